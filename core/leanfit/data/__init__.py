@@ -1,0 +1,1 @@
+"""Files to tables, tables to problems, and their folds and coding."""

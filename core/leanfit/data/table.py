@@ -1,0 +1,57 @@
+"""A table as it was read: named, typed columns, before any of them has a role in a job."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from leanfit.arrays import Floats, Ints
+from leanfit.errors import unknown
+
+Kind = Literal["number", "category", "date", "id", "text", "empty"]
+Label = str | int | float | bool
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One column. `values` (rows,) is NaN where a cell is missing.
+
+    With `levels`, a value is the index of its cell's label there. Without, it is the number itself
+    or, for a date, seconds since 1970. An `id` column may be of either form.
+    """
+
+    name: str
+    kind: Kind
+    values: Floats
+    levels: tuple[Label, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns of equal length. `rows` (rows,) numbers the data rows as their source has them, from 1."""
+
+    columns: tuple[Column, ...]
+    rows: Ints
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    def column(self, name: str, field: str | None = None) -> Column:
+        """The column of that name; `field` is the spec key that asked for it."""
+        if name not in self.by_name:
+            raise unknown("column", name, self.by_name, field)
+        return self.by_name[name]
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the content: the same for the same table, however its file was saved."""
+        digest = hashlib.sha256()
+        for column in self.columns:
+            digest.update(json.dumps([column.name, column.kind, column.levels]).encode())
+            digest.update(np.where(np.isnan(column.values), np.nan, column.values + 0.0).tobytes())
+        return digest.hexdigest()

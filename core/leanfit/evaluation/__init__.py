@@ -1,0 +1,1 @@
+"""Requests, the pure function that answers them, and the local thread pool."""

@@ -1,0 +1,1 @@
+"""One module a strategy, and the operators that they share."""

@@ -1,0 +1,1 @@
+"""Metrics, estimates, stability and significance tests."""

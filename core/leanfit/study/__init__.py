@@ -1,0 +1,1 @@
+"""Outer folds, repeats and the scheduler: from a table and a spec to a result."""

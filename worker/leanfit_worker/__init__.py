@@ -1,0 +1,1 @@
+"""The coordinator, the Celery dispatcher and the Celery task."""
