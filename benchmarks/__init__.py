@@ -1,0 +1,1 @@
+"""Benchmarks: each is run as `python -m benchmarks.NAME` and writes to benchmarks/results."""

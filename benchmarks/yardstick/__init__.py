@@ -1,0 +1,1 @@
+"""The accuracy benchmark: leanfit and its peers on the same train/test splits of public tables."""
