@@ -1,0 +1,133 @@
+"""The one splitter, for inner and outer folds. It splits units: a row, a group, or copies of a row."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from leanfit.arrays import Ints
+from leanfit.data.problem import Problem
+from leanfit.errors import InputError
+from leanfit.spec.schemes import LEAVE_ONE_OUT, Split
+
+FIRST_WINDOW = 1 / 3
+"""The share of the rows, earliest first, that folds in time only ever train on."""
+
+
+class Folds(NamedTuple):
+    """Folds over some rows, by position among those rows.
+
+    Fold `f` is block `f % blocks` of repetition `f // blocks`. It is tested on the *slots*
+    `test_rows[test_starts[f]:test_starts[f + 1]]`. It trains on every other block or, if `forward`, on the
+    earlier ones (the first window is block -1).
+    """
+
+    block_of: Ints
+    """(repetitions, rows)"""
+    blocks: int
+    forward: bool
+    test_rows: Ints
+    test_starts: Ints
+
+    @property
+    def total(self) -> int:
+        return len(self.test_starts) - 1
+
+    def train(self, fold: int) -> Ints:
+        block_of, block = self.block_of[fold // self.blocks], fold % self.blocks
+        return np.flatnonzero(block_of < block if self.forward else block_of != block)
+
+    def test(self, fold: int) -> Ints:
+        return self.test_rows[self.test_starts[fold] : self.test_starts[fold + 1]]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The recipe of a set of training rows: the training side of each (split, fold) in turn.
+
+    With `most`, a fixed random sample of about that many of them.
+    """
+
+    path: tuple[tuple[Split, int], ...] = ()
+    most: int | None = None
+
+    def within(self, split: Split, fold: int) -> "Rows":
+        return Rows((*self.path, (split, fold)), self.most)
+
+    def at_most(self, most: int | None) -> "Rows":
+        return Rows(self.path, most)
+
+
+def locate(problem: Problem, rows: Rows) -> tuple[Ints, Ints]:
+    """The training rows, and the rows to predict: the last fold's test side or, with no path, every row."""
+    train = test = np.arange(len(problem.y))
+    for split, fold in rows.path:
+        folds = make_folds(problem, train, split)
+        train, test = train[folds.train(fold)], train[folds.test(fold)]
+    if rows.most is not None and len(train) > rows.most:
+        train = train[_sample(problem, train, rows.most)]
+    return train, test
+
+
+def make_folds(problem: Problem, rows: Ints, split: Split) -> Folds:
+    """Folds over `rows`. Where they hold fewer units or times than the split has folds, there are fewer folds."""
+    units = np.unique(problem.units[rows], return_inverse=True)[1]
+    if problem.times is not None:
+        return _forward_folds(problem.times[rows], units, split.folds)
+    count = int(units.max()) + 1
+    if count < 2:
+        raise InputError("Too few rows or groups are left to split again. Use more of them, or outer none.", "outer")
+    blocks = count if split.folds == LEAVE_ONE_OUT else min(split.folds, count)
+    strata, sizes = _strata(problem, rows, units), np.bincount(units)
+    random = np.random.default_rng(split.seed)
+    block_of = np.empty((split.repetitions, len(rows)), np.int64)
+    for repetition in block_of:
+        # Dealing in turn, class by class and large units first, evens out both classes and sizes.
+        order = np.lexsort((random.random(count), -sizes, strata))
+        repetition[:] = (np.argsort(order) % blocks)[units]
+    counts = np.concatenate([np.bincount(repetition) for repetition in block_of])
+    test_rows = np.argsort(block_of, axis=1, kind="stable").ravel()
+    return Folds(block_of, blocks, False, test_rows, np.concatenate([[0], np.cumsum(counts)]))
+
+
+def _strata(problem: Problem, rows: Ints, units: Ints) -> Ints:
+    """Each unit's commonest class."""
+    width = max(problem.classes, 1)
+    classes = problem.y[rows].astype(np.int64) if problem.classes else 0
+    counts = np.bincount(units * width + classes, minlength=(units.max() + 1) * width)
+    strata: Ints = counts.reshape(-1, width).argmax(axis=1)
+    return strata
+
+
+def _forward_folds(times: Ints, units: Ints, count: int) -> Folds:
+    """Expanding windows. A row is not tested if its unit has already been seen in an earlier window."""
+    ordered = np.sort(times)
+    shares = FIRST_WINDOW + (1 - FIRST_WINDOW) * np.arange(count) / count
+    cuts = ordered[(shares * len(times)).astype(np.int64)]
+    later = ordered[ordered > ordered[0]]
+    cuts = np.unique(np.maximum(cuts, later[0])) if len(later) else later
+    block_of = np.searchsorted(cuts, times, side="right") - 1
+    first_seen = np.full(units.max() + 1, len(cuts))
+    np.minimum.at(first_seen, units, block_of)
+    tested = np.flatnonzero((block_of >= 0) & (first_seen[units] == block_of))
+    if not len(tested):
+        raise InputError(
+            "No later rows are left to test on: there are too few distinct times, or every group is there "
+            "from the start. Set time or groups to none.",
+            "time",
+        )
+    used, counts = np.unique(block_of[tested], return_counts=True)
+    block_of = np.searchsorted(used, block_of, side="right") - 1
+    test_rows = tested[np.argsort(block_of[tested], kind="stable")]
+    return Folds(block_of[None], len(used), True, test_rows, np.concatenate([[0], np.cumsum(counts)]))
+
+
+def _sample(problem: Problem, rows: Ints, most: int) -> Ints:
+    """Positions of about `most` rows, the same share of each class but never none of it."""
+    random = np.random.default_rng(0)
+    strata = problem.y[rows] if problem.classes else np.zeros(len(rows))
+    chosen = [
+        random.permutation(members)[: max(len(members) * most // len(rows), 5)]
+        for members in (np.flatnonzero(strata == stratum) for stratum in np.unique(strata))
+    ]
+    return np.sort(np.concatenate(chosen))

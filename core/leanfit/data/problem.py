@@ -1,0 +1,71 @@
+"""A job's data: the numbers that workers need, and the names that only the result needs."""
+
+import hashlib
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+from leanfit.arrays import Bools, Floats, Ints
+from leanfit.data.table import Column, Label
+from leanfit.spec.job import JobSpec
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The usable columns and the target, with nothing learnt from them yet."""
+
+    x: Floats
+    """(columns, rows), C order: numbers, or level codes where `categorical`; NaN where missing."""
+    categorical: Bools
+    """(columns,)"""
+    y: Floats
+    """(rows,): the target in its own units, or class codes."""
+    classes: int
+    """The number of classes; 0 for regression."""
+    positive: int
+    """The code of the positive class where there are two classes, else 0."""
+    weights: Floats
+    """(rows,): above zero, with mean 1."""
+    units: Ints
+    """(rows,): codes from 0. Rows of one unit (a group, or copies) are never on both sides of a split."""
+    times: Ints | None = None
+    """(rows,): the rank of each row's time, equal for equal times."""
+    log: bool = False
+    """Whether models are fitted to the target's logarithm."""
+
+    @cached_property
+    def digest(self) -> str:
+        digest = hashlib.sha256(repr(self.x.shape).encode())
+        for field in fields(self):
+            value = getattr(self, field.name)
+            digest.update(np.ascontiguousarray(value).data if isinstance(value, np.ndarray) else repr(value).encode())
+        return digest.hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A table with each column's role settled."""
+
+    problem: Problem
+    spec: JobSpec
+    """The spec with `task`, `positive`, `groups` and `time` filled in; the last two are "none" if unused."""
+    columns: tuple[Column, ...]
+    """The usable columns in the order of `problem.x`, holding the rows that the job uses."""
+    classes: tuple[Label, ...]
+    """The label of each class code; empty for regression."""
+    rows: Ints
+    """(rows,): each row's number in the source."""
+    keep: Bools
+    """(columns,): always chosen."""
+    together: Ints
+    """(columns,): codes from 0, in order of first appearance; columns that share one are chosen all or none."""
+    costs: Floats
+    """(columns,)"""
+    table_hash: str
+    notes: tuple[str, ...] = ()
+    suspects: tuple[str, ...] = ()
+    """Usable columns that look like the target in other units."""
+
+    def names(self, mask: Bools) -> list[str]:
+        return [self.columns[index].name for index in np.flatnonzero(mask)]

@@ -1,0 +1,117 @@
+"""The pure function from a problem and a request to its answer."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leanfit.arrays import Floats
+from leanfit.data.folds import Rows
+from leanfit.data.problem import Problem
+from leanfit.errors import JobError
+from leanfit.evaluation.cache import CACHE
+from leanfit.evaluation.design import Design, design_of, folds_of
+from leanfit.evaluation.ranking import rank
+from leanfit.evaluation.requests import Answer, Candidates, Fit, Fits, Request, Score, Scores, join
+from leanfit.models.calibration import learn_calibration
+from leanfit.models.family import CrossPredictions, CrossValidation
+from leanfit.models.fitted import FittedModel, Projection
+from leanfit.spec.schemes import Split
+from leanfit.stats.metrics import METRICS, Truth
+
+MOST_PREDICTIONS = 2**20
+"""Candidates are scored in chunks that hold no more predictions than this."""
+MOST_CALIBRATION_ROWS = 4000
+
+
+def answer(problem: Problem, request: Request) -> Answer:
+    if isinstance(request, Score):
+        return _score(problem, request)
+    if isinstance(request, Fit):
+        return join([_fit(problem, request, request.candidates[[c]]) for c in range(len(request.candidates))])
+    return rank(problem, request)
+
+
+def _cross_predict(
+    problem: Problem, rows: Rows, split: Split, candidates: Candidates, seed: int
+) -> tuple[CrossPredictions, Floats]:
+    """The family's answer, and its predictions in the target's units."""
+    family, design = candidates.family, design_of(problem, rows, candidates.components)
+    folds = folds_of(problem, rows, split)[0]
+    key = (rows, split, candidates.components, family.name)
+    prepared = CACHE.get(problem.digest, key, lambda: family.prepare(design.sample, folds))
+    crossed = family.cross_predict(CrossValidation(design.sample, folds, seed, prepared), design.batch(candidates))
+    return crossed, crossed.predictions if problem.classes else design.target.restore(crossed.predictions)
+
+
+def _score(problem: Problem, request: Score) -> Scores:
+    truth = folds_of(problem, request.rows, request.split)[1]
+    step = max(MOST_PREDICTIONS // (len(truth.y) * max(problem.classes, 1)), 1)
+    starts = range(0, len(request.candidates), step)
+    return join([_score_chunk(problem, request, request.candidates[at : at + step], truth) for at in starts])
+
+
+def _score_chunk(problem: Problem, request: Score, candidates: Candidates, truth: Truth) -> Scores:
+    crossed, predictions = _cross_predict(problem, request.rows, request.split, candidates, request.seed)
+    metric = METRICS[request.metric]
+    with np.errstate(all="ignore"):
+        pooled, by_fold = metric.evaluate(truth, predictions)
+        fold_loss = metric.sign * by_fold
+        loss = fold_loss.sum(axis=1) / fold_loss.shape[1] if request.fold_mean else metric.sign * pooled
+        failed = ~np.isfinite(loss + predictions.reshape(len(loss), -1).sum(axis=1))
+    if not failed.any():
+        return Scores(loss, fold_loss, crossed.complexity)
+    loss[failed], fold_loss[failed] = np.inf, np.inf
+    failure = crossed.failure or "the fit gave no finite predictions"
+    return Scores(loss, fold_loss, np.where(failed, 0.0, crossed.complexity), failure)
+
+
+def _fit(problem: Problem, request: Fit, candidate: Candidates) -> Fits:
+    design = design_of(problem, request.rows, candidate.components)
+    model = _fit_model(problem, request, candidate, design)
+    if request.calibration:
+        model = _calibrated(problem, request, request.calibration, candidate, model)
+    importance = np.empty((1, 0))
+    if request.with_importance:
+        by_input = model.family.importance(model.arrays)
+        if by_input is None:
+            raise JobError(f'The model "{model.family.name}" cannot rank columns.')
+        source = design.coding.source[candidate.masks[0, design.coding.source]]
+        importance = np.bincount(source, by_input[: len(source)], len(problem.x))[None].astype(np.float64)
+    predictions = model.predict(problem.x[np.ix_(model.columns, design.test)])
+    return Fits(predictions[None], importance, (model,) if request.with_models else ())
+
+
+def _fit_model(problem: Problem, request: Fit, candidate: Candidates, design: Design) -> FittedModel:
+    family, mask, batch = candidate.family, candidate.masks[0], design.batch(candidate)
+    rows, seed = np.arange(len(design.train)), request.seed
+    if request.fold:
+        split, fold = request.fold
+        rows, seed = folds_of(problem, request.rows, split)[0].train(fold), seed + fold
+    try:
+        arrays = family.fit(design.sample.part(batch.inputs, rows), batch.settings[0], seed)
+    except Exception as error:  # a library may raise anything
+        raise JobError(f'The model "{family.name}" could not be fitted: {type(error).__name__}: {error}') from error
+    projection = None
+    if len(design.loadings):
+        projection = Projection(batch.inputs[: -len(design.loadings)], design.loadings)
+        mask = np.ones_like(mask)
+    coding = design.coding.select(mask)
+    return FittedModel(family, batch.settings[0], arrays, np.flatnonzero(mask), coding, design.target, projection)
+
+
+def _calibrated(problem: Problem, request: Fit, split: Split, candidate: Candidates, model: FittedModel) -> FittedModel:
+    if not (problem.log or (problem.classes and not model.family.calibrated)):
+        return model
+    rows = request.rows
+    if len(problem.y) > MOST_CALIBRATION_ROWS:
+        rows = rows.at_most(min(rows.most or MOST_CALIBRATION_ROWS, MOST_CALIBRATION_ROWS))
+    held_out = _cross_predict(problem, rows, split, candidate, request.seed)[1][0]
+    if not np.isfinite(held_out).all():
+        return model
+    truth = folds_of(problem, rows, split)[1]
+    if problem.classes:
+        weights = truth.weights / truth.repetitions
+        return replace(model, calibration=learn_calibration(held_out, truth.y, weights))
+    # exp(mean of logs) is below the mean; scale it so that the held-out totals agree.
+    shortfall = np.log(truth.weights @ truth.y / (truth.weights @ held_out[:, 0]))
+    return replace(model, target=replace(model.target, mean=model.target.mean + float(shortfall)))

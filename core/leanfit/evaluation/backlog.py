@@ -1,0 +1,96 @@
+"""Cuts a job's requests into batches of about equal measured cost, and puts their answers together again."""
+
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass, field
+
+from leanfit.evaluation.requests import Answer, Rank, Request, join, part_of, size_of
+
+BATCH_SECONDS = 0.05
+SHORTEST_BATCH = 0.001
+"""Work is not cut finer than this to keep a worker busy: handing it over would cost more."""
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """The candidates of request `ticket` from `start` on, as a request of their own."""
+
+    ticket: int
+    start: int
+    request: Request
+
+
+@dataclass
+class _Entry:
+    request: Request
+    kind: Hashable
+    size: int
+    taken: int = 0
+    answered: int = 0
+    answers: dict[int, Answer] = field(default_factory=dict)
+
+
+def _kind(request: Request) -> Hashable:
+    """Requests of one kind cost about the same for each candidate."""
+    what = request.method if isinstance(request, Rank) else request.candidates.family.name
+    return type(request), what, request.rows.most
+
+
+class Backlog:
+    """First in, first out. Not thread-safe."""
+
+    def __init__(self) -> None:
+        self._entries: dict[int, _Entry] = {}
+        self._waiting: dict[int, _Entry] = {}
+        self._cost: dict[Hashable, float] = {}
+
+    def __bool__(self) -> bool:
+        """Whether anything is left to take."""
+        return bool(self._waiting)
+
+    def add(self, ticket: int, request: Request) -> None:
+        self._entries[ticket] = self._waiting[ticket] = _Entry(request, _kind(request), size_of(request))
+
+    def withdraw(self, tickets: Collection[int]) -> None:
+        for ticket in tickets:
+            self._entries.pop(ticket, None)
+            self._waiting.pop(ticket, None)
+
+    def take(self, takers: int = 1, shortest: float = SHORTEST_BATCH) -> list[Part]:
+        """The next batch: BATCH_SECONDS of work, or less if that leaves a share for each of `takers`."""
+        seconds = max(min(BATCH_SECONDS, self._seconds_waiting(BATCH_SECONDS * takers) / takers), shortest)
+        batch: list[Part] = []
+        while self._waiting:
+            ticket, entry = next(iter(self._waiting.items()))
+            cost = self._cost.get(entry.kind, BATCH_SECONDS)
+            count = min(entry.size - entry.taken, round(seconds / cost))
+            if not count and batch:
+                break
+            start, entry.taken = entry.taken, entry.taken + max(count, 1)
+            batch.append(Part(ticket, start, part_of(entry.request, start, entry.taken)))
+            if entry.taken < entry.size:
+                break
+            del self._waiting[ticket]
+            seconds = max(seconds - max(count, 1) * cost, 0.0)
+        return batch
+
+    def finish(self, part: Part, answer: Answer, seconds: float) -> Answer | None:
+        """Record a part's answer, and return the whole answer if that was the last. Repeats are ignored."""
+        entry = self._entries.get(part.ticket)
+        if entry is None or part.start in entry.answers:
+            return None
+        count = size_of(part.request)
+        self._cost[entry.kind] = max(seconds / count, 1e-7)
+        entry.answers[part.start] = answer
+        entry.answered += count
+        if entry.answered < entry.size:
+            return None
+        del self._entries[part.ticket]
+        return join([entry.answers[start] for start in sorted(entry.answers)])
+
+    def _seconds_waiting(self, enough: float) -> float:
+        seconds = 0.0
+        for entry in self._waiting.values():
+            seconds += (entry.size - entry.taken) * self._cost.get(entry.kind, BATCH_SECONDS)
+            if seconds >= enough:
+                break
+        return seconds

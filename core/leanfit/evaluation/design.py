@@ -1,0 +1,77 @@
+"""A set of training rows made ready for the families: coded once, and shared by its inner folds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leanfit.arrays import Floats, Ints
+from leanfit.data.coding import Coding, TargetCoding, learn_coding
+from leanfit.data.folds import Folds, Rows, locate, make_folds
+from leanfit.data.problem import Problem
+from leanfit.evaluation.cache import CACHE
+from leanfit.evaluation.requests import Candidates
+from leanfit.models.family import Batch, Sample
+from leanfit.spec.schemes import Split
+from leanfit.stats.components import principal_axes
+from leanfit.stats.metrics import Truth
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    train: Ints
+    test: Ints
+    coding: Coding
+    target: TargetCoding
+    loadings: Floats
+    """(components, coded inputs). The components are the sample's last inputs."""
+    sample: Sample
+
+    def batch(self, candidates: Candidates) -> Batch:
+        masks, family = candidates.masks, candidates.family
+        sizes = masks.sum(axis=1) + len(self.loadings)
+        if len(self.coding.source) > masks.shape[1]:
+            masks = masks[:, self.coding.source]
+        if len(self.loadings):
+            masks = np.pad(masks, ((0, 0), (0, len(self.loadings))), constant_values=True)
+        owner, inputs = np.divmod(np.flatnonzero(masks), masks.shape[1])
+        settings = family.resolve(np.array(candidates.settings, order="C"), sizes, self.sample.classes)
+        return Batch(owner.searchsorted(np.arange(len(masks) + 1)), inputs, settings)
+
+
+def design_of(problem: Problem, rows: Rows, components: int = 0) -> Design:
+    return CACHE.get(problem.digest, (rows, components), lambda: _design(problem, rows, components))
+
+
+def _design(problem: Problem, rows: Rows, components: int) -> Design:
+    train, test = locate(problem, rows)
+    x, y, weights = problem.x.take(train, axis=1), problem.y[train], problem.weights[train]
+    coding = learn_coding(x, problem.categorical)
+    target = TargetCoding() if problem.classes else TargetCoding.learn(y, problem.log)
+    inputs, loadings = coding.apply(x), np.empty((0, len(coding.source)))
+    if components:
+        # Components are of the unscaled columns, as in Zhang et al., and are then standardised themselves.
+        axes, variances = principal_axes(inputs * coding.scale[:, None])
+        loadings = axes[:components] * coding.scale / np.sqrt(variances[:components, None])
+        inputs = np.vstack([inputs, loadings @ inputs])
+    sample = Sample(inputs, target.apply(y), weights / weights.mean(), problem.classes)
+    return Design(train, test, coding, target, loadings, sample)
+
+
+def folds_of(problem: Problem, rows: Rows, split: Split) -> tuple[Folds, Truth]:
+    """The folds within `rows`, and what their held-out rows really are."""
+
+    def make() -> tuple[Folds, Truth]:
+        train = locate(problem, rows)[0]
+        folds = make_folds(problem, train, split)
+        slots = train[folds.test_rows]
+        truth = Truth(
+            problem.y[slots],
+            problem.weights[slots],
+            folds.test_starts,
+            len(folds.block_of),
+            problem.classes,
+            problem.positive,
+        )
+        return folds, truth
+
+    return CACHE.get(problem.digest, (rows, split), make)

@@ -1,0 +1,62 @@
+"""Merits of single columns, for filters and for seeding a search."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from leanfit.arrays import Bools, Floats
+from leanfit.data.problem import Problem
+from leanfit.evaluation.design import Design, design_of
+from leanfit.evaluation.requests import Rank, Ranking, RankMethod
+
+
+def rank(problem: Problem, request: Rank) -> Ranking:
+    """A column's merit is that of its best input."""
+    design = design_of(problem, request.rows)
+    inputs = request.mask[design.coding.source]
+    merit = np.full(len(problem.x), -np.inf)
+    np.maximum.at(merit, design.coding.source[inputs], METHODS[request.method](design, inputs))
+    return Ranking(merit)
+
+
+def _targets(design: Design) -> Floats:
+    """(outputs, rows): the target, or an indicator for each class."""
+    sample = design.sample
+    return (sample.y == np.arange(sample.classes)[:, None]).astype(np.float64) if sample.classes else sample.y[None]
+
+
+def _variance(design: Design, inputs: Bools) -> Floats:
+    variance: Floats = design.sample.x[inputs].var(axis=1) * design.coding.scale[inputs] ** 2
+    return variance
+
+
+def _chi2(design: Design, inputs: Bools) -> Floats:
+    """Each class's total of a non-negative column, against what its share of the rows would give."""
+    values = design.sample.x[inputs] * design.coding.scale[inputs, None] + design.coding.mean[inputs, None]
+    members = _targets(design) * design.sample.weights
+    observed = values @ members.T
+    expected = np.outer(observed.sum(axis=1), members.sum(axis=1) / members.sum())
+    statistic: Floats = ((observed - expected) ** 2 / np.where(expected > 0, expected, np.inf)).sum(axis=1)
+    return statistic
+
+
+def _standardised(values: Floats, weights: Floats) -> Floats:
+    """Rows of mean 0 and length 1 under the weights, so that their dot products are correlations."""
+    centred = (values - (values @ weights / weights.sum())[:, None]) * np.sqrt(weights)
+    lengths = np.sqrt(np.einsum("ij,ij->i", centred, centred))
+    unit: Floats = centred / np.where(lengths > 1e-9, lengths, np.inf)[:, None]
+    return unit
+
+
+def _correlation(design: Design, inputs: Bools) -> Floats:
+    weights = design.sample.weights
+    correlations = _standardised(design.sample.x[inputs], weights) @ _standardised(_targets(design), weights).T
+    strongest: Floats = np.abs(correlations).max(axis=1)
+    return strongest
+
+
+METHODS: dict[RankMethod, Callable[[Design, Bools], Floats]] = {
+    "variance": _variance,
+    "chi2": _chi2,
+    "correlation": _correlation,
+}

@@ -1,0 +1,127 @@
+"""What a search may ask for, and what it gets back. An answer depends on the problem and the request alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from leanfit.arrays import Bools, Floats
+from leanfit.data.folds import Rows
+from leanfit.models.family import Family
+from leanfit.models.fitted import FittedModel
+from leanfit.spec.schemes import Split
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Models of one family to try."""
+
+    family: Family
+    masks: Bools
+    """(candidates, columns)"""
+    settings: Floats
+    """(candidates, settings); NaN leaves a value to the family."""
+    components: int = 0
+    """How many principal components of all columns are joined to each candidate's own."""
+
+    def __len__(self) -> int:
+        return len(self.masks)
+
+    def __getitem__(self, which: Any) -> "Candidates":
+        """Some of them, by a slice, a list of positions or a mask."""
+        return Candidates(self.family, self.masks[which], self.settings[which], self.components)
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """Cross-validate candidates on `rows`. With `fold_mean`, the loss is the folds' mean and not pooled."""
+
+    rows: Rows
+    candidates: Candidates
+    split: Split
+    metric: str
+    seed: int
+    fold_mean: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    loss: Floats
+    """(candidates,): the metric, negated if higher is better; infinite where a fit failed."""
+    fold_loss: Floats
+    """(candidates, folds)"""
+    complexity: Floats
+    failure: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Fit candidates on `rows` and predict the rows that those hold out (all rows, if they hold out none)."""
+
+    rows: Rows
+    candidates: Candidates
+    seed: int
+    calibration: Split | None = None
+    """Inner folds on which to calibrate probabilities, or the way back from a logarithm."""
+    fold: tuple[Split, int] | None = None
+    """Fit to this inner fold's training rows only, exactly as it was scored."""
+    with_importance: bool = False
+    with_models: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Fits:
+    predictions: Floats
+    """(candidates, rows, outputs), in the target's units."""
+    importance: Floats
+    """(candidates, columns) if asked for; 0 for a column that is not in the candidate."""
+    models: tuple[FittedModel, ...]
+
+
+RankMethod = Literal["variance", "chi2", "correlation", "lasso"]
+
+
+@dataclass(frozen=True, eq=False)
+class Rank:
+    """Give each column in `mask` a merit on `rows`."""
+
+    rows: Rows
+    method: RankMethod
+    mask: Bools
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    merit: Floats
+    """(columns,): higher is better; minus infinity outside the mask."""
+
+
+Request = Score | Fit | Rank
+Answer = Scores | Fits | Ranking
+Joined = TypeVar("Joined", bound=Answer)
+
+
+def size_of(request: Request) -> int:
+    """Into how many parts a request can be split."""
+    return 1 if isinstance(request, Rank) else len(request.candidates)
+
+
+def part_of(request: Request, start: int, stop: int) -> Request:
+    if isinstance(request, Rank) or stop - start == size_of(request):
+        return request
+    return replace(request, candidates=request.candidates[start:stop])
+
+
+def join(parts: Sequence[Joined]) -> Joined:
+    """The answer to a request, from the answers to its parts in order."""
+    if len(parts) == 1:
+        return parts[0]
+    joined: dict[str, Any] = {}
+    for field in fields(parts[0]):
+        values = [getattr(part, field.name) for part in parts]
+        if isinstance(values[0], str):
+            joined[field.name] = next(filter(None, values), "")
+        else:
+            joined[field.name] = sum(values, ()) if isinstance(values[0], tuple) else np.concatenate(values)
+    return replace(parts[0], **joined)

@@ -1,0 +1,53 @@
+"""Makes a classifier's probabilities mean what they say, by one temperature and a bias for each class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leanfit.arrays import Floats
+
+FLOOR = 1e-3
+"""Added before the logarithm, so that a vote of zero is unlikely and not impossible."""
+PRIOR = 1.0
+"""The pull of the temperature towards 1 and of the biases towards 0, worth a few rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """softmax(sharpness * log(p + FLOOR) + bias)."""
+
+    sharpness: float
+    bias: Floats
+
+    def apply(self, probabilities: Floats) -> Floats:
+        logits = self.sharpness * np.log(probabilities + FLOOR) + self.bias
+        odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+        calibrated: Floats = odds / odds.sum(axis=-1, keepdims=True)
+        return calibrated
+
+
+def learn_calibration(probabilities: Floats, y: Floats, weights: Floats) -> Calibration:
+    """Fit to held-out `probabilities` (rows, classes) by damped Newton steps on the penalised log loss."""
+    classes = probabilities.shape[1]
+    logs = np.log(probabilities + FLOOR)
+    actual = y[:, None] == np.arange(classes)
+    start = np.concatenate([[1.0], np.zeros(classes)])
+    point = start.copy()
+    for _ in range(25):
+        fitted = Calibration(point[0], point[1:]).apply(probabilities)
+        weighted = fitted * weights[:, None]
+        centred = logs - (fitted * logs).sum(axis=1, keepdims=True)
+        residual = weighted - actual * weights[:, None]
+        gradient = np.concatenate([[(residual * logs).sum()], residual.sum(axis=0)]) + PRIOR * (point - start)
+        hessian = PRIOR * np.eye(classes + 1)
+        hessian[0, 0] += (weighted * centred**2).sum()
+        hessian[0, 1:] = hessian[1:, 0] = (weighted * centred).sum(axis=0)
+        hessian[1:, 1:] += np.diag(weighted.sum(axis=0)) - weighted.T @ fitted
+        step = np.linalg.solve(hessian, gradient)
+        longest = np.abs(step).max()
+        point -= step / (1 + longest) if longest > 0.25 else step
+        # Held-out probabilities of noise are often slightly reversed; a model is flattened, never turned round.
+        point[0] = max(point[0], 0.0)
+        if longest < 1e-2:
+            break
+    return Calibration(float(point[0]), point[1:])

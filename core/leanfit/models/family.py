@@ -1,0 +1,131 @@
+"""What a model family is. A family is a module with a `FAMILY`, named in `spec/catalog.py`."""
+
+import importlib
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leanfit.arrays import Arrays, Floats, Ints
+from leanfit.data.folds import Folds
+from leanfit.errors import unknown
+from leanfit.models.settings import Setting
+from leanfit.spec.catalog import FAMILIES
+from leanfit.spec.job import Task
+
+
+class Sample(NamedTuple):
+    """Coded rows with no missing cell. A class may be absent from them, and an input may be constant."""
+
+    x: Floats
+    """(inputs, rows), C order, standardised."""
+    y: Floats
+    """(rows,): the standardised target, or class codes."""
+    weights: Floats
+    """(rows,): above zero, with a mean of about 1."""
+    classes: int
+    """0 for regression."""
+
+    def part(self, inputs: Ints, rows: Ints) -> "Sample":
+        return Sample(self.x[np.ix_(inputs, rows)], self.y[rows], self.weights[rows], self.classes)
+
+
+class Batch(NamedTuple):
+    """Candidates as kernels take them: candidate `c` uses `inputs[starts[c]:starts[c + 1]]`, ascending."""
+
+    starts: Ints
+    inputs: Ints
+    settings: Floats
+    """(candidates, settings), with no NaN."""
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """What a batch is scored on. Fold `f` is fitted with `seed + f`; `prepared` comes from `Family.prepare`."""
+
+    sample: Sample
+    folds: Folds
+    seed: int
+    prepared: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class CrossPredictions:
+    predictions: Floats
+    """(candidates, slots, outputs), in the order of `Folds.test_rows`; NaN where a fit failed."""
+    complexity: Floats
+    """(candidates,): the family's own measure, as a mean over the folds."""
+    failure: str = ""
+    """The cause of a failed fit, where it is known."""
+
+
+class Family(ABC):
+    """Fits, predicts and cross-validates one kind of model.
+
+    A prediction is (rows, outputs): one output for regression, or a probability for each class, the highest
+    being the predicted class. Every method is pure and thread-safe, and a candidate's predictions do not
+    depend, by a single bit, on the other candidates in its batch.
+    """
+
+    name: str
+    settings: tuple[Setting, ...] = ()
+    tasks: tuple[Task, ...] = ("regression", "classification")
+    keeps_rows = False
+    """Whether the fitted arrays hold training rows."""
+    calibrated = False
+    """Whether its probabilities are fit to ship as they are. If not, they are calibrated on inner folds."""
+    most_rows: int | None = None
+    """The most rows that it can be fitted to in reasonable time and memory."""
+
+    def resolve(self, settings: Floats, sizes: Ints, classes: int) -> Floats:
+        """`settings` (candidates, settings) with a value for each NaN, given each candidate's number of columns."""
+        return settings
+
+    @abstractmethod
+    def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
+        """The model of all of the sample's inputs, as named numeric arrays."""
+
+    @abstractmethod
+    def predict(self, arrays: Arrays, x: Floats) -> Floats:
+        """(inputs, rows) -> (rows, outputs)."""
+
+    def complexity(self, arrays: Arrays) -> float:
+        return 0.0
+
+    def importance(self, arrays: Arrays) -> Floats | None:
+        """(inputs,): how much the model leans on each input; None if the family cannot tell."""
+        return None
+
+    def check(self, arrays: Arrays, inputs: int, outputs: int) -> bool:
+        """Whether arrays from a file are safe to hand to `predict`, which may index with them unchecked."""
+        return True
+
+    def prepare(self, sample: Sample, folds: Folds) -> Any:
+        """What candidates on these folds can share, as an array or a tuple of them. It is cached."""
+        return None
+
+    def cross_predict(self, task: CrossValidation, batch: Batch) -> CrossPredictions:
+        """Each candidate's held-out predictions. Families override this with a kernel that gives the same."""
+        sample, folds = task.sample, task.folds
+        predictions = np.full((len(batch.settings), len(folds.test_rows), max(sample.classes, 1)), np.nan)
+        complexity, failure = np.zeros(len(batch.settings)), ""
+        for candidate, settings in enumerate(batch.settings):
+            inputs = batch.inputs[batch.starts[candidate] : batch.starts[candidate + 1]]
+            try:
+                for fold in range(folds.total):
+                    arrays = self.fit(sample.part(inputs, folds.train(fold)), settings, task.seed + fold)
+                    slots = slice(folds.test_starts[fold], folds.test_starts[fold + 1])
+                    predictions[candidate, slots] = self.predict(arrays, sample.x[np.ix_(inputs, folds.test(fold))])
+                    complexity[candidate] += self.complexity(arrays) / folds.total
+            except Exception as error:  # a library may raise anything; the candidate ranks last
+                failure = failure or f"{type(error).__name__}: {error}"
+        return CrossPredictions(predictions, complexity, failure)
+
+
+def load_family(name: str) -> Family:
+    """The built-in family of that name. Only the catalog's modules are ever imported."""
+    if name not in FAMILIES:
+        raise unknown("model", name, FAMILIES, "model")
+    family: Family = importlib.import_module(FAMILIES[name]).FAMILY
+    return family

@@ -1,0 +1,62 @@
+"""A family's settings. Inside a search each is a float, so that a population's settings are one array."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import JsonValue
+
+from leanfit.arrays import Floats
+from leanfit.errors import InputError, listing, unknown
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One key of `params`. A choice is held as its index, and None, "the family decides", as NaN."""
+
+    name: str
+    default: float | str | None
+    limits: tuple[float, float] = (0.0, math.inf)
+    """The values that a user may give, both ends included."""
+    tuned: tuple[float, float] | None = None
+    """The range that a tuning strategy explores (for a choice, of indexes); None if it leaves the setting alone."""
+    log: bool = False
+    """Whether that range is explored on a log scale."""
+    integer: bool = False
+    choices: tuple[str, ...] = ()
+
+    def encode(self, value: JsonValue) -> float:
+        field = f"params.{self.name}"
+        if value is None:
+            return math.nan if self.default is None else self.encode(self.default)
+        if self.choices:
+            if value not in self.choices:
+                raise InputError(f'"{field}" cannot be {value!r}: choose from {listing(self.choices)}.', field)
+            return float(self.choices.index(str(value)))
+        low, high = self.limits
+        if not isinstance(value, int | float) or not low <= value <= min(high, 1e300) or (self.integer and value % 1):
+            kind = "a whole number" if self.integer else "a number"
+            span = f"of {low:g} or more" if high == math.inf else f"from {low:g} to {high:g}"
+            raise InputError(f'"{field}" cannot be {value!r}: it should be {kind} {span}.', field)
+        return float(value)
+
+    def decode(self, value: float) -> JsonValue:
+        if math.isnan(value):
+            return None
+        if self.choices:
+            return self.choices[int(value)]
+        return int(value) if self.integer else float(value)
+
+
+def encode_settings(settings: Sequence[Setting], params: Mapping[str, JsonValue]) -> Floats:
+    """(settings,): the given `params`, and the defaults of the others."""
+    names = [setting.name for setting in settings]
+    for key in params:
+        if key not in names:
+            raise unknown("model setting", key, names, f"params.{key}")
+    return np.array([setting.encode(params.get(setting.name)) for setting in settings], np.float64)
+
+
+def decode_settings(settings: Sequence[Setting], values: Floats) -> dict[str, JsonValue]:
+    return {setting.name: setting.decode(value) for setting, value in zip(settings, values, strict=True)}

@@ -1,0 +1,168 @@
+"""What a job found, as plain data: the content of `result.json`. Scores are in the job's metric."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+from leanfit.spec.job import JobSpec, MetricName, Task
+
+Verdict = Literal["useful", "unclear", "no-signal"]
+Label = str | bool | int | float
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Estimate(Record):
+    """A metric on new data, with a 95% interval."""
+
+    value: float
+    low: float
+    high: float
+    method: str
+
+
+class ModelDescription(Record):
+    family: str
+    params: dict[str, JsonValue]
+    keeps_rows: bool = False
+    """Whether the saved model holds training rows, as kernel and neighbour models do."""
+
+
+class Baselines(Record):
+    """Guessing, and the model on every column, on the same outer folds."""
+
+    constant: Estimate | None = None
+    all_features: Estimate | None = None
+
+
+class FrontPoint(Record):
+    """The best model of one size. With `low` and `high` the score is honest; without, it is a search score."""
+
+    size: int
+    features: list[str]
+    score: float
+    low: float | None = None
+    high: float | None = None
+    cost: float | None = None
+    family: str
+
+
+class Stability(Record):
+    """How alike the outer folds' choices were. `frequency` lists the columns chosen at least once."""
+
+    index: float | None
+    frequency: dict[str, float]
+
+
+class Generation(Record):
+    """One step of a search: its leader's score, size and own complexity, and the population's mean score."""
+
+    best: float
+    mean: float
+    size: int
+    complexity: float
+
+
+class Run(Record):
+    """One repeat of the search on all rows. `whole_table_score` includes the rows that it was fitted to."""
+
+    features: list[str]
+    search_score: float
+    whole_table_score: float
+    history: list[Generation]
+
+
+class RunStatistics(Record):
+    """The repeats' search scores, and how many repeats chose each size."""
+
+    mean: float
+    median: float
+    deviation: float
+    sizes: dict[int, int]
+
+
+class StandIn(Record):
+    """A column that could replace a chosen one, and the change in held-out loss if it does."""
+
+    name: str
+    correlation: float
+    loss_rise: float
+
+
+class Effect(Record):
+    """The mean prediction as one column varies: a curve for the target, or one for each class by its label."""
+
+    values: list[Label]
+    curves: dict[str, list[float]]
+
+
+class ChosenColumn(Record):
+    """`importance` is how much worse the held-out `importance_metric` is without the column."""
+
+    name: str
+    frequency: float | None
+    importance: float | None
+    stand_ins: list[StandIn]
+    effect: Effect
+
+
+class Components(Record):
+    """Principal components joined to the chosen columns, and whether they suit the table."""
+
+    count: int
+    explained_variance: list[float]
+    kmo: float | None
+    bartlett_chi2: float | None
+    bartlett_p: float | None
+
+
+class Provenance(Record):
+    table_hash: str
+    versions: dict[str, str]
+
+
+class Individual(Record):
+    """A member of a final population; `search_score` is None if its fit failed."""
+
+    repeat: int
+    rank: int
+    features: list[str]
+    params: dict[str, JsonValue]
+    search_score: float | None
+
+
+class Result(Record):
+    """`warnings` are to be read before the answer is trusted; they are repeated at the head of `notes`."""
+
+    format: Literal[1] = 1
+    task: Task
+    target: str
+    metric: MetricName
+    spec: JobSpec
+    rows: int
+    usable_columns: int
+    classes: list[Label]
+    positive: Label | None
+    features: list[str]
+    cost: float | None
+    model: ModelDescription
+    estimate: Estimate | None
+    scores: dict[str, Estimate]
+    verdict: Verdict | None
+    search_score: float
+    baselines: Baselines
+    front: list[FrontPoint]
+    stability: Stability | None
+    columns: list[ChosenColumn]
+    importance_metric: MetricName
+    components: Components | None
+    runs: list[Run]
+    run_statistics: RunStatistics
+    evaluations: int
+    failures: int
+    seconds: float
+    warnings: list[str]
+    notes: list[str]
+    provenance: Provenance

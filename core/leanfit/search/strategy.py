@@ -1,0 +1,121 @@
+"""What a strategy is. A strategy is a module with a `STRATEGY`, named in `spec/catalog.py`."""
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from leanfit.arrays import Bools, Floats
+from leanfit.data.folds import Rows
+from leanfit.data.problem import Dataset, Problem
+from leanfit.evaluation.requests import Candidates
+from leanfit.models.family import Family
+from leanfit.models.settings import encode_settings
+from leanfit.result import Components, Generation
+from leanfit.search.space import SubsetSpace
+from leanfit.search.steps import Steps
+from leanfit.spec.catalog import STRATEGIES
+from leanfit.spec.job import JobSpec
+from leanfit.spec.schemes import Split
+
+
+class SearchSettings(BaseModel):
+    """The base of a strategy's `search` keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """One search: a repeat on all rows, or on an outer fold's training rows."""
+
+    problem: Problem
+    """For its shape. A search learns about the values only through requests on `rows`."""
+    spec: JobSpec
+    """Completed: no key that the strategy needs is None."""
+    family: Family
+    space: SubsetSpace
+    rows: Rows
+    split: Split
+    """The inner folds."""
+    seed: int
+    report: Callable[[float, float | None], None]
+    """Takes the share of the search that is done, and the best score so far in the job's metric."""
+
+    @property
+    def metric(self) -> str:
+        assert self.spec.metric
+        return self.spec.metric
+
+    def candidates(self, masks: Bools) -> Candidates:
+        """These column masks with the job's family and `params`."""
+        settings = encode_settings(self.family.settings, self.spec.params)
+        return Candidates(self.family, masks, np.tile(settings, (len(masks), 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class Pick:
+    """One model that a search puts forward, with its loss inside that search."""
+
+    candidate: Candidates
+    loss: float
+    fold: int | None = None
+    """The inner fold whose model ships, in place of a refit on all of the search's rows."""
+
+    @property
+    def mask(self) -> Bools:
+        mask: Bools = self.candidate.masks[0]
+        return mask
+
+
+@dataclass(frozen=True, order=True)
+class Rung:
+    """The place of a pick in a strategy's fixed list: the same size and procedure in every outer fold."""
+
+    size: int
+    procedure: str
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What one search found."""
+
+    winner: Pick
+    front: list[Pick]
+    """The best of each size that it tried."""
+    history: list[Generation]
+    evaluations: int
+    failures: int = 0
+    population: tuple[Candidates, Floats] | None = None
+    """The last generation, best first, and its losses."""
+    ladder: dict[Rung, Pick] = field(default_factory=dict)
+    """If given, the outer folds choose among these, and `winner` only describes the search."""
+
+
+class Strategy(ABC):
+    settings: type[SearchSettings]
+    chooses_on_outer = False
+    """Whether its outcomes have a ladder. Outer folds then run even with `outer: none`."""
+
+    @abstractmethod
+    def complete(self, spec: JobSpec, dataset: Dataset) -> JobSpec:
+        """The spec with this strategy's `model`, `cv` and other defaults. `search` is already validated and full."""
+
+    def check(self, spec: JobSpec, dataset: Dataset, family: Family) -> None:  # noqa: B027
+        """Raise an InputError if the strategy cannot run this completed spec."""
+
+    @abstractmethod
+    def search(self, context: Context) -> Steps[Outcome]:
+        """One search. On TimeUp it returns the best so far, or lets TimeUp through if it has nothing."""
+
+    def components(self, problem: Problem, winner: Pick) -> Components | None:
+        """What the result says about principal components, if the strategy uses them."""
+        return None
+
+
+def load_strategy(name: str) -> Strategy:
+    strategy: Strategy = importlib.import_module(STRATEGIES[name]).STRATEGY
+    return strategy

@@ -1,0 +1,103 @@
+"""The spec of a job. Flags, the REST body, the web form and keyword arguments all become one."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, JsonValue, ValidationInfo, field_validator, model_validator
+
+from leanfit.errors import InputError, unknown
+from leanfit.spec.catalog import FAMILIES, STRATEGIES
+from leanfit.spec.reading import ReadOptions
+from leanfit.spec.schemes import Split
+from leanfit.spec.validation import validated
+
+Task = Literal["regression", "classification"]
+MetricName = Literal[
+    "rmse", "mse", "nmse", "mae", "r2",
+    "accuracy", "error", "balanced_accuracy", "f1", "mcc", "roc_auc", "log_loss", "brier", "tpr_fpr",
+]  # fmt: skip
+NONE = "none"
+MOST_REPEATS = 100
+MOST_POPULATION = 2000
+MOST_GENERATIONS = 5000
+
+
+class JobSpec(ReadOptions):
+    """What to predict and how. A key left as None is filled in from the table and the strategy."""
+
+    target: str = Field(description="The column to predict.")
+    task: Task | None = Field(None, description="regression or classification; guessed from the target.")
+    transform: Literal["none", "log"] = Field("none", description="Fit a regression target as it is, or its log.")
+    strategy: str = Field("steady-state", description=f"How to search: {', '.join(STRATEGIES)}.")
+    model: str | None = Field(None, description=f"The model family: {', '.join(FAMILIES)}.")
+    search: dict[str, JsonValue] = Field({}, description="The strategy's settings, such as population.")
+    params: dict[str, JsonValue] = Field({}, description="The model's settings, such as hidden.")
+    cv: str | None = Field(None, description="Folds inside the search: 10-fold, 5x2, loo.")
+    outer: str | None = Field(None, description="Folds for the honest estimate: 5-fold, 3x5, loo, none.")
+    metric: MetricName | None = Field(None, description="What to optimise and report.")
+    positive: str | None = Field(None, description="The class that counts as positive; the rarer one.")
+    size: int | None = Field(None, ge=1, description="Choose exactly this many columns.")
+    max_size: int | None = Field(None, ge=1, description="Choose at most this many columns.")
+    repeats: int = Field(1, ge=1, le=MOST_REPEATS, description="Run the search this many times.")
+    seed: int = Field(0, ge=0, lt=2**32, description="The same seed gives the same result.")
+    drop: tuple[str, ...] = Field((), description="Columns never to use; a..b is a range.")
+    keep: tuple[str, ...] = Field((), description="Columns always to use.")
+    together: tuple[tuple[str, ...], ...] = Field((), description="Sets of columns chosen all or none.")
+    groups: str | None = Field(None, description="The column of batch or subject; none to ignore one.")
+    time: str | None = Field(None, description="The column of order in time; none to ignore one.")
+    weights: str | None = Field(None, description="The column of row weights.")
+    costs: dict[str, Annotated[float, Field(ge=0)]] = Field(
+        {}, description="The cost of measuring each column; 1 where none is given."
+    )
+    budget: float | None = Field(None, ge=0, description="The most that the chosen columns may cost.")
+    time_limit: float | None = Field(None, gt=0, description="Seconds after which the best so far is returned.")
+
+    @field_validator("drop", "keep", "missing", "categorical", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return (value,) if isinstance(value, str | int | float) else value
+
+    @field_validator("together", mode="before")
+    @classmethod
+    def _one_set_or_many(cls, value: Any) -> Any:
+        """A flat list of plain names is one set; an entry with commas or a range is a set of its own."""
+        entries = [value] if isinstance(value, str) else value
+        if not isinstance(entries, list | tuple) or not entries:
+            return value
+        if all(isinstance(entry, str) and "," not in entry and ".." not in entry for entry in entries):
+            return (entries,)
+        return [(entry,) if isinstance(entry, str) else entry for entry in entries]
+
+    @field_validator("positive", mode="before")
+    @classmethod
+    def _label_as_text(cls, value: Any) -> Any:
+        return None if value is None else str(value)
+
+    @field_validator("cv", "outer")
+    @classmethod
+    def _scheme(cls, value: str | None, info: ValidationInfo) -> str | None:
+        if value is None:
+            return None
+        scheme = value.strip().lower()
+        return scheme if scheme == NONE and info.field_name == "outer" else str(Split.parse(scheme))
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.strategy not in STRATEGIES:
+            raise unknown("strategy", self.strategy, STRATEGIES, "strategy")
+        if self.size and self.max_size and self.size > self.max_size:
+            raise InputError(f'"size" {self.size} is more than "max_size" {self.max_size}; give one of them.', "size")
+        return self
+
+    @property
+    def reading(self) -> ReadOptions:
+        return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields)))
+
+    def filled(self, **defaults: Any) -> Self:
+        """A copy in which each of these keys that is still None has the given value."""
+        return self.model_copy(update={key: value for key, value in defaults.items() if getattr(self, key) is None})
+
+
+def parse_spec(keys: Mapping[str, Any]) -> JobSpec:
+    """The spec with these keys, or an InputError that names the key at fault."""
+    return validated(JobSpec, keys)

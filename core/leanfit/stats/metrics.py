@@ -1,0 +1,232 @@
+"""Every metric, as terms that add over rows and a rule that turns their sums into a value.
+
+One definition then serves a fold, a pooled repetition and a bootstrap resample, for many candidates at once.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from leanfit.arrays import Bools, Floats, Ints
+
+LEAST_PROBABILITY = 1e-15
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """The held-out rows of some folds, fold after fold. Each appearance of a row is a *slot*."""
+
+    y: Floats
+    weights: Floats
+    starts: Ints
+    """(folds + 1,): the first slot of each fold."""
+    repetitions: int
+    classes: int
+    positive: int
+
+    @cached_property
+    def variance(self) -> float:
+        mean = np.average(self.y, weights=self.weights)
+        return float(np.average((self.y - mean) ** 2, weights=self.weights)) or 1.0
+
+    @cached_property
+    def actual(self) -> Bools:
+        """(classes, slots)"""
+        actual: Bools = self.y == np.arange(self.classes)[:, None]
+        return actual
+
+    @cached_property
+    def fold(self) -> Ints:
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    @cached_property
+    def repetition(self) -> Ints:
+        return self.fold // ((len(self.starts) - 1) // self.repetitions)
+
+
+@dataclass(frozen=True)
+class Metric:
+    terms: Callable[[Truth, Floats], Floats]
+    """Predictions (candidates, slots, outputs) -> (terms, candidates, slots)."""
+    combine: Callable[[Truth, Floats], Floats]
+    """Sums of terms (terms, ...) -> values (...)."""
+    for_classes: bool
+    higher_is_better: bool = False
+    bounds: tuple[float, float] = (0.0, 1.0)
+    two_classes_only: bool = False
+    needs_both_classes: bool = False
+    """Whether it is undefined on a fold of one row."""
+
+    @property
+    def sign(self) -> float:
+        """A value times this is a *loss*, for which lower is better; a loss times this is a value."""
+        return -1.0 if self.higher_is_better else 1.0
+
+    def evaluate(self, truth: Truth, predictions: Floats) -> tuple[Floats, Floats]:
+        """The mean of the pooled repetitions (candidates,), and the value in each fold (candidates, folds)."""
+        by_fold = np.add.reduceat(self.terms(truth, predictions), truth.starts[:-1], axis=2)
+        pooled = by_fold.reshape(*by_fold.shape[:2], truth.repetitions, -1).sum(axis=3)
+        return self.combine(truth, pooled).sum(axis=1) / truth.repetitions, self.combine(truth, by_fold)
+
+
+def _mean_of(losses: Callable[[Truth, Floats], Floats]) -> Callable[[Truth, Floats], Floats]:
+    def terms(truth: Truth, predictions: Floats) -> Floats:
+        both = np.empty((2, *predictions.shape[:2]))
+        np.multiply(losses(truth, predictions), truth.weights, out=both[0])
+        both[1] = truth.weights
+        return both
+
+    return terms
+
+
+def squared_errors(truth: Truth, predictions: Floats) -> Floats:
+    """(candidates, slots): the squared error or, for classes, the Brier score (halved for two classes)."""
+    if not truth.classes:
+        return (predictions[..., 0] - truth.y) ** 2
+    squares: Floats = ((predictions - truth.actual.T) ** 2).sum(axis=-1)
+    return squares / 2 if truth.classes == 2 else squares
+
+
+def _absolute_errors(truth: Truth, predictions: Floats) -> Floats:
+    return np.abs(predictions[..., 0] - truth.y)
+
+
+def _predicted(predictions: Floats) -> Ints:
+    if predictions.shape[-1] == 2:  # argmax is slow along a short axis
+        return (predictions[..., 1] > predictions[..., 0]).astype(np.int64)
+    classes: Ints = predictions.argmax(axis=-1)
+    return classes
+
+
+def _mistakes(truth: Truth, predictions: Floats) -> Floats:
+    mistakes: Floats = (_predicted(predictions) != truth.y).astype(np.float64)
+    return mistakes
+
+
+def _surprises(truth: Truth, predictions: Floats) -> Floats:
+    given = predictions[:, np.arange(len(truth.y)), truth.y.astype(np.int64)]
+    return -np.log(np.maximum(given, LEAST_PROBABILITY))
+
+
+def _confusion(truth: Truth, predictions: Floats) -> Floats:
+    """For each class, the rows that are it; then those called it; then those that are both."""
+    called = _predicted(predictions) == np.arange(truth.classes)[:, None, None]
+    actual = np.broadcast_to(truth.actual[:, None], called.shape)
+    terms: Floats = np.concatenate([actual, called, actual & called]) * truth.weights
+    return terms
+
+
+def _share(part: Floats, whole: Floats) -> Floats:
+    """part / whole, or 0 where the whole is 0."""
+    return part / np.where(whole > 0, whole, np.inf)
+
+
+def _total(values: Floats) -> Floats:
+    """The sum over the first axis, in one order whatever the shape, so that batching changes no bit."""
+    return sum(values[1:], values[0])
+
+
+def _mean(_: Truth, sums: Floats) -> Floats:
+    return _share(sums[0], sums[1])
+
+
+def _recall(sums: Floats, of: int) -> Floats:
+    actual, _, both = np.split(sums, 3)
+    return _share(both[of], actual[of])
+
+
+def _balanced_accuracy(_: Truth, sums: Floats) -> Floats:
+    actual, _called, both = np.split(sums, 3)
+    return _share(_total(_share(both, actual)), (actual > 0).sum(axis=0))
+
+
+def _f1(truth: Truth, sums: Floats) -> Floats:
+    actual, called, both = np.split(sums, 3)
+    each = _share(2 * both, actual + called)
+    if truth.classes == 2:
+        positive: Floats = each[truth.positive]
+        return positive
+    return _share(_total(each), (actual + called > 0).sum(axis=0))
+
+
+def _mcc(_: Truth, sums: Floats) -> Floats:
+    actual, called, both = np.split(sums, 3)
+    rows = _total(actual)
+    spreads = _total(actual * (rows - actual)) * _total(called * (_total(called) - called))
+    return _share(_total(both) * rows - _total(actual * called), np.sqrt(np.maximum(spreads, 0.0)))
+
+
+def _tpr_fpr(truth: Truth, sums: Floats) -> Floats:
+    """Half a false positive is added: the ratio stays finite, and finding no positive still scores 0."""
+    actual, called, both = np.split(sums, 3)
+    false_rate = (called[truth.positive] - both[truth.positive] + 0.5) / (actual[1 - truth.positive] + 1)
+    ratio: Floats = _recall(sums, truth.positive) / false_rate
+    return ratio
+
+
+def _placements(truth: Truth, predictions: Floats) -> Floats:
+    """One-against-rest AUC in each fold that holds both sides, spread over the rows as in DeLong et al. (1988)."""
+    sides = [truth.positive] if truth.classes == 2 else range(truth.classes)
+    each = [_class_placements(truth, predictions[..., side], truth.actual[side]) for side in sides]
+    return np.stack(each, axis=1).reshape(-1, *predictions.shape[:2])
+
+
+def _class_placements(truth: Truth, scores: Floats, member: Bools) -> Floats:
+    weights = np.stack([member, ~member]) * truth.weights
+    totals = np.add.reduceat(weights, truth.starts[:-1], axis=1)
+    mixed = (totals > 0).all(axis=0)
+    shares = _share(weights, (totals * mixed)[:, truth.fold])
+    order = np.lexsort((scores, np.broadcast_to(truth.fold, scores.shape)))
+    ordered = np.take_along_axis(scores, order, axis=1)
+    first = np.ones(scores.shape, bool)
+    first[:, 1:] = (ordered[:, 1:] != ordered[:, :-1]) | (truth.fold[1:] != truth.fold[:-1])
+    # The share of each side that scores lower in the same fold, ties counting half.
+    through = np.cumsum(shares[:, order], axis=2)
+    before = np.maximum.accumulate(np.where(first, through - shares[:, order], 0.0), axis=2)
+    after = np.minimum.accumulate(np.where(np.roll(first, -1, axis=1), through, np.inf)[..., ::-1], axis=2)
+    lower = (before + after[..., ::-1]) / 2 - (np.cumsum(mixed) - mixed)[truth.fold]
+    placement = np.empty(scores.shape)
+    np.put_along_axis(placement, order, np.where(member[order], lower[1], 1 - lower[0]), axis=1)
+    area = np.add.reduceat(placement * shares[0], truth.starts[:-1], axis=1)[:, truth.fold]
+    spread = np.broadcast_to(shares[:, None], (2, *scores.shape))
+    return np.concatenate([spread * (2 * placement - area), spread])
+
+
+def _roc_auc(_: Truth, sums: Floats) -> Floats:
+    members, others, member_weight, other_weight = np.split(sums, 4)
+    defined = (member_weight > 0) & (other_weight > 0)
+    areas = (_share(members, member_weight) + _share(others, other_weight)) / 2
+    return 0.5 + _share(_total((areas - 0.5) * defined), defined.sum(axis=0))
+
+
+_SQUARES, _MISTAKES = _mean_of(squared_errors), _mean_of(_mistakes)
+_UNBOUNDED = (0.0, np.inf)
+
+METRICS = {
+    "rmse": Metric(_SQUARES, lambda truth, sums: np.sqrt(_mean(truth, sums)), False, bounds=_UNBOUNDED),
+    "mse": Metric(_SQUARES, _mean, False, bounds=_UNBOUNDED),
+    "nmse": Metric(_SQUARES, lambda truth, sums: _mean(truth, sums) / truth.variance, False, bounds=_UNBOUNDED),
+    "mae": Metric(_mean_of(_absolute_errors), _mean, False, bounds=_UNBOUNDED),
+    "r2": Metric(_SQUARES, lambda truth, sums: 1 - _mean(truth, sums) / truth.variance, False, True, (-np.inf, 1)),
+    "accuracy": Metric(_MISTAKES, lambda truth, sums: 1 - _mean(truth, sums), True, True),
+    "error": Metric(_MISTAKES, _mean, True),
+    "balanced_accuracy": Metric(_confusion, _balanced_accuracy, True, True),
+    "f1": Metric(_confusion, _f1, True, True),
+    "mcc": Metric(_confusion, _mcc, True, True, (-1.0, 1.0)),
+    "roc_auc": Metric(_placements, _roc_auc, True, True, needs_both_classes=True),
+    "log_loss": Metric(_mean_of(_surprises), _mean, True, bounds=_UNBOUNDED),
+    "brier": Metric(_SQUARES, _mean, True, bounds=(0.0, 2.0)),
+    "tpr_fpr": Metric(_confusion, _tpr_fpr, True, True, _UNBOUNDED, two_classes_only=True, needs_both_classes=True),
+    "sensitivity": Metric(
+        _confusion, lambda truth, sums: _recall(sums, truth.positive), True, True, two_classes_only=True
+    ),
+    "specificity": Metric(
+        _confusion, lambda truth, sums: _recall(sums, 1 - truth.positive), True, True, two_classes_only=True
+    ),
+}
+
+
+def applies(metric: Metric, classes: int) -> bool:
+    return metric.for_classes == bool(classes) and (classes == 2 or not metric.two_classes_only)

@@ -1,0 +1,127 @@
+"""Everything that can be settled, or refused, before any work starts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leanfit.data.dataset import build_dataset
+from leanfit.data.folds import Rows, locate, make_folds
+from leanfit.data.problem import Dataset, Problem
+from leanfit.data.table import Table
+from leanfit.errors import InputError, LimitError, listing
+from leanfit.models.family import Family, load_family
+from leanfit.models.settings import encode_settings
+from leanfit.search.space import SubsetSpace, subset_space
+from leanfit.search.strategy import Strategy, load_strategy
+from leanfit.spec.job import NONE, JobSpec
+from leanfit.spec.schemes import LEAVE_ONE_OUT, MOST_FOLDS, Split
+from leanfit.spec.validation import validated
+from leanfit.stats.metrics import METRICS, applies
+
+MOST_SEARCHES = 5000
+"""Outer folds times repeats."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    dataset: Dataset
+    spec: JobSpec
+    """With every default filled in."""
+    strategy: Strategy
+    family: Family
+    space: SubsetSpace
+    outer: Split | None
+
+    @property
+    def problem(self) -> Problem:
+        return self.dataset.problem
+
+    @property
+    def metric(self) -> str:
+        assert self.spec.metric
+        return self.spec.metric
+
+
+def plan_job(table: Table, spec: JobSpec, family: Family | None = None) -> Plan:
+    """Raises an InputError if the job cannot run. `family` stands in for `spec.model`, in this process only."""
+    dataset = build_dataset(table, spec)
+    problem, strategy = dataset.problem, load_strategy(spec.strategy)
+    search = validated(strategy.settings, spec.search, "search.").model_dump(mode="json")
+    given = dataset.spec.model_copy(update={"search": search, "model": family.name if family else spec.model})
+    spec = strategy.complete(given, dataset)
+    default_outer = _default_outer(problem)
+    spec = spec.filled(metric="accuracy" if problem.classes else "rmse", outer=default_outer)
+    if given.cv is None:
+        spec = spec.model_copy(update={"cv": _fitting(str(spec.cv), problem)})
+    family = family or load_family(str(spec.model))
+    _check_family(family, spec, problem)
+    _check_metric(spec, problem)
+    _check_scheme("cv", spec, problem)
+    scheme = default_outer if spec.outer == NONE and strategy.chooses_on_outer else spec.outer
+    outer = None if scheme == NONE else Split.parse(str(scheme), spec.seed)
+    if spec.outer != NONE:
+        _check_scheme("outer", spec, problem)
+    _check_nesting(spec, problem, outer)
+    strategy.check(spec, dataset, family)
+    return Plan(dataset, spec, strategy, family, subset_space(dataset, spec), outer)
+
+
+def _units(problem: Problem) -> int:
+    return int(problem.units.max()) + 1
+
+
+def _default_outer(problem: Problem) -> str:
+    return _fitting("5-fold" if len(problem.y) <= 20_000 else "3-fold", problem)
+
+
+def _fitting(scheme: str, problem: Problem) -> str:
+    """A default scheme, cut down to what the table allows."""
+    split = Split.parse(scheme)
+    repetitions = 1 if problem.times is not None else split.repetitions
+    return str(Split(max(min(split.folds, _units(problem)), 2), repetitions))
+
+
+def _check_family(family: Family, spec: JobSpec, problem: Problem) -> None:
+    if spec.task not in family.tasks:
+        raise InputError(f'The model "{family.name}" cannot do {spec.task}. Choose another.', "model")
+    if family.most_rows and len(problem.y) > family.most_rows:
+        raise LimitError(
+            f'The model "{family.name}" takes at most {family.most_rows:,} rows, and the table has '
+            f"{len(problem.y):,}. Choose another.",
+            "model",
+        )
+    encode_settings(family.settings, spec.params)
+
+
+def _check_metric(spec: JobSpec, problem: Problem) -> None:
+    if not applies(METRICS[str(spec.metric)], problem.classes):
+        usable = [name for name, metric in METRICS.items() if applies(metric, problem.classes)]
+        what = f"{problem.classes} classes" if problem.classes else "regression"
+        raise InputError(f'The metric "{spec.metric}" is not for {what}. Choose from {listing(usable[:9])}.', "metric")
+
+
+def _check_scheme(key: str, spec: JobSpec, problem: Problem) -> None:
+    split, units = Split.parse(getattr(spec, key)), _units(problem)
+    named = f'"{key}" {split}'
+    noun = "rows" if units == len(problem.y) else "distinct rows" if spec.groups == NONE else "groups"
+    if problem.times is not None and (split.folds == LEAVE_ONE_OUT or split.repetitions > 1):
+        raise InputError(f'{named} would train on later rows of "{spec.time}". Use K-fold, or time none.', key)
+    if split.folds > units:
+        raise InputError(f"{named} needs {split.folds} {noun}, and the table has {units}. Use fewer folds.", key)
+    if split.folds == LEAVE_ONE_OUT and units > MOST_FOLDS:
+        raise LimitError(f"{named} would make {units:,} folds, and the limit is {MOST_FOLDS:,}. Use K-fold.", key)
+    if METRICS[str(spec.metric)].needs_both_classes and split.folds in (LEAVE_ONE_OUT, len(problem.y)):
+        raise InputError(f'The metric "{spec.metric}" is undefined with {named}. Use fewer folds.', key)
+
+
+def _check_nesting(spec: JobSpec, problem: Problem, outer: Split | None) -> None:
+    """The outer fold that is first in time, or any one otherwise, must leave enough rows for inner folds."""
+    rows = Rows()
+    if outer:
+        searches = make_folds(problem, np.arange(len(problem.y)), outer).total * spec.repeats
+        if searches > MOST_SEARCHES:
+            raise LimitError(
+                f'"outer" and "repeats" make {searches:,} searches, and the limit is {MOST_SEARCHES:,}.', "outer"
+            )
+        rows = rows.within(outer, 0)
+    make_folds(problem, locate(problem, rows)[0], Split.parse(str(spec.cv)))
