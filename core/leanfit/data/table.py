@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from leanfit.arrays import Floats, Ints
-from leanfit.errors import unknown
+from leanfit.data.names import require_name
 
 Kind = Literal["number", "category", "date", "id", "text", "empty"]
 Label = str | int | float | bool
@@ -21,12 +21,17 @@ class Column:
 
     With `levels`, a value is the index of its cell's label there. Without, it is the number itself
     or, for a date, seconds since 1970. An `id` column may be of either form.
+
+    `spellings` gives a numeric target's distinct values, in rising order, as its user wrote them.
+    `fault` says why the column cannot be used as it stands; the cells at fault are NaN.
     """
 
     name: str
     kind: Kind
     values: Floats
     levels: tuple[Label, ...] = ()
+    spellings: tuple[Label, ...] = ()
+    fault: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +48,7 @@ class Table:
 
     def column(self, name: str, field: str | None = None) -> Column:
         """The column of that name; `field` is the spec key that asked for it."""
-        if name not in self.by_name:
-            raise unknown("column", name, self.by_name, field)
-        return self.by_name[name]
+        return self.by_name[require_name(name, self.by_name, field)]
 
     @cached_property
     def digest(self) -> str:

@@ -1,13 +1,17 @@
 """One reader for the command, the upload and `predict`."""
 
-import io
+import sys
 from collections.abc import Collection, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from leanfit.data.reading.columns import ColumnReader
+from leanfit.data.reading.files import load_bytes, read_file
+from leanfit.data.reading.frames import read_array, read_frame
+from leanfit.data.reading.grid import Grid, Request
 from leanfit.data.table import Column, Table
+from leanfit.errors import InputError
 from leanfit.spec.reading import ReadOptions
 
 _GUESS = ReadOptions()
@@ -22,25 +26,37 @@ def read_table(
     like: Sequence[Column] = (),
     only: Collection[str] | None = None,
 ) -> Table:
-    """Read a path, an upload's bytes, a DataFrame, a 2-D array or a sparse matrix."""
-    import pandas as pd
+    """Read a path, a file's bytes, a DataFrame, a 2-D array or a sparse matrix.
 
-    if isinstance(source, str | PathLike | bytes):
-        frame = pd.read_csv(io.BytesIO(source) if isinstance(source, bytes) else source)
-    elif isinstance(source, pd.DataFrame):
-        frame = source
-    else:
-        frame = pd.DataFrame(source.toarray() if hasattr(source, "toarray") else source)
-        frame.columns = pd.Index([str(i + 1) for i in range(frame.shape[1])])
-    known = {column.name: column.levels for column in like}
-    columns = []
-    for key, cells in frame.items():
-        if only is not None and str(key) not in only:
-            continue
-        if cells.dtype.kind in "iuf" and not known.get(str(key)):
-            columns.append(Column(str(key), "number", cells.to_numpy(float)))
-            continue
-        levels = tuple(dict.fromkeys([*known.get(str(key), ()), *sorted(set(cells.dropna().tolist()))]))
-        codes = cells.map({level: i for i, level in enumerate(levels)}).to_numpy(float)
-        columns.append(Column(str(key), "category", codes, levels))
-    return Table(tuple(columns), np.arange(1, len(frame) + 1))
+    `name` is what messages call the source. The `target` keeps the spelling of its labels.
+    A column named in `like` is read as that one was: its levels come first, and a word among its
+    numbers is an error. One of kind `text` gives the cells as they are written. With `only`, other
+    columns are skipped. Asking for a column that the source lacks is an error only in `Table.column`.
+    """
+    request = Request(
+        options, target, {column.name: column for column in like}, None if only is None else frozenset(only)
+    )
+    grid = _read_grid(source, request)
+    if not len(grid.rows) or not grid.names:
+        called = name or (Path(source).name if isinstance(source, str | PathLike) else None)
+        what = f'"{called}"' if called else "The table"
+        raise InputError(f"{what} has no {'rows of data' if grid.names else 'columns'}.")
+    reader = ColumnReader(grid, request)
+    columns = [reader.read(column, cells) for column, cells in grid.cells.items()]
+    kept = tuple(column for column in columns if column.kind != "empty" or column.name not in grid.unnamed)
+    return Table(kept, grid.rows, (*grid.notes, *reader.notes))
+
+
+def _read_grid(source: Any, request: Request) -> Grid:
+    if isinstance(source, str | PathLike):
+        return read_file(load_bytes(Path(source).expanduser()), request)
+    if isinstance(source, bytes):
+        return read_file(source, request)
+    # Whoever holds a DataFrame has imported pandas; nobody else should wait for it.
+    if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
+        return read_frame(source, request)
+    if hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns"):
+        from leanfit.data.reading.parquet import read_arrow
+
+        return read_arrow(source, request)
+    return read_array(source, request)

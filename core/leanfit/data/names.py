@@ -1,0 +1,73 @@
+"""From the column names that a user types to those that a table has."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+
+from leanfit.errors import InputError, unknown
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+|#")
+
+
+def fold(text: str) -> str:
+    """The text without its differences of case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def words(name: str) -> list[str]:
+    """`EmployeeNumber` and `employee_number` both give `employee`, `number`."""
+    return [word.casefold() for word in _WORD.findall(name)]
+
+
+def find_name(name: str, names: Collection[str]) -> str | None:
+    """That very name, or else the only one that differs from it just in case or spacing."""
+    if name in names:
+        return name
+    folded = fold(name)
+    alike = [other for other in names if fold(other) == folded]
+    return alike[0] if len(alike) == 1 else None
+
+
+def require_name(name: str, names: Collection[str], field: str | None = None) -> str:
+    found = find_name(name, names)
+    if found is None:
+        raise unknown("column", name, names, field)
+    return found
+
+
+def expand_names(entries: Iterable[str], names: Iterable[str], field: str) -> list[str]:
+    """The columns meant by entries such as `a`, `a,b` and `a..d`. A real name is never split."""
+    places = {name: place for place, name in enumerate(names)}
+    found: list[str] = []
+    for entry in entries:
+        parts = entry.split(",")
+        while parts:
+            meant, used = _longest_match(parts, places, field)
+            found += meant
+            parts = parts[used:]
+    return list(dict.fromkeys(found))
+
+
+def _longest_match(parts: list[str], places: dict[str, int], field: str) -> tuple[list[str], int]:
+    """The columns meant by the longest run of leading parts that means any, and that run's length."""
+    most = 1 + 2 * max((name.count(",") for name in places), default=0) if len(parts) > 1 else 1
+    for used in range(min(most, len(parts)), 0, -1):
+        if meant := _name_or_range(",".join(parts[:used]), places, field):
+            return meant, used
+    if not parts[0].strip():
+        return [], 1
+    ends = [end for end in parts[0].split("..", 1) if end and find_name(end, places) is None]
+    raise unknown("column", (ends or parts)[0].strip(), places, field)
+
+
+def _name_or_range(text: str, places: dict[str, int], field: str) -> list[str]:
+    if (name := find_name(text, places)) is not None:
+        return [name]
+    for dots in re.finditer(r"(?=\.\.)", text):
+        first, last = find_name(text[: dots.start()], places), find_name(text[dots.start() + 2 :], places)
+        if first is None or last is None:
+            continue
+        if places[first] > places[last]:
+            raise InputError(f'The range "{text}" runs backwards. Write "{last}..{first}".', field)
+        return list(places)[places[first] : places[last] + 1]
+    return []

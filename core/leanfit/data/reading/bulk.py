@@ -1,0 +1,124 @@
+"""The quick way through a large, regular text file. Whatever is irregular is left to `rows`."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from leanfit.arrays import Bools
+from leanfit.data.reading.arrow import arrow_cells
+from leanfit.data.reading.dialect import SPACES
+from leanfit.data.reading.footer import TAIL_ROWS, footer_length
+from leanfit.data.reading.grid import Cells, Coded, Grid, Request
+from leanfit.data.reading.identifiers import named_as_identifier
+from leanfit.data.reading.layout import Layout
+from leanfit.data.reading.numbers import COMMON_MISSING, plain_numbers
+from leanfit.data.reading.records import split_rows
+from leanfit.data.reading.rows import Rows, footer_note, is_blank
+
+_MOST_RETRIES = 5
+_PROBE_ROWS = 12
+
+
+def read_bulk(data: bytes, separator: str, top: Rows, layout: Layout, request: Request, decimal: str) -> Grid | None:
+    """The grid that `grid_of_rows` would give, or None unless each line is one row of the full width."""
+    first = [row for row in top.cells[layout.start :] if not is_blank(row)]
+    if not first or any(len(row) != len(layout.names) for row in first) or b"\n" not in data:
+        return None
+    start = 3 if data.startswith(b"\xef\xbb\xbf") else 0
+    for _ in range(top.lines[layout.start] - 1):
+        start = data.find(b"\n", start) + 1
+    end, has_footer = _end_of_data(data, start, separator, first, len(layout.names))
+    # Arrow does not see a quote that follows a space.
+    if separator != SPACES and data.find(b'"', start) >= 0 and data.find(f'{separator} "'.encode(), start) >= 0:
+        return None
+    table = _parse(pa.py_buffer(data)[start:end], separator, layout, _types(first, layout, request, decimal), decimal)
+    if table is None or table.num_rows != data.count(b"\n", start, end) + 1:
+        return None
+    cells = {name: arrow_cells(column) for name, column in zip(table.column_names, table.columns, strict=True)}
+    named = zip(layout.names, layout.header, strict=False)
+    if any(isinstance(column := cells.get(name), Coded) and cell in column.distinct for name, cell in named):
+        if data.find(f"\n{separator.join(layout.header)}".encode(), start) >= 0 or b'"' in data[:start]:
+            return None
+    notes = (footer_note(top.lines[layout.start] + table.num_rows),) if has_footer else ()
+    kept = np.flatnonzero(~_blank_rows(cells, table.num_rows, data, start, separator))
+    if len(kept) < table.num_rows:
+        cells = {name: _take(column, kept) for name, column in cells.items()}
+    return Grid(layout.names, cells, kept + 1, "text", layout.notes + notes, layout.unnamed, decimal=decimal)
+
+
+def _end_of_data(data: bytes, start: int, separator: str, first: list[Any], width: int) -> tuple[int, bool]:
+    """The offset of the end of the last line of data, and whether a footer follows it."""
+    rows, ends = [], []
+    end = len(data)
+    while end > start and len(rows) < min(TAIL_ROWS, 3 + 100_000 // width):
+        begin = max(data.rfind(b"\n", start, end), start - 1)
+        line = data[begin + 1 : end].decode(errors="replace").rstrip("\r").replace("\r", " ")
+        for row in split_rows([line], separator, complete=False).cells:
+            if not is_blank(row):
+                rows.append(row)
+                ends.append(end)
+        end = begin
+    cut = footer_length(first, rows[::-1], width)
+    return ends[cut], cut > 0
+
+
+def _types(first: list[Any], layout: Layout, request: Request, decimal: str) -> dict[str, Any]:
+    labelled = request.labelled(layout.names)
+    types = {}
+    for name, cells in zip(layout.names, zip(*first[:_PROBE_ROWS], strict=True), strict=True):
+        if request.wants(name):
+            numbers = plain_numbers(cells, decimal)
+            # A target of many values is no class, so its spelling does not matter.
+            spelt = name in labelled and (name != request.target or len(set(cells)) < _PROBE_ROWS)
+            long = numbers is not None and numbers[0] >= 2**53 and named_as_identifier(name)
+            types[name] = pa.string() if numbers is None or spelt or long else pa.float64()
+    return types
+
+
+def _parse(body: Any, separator: str, layout: Layout, types: dict[str, Any], decimal: str) -> Any:
+    """An Arrow table, or None. A column that turns out not to hold plain numbers is read again as text."""
+    block = min(max(2**22, 2**14 * len(layout.names)), 2**28)
+    for _ in range(_MOST_RETRIES if types else 0):
+        try:
+            return csv.read_csv(
+                pa.BufferReader(body),
+                csv.ReadOptions(column_names=layout.names, block_size=block),
+                csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+                csv.ConvertOptions(
+                    column_types=types,
+                    include_columns=list(types),
+                    null_values=list(COMMON_MISSING),
+                    decimal_point=decimal,
+                ),
+            )
+        except pa.ArrowInvalid as error:
+            column = re.match(r"In CSV column #(\d+)", str(error))
+            if column is None:
+                break
+            types[layout.names[int(column[1])]] = pa.string()
+    return None
+
+
+def _blank_rows(cells: dict[str, Cells], count: int, data: bytes, start: int, separator: str) -> Bools:
+    """Lines with nothing in them. One that lacks only the columns that were read is still a row."""
+    blank = np.ones(count, np.bool_)
+    for column in cells.values():
+        if isinstance(column, Coded):
+            blank &= np.array([not cell.strip() for cell in column.distinct])[column.codes]
+        else:
+            blank &= np.isnan(column)
+        if not blank.any():
+            return blank
+    starts = np.flatnonzero(np.frombuffer(data, np.uint8, offset=start) == ord("\n")) + start + 1
+    bounds = np.concatenate([[start], starts, [len(data)]])
+    nothing = f'{separator} \t\r\n"'.encode()
+    for row in np.flatnonzero(blank):
+        blank[row] = not data[bounds[row] : bounds[row + 1]].strip(nothing)
+    return blank
+
+
+def _take(column: Any, rows: Any) -> Cells:
+    return Coded(column.distinct, column.codes[rows]) if isinstance(column, Coded) else column[rows]

@@ -1,0 +1,67 @@
+"""Rows under a table that are not data: totals, averages and footnotes."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from leanfit.data.reading.labels import text_of
+from leanfit.data.reading.numbers import is_missing, parse_number
+
+TAIL_ROWS = 30
+_FEWEST_ROWS = 3
+_TOTAL = re.compile(
+    r"(?:grand |overall )?(?:totals?|totale|sum|summe|gesamt|mean|average|avg|mittelwert|moyenne)\W*",
+    re.IGNORECASE,
+)
+_STATISTIC = re.compile(
+    r"(?:median|min|max|minimum|maximum|count|n|sd|s\.d|sem?|st[a-z]*\.? ?dev[a-z]*|std|variance|cv)\W*",
+    re.IGNORECASE,
+)
+_REMARK = re.compile(r"[#*]\W*\w|```|\w+: |\(\d+ rows?|\S+ \S+ \S+ \S")
+
+
+def footer_length(first: Sequence[Sequence[Any]], last: Sequence[Sequence[Any]], width: int) -> int:
+    """How many of the `last` rows of a table are no data, given its `first` rows too. None is blank."""
+    rows = [[text_of(cell).strip() for cell in row] for row in last]
+    top = [text_of(cell) for cell in first[0]]
+    end = len(rows)
+    while end > 1 and _is_remark(rows[end - 1], top, width):
+        end -= 1
+    labels = [next(filter(None, row)) for row in rows]
+    uses = Counter(labels)
+    early = {text_of(cell).strip() for row in first[: max(1, len(first) - TAIL_ROWS)] for cell in row[:5]}
+    start = end
+    while start > _FEWEST_ROWS and uses[label := labels[start - 1]] == 1 and label not in early:
+        if not (_TOTAL.fullmatch(label) or _STATISTIC.fullmatch(label)):
+            break
+        start -= 1
+    # "Max" alone may be somebody's name.
+    return len(rows) - (start if any(map(_TOTAL.fullmatch, labels[start:end])) else end)
+
+
+def _is_remark(row: list[str], top: list[str], width: int) -> bool:
+    filled = [cell for cell in row if cell]
+    if len(row) < width and _REMARK.match(" ".join(filled)) and row[0] and parse_number(row[0]) is None:
+        return len(filled) == 1 or not _REMARK.match(" ".join(top[: len(row)]))
+    if len(filled) > 1 or width == 1 or not _REMARK.match(filled[0]):
+        return False
+    place = row.index(filled[0])
+    return place >= len(top) or not _REMARK.match(top[place])
+
+
+def ends_in_sums(rows: Sequence[Sequence[Any]], decimal: str) -> bool:
+    """Whether the last row, though it has no label, holds nothing but the sums of the rows above."""
+    sums = 0
+    for place, cell in enumerate(map(text_of, rows[-1])):
+        if is_missing(cell):
+            continue
+        total = parse_number(cell, decimal)
+        if total is None:
+            return False
+        terms = [parse_number(text_of(row[place]), decimal) or 0.0 for row in rows[:-1]]
+        if not math.isclose(total, sum(terms), rel_tol=1e-4):
+            return False
+        sums += sum(map(bool, terms)) > _FEWEST_ROWS
+    return sums > 1

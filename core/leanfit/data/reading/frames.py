@@ -1,0 +1,87 @@
+"""DataFrames, arrays and sparse matrices. Every row is kept, in its place."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leanfit.data.reading.grid import Cells, Coded, Grid, Request, distinct_names
+from leanfit.data.reading.limits import check_shape
+from leanfit.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def read_frame(frame: "pd.DataFrame", request: Request) -> Grid:
+    check_shape(*frame.shape)
+    spelt = [" ".join(filter(None, map(str, key))) if isinstance(key, tuple) else str(key) for key in frame]
+    names, notes = distinct_names(spelt)
+    names = request.respell(names)
+    types = list(frame.dtypes)
+    wanted = [place for place, name in enumerate(names) if request.wants(name)]
+    cells: dict[str, Cells] = {}
+    # Taking columns one by one is slow in pandas, so those of one NumPy number type go together.
+    for kind in {types[place] for place in wanted if isinstance(types[place], np.dtype)}:
+        if kind.kind in "iuf":
+            places = [place for place in wanted if types[place] == kind]
+            block = np.array(frame.iloc[:, places].to_numpy().T, order="C")
+            cells.update(zip((names[place] for place in places), block, strict=True))
+    cells = {
+        names[place]: cells[names[place]] if names[place] in cells else _series_cells(frame.iloc[:, place])
+        for place in wanted
+    }
+    declared = frozenset(names[place] for place in wanted if types[place] == "category")
+    return Grid(names, cells, np.arange(1, len(frame) + 1), "frame", tuple(notes), declared=declared)
+
+
+def _series_cells(series: "pd.Series[Any]") -> Cells:
+    kind = series.dtype.kind
+    if kind == "M":
+        return (series.dt.tz_convert(None) if series.dt.tz else series).to_numpy()
+    if kind in "fmc":
+        return _array_cells(series.to_numpy(np.float64, na_value=np.nan) if kind == "f" else series.to_numpy())
+    try:
+        codes, distinct = series.factorize()
+    except TypeError:
+        codes, distinct = series.map(str, na_action="ignore").factorize()
+    return Coded([None, *distinct.tolist()], codes.astype(np.int64) + 1)
+
+
+def read_array(source: Any, request: Request) -> Grid:
+    sparse = hasattr(source, "toarray")
+    array = source if sparse or isinstance(source, np.ndarray) else np.array(source, dtype=object)
+    if array.ndim != 2:
+        raise InputError(
+            f"A table is a path, a DataFrame or a 2-D array, not a {array.ndim}-D {type(source).__name__}. "
+            "Reshape your data to rows and columns."
+        )
+    check_shape(*array.shape)
+    names = [str(place + 1) for place in range(array.shape[1])]
+    wanted = [place for place, name in enumerate(names) if request.wants(name)]
+    if isinstance(array, np.ma.MaskedArray):
+        array = array.astype(np.float64).filled(np.nan)
+    block = array.tocsc()[:, wanted].T.toarray() if sparse else np.asarray(array).T[wanted]
+    columns = zip(wanted, np.ascontiguousarray(block), strict=True)
+    cells = {names[place]: _array_cells(column) for place, column in columns}
+    return Grid(names, cells, np.arange(1, array.shape[0] + 1), "array")
+
+
+def _array_cells(column: NDArray[Any]) -> Cells:
+    kind = column.dtype.kind
+    if kind == "c":
+        raise InputError("Complex data not supported: give the real and imaginary parts as two columns.")
+    if kind == "m":
+        seconds: Cells = column / np.timedelta64(1, "s")
+        return seconds
+    if kind in "iufM":
+        return column
+    cells = column.astype(str).tolist() if kind == "S" else column.tolist()
+    return [_scalar(cell) for cell in cells] if kind == "O" else cells
+
+
+def _scalar(cell: Any) -> Any:
+    if type(cell).__name__ in ("NAType", "NaTType"):
+        return None
+    return cell if isinstance(cell, Hashable) else str(cell)

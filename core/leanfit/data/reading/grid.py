@@ -1,0 +1,109 @@
+"""What every format is asked for, and what it gives: named columns of cells that have no kind yet."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leanfit.arrays import Ints
+from leanfit.data.names import expand_names, find_name
+from leanfit.data.table import Column
+from leanfit.spec.reading import ReadOptions
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column as its distinct cells, and for each row (rows,) the index of its cell among them."""
+
+    distinct: list[Any]
+    codes: Ints
+
+    @classmethod
+    def of(cls, cells: "Cells") -> "Coded":
+        if isinstance(cells, Coded):
+            return cells
+        if isinstance(cells, np.ndarray):
+            distinct, codes = np.unique(cells, return_inverse=True)
+            return cls(distinct.tolist(), codes)
+        places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+        return cls(list(places), np.fromiter(map(places.__getitem__, cells), np.int64, len(cells)))
+
+    @property
+    def counts(self) -> Ints:
+        return np.bincount(self.codes, minlength=len(self.distinct))
+
+
+# An array holds numbers, with NaN for a missing one, or datetime64 values.
+Cells = NDArray[Any] | Sequence[Any] | Coded
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`cells` lacks the columns that were not asked for. `declared` are categories by the source's word."""
+
+    names: Sequence[str]
+    cells: Mapping[str, Cells]
+    rows: Ints
+    origin: Literal["text", "sheet", "frame", "array"]
+    notes: tuple[str, ...] = ()
+    unnamed: frozenset[str] = frozenset()
+    declared: frozenset[str] = frozenset()
+    decimal: str = "."
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `read_table`."""
+
+    options: ReadOptions
+    target: str | None
+    like: Mapping[str, Column]
+    only: frozenset[str] | None
+
+    @property
+    def expected(self) -> set[str]:
+        """The names that the caller expects to find."""
+        return {*self.like, *(self.only or ()), *([self.target] if self.target else [])}
+
+    def respell(self, names: Sequence[str]) -> list[str]:
+        """The names, with the caller's spelling for those that differ from it in case or spacing."""
+        present = set(names)
+        asked = {*self.like, *(self.only or ())}
+        spelt = {find_name(name, present): name for name in sorted(asked - present)}
+        return [name if name in asked else spelt.get(name, name) for name in names]
+
+    def wants(self, name: str) -> bool:
+        return self.only is None or name in self.only
+
+    def categorical(self, names: Sequence[str]) -> set[str]:
+        """A new file may lack what `categorical` named, and `like` has the kinds anyway."""
+        return set() if self.like else set(expand_names(self.options.categorical, names, "categorical"))
+
+    def labelled(self, names: Sequence[str]) -> set[str]:
+        """The columns whose spelling matters, so that they must not be parsed as numbers early."""
+        spelt = self.categorical(names)
+        spelt.update(name for name, known in self.like.items() if known.levels or known.kind == "text")
+        if self.target is not None and (target := find_name(self.target, names)) is not None:
+            spelt.add(target)
+        return spelt
+
+
+def distinct_names(names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The names with `(2)`, `(3)`... after repeats, and a note if there were any."""
+    taken = set(names)
+    if len(taken) == len(names):
+        return list(names), []
+    seen: dict[str, int] = {}
+    result = []
+    for name in names:
+        new = name
+        while name in seen and new in taken:
+            seen[name] += 1
+            new = f"{name} ({seen[name]})"
+        seen.setdefault(name, 1)
+        taken.add(new)
+        result.append(new)
+    old, new = next(pair for pair in zip(names, result, strict=True) if pair[0] != pair[1])
+    return result, [f'Columns that share a name are numbered: the second "{old}" is "{new}".']

@@ -1,0 +1,228 @@
+"""Where the table lies among the rows of a file: its titles, its header and its first row of data."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from statistics import median_high
+
+from leanfit.data.names import fold
+from leanfit.data.reading.dates import parse_date
+from leanfit.data.reading.grid import Request, distinct_names
+from leanfit.data.reading.identifiers import ROW_NAMES
+from leanfit.data.reading.labels import tidy
+from leanfit.data.reading.numbers import is_missing, parse_number
+from leanfit.errors import InputError
+
+HEAD_ROWS = 100
+_SAMPLE_COLUMNS = 40
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|.*[°%µμ²³].*|(?:[mkcndMG]?(?:m|g|s|l|L|N|Pa|V|A|W|J|Hz|K|mol)|h|min|ppm|rpm|bar)\d?(?:/.+)?"
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`start` is the index of the first row of data. `header` is the row of names as the file has it."""
+
+    names: list[str]
+    start: int
+    header: Sequence[str]
+    unnamed: frozenset[str]
+    notes: tuple[str, ...]
+
+
+def find_layout(rows: Sequence[Sequence[str]], lines: Sequence[int], request: Request) -> Layout:
+    """The layout of a file that begins with `rows`, which start on `lines` (from 1)."""
+    head = _Head(rows)
+    if not head.used:
+        raise InputError("The file is empty.")
+    given = request.options.header
+    header = head.given_header(given, lines) if given else None
+    # A new file need not have its header on the line where the training file had it.
+    if given is None or (request.like and (header is None or not head.mentions(header, request.expected))):
+        guess = head.guess_header(request.expected)
+        if given is None or (guess is not None and head.mentions(guess, request.expected)):
+            header, given = guess, None
+    if header is None:
+        if given:
+            raise InputError(f"Line {given} is empty or past the end, so it cannot be the header.", "header")
+        return _without_header(head, lines, guessed=given is None)
+    return _with_header(head, header, lines, request, guessed=given is None)
+
+
+class _Head:
+    """The first rows of a file. A *value* is a number or a date; a *word* is any other filled cell."""
+
+    def __init__(self, rows: Sequence[Sequence[str]]) -> None:
+        self.rows = rows
+        self.filled = [len(row) - list(map(str.strip, row)).count("") for row in rows]
+        self.used = [index for index, count in enumerate(self.filled) if count]
+        self.body = self.used[len(self.used) // 2 :][-20:]
+        self.width = median_high([len(rows[index]) for index in self.body] or [0])
+        self.full = median_high([self.filled[index] for index in self.body] or [0])
+        half = _SAMPLE_COLUMNS // 2
+        sample = [place for place in range(self.width) if place < half or place >= self.width - half]
+        self.numeric = [place for place in sample if self._holds_values(place)]
+
+    def cell(self, index: int, place: int) -> str:
+        return self.rows[index][place].strip() if place < len(self.rows[index]) else ""
+
+    def _holds_values(self, place: int) -> bool:
+        cells = [cell for index in self.body if not is_missing(cell := self.cell(index, place))]
+        return 2 * sum(map(_is_value, cells)) > len(cells)
+
+    def split(self, index: int) -> tuple[list[str], list[str]]:
+        """The row's values and its words, in the columns that hold values further down."""
+        shift = int(len(self.rows[index]) == self.width - 1 and self.numeric == [self.width - 1])
+        cells = [cell for place in self.numeric if not is_missing(cell := self.cell(index, place - shift))]
+        return [cell for cell in cells if _is_value(cell)], [cell for cell in cells if not _is_value(cell)]
+
+    def after(self, index: int) -> list[int]:
+        return [other for other in self.used if other > index]
+
+    def mentions(self, index: int, expected: set[str]) -> bool:
+        """Whether the row holds an expected name that cannot be mistaken for data."""
+        cells = set(map(fold, self.rows[index]))
+        if all(name.isdecimal() for name in expected):
+            return bool(expected) and expected <= cells and max(map(int, expected)) > self.width
+        return any(fold(name) in cells for name in expected if not name.isdecimal())
+
+    def given_header(self, line: int, lines: Sequence[int]) -> int | None:
+        return next((index for index in self.used if lines[index] == line), None)
+
+    def guess_header(self, expected: set[str]) -> int | None:
+        leading = []
+        for index in self.used:
+            leading.append(index)
+            values, words = self.split(index)
+            if self.filled[index] >= self.full and (len(values) > len(words) or not self.numeric):
+                break
+        wide = [index for index in leading if 2 * self.filled[index] > self.full] or leading
+        named = [index for index in wide if self._names_columns(index, first=index == wide[0])]
+        if not named:
+            return next((index for index in leading if self.mentions(index, expected)), None)
+        header = max(named, key=self._merit)
+        below = self.after(header)[:1]
+        return below[0] if below and below[0] in leading and self._completes(below[0], header) else header
+
+    def _names_columns(self, index: int, first: bool) -> bool:
+        if not self.numeric:
+            places = range(min(self.width, _SAMPLE_COLUMNS))
+            later = self.after(index)
+            again = sum(any(self.cell(i, p) == self.cell(index, p) != "" for i in later) for p in places)
+            return 2 * again <= len(places) or list(self.rows[index]) in [self.rows[i] for i in later[:1]]
+        values, words = self.split(index)
+        if words:
+            return first or len(words) >= len(values) or self._is_scale(index)
+        return self._is_scale(index)
+
+    def _is_scale(self, index: int) -> bool:
+        """Names such as wavelengths, years or 0, 1, 2: in order along the row, as the data are not."""
+
+        def steps(row: int) -> set[float]:
+            numbers = [number for cell in self.split(row)[0] if (number := parse_number(cell)) is not None]
+            counts_from_zero = numbers == [0, 1, 2]
+            return {b - a for a, b in pairwise(numbers)} if len(numbers) > 3 or counts_from_zero else {0}
+
+        def in_order(row: int) -> bool:
+            return min(steps(row)) > 0 or max(steps(row)) < 0
+
+        if not in_order(index) or not (later := self.after(index)[:10]):
+            return False
+        if len(steps(index)) == 1:
+            return all(len(steps(row)) > 1 or not in_order(row) for row in later)
+        return len(self.numeric) >= 8 and not any(map(in_order, later))
+
+    def _merit(self, index: int) -> tuple[bool, int, bool, int]:
+        """The header has the most different cells; of equals, it is the first that no gap follows."""
+        row = self.rows[index]
+        fits = self.filled[index] <= self.width and not row[0].rstrip().endswith(":")
+        words = self.split(index)[1]
+        units = bool(words) and all(map(_UNIT.fullmatch, words)) and index - 1 in self.used
+        return fits, len({cell.strip() for cell in row} - {""}) - units, index + 1 in self.used, -index
+
+    def _completes(self, lower: int, upper: int) -> bool:
+        """Whether the upper row only names groups of columns, whose own names are in the lower one."""
+        values, words = self.split(lower)
+        gaps = [place for place in self.numeric if place and not self.cell(upper, place)]
+        return not values and len(words) > 1 and any(self.cell(lower, place) for place in gaps)
+
+    def is_units(self, index: int) -> bool:
+        values, words = self.split(index)
+        if values or not self.numeric:
+            return False
+        if not words:
+            return self.width > 1 and not "".join(self.rows[index]).strip("-=: ")
+        as_in_data = any(
+            self.cell(index, place) in {self.cell(other, place) for other in self.body} - {""}
+            for place in range(min(self.width, _SAMPLE_COLUMNS))
+        )
+        return not as_in_data and (len(set(words)) > 1 or all(map(_UNIT.fullmatch, words)))
+
+
+def _is_value(cell: str) -> bool:
+    return parse_number(cell) is not None or parse_date(cell) is not None or parse_date(cell, False) is not None
+
+
+def _without_header(head: _Head, lines: Sequence[int], guessed: bool) -> Layout:
+    titles = (index for index in head.used if 2 * head.filled[index] > head.full or head.split(index)[0])
+    start = next(titles, head.used[0])
+    names = [str(place + 1) for place in range(head.width)]
+    notes = [f"The table starts on line {lines[start]}."] if start != head.used[0] else []
+    if guessed:
+        notes.append(
+            f"The file has no header, so its columns are named 1 to {head.width}. "
+            f"Pass --header {lines[start]} if that line holds their names."
+        )
+    return Layout(names, start, (), frozenset(names), tuple(notes))
+
+
+def _with_header(head: _Head, header: int, lines: Sequence[int], request: Request, guessed: bool) -> Layout:
+    notes = []
+    if guessed and (header != head.used[0] or head.split(header)[0]):
+        notes.append(f"The column names are taken from line {lines[header]}. Pass --header to change that.")
+    data = head.after(header)
+    for _ in range(2):
+        if len(data) > 1 and head.is_units(data[0]):
+            notes.append(f"Line {lines[data.pop(0)]} is taken to hold units, not data.")
+    names = [_name(cell) for cell in head.rows[header]]
+    if names[0].startswith("# "):
+        names[0] = names[0][2:]
+    if _has_row_names([head.rows[index] for index in data], len(names)):
+        names.insert(0, "")
+    elif header - 1 in head.used and head.filled[header - 1] > 1:
+        names = _with_groups(names, [_name(cell) for cell in head.rows[header - 1]])
+    first = next(place for place, name in enumerate(names) if name)
+    unnamed = [place for place, name in enumerate(names) if not name]
+    for place in unnamed:
+        names[place] = ROW_NAMES if place == first - 1 else str(place + 1)
+    names, repeats = distinct_names(names)
+    names = request.respell(names)
+    start = data[0] if data else len(head.rows)
+    blank = frozenset(names[place] for place in unnamed)
+    return Layout(names, start, head.rows[header], blank, (*notes, *repeats))
+
+
+def _name(cell: str) -> str:
+    return re.sub(r"\s*[\r\n\t]\s*", " ", tidy(cell)) if not cell.isprintable() else tidy(cell)
+
+
+def _has_row_names(rows: list[Sequence[str]], named: int) -> bool:
+    """R writes one name fewer than there are fields, and the first field names the row."""
+    longer = [row for row in rows if len(row) == named + 1]
+    if len(longer) < max(1, 0.9 * len(rows)) or not any(row[-1].strip() for row in longer):
+        return False
+    return len({row[0] for row in longer}) == len(longer)
+
+
+def _with_groups(names: list[str], above: list[str]) -> list[str]:
+    """Fill blank names from the row above, and tell repeated ones apart by the group that they are in."""
+    above = (above + [""] * len(names))[: len(names)]
+    groups = accumulate(above, lambda left, cell: cell or left)
+    counts = Counter(names)
+    return [
+        f"{group} {name}" if name and group and counts[name] > 1 else name or upper
+        for name, upper, group in zip(names, above, groups, strict=True)
+    ]

@@ -1,0 +1,82 @@
+"""From the rows of a text file or a sheet to a grid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from leanfit.data.reading.footer import TAIL_ROWS, ends_in_sums, footer_length
+from leanfit.data.reading.grid import Grid, Request
+from leanfit.data.reading.labels import text_of
+from leanfit.data.reading.layout import HEAD_ROWS, Layout
+from leanfit.data.reading.numbers import decimal_mark
+from leanfit.errors import InputError
+
+_MOST_ROWS_SUMMED = 10_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows of cells and the line on which each starts. With `spaced`, a blank cell cannot be written."""
+
+    cells: Sequence[Sequence[Any]]
+    lines: Sequence[int]
+    origin: Literal["text", "sheet"] = "text"
+    spaced: bool = False
+
+
+def is_blank(row: Sequence[Any]) -> bool:
+    return all(isinstance(cell, str) and not cell.strip(" \t\r\n\xa0\x00\x1a") for cell in row)
+
+
+def file_decimal(rows: Sequence[Sequence[Any]], default: str = ".") -> str:
+    """The decimal mark of a file, from some of its rows."""
+    return decimal_mark(cell for row in rows[:HEAD_ROWS] for cell in (*row[:20], *row[20:][-10:])) or default
+
+
+def footer_note(line: int) -> str:
+    return f"Line {line} and any below it are taken to be totals or remarks, not data."
+
+
+def grid_of_rows(rows: Rows, layout: Layout, request: Request, decimal: str) -> Grid:
+    width = len(layout.names)
+    kept = [
+        index
+        for index in range(layout.start, len(rows.cells))
+        if not is_blank(row := rows.cells[index]) and (row != layout.header or not _has_words(row))
+    ]
+    body = [rows.cells[index] for index in kept]
+    notes = list(layout.notes)
+    if body and (cut := footer_length(body[:HEAD_ROWS], body[-TAIL_ROWS:], width)):
+        notes.append(footer_note(rows.lines[kept[-cut]]))
+        del body[-cut:], kept[-cut:]
+    uneven = [place for place, row in enumerate(body) if len(row) != width]
+    named = max((place for place, name in enumerate(layout.names, 1) if name not in layout.unnamed), default=width)
+    if short := [rows.lines[kept[place]] for place in uneven if len(body[place]) < named]:
+        others = f", as do {len(short) - 1:,} more" if len(short) > 1 else ""
+        notes.append(f"Line {short[0]} ends early{others}: the last cells are read as missing.")
+    for place in uneven:
+        body[place] = _fitted(body[place], width, rows.lines[kept[place]], rows.spaced)
+    if 1 < len(body) <= _MOST_ROWS_SUMMED and ends_in_sums(body, decimal):
+        body.pop()
+        notes.append(footer_note(rows.lines[kept.pop()]))
+    columns = zip(layout.names, zip(*body, strict=True), strict=bool(body))
+    cells = {name: column for name, column in columns if request.wants(name)}
+    numbers = np.array(kept, np.int64) - layout.start + 1
+    return Grid(layout.names, cells, numbers, rows.origin, tuple(notes), layout.unnamed, decimal=decimal)
+
+
+def _has_words(row: Sequence[Any]) -> bool:
+    """A header that files pasted together repeat is skipped, unless it could as well be data."""
+    return any(character.isalpha() for cell in row for character in text_of(cell))
+
+
+def _fitted(row: Sequence[Any], width: int, line: int, spaced: bool) -> list[Any]:
+    if not is_blank(row[width:]) or (spaced and len(row) < width):
+        cause = "a space or is blank" if spaced else "the separator without quotes around it"
+        raise InputError(
+            f"Line {line} has {len(row)} cells where the table has {width} columns. "
+            f"Look for a cell that holds {cause}, or name the header's line with --header."
+        )
+    return [*row[:width], *[""] * (width - len(row))]

@@ -1,0 +1,87 @@
+"""Delimited and space-separated text."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+
+from leanfit.data.reading.dialect import SPACES, find_encoding, find_separator
+from leanfit.data.reading.grid import Grid, Request
+from leanfit.data.reading.layout import HEAD_ROWS, find_layout
+from leanfit.data.reading.limits import MAX_CELLS, check_cells, check_shape
+from leanfit.data.reading.records import split_rows
+from leanfit.data.reading.rows import file_decimal, grid_of_rows
+from leanfit.errors import InputError, LimitError
+
+# Under these sizes, importing and starting Arrow costs more than it saves.
+BULK_CELLS = 400_000
+_BULK_ROWS = 150
+_HEAD_CHARACTERS = 2**20
+_LONGEST_LINE = 2**24
+_OTHER_FORMAT = re.compile(r'\s*(?:<\?xml|<!doctype|<html|<table[ >]|%PDF-|\[?\s*\{\s*"|\{\\rtf)', re.IGNORECASE)
+
+
+def read_text(data: bytes, request: Request) -> Grid:
+    encoding = find_encoding(data)
+    head = _head(_lines(data, encoding), HEAD_ROWS + (request.options.header or 0))
+    sample = "".join(head)
+    if _OTHER_FORMAT.match(sample) or len(re.findall(r"[\x01-\x08\x0e-\x19]", sample[:2000])) > 5:
+        raise InputError("The file is not a table in text, Excel, ARFF or Parquet form. Save it as CSV.")
+    line_count = max(data.count(b"\n"), len(head)) if "\n" in sample else data.count(b"\r")
+    if sample.lstrip()[:1] in ("%", "@") and re.search(rb"(?i)[\r\n]\s{0,9}@attribute\s", data[:_LONGEST_LINE]):
+        from leanfit.data.reading.arff import read_arff
+
+        grid = read_arff(_lines(data, encoding), line_count, request)
+    else:
+        grid = _read_delimited(data, encoding, head, line_count, request)
+    if encoding.startswith("utf"):
+        return grid
+    note = f"The file is not UTF-8 and is read as {encoding}. If letters look wrong, save it as UTF-8."
+    return replace(grid, notes=(note, *grid.notes))
+
+
+def _read_delimited(data: bytes, encoding: str, head: list[str], line_count: int, request: Request) -> Grid:
+    stated = re.fullmatch(r'"?sep=(.)"?[,;\t]*', head[0].rstrip("\r\n"), re.IGNORECASE) if head else None
+    separator = stated[1] if stated else find_separator("".join(head))
+    if separator != SPACES:
+        check_shape(0, max((re.sub(r'"[^"]*"', "", line).count(separator) for line in head), default=0) + 1)
+    top = split_rows(head, separator, complete=False)
+    layout = find_layout([[], *top.cells[1:]] if stated else top.cells, top.lines, request)
+    width = len(layout.names)
+    check_shape(line_count - layout.start, width)
+    if len(data) > 2 * MAX_CELLS and separator != SPACES:
+        check_cells(data.count(separator.encode()))
+    decimal = file_decimal(top.cells[layout.start :], "," if separator == ";" and _has_comma(head) else ".")
+    if line_count * width >= BULK_CELLS and line_count >= _BULK_ROWS:
+        from leanfit.data.reading.bulk import read_bulk
+
+        utf8 = data if encoding == "utf-8-sig" else data.decode(encoding, "replace").encode()
+        if grid := read_bulk(utf8, separator, top, layout, request, decimal):
+            return grid
+    return grid_of_rows(split_rows(_lines(data, encoding), separator), layout, request, decimal)
+
+
+def _has_comma(head: list[str]) -> bool:
+    return any(re.search(r"\d,\d", line) for line in head[1:])
+
+
+def _lines(data: bytes, encoding: str) -> Iterator[str]:
+    stream = io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace", newline="")
+    while line := stream.readline(_LONGEST_LINE):
+        if len(line) == _LONGEST_LINE:
+            raise LimitError(f"The file has a line longer than the limit of {_LONGEST_LINE:,} characters.")
+        yield line
+
+
+def _head(lines: Iterable[str], most: int) -> list[str]:
+    """The first lines that are not blank, and the blank ones among them; fewer if they are long."""
+    head: list[str] = []
+    size = filled = 0
+    for line in islice(lines, 100 * most):
+        head.append(line)
+        size += len(line)
+        filled += bool(line.strip(",;\t \r\n"))
+        if filled >= most or (size > _HEAD_CHARACTERS and filled > most - HEAD_ROWS + 10):
+            break
+    return head

@@ -1,0 +1,100 @@
+"""Excel workbooks, old and new."""
+
+import io
+import re
+import zipfile
+import zlib
+from dataclasses import replace
+from datetime import timedelta
+from typing import IO, Any
+
+from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+
+from leanfit.data.names import find_name
+from leanfit.data.reading.grid import Grid, Request
+from leanfit.data.reading.labels import text_of
+from leanfit.data.reading.layout import HEAD_ROWS, find_layout
+from leanfit.data.reading.limits import check_bytes, check_shape
+from leanfit.data.reading.rows import Rows, file_decimal, grid_of_rows, is_blank
+from leanfit.errors import InputError, listing, unknown
+
+_FILLED_CELL = re.compile(rb'c [^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)><(?!/)')
+_CHUNK = 2**22
+
+
+def read_workbook(data: bytes, request: Request) -> Grid:
+    try:
+        if data.startswith(b"PK"):
+            _check_archive(data)
+        rows, notes = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), request)
+    except PasswordError:
+        raise InputError("The workbook has a password. Save a copy without one.") from None
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
+        raise InputError(f"The file is damaged or is no Excel workbook ({error}). Save it again.") from None
+    lines = range(1, len(rows) + 1)
+    head = [list(map(text_of, row)) for row in rows[: 2 * HEAD_ROWS + (request.options.header or 0)]]
+    layout = find_layout(head, lines, request)
+    grid = grid_of_rows(Rows(rows, lines, "sheet"), layout, request, file_decimal(rows[layout.start :]))
+    return replace(grid, notes=(*notes, *grid.notes))
+
+
+def _check_archive(data: bytes) -> None:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = archive.infolist()
+        check_bytes(sum(member.file_size for member in members), "Unpacked, the workbook")
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InputError("The file is a zip archive but no .xlsx workbook. Unpack it, or save it as .xlsx.")
+        for member in members:
+            with archive.open(member) as stream:
+                _check_extent(stream)
+
+
+def _check_extent(stream: IO[bytes]) -> None:
+    """A sheet is loaded as a full rectangle, so one cell in a far corner would take all memory."""
+    height = width = 0
+    rest = b""
+    while chunk := stream.read(_CHUNK):
+        if cells := _FILLED_CELL.findall(rest + chunk):
+            columns, rows = map(set, zip(*cells, strict=True))
+            letters = max(columns, key=lambda column: (len(column), column))
+            width = max(width, sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1])))
+            height = max(height, *map(int, rows))
+            check_shape(height, width)
+        rest = chunk[-200:]
+
+
+def _choose_sheet(book: CalamineWorkbook, request: Request) -> tuple[list[list[Any]], list[str]]:
+    """The rows of the sheet asked for; or of the first that has the expected columns, or that is a table."""
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    if (asked := request.options.sheet) is not None:
+        name = find_name(asked, names) or {str(place): name for place, name in enumerate(names, 1)}.get(asked)
+        if name is not None:
+            return _rows(book, name), []
+        if not request.like:
+            raise unknown("sheet", asked, names, "sheet")
+    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    merits = {name: merit for name in visible or names if (merit := _merit(book, name, request))}
+    if not merits:
+        raise InputError("The workbook is empty.")
+    name = max(merits, key=merits.__getitem__)
+    note = f'Sheet "{name}" is read, of {listing(merits)}. Pass --sheet for another.'
+    return _rows(book, name), [note] if len(merits) > 1 else []
+
+
+def _merit(book: CalamineWorkbook, name: str, request: Request) -> tuple[bool, bool] | None:
+    head = [row for row in book.get_sheet_by_name(name).to_python(nrows=HEAD_ROWS) if not is_blank(row)]
+    if not head:
+        return None
+    numeric = sum(any(isinstance(cell, int | float) for cell in row) for row in head)
+    cells = {cell for row in head[:20] for cell in row if isinstance(cell, str)}
+    expected = all(find_name(column, cells) for column in request.expected)
+    return numeric >= 5 and len(head[0]) > 1, expected
+
+
+def _rows(book: CalamineWorkbook, name: str) -> list[list[Any]]:
+    rows: list[list[Any]] = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    for row in rows:
+        if timedelta in map(type, row):
+            row[:] = [cell.total_seconds() if isinstance(cell, timedelta) else cell for cell in row]
+    return rows
