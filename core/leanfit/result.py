@@ -84,11 +84,11 @@ class RunStatistics(Record):
 
 
 class StandIn(Record):
-    """A column that could replace a chosen one, and the change in held-out loss if it does."""
+    """A column that could replace a chosen one, and how much worse the score is if it does, where that was tried."""
 
     name: str
     correlation: float
-    loss_rise: float
+    loss_rise: float | None
 
 
 class Effect(Record):
@@ -99,7 +99,7 @@ class Effect(Record):
 
 
 class ChosenColumn(Record):
-    """`importance` is how much worse the held-out `importance_metric` is without the column."""
+    """`importance` is how much worse the cross-validated score is when the model is refitted without the column."""
 
     name: str
     frequency: float | None
@@ -156,7 +156,6 @@ class Result(Record):
     front: list[FrontPoint]
     stability: Stability | None
     columns: list[ChosenColumn]
-    importance_metric: MetricName
     components: Components | None
     runs: list[Run]
     run_statistics: RunStatistics

@@ -67,7 +67,12 @@ def _score_chunk(problem: Problem, request: Score, candidates: Candidates, truth
 
 def _fit(problem: Problem, request: Fit, candidate: Candidates) -> Fits:
     design = design_of(problem, request.rows, candidate.components)
-    model = _fit_model(problem, request, candidate, design)
+    try:
+        model = _fit_model(problem, request, candidate, design)
+    except JobError:
+        if request.with_models or request.with_importance:
+            raise
+        return Fits(np.full((1, len(design.test), max(problem.classes, 1)), np.nan), np.empty((1, 0)), ())
     if request.calibration:
         model = _calibrated(problem, request, request.calibration, candidate, model)
     importance = np.empty((1, 0))

@@ -7,6 +7,7 @@ import numpy as np
 from leanfit.arrays import Bools, Floats
 from leanfit.data.problem import Problem
 from leanfit.evaluation.design import Design, design_of
+from leanfit.evaluation.lasso import lasso_merit
 from leanfit.evaluation.requests import Rank, Ranking, RankMethod
 
 
@@ -55,8 +56,15 @@ def _correlation(design: Design, inputs: Bools) -> Floats:
     return strongest
 
 
+def _lasso(design: Design, inputs: Bools) -> Floats:
+    weights = design.sample.weights
+    x = _standardised(design.sample.x[inputs], weights)
+    return lasso_merit(x, np.ascontiguousarray(_standardised(_targets(design), weights) @ x.T))
+
+
 METHODS: dict[RankMethod, Callable[[Design, Bools], Floats]] = {
     "variance": _variance,
     "chi2": _chi2,
     "correlation": _correlation,
+    "lasso": _lasso,
 }

@@ -1,6 +1,6 @@
 """What a search may ask for, and what it gets back. An answer depends on the problem and the request alone."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, TypeVar
 
@@ -31,6 +31,9 @@ class Candidates:
     def __getitem__(self, which: Any) -> "Candidates":
         """Some of them, by a slice, a list of positions or a mask."""
         return Candidates(self.family, self.masks[which], self.settings[which], self.components)
+
+    def key(self) -> Hashable:
+        return self.family.name, self.masks.tobytes(), self.settings.tobytes(), self.components
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +76,7 @@ class Fit:
 @dataclass(frozen=True, eq=False)
 class Fits:
     predictions: Floats
-    """(candidates, rows, outputs), in the target's units."""
+    """(candidates, rows, outputs), in the target's units. A failed fit gives NaN, or raises if more was asked for."""
     importance: Floats
     """(candidates, columns) if asked for; 0 for a column that is not in the candidate."""
     models: tuple[FittedModel, ...]

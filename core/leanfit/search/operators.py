@@ -30,6 +30,8 @@ class Limits(NamedTuple):
     """The lowest cost of a column."""
     fallback: Ints
     """One valid subset."""
+    pool: Ints
+    """The genes from which a random one is drawn."""
 
 
 class Breeding(NamedTuple):
@@ -59,13 +61,13 @@ def _settle(wanted: Ints, count: int, limits: Limits, taken: Bools, out: Ints) -
     Repeats are erased, genes that do not fit are dropped, and a subset that is too small is refilled at random.
     `taken` is scratch space, all False before and after.
     """
-    kept, genes = len(limits.kept), len(limits.sizes)
+    kept, pool = len(limits.kept), limits.pool
     length, size, cost, valid = 0, 0, 0.0, True
-    for turn in range(kept + count + 8 * genes + 32):
+    for turn in range(kept + count + 8 * len(pool) + 32):
         refilling = turn >= kept + count
         if refilling and size >= limits.least:
             break
-        gene = limits.kept[turn] if turn < kept else _below(genes) if refilling else wanted[turn - kept]
+        gene = limits.kept[turn] if turn < kept else pool[_below(len(pool))] if refilling else wanted[turn - kept]
         if taken[gene]:
             continue
         grown, spent = size + limits.sizes[gene], cost + limits.costs[gene]
@@ -139,17 +141,17 @@ def _cross(first: Ints, second: Ints, cut: int, by_position: bool, child: Ints) 
 
 
 @kernel
-def _mutate(child: Ints, count: int, genes: int, by_position: bool) -> int:
+def _mutate(child: Ints, count: int, pool: Ints, by_position: bool) -> int:
     """Replace one index, or flip bits: one off, one on, or both.
 
     Flipping each bit with one probability would, on a wide table, turn on far more than a subset can hold.
     """
-    move = 2 if by_position else _below(3)
+    move, gene = 2 if by_position else _below(3), pool[_below(len(pool))]
     if move == 1 or not count:
-        child[count] = _below(genes)
+        child[count] = gene
         return count + 1
     position = _below(count)
-    child[position] = child[count - 1] if move == 0 else _below(genes)
+    child[position] = child[count - 1] if move == 0 else gene
     return count - 1 if move == 0 else count
 
 
@@ -174,7 +176,7 @@ def breed(population: Ints, count: int, limits: Limits, breeding: Breeding, seed
         cut = 1 + _below((_length(first) if breeding.by_position else genes) - 1)
         length = _cross(first, second, cut, breeding.by_position, child)
         if np.random.random() < breeding.mutation:
-            length = _mutate(child, length, genes, breeding.by_position)
+            length = _mutate(child, length, limits.pool, breeding.by_position)
         if not breeding.by_position:
             _shuffle(child, length)
         valid = _settle(child, length, limits, taken, children[born])

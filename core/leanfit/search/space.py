@@ -56,6 +56,16 @@ class SubsetSpace:
         mask: Bools = self.masks(repair(np.array(order[None], np.int64), limits, 0))[0]
         return mask
 
+    def narrowed(self, least: int, most: int, budget: float, pool: Ints) -> "SubsetSpace | None":
+        """The same genes under other limits; None if those allow no subset."""
+        limits = self.limits._replace(least=least, most=most, budget=budget * ROUNDING, pool=pool)
+        if limits.sizes[limits.kept].sum() > most:
+            return None
+        try:
+            return SubsetSpace(self.gene_of, limits._replace(fallback=_smallest_valid(limits)))
+        except InputError:
+            return None
+
 
 def subset_space(dataset: Dataset, spec: JobSpec) -> SubsetSpace:
     """The job's space, or an InputError if no subset is allowed."""
@@ -68,7 +78,7 @@ def subset_space(dataset: Dataset, spec: JobSpec) -> SubsetSpace:
     if sizes[kept].sum() > most:
         raise InputError(f'"keep" needs {sizes[kept].sum()} columns, but at most {most} may be chosen.', "keep")
     budget = np.inf if spec.budget is None else spec.budget * ROUNDING
-    limits = Limits(sizes, costs, kept, least, most, budget, float((costs / sizes).min()), kept)
+    limits = Limits(sizes, costs, kept, least, most, budget, float((costs / sizes).min()), kept, np.arange(len(sizes)))
     return SubsetSpace(gene_of, limits._replace(fallback=_smallest_valid(limits)))
 
 

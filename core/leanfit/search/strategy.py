@@ -73,9 +73,10 @@ class Pick:
 
 @dataclass(frozen=True, order=True)
 class Rung:
-    """The place of a pick in a strategy's fixed list: the same size and procedure in every outer fold."""
+    """The place of a pick in a strategy's fixed list: the same level and procedure in every outer fold."""
 
-    size: int
+    level: float
+    """The most columns that the pick may have or, where columns have costs, the most that it may cost."""
     procedure: str
 
 
@@ -93,6 +94,8 @@ class Outcome:
     """The last generation, best first, and its losses."""
     ladder: dict[Rung, Pick] = field(default_factory=dict)
     """If given, the outer folds choose among these, and `winner` only describes the search."""
+    all_columns: Pick | None = None
+    """The baseline on every column, if it is not simply the job's family and `params`."""
 
 
 class Strategy(ABC):

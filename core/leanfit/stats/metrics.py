@@ -58,6 +58,8 @@ class Metric:
     two_classes_only: bool = False
     needs_both_classes: bool = False
     """Whether it is undefined on a fold of one row."""
+    smooth: bool = False
+    """Whether its first term is a smooth loss of its own, other than the squared error."""
 
     @property
     def sign(self) -> float:
@@ -208,7 +210,7 @@ METRICS = {
     "rmse": Metric(_SQUARES, lambda truth, sums: np.sqrt(_mean(truth, sums)), False, bounds=_UNBOUNDED),
     "mse": Metric(_SQUARES, _mean, False, bounds=_UNBOUNDED),
     "nmse": Metric(_SQUARES, lambda truth, sums: _mean(truth, sums) / truth.variance, False, bounds=_UNBOUNDED),
-    "mae": Metric(_mean_of(_absolute_errors), _mean, False, bounds=_UNBOUNDED),
+    "mae": Metric(_mean_of(_absolute_errors), _mean, False, bounds=_UNBOUNDED, smooth=True),
     "r2": Metric(_SQUARES, lambda truth, sums: 1 - _mean(truth, sums) / truth.variance, False, True, (-np.inf, 1)),
     "accuracy": Metric(_MISTAKES, lambda truth, sums: 1 - _mean(truth, sums), True, True),
     "error": Metric(_MISTAKES, _mean, True),
@@ -216,7 +218,7 @@ METRICS = {
     "f1": Metric(_confusion, _f1, True, True),
     "mcc": Metric(_confusion, _mcc, True, True, (-1.0, 1.0)),
     "roc_auc": Metric(_placements, _roc_auc, True, True, needs_both_classes=True),
-    "log_loss": Metric(_mean_of(_surprises), _mean, True, bounds=_UNBOUNDED),
+    "log_loss": Metric(_mean_of(_surprises), _mean, True, bounds=_UNBOUNDED, smooth=True),
     "brier": Metric(_SQUARES, _mean, True, bounds=(0.0, 2.0)),
     "tpr_fpr": Metric(_confusion, _tpr_fpr, True, True, _UNBOUNDED, two_classes_only=True, needs_both_classes=True),
     "sensitivity": Metric(
@@ -230,3 +232,12 @@ METRICS = {
 
 def applies(metric: Metric, classes: int) -> bool:
     return metric.for_classes == bool(classes) and (classes == 2 or not metric.two_classes_only)
+
+
+def choice_losses(metric: Metric, truth: Truth, predictions: Floats) -> Floats:
+    """(candidates, slots): a smooth loss that adds over rows, by which to choose among models for this metric.
+
+    Counts of mistakes are too coarse to choose on, so most metrics for classes are served by the Brier score.
+    """
+    losses: Floats = (metric.terms if metric.smooth else _SQUARES)(truth, predictions)[0]
+    return losses

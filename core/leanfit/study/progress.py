@@ -28,7 +28,6 @@ class Tracker:
     """Gathers the searches' reports, and passes them to `watch`."""
 
     def __init__(self, time_limit: float | None, watch: Callable[[Progress], None] | None) -> None:
-        self.cut_short = False
         self._limit = time_limit
         self._watch = watch
         self._began, self._compiled = time.monotonic(), compile_clock.seconds

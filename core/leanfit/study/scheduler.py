@@ -41,7 +41,7 @@ class Scheduler:
         self._evaluator = evaluator
         self._log = log
         self._tick = tick
-        self._time_up = False
+        self.interrupted = False
         self._tickets = itertools.count()
         self._runnable: deque[tuple[_Task, Any]] = deque()
         self._waiting: dict[int, tuple[_Task, bytes]] = {}
@@ -50,7 +50,7 @@ class Scheduler:
         root = _Task(steps, results=[None], running=1)
         self._runnable.append((_Task(steps, parent=root), None))
         while root.running:
-            if self._tick() and not self._time_up:
+            if self._tick() and not self.interrupted:
                 self._interrupt()
             if not self._runnable:
                 self._collect()
@@ -87,7 +87,7 @@ class Scheduler:
             self._runnable.append((parent, late or parent.results))
 
     def _request(self, task: _Task, request: Request) -> None:
-        if self._time_up and task.timed:
+        if self.interrupted and task.timed:
             self._runnable.append((task, TimeUp()))
             return
         key = b""
@@ -108,7 +108,7 @@ class Scheduler:
             self._runnable.append((task, answer))
 
     def _interrupt(self) -> None:
-        self._time_up = True
+        self.interrupted = True
         late = [ticket for ticket, (task, _) in self._waiting.items() if task.timed]
         self._evaluator.withdraw(late)
         self._runnable.extend((self._waiting.pop(ticket)[0], TimeUp()) for ticket in late)

@@ -1,0 +1,107 @@
+"""From held-out predictions to a value with an interval, and a verdict. docs/estimate.md gives the reasoning."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import stdtrit
+
+from leanfit.arrays import Floats, Ints
+from leanfit.result import Verdict
+from leanfit.stats.metrics import Metric, Truth, squared_errors
+
+RESAMPLES = 500
+MOST_BLOCKS = 400
+WIDENING = 1.25
+"""Resampling held-out rows misses the variation of the training set. benchmarks/coverage.py measures the gap."""
+SIGNIFICANCE = 0.05
+CONFIDENT = 0.95
+"""The probability that an imagined right or wrong prediction gives to its class."""
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """The independent pieces of some held-out rows: their units or, where those are many, bundles of units."""
+
+    truth: Truth
+    of_slot: Ints
+    seed: int
+
+    @classmethod
+    def of(cls, truth: Truth, units: Ints, times: Ints | None, seed: int) -> "Blocks":
+        """`units` and `times` are by slot. Neighbours in time are not independent, so they are bundled in runs."""
+        codes = np.unique(units, return_inverse=True)[1]
+        count = int(codes.max()) + 1
+        if times is None:
+            return cls(truth, np.random.default_rng(seed).permutation(count)[codes] % MOST_BLOCKS, seed)
+        start = np.full(count, times.max())
+        np.minimum.at(start, codes, times)
+        runs = min(count, MOST_BLOCKS, int(3 * np.sqrt(count)))
+        return cls(truth, (np.argsort(np.argsort(start, kind="stable")) * runs // count)[codes], seed)
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.of_slot.max()) + 1
+
+    @cached_property
+    def draws(self) -> Floats:
+        """(resamples, blocks): how often each block is drawn."""
+        drawn = np.random.default_rng(self.seed + 1).integers(self.count, size=(RESAMPLES, self.count))
+        flat = (drawn + self.count * np.arange(RESAMPLES)[:, None]).ravel()
+        return np.bincount(flat, minlength=drawn.size).reshape(drawn.shape).astype(np.float64)
+
+    def totals(self, terms: Floats) -> Floats:
+        """(..., slots) -> (..., repetitions, blocks)."""
+        cells, size = self.truth.repetition * self.count + self.of_slot, self.truth.repetitions * self.count
+        totals = np.array([np.bincount(cells, row, size) for row in terms.reshape(-1, len(cells))])
+        return totals.reshape(*terms.shape[:-1], self.truth.repetitions, self.count)
+
+    def quantile(self, probability: float) -> float:
+        """Student's, for a mean over the blocks whose deviation comes from the bootstrap, widened."""
+        freedom = max(self.count - 1, 1)
+        return float(stdtrit(freedom, probability) * np.sqrt(self.count / freedom) * WIDENING)
+
+
+def estimate(metric: Metric, blocks: Blocks, predictions: Floats) -> tuple[float, float, float]:
+    """The metric of `predictions` (slots, outputs), and the low and high ends of its 95% interval."""
+    truth = blocks.truth
+    totals = blocks.totals(metric.terms(truth, predictions[None])[:, 0])
+    value = float(metric.combine(truth, totals.sum(axis=2)).mean())
+    resampled, reach = totals @ blocks.draws.T, blocks.quantile(0.975)
+    if truth.classes:
+        ends = _ends_for_classes(metric, blocks, resampled, value, reach)
+    else:
+        # Errors are skewed, so the interval is symmetric in the logarithm of the distance from a perfect score.
+        perfect = metric.bounds[metric.higher_is_better]
+        distances = np.abs(metric.combine(truth, resampled).mean(axis=0) - perfect) + 1e-3 * abs(value - perfect)
+        spread = np.log(distances).std() if value != perfect else 0.0
+        ends = perfect + (value - perfect) * np.exp(np.array([-1, 1]) * min(reach * spread, 20.0))
+    low, high = np.clip([min(*ends, value), max(*ends, value)], *metric.bounds)
+    return value, float(low), float(high)
+
+
+def _ends_for_classes(metric: Metric, blocks: Blocks, resampled: Floats, value: float, reach: float) -> Floats:
+    """Percentiles, with one imagined wrong row for the bad end and one right row for the good.
+
+    That is how Clopper and Pearson's interval arises, and it keeps a run of no mistakes from looking certain.
+    """
+    truth = blocks.truth
+    balanced = (truth.actual / np.maximum(truth.actual @ truth.weights, 1e-300)[:, None]).sum(axis=0) / truth.classes
+    weights = np.random.default_rng(blocks.seed + 2).exponential(size=RESAMPLES)
+    ends = []
+    for called, level in ((np.roll(truth.actual, 1, axis=0), 0.975), (truth.actual, 0.025)):
+        imagined = np.where(called.T, CONFIDENT, (1 - CONFIDENT) / (truth.classes - 1))
+        row = metric.terms(truth, imagined[None])[:, 0] @ balanced
+        losses = metric.sign * metric.combine(truth, resampled + row[:, None, None] * weights).mean(axis=0)
+        ends.append(value + (metric.sign * np.quantile(losses, level) - value) * reach / 1.96)
+    return np.array(ends)
+
+
+def verdict(blocks: Blocks, predictions: Floats, guesses: Floats) -> Verdict:
+    """A one-sided paired test of the squared error, or the Brier score, against the guesses'."""
+    errors = squared_errors(blocks.truth, np.stack([predictions, guesses])) * blocks.truth.weights
+    gains = blocks.totals(errors[1] - errors[0]).sum(axis=0)
+    if gains.sum() <= 1e-9 * errors[1].sum():
+        return "no-signal"
+    doubt = gains.std() / np.sqrt(blocks.count) * blocks.quantile(1 - SIGNIFICANCE)
+    return "useful" if blocks.count > 2 and gains.mean() > doubt else "unclear"

@@ -1,0 +1,143 @@
+"""What each chosen column does: how much worse the model is without it, what could replace it, and its effect."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from leanfit.arrays import Bools, Floats, Ints
+from leanfit.data.folds import Rows
+from leanfit.data.problem import Dataset
+from leanfit.evaluation.design import design_of
+from leanfit.evaluation.requests import Candidates, Score
+from leanfit.models.fitted import FittedModel
+from leanfit.result import ChosenColumn, Effect, StandIn
+from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
+from leanfit.spec.schemes import Split
+from leanfit.study.assessment import guess
+from leanfit.study.plan import Plan
+from leanfit.study.searches import Found
+
+ROWS = Rows(most=2000)
+MOST_EXAMINED = 64
+"""In a model with more columns than this, single columns are not examined."""
+MOST_SWAPPED = 8
+"""In a model with more columns than this, stand-ins are listed by their correlation alone."""
+STAND_INS = 3
+LEAST_CORRELATION = 0.8
+EFFECT_POINTS = 12
+EFFECT_ROWS = 30
+DOMINANT_SHARE = 0.8
+DOMINANT_GAIN = 0.75
+"""A column is dominant if alone it has DOMINANT_SHARE of the model's gain, and removes this much of guessing's error."""
+
+
+@dataclass(frozen=True, eq=False)
+class Examination:
+    columns: list[ChosenColumn]
+    dominant: str | None = None
+
+
+def examine(plan: Plan, shipped: Found, model: FittedModel, frequency: Floats | None) -> Steps[Examination]:
+    dataset, chosen = plan.dataset, np.flatnonzero(shipped.pick.mask)
+    if not 0 < len(chosen) <= MOST_EXAMINED:
+        return Examination([])
+    alike = _alike(plan, shipped.pick.mask)
+    swaps = [(column, other) for column in chosen for other in alike[column]] if len(chosen) <= MOST_SWAPPED else []
+    rises: dict[tuple[int, int | None], float] = {}
+    dominant = None
+    try:
+        [(rises, dominant)] = yield from side_by_side([_trials(plan, shipped, swaps)], timed=True)
+    except TimeUp:
+        swaps = []
+    columns = []
+    for column in chosen:
+        importance = rises.get((column, None))
+        stand_ins = [
+            StandIn(name=dataset.columns[other].name, correlation=correlation, loss_rise=rises.get((column, other)))
+            for other, correlation in alike[column].items()
+            if importance is None or rises.get((column, other), 0.0) <= abs(importance) / 2
+        ]
+        columns.append(
+            ChosenColumn(
+                name=dataset.columns[column].name,
+                frequency=None if frequency is None else frequency[column],
+                importance=importance,
+                stand_ins=stand_ins,
+                effect=_effect(dataset, model, column),
+            )
+        )
+    return Examination(columns, None if dominant is None else dataset.columns[dominant].name)
+
+
+def _trials(
+    plan: Plan, shipped: Found, swaps: list[tuple[int, int]]
+) -> Steps[tuple[dict[tuple[int, int | None], float], int | None]]:
+    """The rise in loss when a column is left out or swapped for another, and the dominant column, if any."""
+    mask = shipped.pick.mask
+    changes = [*((column, None) for column in np.flatnonzero(mask)), *swaps]
+    masks = np.tile(mask, (1 + len(changes), 1))
+    for changed, (column, other) in zip(masks[1:], changes, strict=True):
+        changed[column] = False
+        changed[[] if other is None else other] = True
+    losses = yield from _losses(shipped, masks, plan.metric)
+    rises = {change: loss - losses[0] for change, loss in zip(changes, losses[1:], strict=True) if loss < np.inf}
+    if not rises or losses[0] == np.inf:
+        return {}, None
+    leader = max((change for change in rises if change[1] is None), key=rises.__getitem__)[0]
+    trio = np.array([np.zeros_like(mask), np.arange(len(mask)) == leader, mask])
+    nothing, alone, whole = yield from _losses(shipped, trio, "error" if plan.problem.classes else "mse")
+    dominates = nothing - alone >= max(DOMINANT_GAIN * nothing, DOMINANT_SHARE * (nothing - whole)) and nothing > 0
+    return rises, leader if dominates and len(mask) > 1 and not shipped.pick.candidate.components else None
+
+
+def _losses(shipped: Found, masks: Bools, metric: str) -> Steps[Floats]:
+    """The shipped model's loss with each of these sets of columns, on folds that the search has not seen."""
+    context, model = shipped.context, shipped.pick.candidate
+    split, empty = Split(5, 1, context.seed + 1), ~masks.any(axis=1) & (not model.components)
+    variants = replace(model, masks=masks[~empty], settings=np.repeat(model.settings, (~empty).sum(), axis=0))
+    asked: list[Candidates] = [variants, guess(context)]
+    scores = yield from side_by_side([ask(Score(ROWS, each, split, metric, context.seed)) for each in asked])
+    losses = np.full(len(masks), scores[1].loss[0])
+    losses[~empty] = scores[0].loss
+    return losses
+
+
+def _alike(plan: Plan, mask: Bools) -> dict[int, dict[int, float]]:
+    """For each chosen column, the unchosen ones that correlate most with it."""
+    design = design_of(plan.problem, ROWS)
+    source, inputs = design.coding.source, design.sample.x
+    lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", inputs, inputs)), 1e-12)
+    alike = {}
+    for column in np.flatnonzero(mask):
+        own = source == column
+        by_input = (inputs[own] @ inputs.T / lengths[own, None] / lengths).T
+        # A category is replaced only if each of its levels is: take the weakest of their best matches.
+        strength = np.zeros((len(mask), own.sum()))
+        np.maximum.at(strength, source, np.abs(by_input))
+        closeness = np.where(mask, 0.0, strength.min(axis=1))
+        nearest = np.argsort(-closeness, kind="stable")[:STAND_INS]
+        alike[column] = {
+            other: min(closeness[other], 1.0) for other in nearest if closeness[other] >= LEAST_CORRELATION
+        }
+    return alike
+
+
+def _effect(dataset: Dataset, model: FittedModel, column: int) -> Effect:
+    """Partial dependence: the mean prediction for some real rows, with this column set to each of a few values."""
+    problem, levels = dataset.problem, dataset.columns[column].levels
+    cells = problem.x[column][~np.isnan(problem.x[column])]
+    values, counts = np.unique(cells, return_counts=True)
+    if problem.categorical[column]:
+        values = np.sort(values[np.argsort(-counts, kind="stable")[:EFFECT_POINTS]])
+    elif len(values) > EFFECT_POINTS:
+        low, high = np.quantile(cells, [0.02, 0.98])
+        values = np.linspace(low, high, EFFECT_POINTS) if low < high else values[[0, -1]]
+    rows: Ints = np.unique(np.linspace(0, len(problem.y) - 1, EFFECT_ROWS).astype(np.int64))
+    x = np.tile(problem.x[np.ix_(model.columns, rows)], len(values))
+    x[model.columns == column] = np.repeat(values, len(rows))
+    means = model.predict(x).reshape(len(values), len(rows), -1).mean(axis=1)
+    names = [str(label) for label in dataset.classes] or [dataset.spec.target]
+    return Effect(
+        values=[levels[int(code)] for code in values] if levels else values.tolist(),
+        curves=dict(zip(names, means.T.tolist(), strict=True)),
+    )

@@ -1,0 +1,227 @@
+"""Turns what a study found into the Result, with names in place of masks and scores in place of losses."""
+
+import platform
+import shlex
+import sys
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from leanfit.arrays import Bools, Floats
+from leanfit.models.fitted import FittedModel
+from leanfit.models.settings import decode_settings
+from leanfit.release import VERSION
+from leanfit.result import (
+    Baselines,
+    Estimate,
+    FrontPoint,
+    Individual,
+    ModelDescription,
+    Provenance,
+    Result,
+    Run,
+    RunStatistics,
+    Stability,
+)
+from leanfit.search.strategy import Pick
+from leanfit.spec.job import NONE
+from leanfit.stats.estimates import estimate, verdict
+from leanfit.stats.metrics import METRICS, Truth, applies
+from leanfit.stats.stability import stability_index
+from leanfit.study.assessment import Assessment
+from leanfit.study.columns import Examination
+from leanfit.study.plan import Plan
+from leanfit.study.searches import Found, Searched
+
+LIBRARIES = ("numpy", "numba", "scipy")
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    searches: list[Searched]
+    """On all rows, then in each outer fold."""
+    assessment: Assessment | None
+    shipped: Found
+    model: FittedModel
+    runs: list[tuple[Found, Floats]]
+    """Each repeat's winner, and its predictions for the whole table."""
+    examination: Examination
+    cut_short: bool
+
+
+def describe(plan: Plan, evidence: Evidence, seconds: float) -> Result:
+    dataset, spec, model, pick = plan.dataset, plan.spec, evidence.model, evidence.shipped.pick
+    assessment = None if spec.outer == NONE else evidence.assessment
+    outcomes = [outcome for searched in evidence.searches for outcome in searched.outcomes]
+    scores = _scores(plan, assessment) if assessment else {}
+    runs, warnings = _runs(plan, evidence), _warnings(plan, evidence)
+    assert spec.task
+    assert spec.metric
+    return Result(
+        task=spec.task,
+        target=spec.target,
+        metric=spec.metric,
+        spec=spec,
+        rows=len(dataset.rows),
+        usable_columns=len(dataset.columns),
+        classes=list(dataset.classes),
+        positive=dataset.classes[plan.problem.positive] if plan.problem.classes == 2 else None,
+        features=dataset.names(pick.mask),
+        cost=_cost(plan, pick.mask),
+        model=ModelDescription(
+            family=model.family.name,
+            params=decode_settings(model.family.settings, model.settings),
+            keeps_rows=model.family.keeps_rows,
+        ),
+        estimate=scores.get(plan.metric),
+        scores=scores,
+        verdict=assessment and verdict(assessment.blocks, assessment.shipped.predictions, assessment.guesses),
+        search_score=_score(plan, pick.loss),
+        baselines=_baselines(plan, assessment) if assessment else Baselines(),
+        front=_front(plan, evidence, assessment),
+        stability=assessment and _stability(plan, assessment.shipped.choices),
+        columns=evidence.examination.columns,
+        components=plan.strategy.components(plan.problem, pick),
+        runs=runs,
+        run_statistics=_run_statistics(runs),
+        evaluations=sum(outcome.evaluations for outcome in outcomes),
+        failures=sum(outcome.failures for outcome in outcomes),
+        seconds=seconds,
+        warnings=warnings,
+        notes=[*warnings, *dataset.notes, *_notes(plan, evidence, sum(outcome.failures for outcome in outcomes))],
+        provenance=Provenance(table_hash=dataset.table_hash, versions=_versions()),
+    )
+
+
+def final_populations(plan: Plan, whole: Searched) -> list[Individual]:
+    individuals = []
+    for repeat, outcome in enumerate(whole.outcomes, 1):
+        if outcome.population:
+            candidates, losses = outcome.population
+            individuals += [
+                Individual(
+                    repeat=repeat,
+                    rank=rank + 1,
+                    features=plan.dataset.names(candidates.masks[rank]),
+                    params=decode_settings(candidates.family.settings, candidates.settings[rank]),
+                    search_score=_score(plan, loss) if loss < np.inf else None,
+                )
+                for rank, loss in enumerate(losses)
+            ]
+    return individuals
+
+
+def _score(plan: Plan, loss: float) -> float:
+    return METRICS[plan.metric].sign * float(loss)
+
+
+def _cost(plan: Plan, mask: Bools) -> float | None:
+    return float(plan.dataset.costs[mask].sum()) if plan.spec.costs or plan.spec.budget is not None else None
+
+
+def _estimate(plan: Plan, assessment: Assessment, predictions: Floats, metric: str, corrected: bool) -> Estimate:
+    value, low, high = estimate(METRICS[metric], assessment.blocks, predictions)
+    folds = (
+        f"{plan.outer} forward validation in time"
+        if plan.problem.times is not None
+        else f"{plan.outer} cross-validation"
+    )
+    method = f"nested {folds}" + (", corrected by bootstrap for the choice of model and size" if corrected else "")
+    return Estimate(value=value, low=low, high=high, method=method)
+
+
+def _scores(plan: Plan, assessment: Assessment) -> dict[str, Estimate]:
+    truth = assessment.blocks.truth
+    mixed_folds = (
+        np.maximum.reduceat(truth.y, truth.starts[:-1]) > np.minimum.reduceat(truth.y, truth.starts[:-1])
+    ).any()
+    return {
+        name: _estimate(plan, assessment, assessment.shipped.predictions, name, bool(assessment.front))
+        for name, metric in METRICS.items()
+        if name == plan.metric or (applies(metric, truth.classes) and (mixed_folds or not metric.needs_both_classes))
+    }
+
+
+def _baselines(plan: Plan, assessment: Assessment) -> Baselines:
+    constant, all_features = (
+        None if predictions is None else _estimate(plan, assessment, predictions, plan.metric, corrected=False)
+        for predictions in (assessment.guesses, assessment.all_columns)
+    )
+    return Baselines(constant=constant, all_features=all_features)
+
+
+def _front(plan: Plan, evidence: Evidence, assessment: Assessment | None) -> list[FrontPoint]:
+    def point(pick: Pick, score: float, low: float | None = None, high: float | None = None) -> FrontPoint:
+        names, cost, family = plan.dataset.names(pick.mask), _cost(plan, pick.mask), pick.candidate.family.name
+        return FrontPoint(size=len(names), features=names, score=score, low=low, high=high, cost=cost, family=family)
+
+    if assessment and assessment.front:
+        metric, blocks = METRICS[plan.metric], assessment.blocks
+        points = [point(each.found.pick, *estimate(metric, blocks, each.predictions)) for each in assessment.front]
+    else:
+        picks = [pick for outcome in evidence.searches[0].outcomes for pick in outcome.front]
+        if evidence.assessment and evidence.assessment.front:
+            picks = [each.found.pick for each in evidence.assessment.front]
+        points = [point(pick, _score(plan, pick.loss)) for pick in sorted(picks, key=lambda pick: pick.loss)]
+    first_of_each = {(each.cost, each.size): each for each in reversed(points)}
+    return sorted(first_of_each.values(), key=lambda each: (each.cost or 0, each.size))
+
+
+def _stability(plan: Plan, choices: Bools) -> Stability:
+    shares = choices.mean(axis=0)
+    commonest = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+    frequency = {plan.dataset.columns[column].name: shares[column] for column in commonest}
+    return Stability(index=stability_index(choices), frequency=frequency)
+
+
+def _runs(plan: Plan, evidence: Evidence) -> list[Run]:
+    problem = plan.problem
+    truth = Truth(problem.y, problem.weights, np.array([0, len(problem.y)]), 1, problem.classes, problem.positive)
+    return [
+        Run(
+            features=plan.dataset.names(found.pick.mask),
+            search_score=_score(plan, found.pick.loss),
+            whole_table_score=METRICS[plan.metric].evaluate(truth, predictions[None])[0][0],
+            history=outcome.history,
+        )
+        for (found, predictions), outcome in zip(evidence.runs, evidence.searches[0].outcomes, strict=True)
+    ]
+
+
+def _run_statistics(runs: list[Run]) -> RunStatistics:
+    scores = np.array([run.search_score for run in runs])
+    return RunStatistics(
+        mean=scores.mean(),
+        median=float(np.median(scores)),
+        deviation=scores.std(ddof=1) if len(runs) > 1 else 0.0,
+        sizes=dict(sorted(Counter(len(run.features) for run in runs).items())),
+    )
+
+
+def _warnings(plan: Plan, evidence: Evidence) -> list[str]:
+    target, dominant = plan.spec.target, evidence.examination.dominant
+    doubts = {name: f'looks like "{target}" in other units' for name in plan.dataset.suspects}
+    if dominant:
+        doubts.setdefault(dominant, f'alone gives most of what the model knows about "{target}"')
+    return [
+        f'"{name}" {doubt}. Is it known before the outcome? If not, run again with --drop {shlex.quote(name)}'
+        for name, doubt in doubts.items()
+        if name not in plan.spec.keep
+    ]
+
+
+def _notes(plan: Plan, evidence: Evidence, failures: int) -> list[str]:
+    notes = []
+    if evidence.cut_short:
+        notes.append("The time limit ended the search early, in the outer folds too; this is the best found so far.")
+    if failures:
+        notes.append(f"{failures:,} of the candidates could not be fitted, and were ranked last.")
+    if evidence.model.projection:
+        notes.append("The model uses principal components of all the columns, so every column must still be measured.")
+    return notes
+
+
+def _versions() -> dict[str, str]:
+    libraries = {name: sys.modules[name].__version__ for name in LIBRARIES}
+    return {"leanfit": VERSION, "python": platform.python_version(), **libraries}
