@@ -20,7 +20,7 @@ def peer_python() -> Path:
     uv = [sys.executable, "-m", "uv", "--quiet"]
     if not python.exists():
         subprocess.run([*uv, "venv", "--python", os.environ.get("UV_PYTHON", "3.12"), home], check=True)
-    subprocess.run([*uv, "pip", "sync", "--python", python, REQUIREMENTS], check=True)
+    subprocess.run([*uv, "pip", "sync", "--compile-bytecode", "--python", python, REQUIREMENTS], check=True)
     return python
 
 

@@ -65,9 +65,7 @@ def _genetic_opt(x: Array, y: Array, regression: bool) -> Fit:
     reported = _named_score(search._hof[0].fitness.values[0], regression)
     if regression:
         # A mean of the folds' R2 cannot be turned into an MSE, so the winner is rescored on the same folds.
-        scores = cross_val_score(
-            SVR(), x[:, search.support_], y, cv=search.cv, scoring="neg_mean_squared_error"
-        )
+        scores = cross_val_score(SVR(), x[:, search.support_], y, cv=search.cv, scoring="neg_mean_squared_error")
         reported["mse"] = -scores.mean()
     return Fit(search.best_estimator_, search.support_, reported=reported, capped=cap.on_step())
 
@@ -149,12 +147,8 @@ def fit_peer(peer: str, split: Split) -> Outcome:
     x, x_test = x[:, fit.inputs], x_test[:, fit.inputs]
     outcome = Outcome(fit.model.predict(x_test), columns, cpu, fit.reported, capped=fit.capped)
     if table.is_regression:
-        reported = {
-            name: value * (target.var() if name == "mse" else 1) for name, value in fit.reported.items()
-        }
-        return replace(
-            outcome, predictions=outcome.predictions * target.std() + target.mean(), reported=reported
-        )
+        reported = {name: value * (target.var() if name == "mse" else 1) for name, value in fit.reported.items()}
+        return replace(outcome, predictions=outcome.predictions * target.std() + target.mean(), reported=reported)
     model = SVC(probability=True, random_state=0).fit(x, y) if isinstance(fit.model, SVC) else fit.model
     return replace(
         outcome,

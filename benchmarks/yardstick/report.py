@@ -89,9 +89,7 @@ def _by_peer(lines: Sequence[Line]) -> str:
         theirs = [line.pairings[peer].theirs for line in lines if peer in line.pairings]
         runs = [record for records in theirs for record in records]
         ratios = [_overall(lines, peer, figure) for figure in (*METRICS, "columns", "cpu")]
-        honesty = [
-            over_tables(reported_over_true(each, name) for each in theirs) for name in ("mse", "error")
-        ]
+        honesty = [over_tables(reported_over_true(each, name) for each in theirs) for name in ("mse", "error")]
         rows.append([peer, len(theirs), len(runs), sum(record.capped for record in runs), *ratios, *honesty])
     header = ["Peer", "Tables", "Splits", "Capped", *METRICS.values(), "Columns", "CPU"]
     return _markdown([*header, "Its reported/true MSE", "Its reported/true error rate"], rows)
@@ -180,6 +178,4 @@ def _section(records: Records, half: str, regime: str) -> list[str]:
 
 
 def render(records: Records, halves: Sequence[str]) -> str:
-    return "\n".join(
-        part for half in halves for regime in REGIMES for part in _section(records, half, regime)
-    )
+    return "\n".join(part for half in halves for regime in REGIMES for part in _section(records, half, regime))

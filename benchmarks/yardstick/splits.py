@@ -57,12 +57,8 @@ def _shuffled_units(labels: Rows, strata: Rows, seed: int) -> list[Rows]:
     random = np.random.RandomState(seed)
     members: dict[int, list[Rows]] = defaultdict(list)
     for first in random.permutation(np.unique(labels)):
-        members[strata[first]].append(np.flatnonzero(labels == first))
-    placed = [
-        ((rank + 0.5) / len(stratum), rows)
-        for stratum in members.values()
-        for rank, rows in enumerate(stratum)
-    ]
+        members[int(strata[first])].append(np.flatnonzero(labels == first))
+    placed = [((rank + 0.5) / len(stratum), rows) for stratum in members.values() for rank, rows in enumerate(stratum)]
     return [rows for _, rows in sorted(placed, key=lambda pair: pair[0])]
 
 
