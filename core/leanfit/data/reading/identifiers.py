@@ -38,6 +38,10 @@ def named_as_identifier(name: str) -> bool:
     return parts[-1] in _COUNTER and parts[-2] in _ENTITIES
 
 
+def named_as_quantity(name: str) -> bool:
+    return bool(_QUANTITY.search(" ".join(words(name))) or re.search(r"[(\[].+[)\]]", name))
+
+
 def kind_of_numbers(name: str, values: Floats) -> Kind:
     """`id` on the evidence of the name or of plain counting, never for being distinct or sorted alone."""
     if values[0] % 1 > 0 or values[-1] % 1 > 0:
@@ -58,8 +62,7 @@ def kind_of_numbers(name: str, values: Floats) -> Kind:
         certain = not _COUNTER.intersection(parts) and len(np.unique(present)) == len(present)
         if rising or certain:
             return "id"
-    measured = _QUANTITY.search(" ".join(parts)) or re.search(r"[(\[].+[)\]]", name)
-    return "id" if not measured and _counts_rows(present, rising) else "number"
+    return "id" if not named_as_quantity(name) and _counts_rows(present, rising) else "number"
 
 
 def _counts_rows(values: Floats, rising: bool) -> bool:

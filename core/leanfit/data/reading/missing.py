@@ -8,6 +8,8 @@ from leanfit.arrays import Ints
 from leanfit.data.reading.numbers import NO_LABEL, parse_number
 from leanfit.data.table import Label
 
+NO_CODES = "none"
+"""As an entry of `missing`: every number in the target is real, however much it looks like a code."""
 _YES_OR_NO = {"yes", "no", "y", "n", "true", "false", "t", "f", "pass", "fail", "positive", "negative"}
 MAYBE_LABELS = ("NA", "N/A", "na", "n/a", "null", "NULL", "Null")
 
@@ -23,7 +25,7 @@ class Missing:
     @classmethod
     def of(cls, entries: Sequence[str], decimal: str) -> Self:
         codes: list[str] = []
-        for entry in entries:
+        for entry in set(entries) - {NO_CODES}:
             one_number = decimal == "," and parse_number(entry, decimal) is not None
             codes += [entry.replace(",", ".")] if one_number else [entry, *entry.split(",")]
         numbers = {parse_number(code) for code in codes if "," not in code}

@@ -1,0 +1,183 @@
+"""From a table and a spec to a job's data."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from leanfit.arrays import Bools, Floats, Ints
+from leanfit.data import design, suspicions
+from leanfit.data.names import expand_names
+from leanfit.data.problem import Dataset, Problem
+from leanfit.data.reading import read_table
+from leanfit.data.reading.labels import text_of
+from leanfit.data.reading.missing import NO_CODES
+from leanfit.data.roles import Roles, choose_features, link_sets, resolve_roles
+from leanfit.data.table import Column, Table
+from leanfit.data.target import Target, as_numbers, make_target
+from leanfit.data.units import make_units
+from leanfit.errors import InputError
+from leanfit.spec.job import NONE, JobSpec
+
+FEWEST_ROWS = 5
+
+
+def read_for_job(source: Any, spec: JobSpec, name: str | None = None) -> Table:
+    """The table as the spec says to read it."""
+    return read_table(source, spec.reading, name=name, target=spec.target)
+
+
+def build_dataset(table: Table, spec: JobSpec) -> Dataset:
+    """Settle each column's role, or raise an InputError that says why the job cannot run on this table."""
+    roles = resolve_roles(table, spec)
+    used, row_notes = _usable_rows(table, roles)
+    columns = {c.name: c if used.all() else replace(c, values=c.values[used]) for c in table.columns}
+    target = make_target(roles.special["target"], roles.special["target"].values[used], spec)
+    _refuse_missing_code(target, spec)
+    special = {key: columns[column.name] for key, column in roles.special.items()}
+    taken = {column.name for column in special.values()} - roles.keep
+    free = [column for name, column in columns.items() if name not in taken]
+    insisted = roles.keep.union(expand_names(spec.categorical, columns, "categorical") if spec.groups == NONE else ())
+    found, design_notes = _evident_design([c for c in free if c.name not in insisted], target, spec)
+    special.update((key, column) for key, column in found.items() if getattr(spec, key) is None)
+    features, feature_notes = choose_features((c for c in free if c not in found.values()), roles)
+
+    x = np.stack([column.values for column in features])
+    units, unit_notes = make_units(x, target.y, special.get("groups"))
+    log = spec.transform == "log"
+    problem = Problem(
+        x=x,
+        categorical=np.array([bool(column.levels) for column in features]),
+        y=target.y,
+        classes=len(target.classes),
+        positive=target.positive,
+        weights=_weights(special.get("weights"), len(target.y)),
+        units=units,
+        times=_times(special["time"]) if "time" in special else None,
+        log=log,
+    )
+    rows = table.rows[used]
+    notes = [*table.notes, *row_notes, *design_notes, *feature_notes, *unit_notes]
+    notes += suspicions.note_imputed(x, features)
+    notes += [] if NO_CODES in spec.missing else suspicions.note_missing_codes(features)
+    notes += (
+        suspicions.note_rare_classes(target) if target.classes else suspicions.note_dominant_rows(target, rows, log)
+    )
+    keep, together = _keep_and_together(features, roles)
+    return Dataset(
+        problem=problem,
+        spec=_filled_spec(spec, target, special),
+        columns=tuple(replace(column, values=values) for column, values in zip(features, x, strict=True)),
+        classes=target.classes,
+        rows=rows,
+        keep=keep,
+        together=together,
+        costs=np.array([roles.costs.get(column.name, 1.0) for column in features]),
+        table_hash=table.digest,
+        notes=tuple(notes),
+        suspects=suspicions.disguised_targets(x, features, target),
+    )
+
+
+def _usable_rows(table: Table, roles: Roles) -> tuple[Bools, list[str]]:
+    target = roles.special["target"]
+    lacking = {f'the target "{target.name}" is missing': np.isnan(target.values)}
+    if time := roles.special.get("time"):
+        lacking[f'the time "{time.name}" is missing'] = np.isnan(time.values)
+    if weights := roles.special.get("weights"):
+        lacking[f'the weight "{weights.name}" is zero'] = _checked_weights(weights, table.rows, target) == 0
+    used = np.ones(len(table.rows), np.bool_)
+    notes = []
+    for reason, rows in lacking.items():
+        if count := np.count_nonzero(used & rows):
+            notes.append(f"Dropped {count:,} row{'s' * (count > 1)} where {reason}.")
+        used &= ~rows
+    if (count := np.count_nonzero(used)) < FEWEST_ROWS:
+        have = "only 1 sample" if count == 1 else f"{count} samples"
+        raise InputError(" ".join([f"Too few rows: the table has {have}, and a job needs {FEWEST_ROWS}.", *notes]))
+    return used, notes
+
+
+def _checked_weights(column: Column, rows: Ints, target: Column) -> Floats:
+    weights = as_numbers(column)
+    if weights is None or column.kind == "date":
+        raise InputError(f'The weights "{column.name}" must be numbers.', "weights")
+    if (wrong := ~(weights >= 0) & ~np.isnan(target.values)).any():
+        first = np.argmax(wrong)
+        what = "missing" if np.isnan(weights[first]) else f"negative ({weights[first]:g})"
+        raise InputError(f'The weight "{column.name}" is {what} in row {rows[first]}. Give 0 or more.', "weights")
+    return weights
+
+
+def _weights(column: Column | None, count: int) -> Floats:
+    weights = None if column is None else as_numbers(column)
+    if weights is None:
+        return np.ones(count)
+    scaled: Floats = weights / weights.max()
+    return scaled / scaled.mean()
+
+
+def _times(column: Column) -> Ints:
+    moments = as_numbers(column)
+    if moments is None:
+        raise InputError(
+            f'The time "{column.name}" holds words such as "{column.levels[-1]}", whose order is unknown. '
+            "Give numbers, or dates such as 2024-01-31.",
+            "time",
+        )
+    distinct, ranks = np.unique(moments, return_inverse=True)
+    if len(distinct) < 3:
+        raise InputError(f'The time "{column.name}" needs at least 3 different values to split on.', "time")
+    return ranks
+
+
+def _refuse_missing_code(target: Target, spec: JobSpec) -> None:
+    if target.classes or NO_CODES in spec.missing or (code := suspicions.missing_code(target.y)) is None:
+        return
+    others = target.y[target.y != code]
+    raise InputError(
+        f'The target "{target.name}" is {text_of(code)} in {len(target.y) - len(others):,} rows, far outside its '
+        f"other values ({others.min():g} to {others.max():g}). Pass --missing {text_of(code)} if that means no "
+        f"value, or --missing {NO_CODES} if it is real.",
+        "missing",
+    )
+
+
+def _evident_design(columns: list[Column], target: Target, spec: JobSpec) -> tuple[dict[str, Column], list[str]]:
+    """The `groups` or `time` that the spec leaves open. Subjects are no feature even with `groups` none."""
+    if spec.groups in (None, NONE):
+        subjects = design.subjects_that_fix_target(columns, target)
+        why = "several rows share each of its values, and the target is the same within each"
+        if subjects is None and spec.groups is None and spec.time in (None, NONE):
+            subjects, why = design.subjects_by_name(columns), "it names subjects that have several rows"
+        if subjects and spec.groups == NONE:
+            return {"groups": subjects}, [
+                f'Left out "{subjects.name}": {why}. With groups none, its rows are split apart, which flatters '
+                "the estimate. Name it in --categorical to use it as a feature."
+            ]
+        if subjects:
+            return {"groups": subjects}, [
+                f'"{subjects.name}" is used as groups, not as a feature: {why}. Pass --groups none to turn that off.'
+            ]
+    if spec.time is None and (dated := design.dates_that_order_target(columns, target)):
+        column, in_order = dated
+        if in_order and spec.groups in (None, NONE):
+            return {"time": column}, [
+                f'"{column.name}" is used as time, so models are tested only on later rows: the rows are in its '
+                "order, and neighbours have similar targets. Pass --time none to turn that off."
+            ]
+        return {}, [f'Rows close in "{column.name}" have similar targets. To test on later rows only, pass --time.']
+    return {}, []
+
+
+def _keep_and_together(features: list[Column], roles: Roles) -> tuple[Bools, Ints]:
+    places = {column.name: place for place, column in enumerate(features)}
+    sets = ([places[name] for name in names if name in places] for names in roles.together)
+    together = link_sets(len(features), sets)
+    return np.isin(together, together[[places[name] for name in roles.keep]]), together
+
+
+def _filled_spec(spec: JobSpec, target: Target, special: dict[str, Column]) -> JobSpec:
+    names = {"groups": NONE, "time": NONE} | {key: column.name for key, column in special.items()}
+    positive = str(target.classes[target.positive]) if len(target.classes) == 2 else None
+    return spec.model_copy(update={**names, "task": target.task, "positive": positive})

@@ -1,0 +1,137 @@
+"""What in a table may fool its user: codes for missing, wild rows, rare classes, the target in disguise."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from leanfit.arrays import Floats, Ints
+from leanfit.data.reading.labels import text_of
+from leanfit.data.table import Column
+from leanfit.data.target import Target
+from leanfit.errors import listing
+
+RARE = 5
+_NINES = re.compile(r"-9+(?:\.9+)?|99+(?:\.9+)?|-?(?:777+|888+|99+[78])")
+_FEW_ROWS = 5
+
+
+def ranks(values: Floats) -> Floats:
+    """From 0; equal values share the mean of their ranks."""
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    shared: Floats = np.cumsum(counts) - (counts + 1) / 2
+    return shared[codes]
+
+
+def correlation(a: Floats, b: Floats) -> float:
+    """Pearson's, or 0 if either is constant."""
+    a, b = _unit_deviations(a), _unit_deviations(b)
+    return float(a @ b / np.sqrt((a @ a) * (b @ b))) if a.any() and b.any() else 0.0
+
+
+def _unit_deviations(values: Floats) -> Floats:
+    """Deviations from the mean, scaled so that their squares cannot overflow."""
+    scaled: Floats = values / (np.abs(values).max() or 1.0)
+    return scaled - scaled.mean() if np.ptp(scaled) else 0 * scaled
+
+
+def missing_code(values: Floats) -> float | None:
+    """A value such as -200 or 9999 that repeats far outside the others, where it must mean "not measured"."""
+    for code in (float(np.fmin.reduce(values)), float(np.fmax.reduce(values))):
+        nines = bool(_NINES.fullmatch(text_of(code)))
+        if not (nines or code == -1 or (code and code % 100 == 0)):
+            continue
+        others = np.unique(values[(values != code) & ~np.isnan(values)])
+        if np.count_nonzero(values == code) < (2 if nines else 3) or len(others) < (2 if abs(code) >= 99 else 5):
+            continue
+        gap = np.abs(others - code).min()
+        if nines:
+            low, high = np.quantile(others, [0.05, 0.95], method="nearest")
+            far = gap > high - low
+        else:
+            # 1, 10, 100, 1000 is a scale.
+            far = gap > (1 if code < 0 else 3) * np.ptp(others) and (code < 0 or len(others) >= 10)
+        if far or (code <= -99 and others[0] >= 0 and len(others) >= 10):
+            return code
+    return None
+
+
+def note_missing_codes(columns: Sequence[Column]) -> list[str]:
+    coded: dict[float, list[str]] = {}
+    for column in columns:
+        if column.kind == "number" and (code := missing_code(column.values)) is not None:
+            coded.setdefault(code, []).append(column.name)
+    return [
+        f"{text_of(code)} repeats far outside the other values of {listing(names, 5)}. "
+        f"If it means that there is no value, pass --missing {text_of(code)}."
+        for code, names in list(coded.items())[:3]
+    ]
+
+
+def note_imputed(x: Floats, columns: Sequence[Column]) -> list[str]:
+    missing = np.isnan(x).sum(axis=1)
+    if not missing.any():
+        return []
+    names = [columns[index].name for index in np.argsort(-missing, kind="stable") if missing[index]]
+    cells = "1 missing cell is" if missing.sum() == 1 else f"{missing.sum():,} missing cells are"
+    return [f"{cells} imputed from the training rows, in {listing(names, 5)}."]
+
+
+def note_rare_classes(target: Target) -> list[str]:
+    counts = np.bincount(target.y.astype(np.int64))
+    rare = [
+        f'"{label}" ({count} row{"s" * (count > 1)})'
+        for label, count in zip(target.classes, counts.tolist(), strict=True)
+        if count < RARE
+    ]
+    if not rare:
+        return []
+    rest = f" and {len(rare) - 10} more" if len(rare) > 10 else ""
+    return [f"Too rare to learn or to test well: class {', '.join(rare[:10])}{rest}."]
+
+
+def note_dominant_rows(target: Target, rows: Ints, log: bool) -> list[str]:
+    deviations = _unit_deviations(np.log(target.y) if log else target.y)
+    worst = np.argsort(-np.abs(deviations), kind="stable")[: min(_FEW_ROWS, round(len(rows) / 25))]
+    shares = np.cumsum(deviations[worst] ** 2) / (deviations @ deviations)
+    if not len(worst) or shares[-1] <= 0.5:
+        return []
+    # Those far smaller than the worst add little, and are ordinary rows.
+    count = max(np.argmax(shares > 0.5) + 1, np.sum(np.abs(deviations[worst]) > np.abs(deviations[worst[0]]) / 2))
+    named = ", ".join(map(str, np.sort(rows[worst[:count]])))
+    who = f"Row {named} holds" if count == 1 else f"Rows {named} hold"
+    can_log = not log and target.y.min() > 0 and deviations[worst[0]] > 0
+    advice = "Check for a mistake, or try --transform log." if can_log else "Check for a mistake, or try --metric mae."
+    return [f"{who} {shares[count - 1]:.0%} of the target's variance, and will sway the errors. {advice}"]
+
+
+def disguised_targets(x: Floats, columns: Sequence[Column], target: Target) -> tuple[str, ...]:
+    """The columns that are the target in other units, or its classes under other labels."""
+    order = np.argsort(target.y, kind="stable")
+    pairs = np.unique(np.linspace(0, len(order) // 2 - 1, 100).astype(np.int64))
+    if target.classes:
+        # Rows next to each other in that order are of one class, bar a few, and equal in such a column.
+        differ = np.abs(x[:, order[2 * pairs]] - x[:, order[2 * pairs + 1]]) > 0
+        candidates, matches = np.flatnonzero(differ.sum(axis=1) < len(target.classes)), _same_classes
+    else:
+        # Rows from the upper half by the target are nearly all higher, or nearly all lower, in such a column.
+        low, high = x[:, order[pairs]], x[:, order[pairs + len(order) // 2]]
+        rises, falls = (high > low).sum(axis=1), (high < low).sum(axis=1)
+        candidates, matches = np.flatnonzero(np.minimum(rises, falls) <= 0.05 * np.maximum(rises, falls)), _same_numbers
+    known = ~np.isnan(x[candidates])
+    return tuple(
+        columns[index].name
+        for index, rows in zip(candidates, known, strict=True)
+        if rows.sum() >= max(10, len(rows) / 2) and matches(x[index, rows], target.y[rows])
+    )
+
+
+def _same_numbers(values: Floats, y: Floats) -> bool:
+    by_rank = abs(correlation(ranks(values), ranks(y)))
+    return by_rank >= 0.9995 or (by_rank >= 0.98 and abs(correlation(values, y)) >= 0.998)
+
+
+def _same_classes(values: Floats, y: Floats) -> bool:
+    distinct, codes = np.unique(values, return_inverse=True)
+    pairs = np.unique(codes + len(distinct) * y)
+    return len(pairs) == len(distinct) == len(np.unique(y)) > 1

@@ -1,0 +1,101 @@
+"""The target of a job: its task, its classes and the one that counts as positive."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leanfit.arrays import Floats
+from leanfit.data.reading.labels import label_key, text_of
+from leanfit.data.table import Column, Label
+from leanfit.errors import InputError, unknown
+from leanfit.spec.job import JobSpec, Task
+
+MOST_CLASSES = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """`y` (rows,) holds numbers, or indexes of `classes`."""
+
+    name: str
+    y: Floats
+    classes: tuple[Label, ...] = ()
+    positive: int = 0
+
+    @property
+    def task(self) -> Task:
+        return "classification" if self.classes else "regression"
+
+
+def make_target(column: Column, used: Floats, spec: JobSpec) -> Target:
+    """The target from the `used` values of its column, none of which is missing."""
+    name = column.name
+    if column.kind == "date":
+        raise InputError(f'The target "{name}" holds dates. Give a number, such as the days that passed.', "target")
+    distinct, codes = np.unique(used, return_inverse=True)
+    if len(distinct) == 1:
+        what = "has only one class" if column.levels or spec.task == "classification" else "is constant"
+        only = text_of(_labels(column, distinct)[0])
+        raise InputError(f'The target "{name}" {what} ("{only}"), so there is nothing to predict.', "target")
+    if spec.task == "regression" or (spec.task is None and not column.levels and len(distinct) > 2):
+        return _regression(column, used, spec)
+    if len(distinct) > min(MOST_CLASSES, max(2, len(used) / 2)):
+        way_out = "Is it the right column?" if column.levels else "Use --task regression."
+        raise InputError(
+            f'The target "{name}" has {len(distinct):,} different values in {len(used):,} rows, '
+            f"too many to be classes. {way_out}",
+            "target",
+        )
+    if spec.transform != "none":
+        raise InputError(f'"transform" is for regression, and "{name}" holds classes. Leave it out.', "transform")
+    classes = _labels(column, distinct)
+    return Target(name, codes.astype(np.float64), classes, _positive(classes, np.bincount(codes).tolist(), spec))
+
+
+def as_numbers(column: Column) -> Floats | None:
+    """The column's numbers, also where they were read as labels; None if a label is a word."""
+    if not column.levels:
+        return column.values
+    keys = [(False, float(level), "") if isinstance(level, bool) else label_key(level) for level in column.levels]
+    if any(is_word for is_word, _, _ in keys):
+        return None
+    numbers = np.array([*(number for _, number, _ in keys), np.nan], np.float64)
+    return numbers[np.nan_to_num(column.values, nan=-1).astype(np.int64)]
+
+
+def _regression(column: Column, used: Floats, spec: JobSpec) -> Target:
+    y = as_numbers(Column(column.name, column.kind, used, column.levels))
+    if y is None:
+        raise InputError(f'The target "{column.name}" holds words, so the task cannot be regression.', "task")
+    if spec.positive is not None:
+        raise InputError(
+            f'"positive" names a class, but "{column.name}" is taken as a number. '
+            "Leave it out, or use --task classification.",
+            "positive",
+        )
+    if spec.transform == "log" and y.min() <= 0:
+        raise InputError(
+            f'The log needs a target above zero, but "{column.name}" is zero or less in '
+            f"{np.count_nonzero(y <= 0):,} of its rows. Leave out --transform.",
+            "transform",
+        )
+    return Target(column.name, y)
+
+
+def _labels(column: Column, distinct: Floats) -> tuple[Label, ...]:
+    if column.levels:
+        return tuple(column.levels[int(code)] for code in distinct)
+    if column.spellings:
+        return tuple(column.spellings[place] for place in np.searchsorted(np.unique(column.values), distinct))
+    return tuple(int(value) if value.is_integer() else value for value in distinct.tolist())
+
+
+def _positive(classes: tuple[Label, ...], counts: list[int], spec: JobSpec) -> int:
+    if spec.positive is None:
+        return int(len(classes) == 2 and counts[1] <= counts[0])
+    if len(classes) > 2:
+        raise InputError(f'"positive" is for two classes, and the target has {len(classes)}. Leave it out.', "positive")
+    keys = [label_key(label) for label in classes]
+    if (key := label_key(spec.positive.strip())) not in keys:
+        raise unknown("class", spec.positive, map(str, classes), "positive")
+    return keys.index(key)
