@@ -89,7 +89,7 @@ def _usable_rows(table: Table, roles: Roles) -> tuple[Bools, list[str]]:
     used = np.ones(len(table.rows), np.bool_)
     notes = []
     for reason, rows in lacking.items():
-        if count := np.count_nonzero(used & rows):
+        if count := int(np.count_nonzero(used & rows)):
             notes.append(f"Dropped {count:,} row{'s' * (count > 1)} where {reason}.")
         used &= ~rows
     if (count := np.count_nonzero(used)) < FEWEST_ROWS:

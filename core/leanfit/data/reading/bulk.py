@@ -38,10 +38,8 @@ def read_bulk(data: bytes, separator: str, top: Rows, layout: Layout, request: R
     if table is None or table.num_rows != data.count(b"\n", start, end) + 1:
         return None
     cells = {name: arrow_cells(column) for name, column in zip(table.column_names, table.columns, strict=True)}
-    named = zip(layout.names, layout.header, strict=False)
-    if any(isinstance(column := cells.get(name), Coded) and cell in column.distinct for name, cell in named):
-        if data.find(f"\n{separator.join(layout.header)}".encode(), start) >= 0 or b'"' in data[:start]:
-            return None
+    if _repeats_header(cells, layout):
+        return None
     notes = (footer_note(top.lines[layout.start] + table.num_rows),) if has_footer else ()
     kept = np.flatnonzero(~_blank_rows(cells, table.num_rows, data, start, separator))
     if len(kept) < table.num_rows:
@@ -100,6 +98,11 @@ def _parse(body: Any, separator: str, layout: Layout, types: dict[str, Any], dec
                 break
             types[layout.names[int(column[1])]] = pa.string()
     return None
+
+
+def _repeats_header(cells: dict[str, Cells], layout: Layout) -> bool:
+    named = [(cells[name], cell) for name, cell in zip(layout.names, layout.header, strict=False) if name in cells]
+    return bool(named) and all(isinstance(column, Coded) and cell in column.distinct for column, cell in named)
 
 
 def _blank_rows(cells: dict[str, Cells], count: int, data: bytes, start: int, separator: str) -> Bools:
