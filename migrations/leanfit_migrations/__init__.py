@@ -1,1 +1,52 @@
-"""The database's Alembic migrations."""
+"""Brings a database up to this release's schema."""
+
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from filelock import FileLock
+from sqlalchemy import func, select
+
+from leanfit.errors import InputError
+from leanfit.release import VERSION
+from leanfit.settings import Settings
+from leanfit.store.database import Database
+
+_ADVISORY_LOCK = int.from_bytes(b"leanfit")
+
+
+def open_database(settings: Settings) -> Database:
+    """The database that the settings name, migrated."""
+    database = Database.of(settings)
+    migrate(database)
+    return database
+
+
+def migrate(database: Database) -> str:
+    """Upgrade in one transaction, and return the schema's revision. Processes that start together take turns."""
+    config = Config()
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
+    if database.is_sqlite:
+        _use_write_ahead_log(database)
+    with database.write() as connection:
+        if not database.is_sqlite:
+            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+            connection.execute(select(func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
+        current = MigrationContext.configure(connection).get_current_revision()
+        if current not in (None, *known):
+            raise InputError(
+                f'The database has the schema "{current}", which is newer than the "{known[0]}" of '
+                f"leanfit {VERSION}. Upgrade leanfit."
+            )
+        config.attributes["connection"] = connection
+        command.upgrade(config, "head")
+    return known[0]
+
+
+def _use_write_ahead_log(database: Database) -> None:
+    # SQLite does not wait for its lock when it changes the journal's mode.
+    with database.read() as connection, FileLock(f"{database.url.database}.lock"):
+        connection.exec_driver_sql("PRAGMA journal_mode = WAL")

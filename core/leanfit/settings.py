@@ -1,0 +1,33 @@
+"""The service's settings, from the environment."""
+
+from pathlib import Path
+
+import platformdirs
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from leanfit.errors import InputError
+
+
+class Settings(BaseSettings):
+    """`home` is LEANFIT_HOME, and so on. Addresses may hold passwords, so they are never shown."""
+
+    model_config = SettingsConfigDict(env_prefix="LEANFIT_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("leanfit"))
+    database_url: str | None = Field(None, repr=False)
+    broker_url: str | None = Field(None, repr=False)
+    token: SecretStr | None = None
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().absolute()
+
+    def make_home(self) -> Path:
+        """The data folder, which is made for its owner alone if it is missing."""
+        try:
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f'Cannot make the folder "{self.home}": {error.strerror}. Set LEANFIT_HOME.') from None
+        return self.home

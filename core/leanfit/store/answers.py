@@ -1,0 +1,42 @@
+"""The log of answers, which is a job's checkpoint."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import msgpack
+from sqlalchemy import delete, insert, select
+
+from leanfit.release import VERSION
+from leanfit.store.database import Database
+from leanfit.store.leases import Lease, guard
+from leanfit.store.tables import answers, jobs
+
+
+@dataclass(frozen=True)
+class Log:
+    answers: dict[bytes, bytes]
+    discarded: bool
+    """Whether a log of another release or table was thrown away, so that the job begins again."""
+
+
+def open_log(database: Database, lease: Lease, problem_digest: str) -> Log:
+    """What was logged for this release and problem. Call it before `append_answers`."""
+    mark, of_job = f"{VERSION} {problem_digest}", answers.c.job == lease.job_id
+    with database.write() as connection:
+        earlier = connection.scalar(select(jobs.c.log_mark).where(jobs.c.id == lease.job_id))
+        guard(connection, lease, log_mark=mark)
+        if earlier != mark:
+            return Log({}, discarded=connection.execute(delete(answers).where(of_job)).rowcount > 0)
+    logged: dict[bytes, bytes] = {}
+    with database.read() as connection:
+        for group in connection.scalars(select(answers.c.content).where(of_job)):
+            logged.update(msgpack.unpackb(group))
+    return Log(logged, discarded=False)
+
+
+def append_answers(database: Database, lease: Lease, group: Mapping[bytes, bytes]) -> None:
+    """Add many answers in one write. A job that logs answers is making headway, so its earlier claims are forgiven."""
+    content = msgpack.packb(dict(group))
+    with database.write() as connection:
+        guard(connection, lease, claims=1)
+        connection.execute(insert(answers), {"job": lease.job_id, "content": content})

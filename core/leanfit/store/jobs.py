@@ -1,0 +1,125 @@
+"""Jobs as their users see them. Each change of status is one UPDATE, guarded by the status that allows it."""
+
+import secrets
+import zlib
+from typing import Any, get_args
+
+from sqlalchemy import Text, bindparam, delete, exc, func, literal_column, select, update
+
+from leanfit.result import Individual
+from leanfit.spec.job import JobSpec
+from leanfit.store.database import Database, Now
+from leanfit.store.datasets import no_dataset
+from leanfit.store.errors import ConflictError, NotFoundError
+from leanfit.store.paging import PAGE_SIZE, read_page
+from leanfit.store.records import ACTIVE, Job, Page, Status
+from leanfit.store.tables import files, individuals, jobs
+
+_NAME = literal_column("(SELECT name FROM datasets WHERE datasets.id = jobs.dataset)", Text).label("dataset_name")
+_SHOWN = [jobs.c.get(name, _NAME) for name in Job.model_fields]
+_BY_ID = select(*_SHOWN).where(jobs.c.id == bindparam("job_id"))
+
+
+def add_job(database: Database, dataset_id: str, spec: JobSpec, idempotency_key: str | None = None) -> Job:
+    """Queue a job. With a key that was used before, return that job instead, if it is the same request."""
+    keys = spec.model_dump(mode="json", exclude_unset=True)
+    new = database.upsert(jobs).values(id=secrets.token_hex(8), dataset=dataset_id, spec=keys, created=Now())
+    new = new.values(status="queued", progress={}, claims=0, idempotency_key=idempotency_key)
+    once = new.on_conflict_do_update(index_elements=["idempotency_key"], set_={"idempotency_key": idempotency_key})
+    try:
+        with database.write() as connection:
+            job = Job.model_validate(connection.execute(once.returning(*_SHOWN)).one())
+    except exc.IntegrityError:
+        raise no_dataset(dataset_id) from None
+    if (job.dataset, job.spec) != (dataset_id, keys):
+        raise ConflictError(f'That Idempotency-Key belongs to the job "{job.id}", which differs. Use a new key.')
+    return job
+
+
+def get_job(database: Database, job_id: str) -> Job:
+    with database.read() as connection:
+        row = connection.execute(_BY_ID, {"job_id": job_id}).first()
+    if row is None:
+        raise NotFoundError(f'There is no job "{job_id:.64}".')
+    return Job.model_validate(row)
+
+
+def list_jobs(
+    database: Database,
+    limit: int = PAGE_SIZE,
+    offset: int = 0,
+    status: Status | None = None,
+    dataset_id: str | None = None,
+) -> Page[Job]:
+    """Newest first."""
+    query = select(*_SHOWN).order_by(jobs.c.number.desc())
+    if status:
+        query = query.where(jobs.c.status == status)
+    if dataset_id:
+        query = query.where(jobs.c.dataset == dataset_id)
+    return read_page(database, query, Job.model_validate, limit, offset)
+
+
+def count_jobs(database: Database) -> dict[str, int]:
+    """How many jobs have each status."""
+    with database.read() as connection:
+        counts = connection.execute(select(jobs.c.status, func.count()).group_by(jobs.c.status)).all()
+    return dict.fromkeys(get_args(Status), 0) | {row[0]: row[1] for row in counts}
+
+
+def cancel_job(database: Database, job_id: str) -> Job:
+    """The job's coordinator learns of it at its next write. The log stays, for a retry. Cancelling twice is fine."""
+    job = _move(database, job_id, ACTIVE, status="cancelled", finished=Now()) or get_job(database, job_id)
+    if job.status != "cancelled":
+        raise ConflictError(f"The job is {job.status}, so it cannot be cancelled.")
+    return job
+
+
+def retry_job(database: Database, job_id: str) -> Job:
+    """Queue a failed or cancelled job again. It goes on from its log."""
+    if job := _move(database, job_id, ("failed", "cancelled"), status="queued", finished=None, error=None, claims=0):
+        return job
+    raise ConflictError(f"The job is {get_job(database, job_id).status}. Only a failed or cancelled job is retried.")
+
+
+def delete_job(database: Database, job_id: str) -> None:
+    """Delete a job that has ended, with its log and files."""
+    with database.write() as connection:
+        deleted = connection.execute(delete(jobs).where(jobs.c.id == job_id, jobs.c.status.not_in(ACTIVE))).rowcount
+    if not deleted:
+        raise ConflictError(f"The job is {get_job(database, job_id).status}. Cancel it first.")
+
+
+def list_files(database: Database, job_id: str) -> list[str]:
+    _require_done(database, job_id)
+    with database.read() as connection:
+        return sorted(connection.scalars(select(files.c.name).where(files.c.job == job_id)))
+
+
+def read_file(database: Database, job_id: str, name: str) -> bytes:
+    _require_done(database, job_id)
+    with database.read() as connection:
+        packed = connection.scalar(select(files.c.content).where(files.c.job == job_id, files.c.name == name))
+    if packed is None:
+        raise NotFoundError(f'The job has no file "{name:.64}".')
+    return zlib.decompress(packed)
+
+
+def list_individuals(database: Database, job_id: str, limit: int = PAGE_SIZE, offset: int = 0) -> Page[Individual]:
+    """The final populations, by repeat and then by rank."""
+    _require_done(database, job_id)
+    query = select(individuals.c.content).where(individuals.c.job == job_id).order_by(individuals.c.position)
+    return read_page(database, query, lambda row: Individual.model_validate(row.content), limit, offset)
+
+
+def _move(database: Database, job_id: str, allowed: tuple[Status, ...], **values: Any) -> Job | None:
+    change = update(jobs).where(jobs.c.id == job_id, jobs.c.status.in_(allowed))
+    change = change.values(lease_token=None, lease_expires=None, detail=None, **values)
+    with database.write() as connection:
+        row = connection.execute(change.returning(*_SHOWN)).first()
+    return Job.model_validate(row) if row else None
+
+
+def _require_done(database: Database, job_id: str) -> None:
+    if (status := get_job(database, job_id).status) != "done":
+        raise ConflictError(f"The job is {status}. It has results only once it is done.")

@@ -1,0 +1,102 @@
+"""Jobs as coordinators see them. A write needs the lease's token and a running job, or raises LeaseLostError."""
+
+import secrets
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from sqlalchemy import Connection, delete, func, insert, select, update
+
+from leanfit.result import Individual
+from leanfit.store.database import Database, Now
+from leanfit.store.errors import LeaseLostError
+from leanfit.store.tables import answers, files, individuals, jobs
+from leanfit.study.progress import Progress
+
+LEASE_SECONDS = 5.0
+MOST_CLAIMS = 5
+"""Claims in a row that end with no answer logged, after which the job is taken to be what kills its coordinator."""
+
+_RELEASED = {"lease_token": None, "lease_expires": None, "detail": None}
+
+
+@dataclass(frozen=True)
+class Lease:
+    job_id: str
+    token: str
+    dataset_id: str
+    spec: dict[str, Any]
+    """For `parse_spec`. It already holds the data set's reading options."""
+    claims: int
+
+
+def claim(database: Database, seconds: float = LEASE_SECONDS) -> Lease | None:
+    """Take the oldest job that is queued or whose lease has run out."""
+    abandoned = (jobs.c.status == "running") & (jobs.c.lease_expires < Now())
+    oldest = select(jobs.c.number).where((jobs.c.status == "queued") | abandoned).order_by(jobs.c.number).limit(1)
+    with database.read() as connection:
+        if connection.scalar(oldest) is None:
+            return None
+    error = f"The job's coordinator stopped {MOST_CLAIMS} times while running it. It may need more memory."
+    give_up = update(jobs).where(abandoned, jobs.c.claims >= MOST_CLAIMS)
+    take = update(jobs).where(jobs.c.number == oldest.with_for_update(skip_locked=True).scalar_subquery())
+    take = take.values(status="running", started=func.coalesce(jobs.c.started, Now()), claims=jobs.c.claims + 1)
+    take = take.values(lease_token=secrets.token_hex(16), lease_expires=Now() + seconds)
+    with database.write() as connection:
+        connection.execute(give_up.values(status="failed", error=error, finished=Now(), **_RELEASED))
+        taken = take.returning(jobs.c.id, jobs.c.lease_token, jobs.c.dataset, jobs.c.spec, jobs.c.claims)
+        row = connection.execute(taken).first()
+    return Lease(*row) if row else None
+
+
+def renew(database: Database, lease: Lease, seconds: float = LEASE_SECONDS) -> None:
+    with database.write() as connection:
+        guard(connection, lease, lease_expires=Now() + seconds)
+
+
+def report(database: Database, lease: Lease, progress: Progress | None, detail: str | None = None) -> None:
+    """Show how far the job is (None leaves that as it was), and a remark such as "Waiting for a worker."."""
+    with database.write() as connection:
+        guard(connection, lease, detail=detail, **({"progress": asdict(progress)} if progress else {}))
+
+
+def finish(
+    database: Database,
+    lease: Lease,
+    outputs: Mapping[str, bytes],
+    population: Sequence[Individual],
+    progress: Progress,
+) -> None:
+    """Mark the job done, keep its files by name and its final populations, and delete its log: all or nothing."""
+    job = lease.job_id
+    packed = [{"job": job, "name": name, "content": zlib.compress(content, 1)} for name, content in outputs.items()]
+    members = [
+        {"job": job, "position": position, "content": member.model_dump(mode="json")}
+        for position, member in enumerate(population)
+    ]
+    with database.write() as connection:
+        guard(connection, lease, status="done", finished=Now(), progress=asdict(progress), log_mark=None, **_RELEASED)
+        for table, rows in ((files, packed), (individuals, members)):
+            if rows:
+                connection.execute(insert(table), rows)
+        connection.execute(delete(answers).where(answers.c.job == job))
+
+
+def fail(database: Database, lease: Lease, error: str) -> None:
+    """The log stays, for a retry."""
+    with database.write() as connection:
+        guard(connection, lease, status="failed", error=error, finished=Now(), **_RELEASED)
+
+
+def hand_back(database: Database, lease: Lease) -> None:
+    """Queue the job for another coordinator. This claim does not count against it."""
+    with database.write() as connection:
+        guard(connection, lease, status="queued", claims=jobs.c.claims - 1, **_RELEASED)
+
+
+def guard(connection: Connection, lease: Lease, **values: Any) -> None:
+    """Set columns of the leased job. Its row stays locked, so the rest of the transaction is guarded too."""
+    held = update(jobs).where(jobs.c.id == lease.job_id, jobs.c.lease_token == lease.token, jobs.c.status == "running")
+    if not connection.execute(held.values(**values)).rowcount:
+        raise LeaseLostError(f"The job {lease.job_id} is no longer this coordinator's.")

@@ -1,0 +1,118 @@
+"""The schema. Times are seconds since 1970 on the database's clock."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+
+class AnyText(TypeDecorator[str]):
+    """Text that may come from a user. PostgreSQL refuses NUL, and both databases refuse lone surrogates."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.encode(errors="replace").decode().replace("\0", "?")
+
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+uploads = Table(
+    "uploads",
+    metadata,
+    Column("digest", AnyText, primary_key=True),
+)
+
+chunks = Table(
+    "chunks",
+    metadata,
+    Column("digest", ForeignKey("uploads.digest", ondelete="CASCADE"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+datasets = Table(
+    "datasets",
+    metadata,
+    Column("id", AnyText, primary_key=True),
+    Column("digest", ForeignKey("uploads.digest"), nullable=False, index=True),
+    Column("name", AnyText, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("rows", Integer, nullable=False),
+    Column("columns", Integer, nullable=False),
+    Column("options", JSON, nullable=False),
+    Column("inspection", JSON, nullable=False),
+    Column("created", Double, nullable=False),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("number", Integer, primary_key=True),  # the order of arrival
+    Column("id", AnyText, nullable=False, unique=True),
+    Column("dataset", ForeignKey("datasets.id"), nullable=False, index=True),
+    Column("spec", JSON, nullable=False),
+    Column("idempotency_key", AnyText, unique=True),
+    Column("status", AnyText, nullable=False),
+    Column("detail", AnyText),
+    Column("progress", JSON, nullable=False),
+    Column("error", AnyText),
+    Column("created", Double, nullable=False),
+    Column("started", Double),
+    Column("finished", Double),
+    Column("lease_token", AnyText),
+    Column("lease_expires", Double),
+    Column("claims", Integer, nullable=False),
+    Column("log_mark", AnyText),
+    Index("ix_jobs_status", "status", "number"),
+)
+
+answers = Table(
+    "answers",
+    metadata,
+    Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("job", ForeignKey("jobs.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("content", LargeBinary, nullable=False),  # a msgpack map of many answers by their keys
+)
+
+files = Table(
+    "files",
+    metadata,
+    Column("job", ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("name", AnyText, primary_key=True),
+    Column("content", LargeBinary, nullable=False),  # zlib
+)
+
+individuals = Table(
+    "individuals",
+    metadata,
+    Column("job", ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("content", JSON, nullable=False),
+)
+
+sign_in_codes = Table(
+    "sign_in_codes",
+    metadata,
+    Column("digest", AnyText, primary_key=True),
+    Column("expires", Double, nullable=False),
+)
