@@ -55,13 +55,16 @@ class Backlog:
             self._entries.pop(ticket, None)
             self._waiting.pop(ticket, None)
 
-    def take(self, takers: int = 1, shortest: float = SHORTEST_BATCH) -> list[Part]:
-        """The next batch: BATCH_SECONDS of work, or less if that leaves a share for each of `takers`."""
-        seconds = max(min(BATCH_SECONDS, self._seconds_waiting(BATCH_SECONDS * takers) / takers), shortest)
+    def take(self, takers: int = 1, shortest: float = SHORTEST_BATCH, longest: float = BATCH_SECONDS) -> list[Part]:
+        """The next batch: `longest` seconds of work, or less if that leaves a share for each of `takers`.
+
+        A candidate whose cost is not known yet goes alone.
+        """
+        seconds = max(min(longest, self._seconds_waiting(longest, takers) / takers), shortest)
         batch: list[Part] = []
         while self._waiting:
             ticket, entry = next(iter(self._waiting.items()))
-            cost = self._cost.get(entry.kind, BATCH_SECONDS)
+            cost = self._cost.get(entry.kind, longest)
             count = min(entry.size - entry.taken, round(seconds / cost))
             if not count and batch:
                 break
@@ -87,10 +90,11 @@ class Backlog:
         del self._entries[part.ticket]
         return join([entry.answers[start] for start in sorted(entry.answers)])
 
-    def _seconds_waiting(self, enough: float) -> float:
+    def _seconds_waiting(self, longest: float, takers: int) -> float:
+        """Counted only until there is a whole batch for each taker."""
         seconds = 0.0
         for entry in self._waiting.values():
-            seconds += (entry.size - entry.taken) * self._cost.get(entry.kind, BATCH_SECONDS)
-            if seconds >= enough:
+            seconds += (entry.size - entry.taken) * self._cost.get(entry.kind, longest)
+            if seconds >= longest * takers:
                 break
         return seconds

@@ -1,0 +1,230 @@
+"""Everything that is kept in Redis. All of it expires or is drained, and any of it may vanish at any time.
+
+A *session* is one run of one job by one coordinator. Its batches are named `SESSION:NUMBER`.
+"""
+
+import base64
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from leanfit.data.problem import Problem
+from leanfit.errors import InputError
+from leanfit.evaluation.codec import decode, encode
+from leanfit.release import VERSION
+from leanfit_worker.address import Address
+
+TASK = "leanfit.answer_batch"
+SOCKET_SECONDS = 3.0
+PULSE_SECONDS = 0.5
+"""How often whoever is alive says so."""
+WORKER_LAPSE_SECONDS = 3
+SESSION_LAPSE_SECONDS = 10
+KEEP_SECONDS = 60
+"""For tables and replies whose session has stopped without tidying up."""
+START_KEEP_SECONDS = 24 * 3600
+CHUNK_BYTES = 4 * 2**20
+MOST_REPLIES = 1000
+
+
+@dataclass(frozen=True)
+class WorkerLoad:
+    name: str
+    release: str
+    slots: int
+    busy: int
+
+
+class Session(NamedTuple):
+    digest: str
+    in_flight: int
+
+
+class Outcome(StrEnum):
+    ANSWERED = "answered"
+    """With (ticket, start, seconds, answer) for each part. An answer that is text is the part's error."""
+    MISSING = "missing"
+    """The worker found no table or no session."""
+    COMPILING = "compiling"
+    """Still running."""
+    DIED = "died"
+    REFUSED = "refused"
+    """With the reason why the batch could not be read."""
+
+
+class Reply(NamedTuple):
+    batch: str
+    outcome: Outcome
+    content: Any = None
+
+
+def session_of(batch: str) -> str:
+    return batch.rpartition(":")[0]
+
+
+class Roll:
+    """Names that stay listed, each with a value, for as long as they are renewed. Its keys are alike in all releases."""
+
+    def __init__(self, client: Any, title: str, lapse: int) -> None:
+        self._client, self._names, self._lapse = client, f"leanfit:{title}", lapse
+
+    def key(self, name: str) -> str:
+        return f"{self._names}:{name}"
+
+    def renew(self, name: str, value: Any) -> bool:
+        """Whether it was still listed."""
+        steps = self._client.pipeline().exists(self.key(name)).set(self.key(name), encode(value), ex=self._lapse)
+        return bool(steps.sadd(self._names, name).expire(self._names, self._lapse).execute()[0])
+
+    def remove(self, name: str) -> None:
+        self._client.pipeline().delete(self.key(name)).srem(self._names, name).execute()
+
+    def read(self) -> dict[str, Any]:
+        names = sorted(name.decode() for name in self._client.smembers(self._names))
+        values = dict(zip(names, self._client.mget(map(self.key, names)), strict=True)) if names else {}
+        if lapsed := [name for name, value in values.items() if value is None]:
+            self._client.srem(self._names, *lapsed)
+        return {name: decode(value) for name, value in values.items() if value is not None}
+
+
+class Broker:
+    """Thread-safe. Every method raises RedisError if Redis is away, and none tries twice."""
+
+    def __init__(self, url: str, release: str = VERSION) -> None:
+        self.address, self.release = Address.parse(url), release
+        self.queue = f"leanfit:queue:{release}"
+        self._client: Any = redis.Redis.from_url(
+            self.address.url,
+            protocol=2,
+            socket_timeout=SOCKET_SECONDS,
+            socket_connect_timeout=SOCKET_SECONDS,
+            retry=Retry(NoBackoff(), 0),
+            **self.address.tls,
+        )
+        self.worker_roll = Roll(self._client, "workers", WORKER_LAPSE_SECONDS)
+        self.release_roll = Roll(self._client, "releases", WORKER_LAPSE_SECONDS)
+        self.session_roll = Roll(self._client, "sessions", SESSION_LAPSE_SECONDS)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def reachable(self) -> bool:
+        try:
+            return bool(self._client.ping())
+        except redis.RedisError:
+            return False
+
+    def check_password(self) -> None:
+        """Raise an InputError if Redis is there and turns us away. One that is not there may yet come."""
+        try:
+            self._client.ping()
+        except redis.AuthenticationError:
+            raise InputError(f"Redis at {self.address} refused the password. Check LEANFIT_BROKER_URL.") from None
+        except redis.RedisError:
+            return
+
+    def workers(self) -> dict[WorkerLoad, tuple[str, ...]]:
+        """Each live worker, with the batches that it is running."""
+        return {
+            WorkerLoad(name, release, slots, min(len(batches), slots)): batches
+            for name, (release, slots, batches) in self.worker_roll.read().items()
+        }
+
+    def sessions(self) -> dict[str, Session]:
+        return {name: Session(*session[:2]) for name, session in self.session_roll.read().items()}
+
+    def keep_table(self, problem: Problem) -> None:
+        """Put the table in Redis, or let it stay longer if it is there."""
+        key = self._table_key(problem.digest)
+        if self._client.expire(key, KEEP_SECONDS):
+            return
+        packed = memoryview(encode(problem))
+        steps = self._client.pipeline().delete(key)
+        for start in range(0, len(packed), CHUNK_BYTES):
+            steps.rpush(key, packed[start : start + CHUNK_BYTES])
+        steps.expire(key, KEEP_SECONDS).execute()
+
+    def table(self, digest: str) -> Problem | None:
+        chunks = self._client.lrange(self._table_key(digest), 0, -1)
+        problem: Problem | None = decode(b"".join(chunks)) if chunks else None
+        return problem
+
+    def send(self, digest: str, batches: Mapping[str, bytes]) -> None:
+        self._client.lpush(self.queue, *(_task_message(batch, digest, parts) for batch, parts in batches.items()))
+
+    def queued(self) -> dict[str, bytes]:
+        """The messages that no worker has taken yet, by batch."""
+        return {json.loads(message)["headers"]["id"]: message for message in self._client.lrange(self.queue, 0, -1)}
+
+    def recall(self, batches: Collection[str]) -> None:
+        """Take these out of the queue, and forget who started them."""
+        if batches:
+            steps = self._client.pipeline().delete(*map(_start_key, batches))
+            for batch, message in self.queued().items():
+                if batch in batches:
+                    steps.lrem(self.queue, 1, message)
+            steps.execute()
+
+    def start(self, batch: str, worker: str) -> bool:
+        """Note who runs the batch, and say whether its session still wants it."""
+        steps = self._client.pipeline(transaction=False).set(_start_key(batch), worker, ex=START_KEEP_SECONDS)
+        return bool(steps.exists(self.session_roll.key(session_of(batch))).execute()[1])
+
+    def starter(self, batch: str) -> str | None:
+        """The worker that started the batch and has not finished it."""
+        worker = self._client.get(_start_key(batch))
+        return worker.decode() if worker else None
+
+    def reply(self, reply: Reply) -> None:
+        key = _replies_key(session_of(reply.batch))
+        steps = self._client.pipeline().rpush(key, encode(reply)).expire(key, KEEP_SECONDS)
+        if reply.outcome != Outcome.COMPILING:
+            steps.delete(_start_key(reply.batch))
+        steps.execute()
+
+    def replies(self, session: str, timeout: float) -> list[Reply]:
+        """All that are there, after waiting at most `timeout` seconds for the first."""
+        key = _replies_key(session)
+        steps = self._client.pipeline(transaction=False).blpop(key, max(timeout, 0.01)).lpop(key, MOST_REPLIES)
+        first, rest = steps.execute()
+        return [Reply(*decode(packed)) for packed in (*(first or ())[1:], *(rest or ()))]
+
+    def end_session(self, session: str, digest: str) -> None:
+        """Workers then skip its batches, and drop its table unless another session uses it."""
+        self.session_roll.remove(session)
+        self._client.delete(_replies_key(session))
+        if all(other.digest != digest for other in self.sessions().values()):
+            self._client.delete(self._table_key(digest))
+
+    def _table_key(self, digest: str) -> str:
+        return f"leanfit:table:{self.release}:{digest}"
+
+
+def _start_key(batch: str) -> str:
+    return f"leanfit:started:{batch}"
+
+
+def _replies_key(session: str) -> str:
+    return f"leanfit:replies:{session}"
+
+
+def _task_message(batch: str, digest: str, parts: bytes) -> str:
+    """A call of TASK in version 2 of Celery's message protocol.
+
+    Celery's own client would need a round trip for each batch, and a second connection with its own retries.
+    """
+    return json.dumps(
+        {
+            "body": base64.b64encode(encode(((digest, parts), {}, {}))).decode(),
+            "content-type": "application/x-msgpack",
+            "content-encoding": "binary",
+            "headers": {"lang": "py", "task": TASK, "id": batch},
+            "properties": {"body_encoding": "base64", "delivery_tag": batch, "delivery_info": {}},
+        }
+    )

@@ -1,0 +1,206 @@
+"""One job's evaluator on a cluster: it sends batches to Celery, and sends again whatever is lost.
+
+A batch is *queued* while it is in the queue, *running* (however slowly) while a live worker lists it, and *lost*
+when it has been neither for a few patrols. Answers are pure, so the first to arrive wins and the rest are ignored.
+"""
+
+import itertools
+import logging
+import math
+import secrets
+import time
+from collections import deque
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+
+from redis import RedisError
+
+from leanfit.data.problem import Problem
+from leanfit.errors import JobError
+from leanfit.evaluation.backlog import BATCH_SECONDS, Backlog, Part
+from leanfit.evaluation.codec import encode
+from leanfit.evaluation.requests import Answer, Request
+from leanfit_worker.broker import PULSE_SECONDS, Broker, Outcome, Reply, Session, WorkerLoad
+
+BATCHES_PER_SLOT = 2
+"""One running and one queued, so that no slot waits for the coordinator."""
+SHORTEST_BATCH, LONE_BATCH, LONGEST_BATCH = 0.005, 0.2, 1.0
+"""Seconds. A job that has the cluster to itself keeps nobody waiting, so it sends long batches."""
+SECONDS_PER_SLOT = 0.004
+"""Batches grow with the cluster, so that the coordinator handles about 250 a second."""
+SUSPECT_PATROLS, LOST_PATROLS = 2, 5
+MOST_DEATHS = 4
+NO_BROKER = "The broker cannot be reached. The job goes on when it is back."
+NO_WORKER = "No worker is connected. Start one with `leanfit worker`."
+
+logger = logging.getLogger("leanfit.dispatcher")
+
+
+@dataclass
+class _Flight:
+    parts: list[Part]
+    deaths: frozenset[str] = frozenset()
+    """The processes that died on it. A worker that is cut off again and again counts once."""
+    unseen: int = 0
+
+
+class Dispatcher:
+    """An Evaluator. Only the job's own thread calls it, and it talks to Redis only from within those calls."""
+
+    def __init__(self, broker: Broker, job: str, problem: Problem) -> None:
+        self.session = f"{job}.{secrets.token_hex(4)}"
+        self.waiting: str | None = None
+        """Why no work is being done."""
+        self._broker, self._job, self._problem = broker, job, problem
+        self._backlog = Backlog()
+        self._numbers = itertools.count()
+        self._unanswered: dict[tuple[int, int], Part] = {}
+        self._flights: dict[str, _Flight] = {}
+        self._retries: deque[_Flight] = deque()
+        self._window, self._shortest, self._longest = 0, SHORTEST_BATCH, BATCH_SECONDS
+        self._patrolled = self._compiling = -math.inf
+        self._excused = 0.0
+
+    def submit(self, ticket: int, request: Request) -> None:
+        self._backlog.add(ticket, request)
+
+    def withdraw(self, tickets: Collection[int]) -> None:
+        withdrawn = set(tickets)
+        self._backlog.withdraw(withdrawn)
+        self._unanswered = {key: part for key, part in self._unanswered.items() if part.ticket not in withdrawn}
+        needless = {batch for batch, flight in self._flights.items() if not self._open(flight.parts)}
+        self._flights = {batch: flight for batch, flight in self._flights.items() if batch not in needless}
+        with suppress(RedisError):
+            self._broker.recall(needless)
+
+    def collect(self, timeout: float) -> list[tuple[int, Answer]]:
+        began = time.monotonic()
+        try:
+            if began - self._patrolled >= PULSE_SECONDS:
+                self._patrol()
+            self._send()
+            replies = self._broker.replies(self.session, min(timeout, PULSE_SECONDS))
+        except RedisError as error:
+            self._wait(NO_BROKER, f" ({error})")
+            self._window, self._patrolled, replies = 0, -math.inf, []
+            time.sleep(timeout)
+        if self.waiting or began - self._compiling < 3 * PULSE_SECONDS:
+            self._excused += time.monotonic() - began
+        return [answered for reply in replies for answered in self._receive(reply)]
+
+    def excused(self) -> float:
+        """The seconds spent without workers or waiting for them to compile, which no time limit is charged for."""
+        return self._excused
+
+    def close(self) -> None:
+        with suppress(RedisError):  # what is left expires
+            self._broker.end_session(self.session, self._problem.digest)
+            self._broker.recall(self._flights.keys())
+
+    def _send(self) -> None:
+        batches = {}
+        while (room := self._window - len(self._flights)) > 0 and (self._retries or self._backlog):
+            if self._retries:
+                flight = self._retries.popleft()
+                flight.parts = self._open(flight.parts)
+            else:
+                flight = _Flight(self._backlog.take(room, self._shortest, self._longest))
+                self._unanswered.update({(part.ticket, part.start): part for part in flight.parts})
+            if flight.parts:
+                batch = f"{self.session}:{next(self._numbers)}"
+                self._flights[batch] = flight
+                batches[batch] = encode([(part.ticket, part.start, part.request) for part in flight.parts])
+        if batches:
+            self._broker.send(self._problem.digest, batches)
+
+    def _open(self, parts: list[Part]) -> list[Part]:
+        return [part for part in parts if (part.ticket, part.start) in self._unanswered]
+
+    def _receive(self, reply: Reply) -> list[tuple[int, Answer]]:
+        match reply.outcome:
+            case Outcome.ANSWERED:
+                answers = [whole for answered in reply.content for whole in self._finish(*answered)]
+                self._flights.pop(reply.batch, None)
+                return answers
+            case Outcome.COMPILING:
+                self._compiling = time.monotonic()
+            case Outcome.MISSING:
+                self._retry(reply.batch)
+                self._patrolled = -math.inf  # the patrol puts back the session and the table
+            case Outcome.DIED:
+                logger.warning("job %s: a worker's process died on batch %s", self._job, reply.batch)
+                self._retry(reply.batch, death=reply.batch)
+            case Outcome.REFUSED:
+                raise JobError(f"A worker could not read this job's requests: {reply.content}")
+        return []
+
+    def _finish(self, ticket: int, start: int, seconds: float, answer: Answer | str) -> list[tuple[int, Answer]]:
+        if (part := self._unanswered.pop((ticket, start), None)) is None:
+            return []
+        if isinstance(answer, str):
+            raise JobError(answer)
+        whole = self._backlog.finish(part, answer, seconds)
+        return [] if whole is None else [(ticket, whole)]
+
+    def _retry(self, batch: str, death: str | None = None) -> None:
+        flight = self._flights.pop(batch, None)
+        if flight is None or not (parts := self._open(flight.parts)):
+            return
+        if death is None:
+            self._retries.append(_Flight(parts, flight.deaths))
+            return
+        deaths = flight.deaths | {death}
+        if len(deaths) >= MOST_DEATHS:
+            raise JobError(
+                f"A worker's process died {MOST_DEATHS} times on the same request of this job. It may be out of "
+                "memory: give the workers more, lower their --concurrency, or choose a smaller model."
+            )
+        self._retries.extend(_Flight([part], deaths) for part in parts)
+
+    def _patrol(self) -> None:
+        """Say that the session is alive, take its share of the workers, and look for lost batches."""
+        session = Session(self._problem.digest, len(self._flights))
+        if not self._broker.session_roll.renew(self.session, session) and self._flights:
+            logger.warning("job %s: Redis has lost the session; sending its batches again", self._job)
+            lost = set(self._flights)
+            for batch in lost:
+                self._retry(batch)
+            self._broker.recall(lost)
+        self._broker.keep_table(self._problem)
+        workers = self._broker.workers()
+        self._take_share(list(workers))
+        self._find_lost(workers)
+        self._patrolled = time.monotonic()
+
+    def _take_share(self, workers: list[WorkerLoad]) -> None:
+        """An equal share of the batches in flight, whichever coordinators run the other jobs, or what they leave."""
+        slots = sum(worker.slots for worker in workers if worker.release == self._broker.release)
+        others = [other.in_flight for name, other in self._broker.sessions().items() if name != self.session]
+        total = BATCHES_PER_SLOT * slots
+        self._window = max(math.ceil(total / (len(others) + 1)), total - sum(max(other, 1) for other in others))
+        self._longest = min(max(BATCH_SECONDS if others else LONE_BATCH, slots * SECONDS_PER_SLOT), LONGEST_BATCH)
+        self._shortest = min(max(SHORTEST_BATCH, slots * SECONDS_PER_SLOT / 8), self._longest)
+        if workers and not slots:
+            self._wait(f"The workers run leanfit {workers[0].release}. Start one of {self._broker.release}.")
+        else:
+            self._wait(None if slots else NO_WORKER)
+
+    def _find_lost(self, workers: dict[WorkerLoad, tuple[str, ...]]) -> None:
+        seen = {batch for batches in workers.values() for batch in batches}
+        if any(flight.unseen >= SUSPECT_PATROLS for flight in self._flights.values()):
+            seen.update(self._broker.queued())
+        for batch, flight in self._flights.items():
+            flight.unseen = 0 if batch in seen else flight.unseen + 1
+        lost = [batch for batch, flight in self._flights.items() if flight.unseen >= LOST_PATROLS]
+        alive = {worker.name for worker in workers}
+        for batch in lost:
+            starter = self._broker.starter(batch)
+            logger.warning("job %s: batch %s was lost on %s; sending it again", self._job, batch, starter or "its way")
+            self._retry(batch, death=None if starter in alive else starter)
+        self._broker.recall(lost)
+
+    def _wait(self, reason: str | None, detail: str = "") -> None:
+        if reason != self.waiting:
+            logger.info("job %s: %s%s", self._job, reason or "Workers are at hand again.", detail)
+        self.waiting = reason

@@ -1,0 +1,93 @@
+"""What happens inside one of a worker's processes: batches are answered, and tables are kept while a job needs them."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from redis import RedisError
+
+from leanfit.compiled import compile_clock
+from leanfit.data.problem import Problem
+from leanfit.evaluation.cache import CACHE
+from leanfit.evaluation.codec import decode
+from leanfit.evaluation.requests import Answer, Request
+from leanfit_worker.broker import PULSE_SECONDS, Broker, Outcome, Reply, session_of
+from leanfit_worker.failures import describe_failure
+
+Answerer = Callable[[Problem, Request], Answer]
+
+logger = logging.getLogger("leanfit.worker")
+
+
+class Slot:
+    def __init__(self, broker: Broker, worker: str, answer: Answerer) -> None:
+        self.tables: dict[str, Problem] = {}
+        self._broker, self._worker, self._answer = broker, worker, answer
+        self._lock = threading.Lock()
+        self._running: tuple[str, str] | None = None  # the batch, and its table's digest
+        self._abandoned: str | None = None
+        self._compiled = compile_clock.seconds
+
+    def run(self, batch: str, digest: str, parts: bytes) -> None:
+        """Answer the batch on its session's list of replies."""
+        with self._lock:
+            self._running = batch, digest
+        try:
+            self._broker.reply(self._reply(batch, digest, parts))
+        except RedisError as error:  # the coordinator sends it again
+            logger.warning("batch %s is dropped, as the broker is away: %s", batch, error)
+        finally:
+            self._running = None
+
+    def tend_forever(self) -> None:
+        while True:
+            time.sleep(PULSE_SECONDS)
+            with suppress(RedisError):
+                self.tend()
+
+    def tend(self) -> None:
+        """Give up the batch of a job that has ended, forget its table, and tell a live one of any compiling."""
+        if not self.tables:
+            return
+        running, sessions = self._running, self._broker.sessions()
+        compiled, self._compiled = self._compiled, compile_clock.seconds
+        if running and session_of(running[0]) not in sessions:
+            self._abandoned = running[0]
+        elif running and self._compiled > compiled:
+            self._broker.reply(Reply(running[0], Outcome.COMPILING))
+        needed = {session.digest for session in sessions.values()}
+        with self._lock:
+            if running := self._running:
+                needed.add(running[1])
+            for digest in set(self.tables) - needed:
+                del self.tables[digest]
+                CACHE.forget(digest)
+
+    def _reply(self, batch: str, digest: str, packed: bytes) -> Reply:
+        if not self._broker.start(batch, self._worker):
+            return Reply(batch, Outcome.MISSING)
+        try:
+            parts, problem = decode(packed), self.tables.get(digest) or self._broker.table(digest)
+        except (ValueError, MemoryError) as error:
+            return Reply(batch, Outcome.REFUSED, describe_failure(error))
+        if problem is None:
+            return Reply(batch, Outcome.MISSING)
+        self.tables[digest] = problem
+        answers: list[tuple[int, int, float, Any]] = []
+        for ticket, start, request in parts:
+            if self._abandoned == batch:
+                return Reply(batch, Outcome.MISSING)
+            began = time.perf_counter()
+            answer = self._attempt(batch, problem, request)
+            answers.append((ticket, start, time.perf_counter() - began, answer))
+        return Reply(batch, Outcome.ANSWERED, answers)
+
+    def _attempt(self, batch: str, problem: Problem, request: Request) -> Answer | str:
+        try:
+            return self._answer(problem, request)
+        except Exception as error:  # it fails its own job, and not the worker
+            logger.exception("batch %s failed", batch)
+            return describe_failure(error)

@@ -1,0 +1,89 @@
+"""Whoever answers a service's requests: threads in this process, or Celery workers behind a broker."""
+
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from typing import Protocol
+
+from redis import RedisError
+
+from leanfit.data.problem import Problem
+from leanfit.evaluation.evaluator import Evaluator
+from leanfit.evaluation.pool import ThreadPool
+from leanfit.release import VERSION
+from leanfit_worker.broker import PULSE_SECONDS, Broker, WorkerLoad
+from leanfit_worker.dispatcher import Dispatcher
+
+
+class Workforce(Protocol):
+    def evaluator(self, job: str, problem: Problem) -> AbstractContextManager[Evaluator]: ...
+
+    def workers(self) -> list[WorkerLoad]:
+        """Empty while the broker is away."""
+
+    def reachable(self) -> bool: ...
+
+
+class Threads:
+    def __init__(self, pool: ThreadPool) -> None:
+        self._pool = pool
+
+    def evaluator(self, job: str, problem: Problem) -> AbstractContextManager[Evaluator]:
+        return self._pool.evaluator(problem)
+
+    def workers(self) -> list[WorkerLoad]:
+        return [WorkerLoad(socket.gethostname(), VERSION, self._pool.workers, self._pool.busy)]
+
+    def reachable(self) -> bool:
+        return True
+
+
+class Cluster:
+    def __init__(self, broker: Broker) -> None:
+        self._broker = broker
+
+    def evaluator(self, job: str, problem: Problem) -> AbstractContextManager[Dispatcher]:
+        return closing(Dispatcher(self._broker, job, problem))
+
+    def workers(self) -> list[WorkerLoad]:
+        try:
+            return list(self._broker.workers())
+        except RedisError:
+            return []
+
+    def reachable(self) -> bool:
+        return self._broker.reachable()
+
+
+@contextmanager
+def open_workforce(broker_url: str | None) -> Iterator[Workforce]:
+    """Raises an InputError for a bad address or password. The broker need not be up yet."""
+    if not broker_url:
+        with ThreadPool() as pool:
+            yield Threads(pool)
+        return
+    with closing(Broker(broker_url)) as broker:
+        broker.check_password()
+        with _announcing_release(broker):
+            yield Cluster(broker)
+
+
+@contextmanager
+def _announcing_release(broker: Broker) -> Iterator[None]:
+    """Lets a worker see that it is of the wrong release."""
+    ended = threading.Event()
+
+    def announce() -> None:
+        while not ended.is_set():
+            with suppress(RedisError):
+                broker.release_roll.renew(broker.release, None)
+            ended.wait(2 * PULSE_SECONDS)
+
+    thread = threading.Thread(target=announce, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
