@@ -74,6 +74,8 @@ def make_folds(problem: Problem, rows: Ints, split: Split) -> Folds:
     units = np.unique(problem.units[rows], return_inverse=True)[1]
     if problem.times is not None:
         return _forward_folds(problem.times[rows], units, split.folds)
+    if problem.given is not None and np.ptp(problem.given[rows]):
+        units = np.unique(problem.given[rows], return_inverse=True)[1]
     count = int(units.max()) + 1
     if count < 2:
         raise InputError("Too few rows or groups are left to split again. Use more of them, or outer none.", "outer")

@@ -33,6 +33,10 @@ class Problem:
     """(rows,): the rank of each row's time, equal for equal times."""
     log: bool = False
     """Whether models are fitted to the target's logarithm."""
+    given: Ints | None = None
+    """(rows,): the user's own fold of each row, which splits keep whole."""
+    rebalance: float = 0.0
+    """The predicted class is the one with the highest probability over its share of the rows to this power."""
 
     @cached_property
     def digest(self) -> str:

@@ -16,7 +16,7 @@ from leanfit.models.calibration import learn_calibration
 from leanfit.models.family import CrossPredictions, CrossValidation
 from leanfit.models.fitted import FittedModel, Projection
 from leanfit.spec.schemes import Split
-from leanfit.stats.metrics import METRICS, Truth
+from leanfit.stats.metrics import METRICS, Truth, leanings_of
 
 MOST_PREDICTIONS = 2**20
 """Candidates are scored in chunks that hold no more predictions than this."""
@@ -101,7 +101,9 @@ def _fit_model(problem: Problem, request: Fit, candidate: Candidates, design: De
         projection = Projection(batch.inputs[: -len(design.loadings)], design.loadings)
         mask = np.ones_like(mask)
     coding = design.coding.select(mask)
-    return FittedModel(family, batch.settings[0], arrays, np.flatnonzero(mask), coding, design.target, projection)
+    leanings = leanings_of(design.sample.y, design.sample.weights, problem.classes, problem.rebalance)
+    columns = np.flatnonzero(mask)
+    return FittedModel(family, batch.settings[0], arrays, columns, coding, design.target, projection, None, leanings)
 
 
 def _calibrated(problem: Problem, request: Fit, split: Split, candidate: Candidates, model: FittedModel) -> FittedModel:

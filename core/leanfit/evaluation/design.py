@@ -71,6 +71,7 @@ def folds_of(problem: Problem, rows: Rows, split: Split) -> tuple[Folds, Truth]:
             len(folds.block_of),
             problem.classes,
             problem.positive,
+            problem.rebalance,
         )
         return folds, truth
 

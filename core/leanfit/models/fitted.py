@@ -32,6 +32,8 @@ class FittedModel:
     target: TargetCoding
     projection: Projection | None = None
     calibration: Calibration | None = None
+    leanings: Floats | None = None
+    """For `stats.metrics.decide`, which turns its probabilities into a class."""
 
     def predict(self, x: Floats) -> Floats:
         """Raw values (len(columns), rows) -> (rows, 1) in the target's units, or (rows, classes) probabilities."""

@@ -15,7 +15,7 @@ MOST_BLOCKS = 400
 WIDENING = 1.25
 """Resampling held-out rows misses the variation of the training set. benchmarks/coverage.py measures the gap."""
 SIGNIFICANCE = 0.05
-CONFIDENT = 0.95
+CONFIDENT = 0.99
 """The probability that an imagined right or wrong prediction gives to its class."""
 
 

@@ -25,6 +25,11 @@ class Truth:
     repetitions: int
     classes: int
     positive: int
+    rebalance: float = 0.0
+
+    @cached_property
+    def leanings(self) -> Floats | None:
+        return leanings_of(self.y, self.weights, self.classes, self.rebalance)
 
     @cached_property
     def variance(self) -> float:
@@ -58,6 +63,8 @@ class Metric:
     two_classes_only: bool = False
     needs_both_classes: bool = False
     """Whether it is undefined on a fold of one row."""
+    rebalance: float = 0.0
+    """How far a job with this metric leans its decisions towards rare classes; see `Problem.rebalance`."""
     smooth: bool = False
     """Whether its first term is a smooth loss of its own, other than the squared error."""
 
@@ -95,7 +102,18 @@ def _absolute_errors(truth: Truth, predictions: Floats) -> Floats:
     return np.abs(predictions[..., 0] - truth.y)
 
 
-def _predicted(predictions: Floats) -> Ints:
+def leanings_of(y: Floats, weights: Floats, classes: int, rebalance: float) -> Floats | None:
+    """What each class's probability is multiplied by in deciding; None if all count alike."""
+    if not rebalance:
+        return None
+    shares = np.bincount(y.astype(np.int64), weights, classes) / weights.sum()
+    return _share(np.ones(classes), shares**rebalance)
+
+
+def decide(predictions: Floats, leanings: Floats | None) -> Ints:
+    """The predicted class codes, from probabilities (..., classes)."""
+    if leanings is not None:
+        predictions = predictions * leanings
     if predictions.shape[-1] == 2:  # argmax is slow along a short axis
         return (predictions[..., 1] > predictions[..., 0]).astype(np.int64)
     classes: Ints = predictions.argmax(axis=-1)
@@ -103,7 +121,7 @@ def _predicted(predictions: Floats) -> Ints:
 
 
 def _mistakes(truth: Truth, predictions: Floats) -> Floats:
-    mistakes: Floats = (_predicted(predictions) != truth.y).astype(np.float64)
+    mistakes: Floats = (decide(predictions, truth.leanings) != truth.y).astype(np.float64)
     return mistakes
 
 
@@ -114,7 +132,7 @@ def _surprises(truth: Truth, predictions: Floats) -> Floats:
 
 def _confusion(truth: Truth, predictions: Floats) -> Floats:
     """For each class, the rows that are it; then those called it; then those that are both."""
-    called = _predicted(predictions) == np.arange(truth.classes)[:, None, None]
+    called = decide(predictions, truth.leanings) == np.arange(truth.classes)[:, None, None]
     actual = np.broadcast_to(truth.actual[:, None], called.shape)
     terms: Floats = np.concatenate([actual, called, actual & called]) * truth.weights
     return terms
@@ -214,9 +232,9 @@ METRICS = {
     "r2": Metric(_SQUARES, lambda truth, sums: 1 - _mean(truth, sums) / truth.variance, False, True, (-np.inf, 1)),
     "accuracy": Metric(_MISTAKES, lambda truth, sums: 1 - _mean(truth, sums), True, True),
     "error": Metric(_MISTAKES, _mean, True),
-    "balanced_accuracy": Metric(_confusion, _balanced_accuracy, True, True),
-    "f1": Metric(_confusion, _f1, True, True),
-    "mcc": Metric(_confusion, _mcc, True, True, (-1.0, 1.0)),
+    "balanced_accuracy": Metric(_confusion, _balanced_accuracy, True, True, rebalance=1.0),
+    "f1": Metric(_confusion, _f1, True, True, rebalance=0.5),
+    "mcc": Metric(_confusion, _mcc, True, True, (-1.0, 1.0), rebalance=0.5),
     "roc_auc": Metric(_placements, _roc_auc, True, True, needs_both_classes=True),
     "log_loss": Metric(_mean_of(_surprises), _mean, True, bounds=_UNBOUNDED, smooth=True),
     "brier": Metric(_SQUARES, _mean, True, bounds=(0.0, 2.0)),

@@ -28,7 +28,7 @@ EFFECT_POINTS = 12
 EFFECT_ROWS = 30
 DOMINANT_SHARE = 0.8
 DOMINANT_GAIN = 0.75
-"""A column is dominant if alone it has DOMINANT_SHARE of the model's gain, and removes this much of guessing's error."""
+"""A dominant column alone has DOMINANT_SHARE of the model's gain, and removes this much of guessing's error."""
 
 
 @dataclass(frozen=True, eq=False)

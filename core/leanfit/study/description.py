@@ -177,7 +177,8 @@ def _stability(plan: Plan, choices: Bools) -> Stability:
 
 def _runs(plan: Plan, evidence: Evidence) -> list[Run]:
     problem = plan.problem
-    truth = Truth(problem.y, problem.weights, np.array([0, len(problem.y)]), 1, problem.classes, problem.positive)
+    one_fold = np.array([0, len(problem.y)])
+    truth = Truth(problem.y, problem.weights, one_fold, 1, problem.classes, problem.positive, problem.rebalance)
     return [
         Run(
             features=plan.dataset.names(found.pick.mask),
@@ -201,7 +202,7 @@ def _run_statistics(runs: list[Run]) -> RunStatistics:
 
 def _warnings(plan: Plan, evidence: Evidence) -> list[str]:
     target, dominant = plan.spec.target, evidence.examination.dominant
-    doubts = {name: f'looks like "{target}" in other units' for name in plan.dataset.suspects}
+    doubts = dict.fromkeys(plan.dataset.suspects, f'looks like "{target}" in other units')
     if dominant:
         doubts.setdefault(dominant, f'alone gives most of what the model knows about "{target}"')
     return [

@@ -1,6 +1,6 @@
 """Everything that can be settled, or refused, before any work starts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -53,7 +53,7 @@ def plan_job(table: Table, spec: JobSpec, family: Family | None = None) -> Plan:
     spec = spec.filled(metric="accuracy" if problem.classes else "rmse", outer=default_outer)
     if given.cv is None:
         spec = spec.model_copy(update={"cv": _fitting(str(spec.cv), problem)})
-    family = family or load_family(str(spec.model))
+    family = family or load_family(spec.model or "ridge")  # a strategy that picks its own families may name none
     _check_family(family, spec, problem)
     _check_metric(spec, problem)
     _check_scheme("cv", spec, problem)
@@ -63,6 +63,7 @@ def plan_job(table: Table, spec: JobSpec, family: Family | None = None) -> Plan:
         _check_scheme("outer", spec, problem)
     _check_nesting(spec, problem, outer)
     strategy.check(spec, dataset, family)
+    dataset = replace(dataset, problem=replace(problem, rebalance=METRICS[str(spec.metric)].rebalance))
     return Plan(dataset, spec, strategy, family, subset_space(dataset, spec), outer)
 
 

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from leanfit.models.calibration import learn_calibration
+from leanfit.stats.estimates import Blocks, estimate, verdict
+from leanfit.stats.metrics import METRICS, Truth
+from leanfit.stats.selection import choose
+from leanfit.stats.stability import stability_index
+
+
+def blocks_of(y, classes=0, units=None, seed=0):
+    truth = Truth(np.array(y, float), np.ones(len(y)), np.array([0, len(y)]), 1, classes, 1)
+    return Blocks.of(truth, np.arange(len(y)) if units is None else units, None, seed)
+
+
+def test_the_interval_covers_the_true_error_without_being_useless():
+    random = np.random.default_rng(0)
+    ends = [estimate(METRICS["rmse"], blocks_of(random.normal(size=30)), np.zeros((30, 1)))[1:] for _ in range(200)]
+    low, high = np.array(ends).T
+    assert np.mean((low < 1) & (high > 1)) > 0.94
+    assert np.median(high / low) < 2.3
+
+
+def test_no_mistakes_on_few_rows_is_not_certainty():
+    y = np.arange(20) % 2
+    value, low, high = estimate(METRICS["accuracy"], blocks_of(y, 2), np.eye(2)[y])
+    exact = stats.binomtest(20, 20).proportion_ci().low
+    assert (value, high) == (1, 1)
+    assert exact - 0.12 < low < exact
+
+
+def test_copies_within_a_unit_do_not_narrow_the_interval():
+    y = np.random.default_rng(0).normal(size=20)
+    copied = blocks_of(np.repeat(y, 10), units=np.repeat(np.arange(20), 10))
+    once = estimate(METRICS["mae"], blocks_of(y), np.zeros((20, 1)))
+    assert estimate(METRICS["mae"], copied, np.zeros((200, 1))) == pytest.approx(once)
+
+
+def test_the_verdict_tells_a_sure_gain_from_a_lucky_one_and_from_none():
+    y = np.random.default_rng(0).normal(size=40)
+    guesses, lucky = np.zeros((40, 1)), np.zeros((40, 1))
+    lucky[0] = y[0]
+    said = [verdict(blocks_of(y), each, guesses) for each in (0.8 * y[:, None], lucky, guesses, -y[:, None])]
+    assert said == ["useful", "unclear", "no-signal", "no-signal"]
+
+
+def test_the_leanest_procedure_within_half_a_standard_error_is_chosen():
+    noise = np.tile([1.0, -1.0], 50)  # a paired standard error of 0.1 against the last procedure
+    losses = np.array([1.2 + noise, 1.045 + noise, 1.04 + noise, np.ones(100)])
+    assert choose(blocks_of(np.zeros(100)), losses, np.array([1, 2, 2, 3])).chosen == 2
+
+
+def test_choosing_among_equal_procedures_is_optimistic_until_corrected():
+    random, raw, corrected = np.random.default_rng(0), [], []
+    for seed in range(100):
+        blocks, losses = blocks_of(np.zeros(40), seed=seed), random.normal(size=(30, 40))
+        choice = choose(blocks, losses, np.ones(30))
+        raw.append(losses[choice.chosen].mean())
+        corrected.append(losses[choice.of_slot, blocks.of_slot].mean())
+    assert np.mean(raw) < -0.25
+    assert np.mean(corrected) == pytest.approx(0, abs=0.06)
+
+
+def test_stability_is_one_for_agreement_and_about_zero_for_chance():
+    chance = np.random.default_rng(0).random((50, 200)) < 0.1
+    assert stability_index(np.tile(chance[0], (5, 1))) == 1
+    assert stability_index(chance) == pytest.approx(0, abs=0.01)
+    assert stability_index(np.array([[1, 1, 0, 0], [1, 0, 1, 0]], bool)) == 0
+    assert stability_index(np.ones((5, 3), bool)) is None
+
+
+@pytest.mark.parametrize("distortion", [0.3, 3.0])
+def test_calibration_recovers_the_true_probabilities(distortion):
+    random = np.random.default_rng(0)
+    true = random.dirichlet([4, 3, 2], size=6000)
+    y = (random.random((6000, 1)) > true.cumsum(axis=1)).sum(axis=1)
+    given = (true * [1, 1.3, 1]) ** distortion
+    given /= given.sum(axis=1, keepdims=True)
+    calibrated = learn_calibration(given, y, np.ones(6000)).apply(given)
+    assert np.abs(calibrated - true).mean() < 0.02 < np.abs(given - true).mean() / 4

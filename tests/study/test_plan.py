@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+
+from leanfit.errors import InputError
+from tests.problems import QUICK, plan_of, planted, result_of
+
+
+def table(rows=30):
+    return planted(rows, 6, lambda x: x[:, 0]).assign(day=np.arange(rows) * 1.5)
+
+
+@pytest.mark.parametrize(
+    ("keys", "field", "words"),
+    [
+        ({"max_sise": 3}, "max_sise", 'Did you mean "max_size"'),
+        ({"strategy": "steady"}, "strategy", 'Did you mean "steady-state"'),
+        ({"model": "rige"}, "model", 'Did you mean "ridge"'),
+        ({"model": "logistic"}, "model", "cannot do regression"),
+        ({"search": {"populaton": 5}}, "search.populaton", 'Did you mean "search.population"'),
+        ({"search": {"population": 10**6}}, "search.population", "less than or equal to 2000"),
+        ({"params": {"alfa": 1}}, "params.alfa", 'Did you mean "alpha"'),
+        ({"params": {"alpha": -1}}, "params.alpha", "cannot be -1"),
+        ({"params": {"alpha": "big"}}, "params.alpha", "should be a number"),
+        ({"metric": "f1"}, "metric", "not for regression"),
+        ({"cv": "1-fold"}, "cv", "at least 2 folds"),
+        ({"cv": "none"}, "cv", "10-fold, 5x2 or loo"),
+        ({"outer": "31-fold"}, "outer", "needs 31 rows, and the table has 30"),
+        ({"outer": "100x5", "repeats": 100}, "outer", "the limit is 5,000"),
+        ({"time": "day", "cv": "5x2"}, "cv", "later rows"),
+        ({"size": 9}, "size", "only 7 columns"),
+        ({"size": 4, "max_size": 2}, "size", "more than"),
+        ({"max_size": 1, "keep": ["x0", "x1"]}, "keep", "needs 2 columns"),
+        ({"budget": 0.5}, "budget", "cheapest allowed choice costs 1"),
+        ({"time_limit": float("nan")}, "time_limit", "cannot be nan"),
+    ],
+)
+def test_an_impossible_spec_is_refused_by_its_key(keys, field, words):
+    with pytest.raises(InputError, match=words) as refusal:
+        plan_of(table(), **(QUICK | keys))
+    assert refusal.value.field == field
+
+
+def test_ten_folds_run_on_19_rows_and_are_refused_on_8():
+    assert result_of(table(19), cv="10-fold", **QUICK).estimate.value > 0
+    with pytest.raises(InputError, match="10-fold needs 10 rows, and the table has 8"):
+        plan_of(table(8), cv="10-fold", **QUICK)
+
+
+def test_default_folds_are_cut_to_what_the_table_allows():
+    assert result_of(table(8), **QUICK).spec.cv == "8-fold"
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "tpr_fpr"])
+def test_metrics_that_need_both_classes_refuse_leave_one_out(metric):
+    with pytest.raises(InputError, match="undefined"):
+        plan_of(table().assign(y=["a", "b"] * 15), metric=metric, cv="loo", **QUICK)
