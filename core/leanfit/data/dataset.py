@@ -92,7 +92,7 @@ def _usable_rows(table: Table, roles: Roles) -> tuple[Bools, list[str]]:
         if count := int(np.count_nonzero(used & rows)):
             notes.append(f"Dropped {count:,} row{'s' * (count > 1)} where {reason}.")
         used &= ~rows
-    if (count := np.count_nonzero(used)) < FEWEST_ROWS:
+    if (count := int(used.sum())) < FEWEST_ROWS:
         have = "only 1 sample" if count == 1 else f"{count} samples"
         raise InputError(" ".join([f"Too few rows: the table has {have}, and a job needs {FEWEST_ROWS}.", *notes]))
     return used, notes
@@ -114,7 +114,7 @@ def _weights(column: Column | None, count: int) -> Floats:
     if weights is None:
         return np.ones(count)
     scaled: Floats = weights / weights.max()
-    return scaled / scaled.mean()
+    return scaled / float(scaled.mean())
 
 
 def _times(column: Column) -> Ints:

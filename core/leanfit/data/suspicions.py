@@ -121,7 +121,7 @@ def disguised_targets(x: Floats, columns: Sequence[Column], target: Target) -> t
     known = ~np.isnan(x[candidates])
     return tuple(
         columns[index].name
-        for index, rows in zip(candidates, known, strict=True)
+        for index, rows in zip(candidates.tolist(), known, strict=True)
         if rows.sum() >= max(10, len(rows) / 2) and matches(x[index, rows], target.y[rows])
     )
 

@@ -19,7 +19,7 @@ def arrow_cells(column: Any) -> Cells:
         micros = column.cast(pa.timestamp("us", getattr(kind, "tz", None)), safe=False)
         return _numbers(micros, "datetime64[us]")
     if pa.types.is_duration(kind):
-        return _numbers(column.cast(pa.duration("us"), safe=False), "m8[us]") / np.timedelta64(1, "s")
+        return _numbers(column.cast(pa.duration("us"), safe=False), "m8[us]")
     if pa.types.is_nested(kind) or pa.types.is_null(kind) or pa.types.is_decimal(kind):
         return [str(cell) if isinstance(cell, list | dict) else cell for cell in column.to_pylist()]
     plain = column.cast(kind.value_type) if pa.types.is_dictionary(kind) else column

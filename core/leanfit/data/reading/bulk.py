@@ -49,7 +49,8 @@ def read_bulk(data: bytes, separator: str, top: Rows, layout: Layout, request: R
 
 def _end_of_data(data: bytes, start: int, separator: str, first: list[Any], width: int) -> tuple[int, bool]:
     """The offset of the end of the last line of data, and whether a footer follows it."""
-    rows, ends = [], []
+    rows: list[Any] = []
+    ends = []
     end = len(data)
     while end > start and len(rows) < min(TAIL_ROWS, 3 + 100_000 // width):
         begin = max(data.rfind(b"\n", start, end), start - 1)

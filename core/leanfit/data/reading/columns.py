@@ -10,7 +10,7 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.names import find_name
-from leanfit.data.reading.dates import dates_from_numbers, parse_date, parse_dates
+from leanfit.data.reading.dates import dates_from_numbers, is_date, parse_dates
 from leanfit.data.reading.grid import Cells, Coded, Grid, Request
 from leanfit.data.reading.identifiers import kind_of_labels, kind_of_numbers, looks_like_serials
 from leanfit.data.reading.labels import merge_labels, natural, text_of, tidy, verbatim_labels
@@ -38,6 +38,8 @@ class ColumnReader:
         self.notes: list[str] = []
 
     def read(self, name: str, cells: Cells) -> Column:
+        if isinstance(cells, np.ndarray) and cells.dtype.kind == "m":
+            cells = cells / np.timedelta64(1, "s")
         if name in self.like:
             return self._like(self.like[name], cells)
         if name in self.categorical or name in self.grid.declared:
@@ -99,7 +101,7 @@ class ColumnReader:
             if column.kind == "number" and 2 * coded.counts[strays].sum() < len(coded.codes):
                 self.notes.append(f'"{name}" holds both numbers and words, and is read as labels.')
         ratios = len(probe) < 8 and all(_RATIO.fullmatch(str(cell)) for cell in probe)
-        if 3 * sum(parse_date(cell) is not None for cell in probe) >= 2 * len(probe) > 0 and not ratios:
+        if 3 * sum(map(is_date, probe)) >= 2 * len(probe) > 0 and not ratios:
             return self._dates(name, coded)
         column = self._labels(name, coded)
         if len(probe) > 10 and all(_WITH_UNIT.fullmatch(str(cell)) for cell in probe):

@@ -41,6 +41,10 @@ def parse_date(cell: Any, day_first: bool = True) -> float | None:
         return None
 
 
+def is_date(cell: Any) -> bool:
+    return parse_date(cell) is not None or parse_date(cell, day_first=False) is not None
+
+
 def parse_dates(cells: Sequence[Any]) -> tuple[Floats, str | None]:
     """Seconds for cells in row order, NaN where one is no date; and the order, if that was a guess."""
     by_day = np.array([parse_date(cell) for cell in cells], np.float64)

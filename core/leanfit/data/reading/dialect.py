@@ -9,47 +9,45 @@ from collections.abc import Sequence
 from leanfit.data.reading.numbers import parse_number
 from leanfit.errors import InputError
 
+NOT_A_TABLE = "The file is not a table in text, Excel, ARFF or Parquet form. Save it as CSV."
 SPACES = " "
 ONE_COLUMN = "\x1f"
 _SEPARATORS = "\t;|,"
 _CHUNK = 2**20
-# What spreadsheets save in. Of those that fit a file equally well, the first is taken.
-_ENCODINGS = (
-    *("cp1252", "cp1250", "cp1251", "cp1254", "cp1253", "cp1255", "cp1256", "cp1257", "cp874"),
-    *("cp932", "gb18030", "cp949", "cp950", "mac_roman", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
+_SPREADSHEET_ENCODINGS = (
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("cp932", "gb18030", "cp949", "cp950", "mac_roman"),
 )
 _QUOTED = re.compile(r'"[^"]*"')
 
 
 def find_encoding(data: bytes) -> str:
     wide = b"\0" in data[:4] or data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    if not wide and (data.isascii() or _is_utf8(data)):
+    evidence = data[:_CHUNK] if wide else _lines_not_utf8(data)
+    if not evidence:
         return "utf-8-sig"
-    from charset_normalizer import from_bytes
+    import chardet
 
-    # In a table of numbers, the few lines with letters past ASCII are all the evidence there is.
-    sample = data[:_CHUNK] if wide else _foreign_cells(data)
-    matches = from_bytes(sample, cp_isolation=list(_ENCODINGS), threshold=1.0)
-    best = matches.best()
-    if best is None:
-        raise InputError("The file is not text, Excel, ARFF or Parquet. Save it as CSV in UTF-8.")
-    equals = [name for match in matches if match.chaos <= best.chaos for name in match.could_be_from_charset]
-    return "cp1252" if "cp1252" in equals else best.encoding
-
-
-def _is_utf8(data: bytes) -> bool:
-    try:
-        chunks = (data[start : start + _CHUNK] for start in range(0, len(data), _CHUNK))
-        all(codecs.iterdecode(chunks, "utf-8"))
-    except UnicodeDecodeError:
-        return False
-    return True
+    choices = None if wide else _SPREADSHEET_ENCODINGS
+    guesses = chardet.detect_all(evidence, ignore_threshold=True, include_encodings=choices)
+    if guesses[0]["encoding"] is None:
+        raise InputError(NOT_A_TABLE)
+    odds = {codecs.lookup(str(guess["encoding"])).name: guess["confidence"] for guess in guesses}
+    # A degree sign or two fits any code page, and most such files are Western.
+    return max(odds, key=lambda encoding: odds[encoding] * (4 if encoding == "cp1252" else 1))
 
 
-def _foreign_cells(data: bytes) -> bytes:
-    chunks = (data[start : start + _CHUNK] for start in range(0, len(data), _CHUNK))
-    cells = re.split(rb'[\r\n,;\t"]', next(chunk for chunk in chunks if not chunk.isascii()))
-    return b" ".join(dict.fromkeys(cell for cell in cells[:-1] or cells if not cell.isascii())) or cells[-1]
+def _lines_not_utf8(data: bytes) -> bytes:
+    """Nothing if the data is UTF-8. Else some lines with letters past ASCII: rows of numbers tell nothing."""
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    for start in range(0, 0 if data.isascii() else len(data), _CHUNK):
+        chunk = data[start : start + _CHUNK]
+        try:
+            decoder.decode(chunk, final=start + _CHUNK >= len(data))
+        except UnicodeDecodeError:
+            lines = (line for line in data[max(start - 4, 0) : start + _CHUNK].splitlines() if not line.isascii())
+            return re.sub(rb"(?<=[,;\t ])[-\d.,;\t ]+", b"", b"\n".join(lines))
+    return b""
 
 
 def find_separator(head: str) -> str:

@@ -51,7 +51,7 @@ def _series_cells(series: "pd.Series[Any]") -> Cells:
 
 def read_array(source: Any, request: Request) -> Grid:
     sparse = hasattr(source, "toarray")
-    array = source if sparse or isinstance(source, np.ndarray) else np.array(source, dtype=object)
+    array: Any = source if sparse or isinstance(source, np.ndarray) else np.array(source, dtype=object)
     if array.ndim != 2:
         raise InputError(
             f"A table is a path, a DataFrame or a 2-D array, not a {array.ndim}-D {type(source).__name__}. "
@@ -61,7 +61,7 @@ def read_array(source: Any, request: Request) -> Grid:
     names = [str(place + 1) for place in range(array.shape[1])]
     wanted = [place for place, name in enumerate(names) if request.wants(name)]
     if isinstance(array, np.ma.MaskedArray):
-        array = array.astype(np.float64).filled(np.nan)
+        array = np.where(np.ma.getmaskarray(array), np.nan, array.data)
     block = array.tocsc()[:, wanted].T.toarray() if sparse else np.asarray(array).T[wanted]
     columns = zip(wanted, np.ascontiguousarray(block), strict=True)
     cells = {names[place]: _array_cells(column) for place, column in columns}
@@ -72,10 +72,7 @@ def _array_cells(column: NDArray[Any]) -> Cells:
     kind = column.dtype.kind
     if kind == "c":
         raise InputError("Complex data not supported: give the real and imaginary parts as two columns.")
-    if kind == "m":
-        seconds: Cells = column / np.timedelta64(1, "s")
-        return seconds
-    if kind in "iufM":
+    if kind in "iufmM":
         return column
     cells = column.astype(str).tolist() if kind == "S" else column.tolist()
     return [_scalar(cell) for cell in cells] if kind == "O" else cells

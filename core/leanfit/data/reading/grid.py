@@ -35,7 +35,7 @@ class Coded:
         return np.bincount(self.codes, minlength=len(self.distinct))
 
 
-# An array holds numbers, with NaN for a missing one, or datetime64 values.
+# An array holds numbers, with NaN for a missing one, or datetime64 or timedelta64 values.
 Cells = NDArray[Any] | Sequence[Any] | Coded
 
 

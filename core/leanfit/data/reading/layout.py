@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from statistics import median_high
 
 from leanfit.data.names import fold
-from leanfit.data.reading.dates import parse_date
+from leanfit.data.reading.dates import is_date
 from leanfit.data.reading.grid import Request, distinct_names
 from leanfit.data.reading.identifiers import ROW_NAMES
 from leanfit.data.reading.labels import tidy
@@ -163,7 +163,7 @@ class _Head:
 
 
 def _is_value(cell: str) -> bool:
-    return parse_number(cell) is not None or parse_date(cell) is not None or parse_date(cell, False) is not None
+    return parse_number(cell) is not None or is_date(cell)
 
 
 def _without_header(head: _Head, lines: Sequence[int], guessed: bool) -> Layout:
@@ -220,7 +220,7 @@ def _has_row_names(rows: list[Sequence[str]], named: int) -> bool:
 def _with_groups(names: list[str], above: list[str]) -> list[str]:
     """Fill blank names from the row above, and tell repeated ones apart by the group that they are in."""
     above = (above + [""] * len(names))[: len(names)]
-    groups = accumulate(above, lambda left, cell: cell or left)
+    groups: Iterator[str] = accumulate(above, lambda left, cell: cell or left)
     counts = Counter(names)
     return [
         f"{group} {name}" if name and group and counts[name] > 1 else name or upper

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
-from leanfit.data.reading.dialect import SPACES, find_encoding, find_separator
+from leanfit.data.reading.dialect import NOT_A_TABLE, SPACES, find_encoding, find_separator
 from leanfit.data.reading.grid import Grid, Request
 from leanfit.data.reading.layout import HEAD_ROWS, find_layout
 from leanfit.data.reading.limits import MAX_CELLS, check_cells, check_shape
@@ -27,7 +27,7 @@ def read_text(data: bytes, request: Request) -> Grid:
     head = _head(_lines(data, encoding), HEAD_ROWS + (request.options.header or 0))
     sample = "".join(head)
     if _OTHER_FORMAT.match(sample) or len(re.findall(r"[\x01-\x08\x0e-\x19]", sample[:2000])) > 5:
-        raise InputError("The file is not a table in text, Excel, ARFF or Parquet form. Save it as CSV.")
+        raise InputError(NOT_A_TABLE)
     line_count = max(data.count(b"\n"), len(head)) if "\n" in sample else data.count(b"\r")
     if sample.lstrip()[:1] in ("%", "@") and re.search(rb"(?i)[\r\n]\s{0,9}@attribute\s", data[:_LONGEST_LINE]):
         from leanfit.data.reading.arff import read_arff

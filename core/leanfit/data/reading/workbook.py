@@ -8,7 +8,14 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import IO, Any
 
-from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from leanfit.data.names import find_name
 from leanfit.data.reading.grid import Grid, Request
@@ -83,7 +90,7 @@ def _choose_sheet(book: CalamineWorkbook, request: Request) -> tuple[list[list[A
 
 
 def _merit(book: CalamineWorkbook, name: str, request: Request) -> tuple[bool, bool] | None:
-    head = [row for row in book.get_sheet_by_name(name).to_python(nrows=HEAD_ROWS) if not is_blank(row)]
+    head = [row for row in _sheet(book, name).to_python(nrows=HEAD_ROWS) if not is_blank(row)]
     if not head:
         return None
     numeric = sum(any(isinstance(cell, int | float) for cell in row) for row in head)
@@ -92,8 +99,12 @@ def _merit(book: CalamineWorkbook, name: str, request: Request) -> tuple[bool, b
     return numeric >= 5 and len(head[0]) > 1, expected
 
 
+def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _rows(book: CalamineWorkbook, name: str) -> list[list[Any]]:
-    rows: list[list[Any]] = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    rows: list[list[Any]] = _sheet(book, name).to_python(skip_empty_area=False)
     for row in rows:
         if timedelta in map(type, row):
             row[:] = [cell.total_seconds() if isinstance(cell, timedelta) else cell for cell in row]
