@@ -48,3 +48,21 @@ def database(database_url):
 
     with open_database(Settings(database_url=database_url)) as database:
         yield database
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _no_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _no_skip((yield))
+
+
+def _no_skip(report):
+    """A test that did not run has shown nothing, so it fails."""
+    if report.skipped:
+        report.outcome, report.longrepr = "failed", f"Skipped, which is not allowed: {report.longrepr}"
+        vars(report).pop("wasxfail", None)
+    return report
