@@ -1,5 +1,6 @@
 """The service's settings, from the environment."""
 
+import ipaddress
 from pathlib import Path
 
 import platformdirs
@@ -18,6 +19,8 @@ class Settings(BaseSettings):
     database_url: str | None = Field(None, repr=False)
     broker_url: str | None = Field(None, repr=False)
     token: SecretStr | None = None
+    server: str | None = None
+    """Where `leanfit jobs` finds the service."""
 
     @field_validator("home")
     @classmethod
@@ -31,3 +34,10 @@ class Settings(BaseSettings):
         except OSError as error:
             raise InputError(f'Cannot make the folder "{self.home}": {error.strerror}. Set LEANFIT_HOME.') from None
         return self.home
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
