@@ -1,1 +1,49 @@
-"""Find the few columns that predict a target, fit the model, and say honestly how well it will do."""
+"""Find the few columns that predict a target, fit the model, and say honestly how well it will do on new data.
+
+Each name is imported when it is first used, so that `import leanfit` costs nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from leanfit.release import VERSION
+
+if TYPE_CHECKING:
+    from leanfit.errors import InputError as InputError
+    from leanfit.errors import JobError as JobError
+    from leanfit.errors import LeanfitError as LeanfitError
+    from leanfit.errors import LimitError as LimitError
+    from leanfit.estimators import LeanClassifier as LeanClassifier
+    from leanfit.estimators import LeanRegressor as LeanRegressor
+    from leanfit.facade import LeanModel as LeanModel
+    from leanfit.facade import load as load
+    from leanfit.facade import run as run
+    from leanfit.result import Result as Result
+    from leanfit.spec.job import JobSpec as JobSpec
+
+_HOMES = {
+    "InputError": "errors",
+    "JobError": "errors",
+    "JobSpec": "spec.job",
+    "LeanClassifier": "estimators",
+    "LeanModel": "facade",
+    "LeanRegressor": "estimators",
+    "LeanfitError": "errors",
+    "LimitError": "errors",
+    "Result": "result",
+    "load": "facade",
+    "run": "facade",
+}
+
+__version__ = VERSION
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'leanfit' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"leanfit.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,98 @@
+"""The `leanfit` command. Only the module of the command that is called is imported."""
+
+import gc
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from leanfit.errors import InputError, LeanfitError
+from leanfit.release import VERSION
+from leanfit_cli.terminal import Messages, tell
+
+COMMANDS = {
+    "run": ("run", "Find the columns that predict a target, and fit the model."),
+    "inspect": ("inspection", "Show how a file is read."),
+    "predict": ("predict", "Predict new rows with a saved model."),
+    "score": ("score", "Measure a saved model on a separate table."),
+}
+"""Each command's module, which has a function or a Typer named `command`, and its line in the help."""
+
+BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
+
+
+def main() -> None:
+    for variable in BLAS_THREADS:
+        os.environ.setdefault(variable, "1")  # jobs bring their own threads, and idle BLAS threads spin
+    # Importing makes some hundred thousand objects that never die, and each collection would walk them all.
+    gc.set_threshold(200_000)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = run_command(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
+
+
+def run_command(arguments: Sequence[str]) -> int:
+    """The exit status. Whatever goes wrong is one sentence on stderr, unless LEANFIT_DEBUG asks for the traceback."""
+    logger, messages = logging.getLogger("leanfit"), Messages()
+    logger.addHandler(messages)
+    try:
+        app = build_app(arguments[0] if arguments else "")
+        return app(list(arguments) or ["--help"], prog_name="leanfit", standalone_mode=False) or 0
+    except (KeyboardInterrupt, typer.Abort):
+        return INTERRUPTED
+    except Exception as error:
+        if os.environ.get("LEANFIT_DEBUG"):
+            raise
+        sentence, status = _explain(error)
+        tell(f"Error: {sentence}")
+        return status
+    finally:
+        logger.removeHandler(messages)
+
+
+def build_app(called: str) -> typer.Typer:
+    app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.callback()(_leanfit)
+    for name, (module, line) in COMMANDS.items():
+        command = importlib.import_module(f"leanfit_cli.{module}").command if name == called else _listed
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, help=line)
+        else:
+            app.command(name, short_help=line)(command)
+    return app
+
+
+def _explain(error: Exception) -> tuple[str, int]:
+    if isinstance(error, LeanfitError):
+        return str(error), BAD_INPUT if isinstance(error, InputError) else FAILED
+    if isinstance(error, typer.TyperException):
+        return f"{error.format_message()} See --help.", BAD_INPUT
+    if isinstance(error, MemoryError):
+        return "Out of memory. Use fewer rows, columns or --workers.", FAILED
+    if isinstance(error, OSError):
+        return f"{error}.", FAILED
+    return f"A fault in leanfit ({type(error).__name__}: {error}). Set LEANFIT_DEBUG=1 to see where.", FAILED
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"leanfit {VERSION}")
+        raise typer.Exit
+
+
+def _leanfit(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the release and exit.")] = False,
+) -> None:
+    """Find the few columns that predict a target, fit the model, and say honestly how well it will do on new data."""
+
+
+def _listed() -> None:
+    """Stands for a command that is only being listed."""
+    raise InputError("Put the command first, as in: leanfit run DATA --target COL")

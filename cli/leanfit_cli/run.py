@@ -1,0 +1,94 @@
+"""`leanfit run`: one job, from a file to a folder of results."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from leanfit.errors import InputError
+from leanfit.spec.job import JobSpec, parse_spec
+from leanfit_cli.progress import progress_bar
+from leanfit_cli.spec_flags import spec_flags
+from leanfit_cli.terminal import say, tell
+
+if TYPE_CHECKING:
+    from leanfit.outputs.folder import OutputFolder
+    from leanfit.study.plan import Plan
+
+Data = Annotated[Path, typer.Argument(metavar="DATA", help="The table: CSV, TSV, Excel, ARFF or Parquet.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to save; by default a new folder in leanfit-out.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace another job's files in that folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
+Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Threads to use; by default one a core.")]
+
+
+@spec_flags()
+def command(
+    data: Data,
+    keys: dict[str, Any],
+    out: Out = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+    workers: Workers = None,
+) -> None:
+    """Find the few columns of DATA that predict --target, fit the model, and estimate its error on new rows.
+
+    A job that was stopped goes on where it was when the same command is run again.
+    """
+    if "target" not in keys:
+        raise InputError("Name the column to predict with --target. `leanfit inspect` lists the columns.", "target")
+    folder, files = _run_here(data, parse_spec(keys), out, overwrite, workers)
+    show_files(files, folder, as_json)
+
+
+def show_files(files: dict[str, bytes], folder: Path, as_json: bool) -> None:
+    """A saved job, as JSON or as a summary."""
+    from leanfit.outputs import RESULT_FILE, open_files
+    from leanfit_cli.summary import show_summary
+
+    saved = f"Saved in {folder}: {', '.join(sorted(files))}"
+    if as_json:
+        sys.stdout.buffer.write(files[RESULT_FILE])
+        tell(saved)
+    else:
+        show_summary(*open_files(files, folder))
+        say()
+        say(saved)
+
+
+def _run_here(
+    data: Path, spec: JobSpec, out: Path | None, overwrite: bool, workers: int | None
+) -> tuple[Path, dict[str, bytes]]:
+    from leanfit.data.dataset import read_for_job
+
+    table = read_for_job(data, spec)  # before the slow imports, so that a bad file is refused at once
+
+    from leanfit.outputs.folder import claim, job_key, new_folder
+    from leanfit.study.plan import plan_job
+
+    plan = plan_job(table, spec)
+    job = job_key(plan.dataset.table_hash, plan.spec.model_dump(mode="json"))
+    with claim(out or new_folder(f"{data.stem} {spec.target}", job), job, overwrite) as folder:
+        try:
+            files = _study(plan, folder, workers)
+        except KeyboardInterrupt:
+            tell(f"Stopped. Run the same command again to go on from here; the work so far is in {folder.path}.")
+            raise
+        folder.write(files)
+    return folder.path, files
+
+
+def _study(plan: "Plan", folder: "OutputFolder", workers: int | None) -> dict[str, bytes]:
+    from leanfit.evaluation.pool import ThreadPool
+    from leanfit.outputs import job_files
+    from leanfit.study.running import run_study
+
+    with folder.answers() as log, ThreadPool(workers) as pool, pool.evaluator(plan.problem) as evaluator:
+        if log.resumed:
+            tell(f"Resuming the job that was stopped in {folder.path}.")
+        elif log.ignored:
+            tell(f"Starting afresh: the unfinished work in {folder.path} is from another table, spec or release.")
+        with progress_bar() as show:
+            findings = run_study(plan, evaluator, log, lambda progress: show(progress.fraction, progress.seconds_left))
+    return job_files(findings)

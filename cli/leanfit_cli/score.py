@@ -1,0 +1,38 @@
+"""`leanfit score`: a saved model's metrics on a separate table."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from leanfit_cli.predict import Saved, open_predictor, reading_flags
+from leanfit_cli.run import AsJson
+from leanfit_cli.terminal import say, table
+
+
+@reading_flags
+def command(
+    saved: Saved,
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="Other rows, with the chosen columns and the target.")],
+    keys: dict[str, Any],
+    as_json: AsJson = False,
+) -> None:
+    """Measure a saved model on rows that it has never seen."""
+    from leanfit.prediction.scoring import score_table
+    from leanfit.report.summary import METRIC_NAMES, range_text, score_text, validation_sentences
+    from leanfit_cli.summary import show_notes
+
+    validation = score_table(open_predictor(saved, keys), data)
+    if as_json:
+        sys.stdout.buffer.write(validation.model_dump_json(indent=2).encode() + b"\n")
+        return
+    for sentence in validation_sentences(validation):
+        say(sentence)
+    say()
+    rows = [
+        [METRIC_NAMES[metric], score_text(metric, score.value), range_text(metric, score.low, score.high)]
+        for metric, score in validation.scores.items()
+    ]
+    table(["metric", "value", "95% interval"], rows, right={1})
+    show_notes(validation.notes)

@@ -1,0 +1,92 @@
+"""A result on the terminal."""
+
+from typing import TYPE_CHECKING
+
+from leanfit.report import summary
+from leanfit.result import FrontPoint, Result
+from leanfit_cli.terminal import say, table
+
+if TYPE_CHECKING:
+    from leanfit.prediction.predictor import Predictor
+
+MOST_LINES = 15
+MOST_NAMES = 6
+
+
+def show_summary(result: Result, predictor: "Predictor") -> None:
+    for warning in result.warnings:
+        say(warning, "Check first: ", bold=True)
+        say()
+    say(summary.headline(result), bold=True)
+    say(summary.task_sentence(result))
+    say()
+    say(summary.verdict_sentence(result), bold=True)
+    interval = None if result.classes else summary.interval_sentence(predictor.card.interval, result.spec.outer)
+    _bullets(*summary.estimate_sentences(result), summary.method_sentence(result), summary.search_sentence(result))
+    _show_columns(result)
+    _show_front(result)
+    _heading("The model")
+    _bullets(summary.model_sentence(result), interval, summary.repeats_sentence(result))
+    show_notes(summary.other_notes(result))
+
+
+def show_notes(notes: list[str]) -> None:
+    if notes:
+        _heading("Notes")
+        _bullets(*notes)
+
+
+def _heading(text: str) -> None:
+    say()
+    say(text, bold=True)
+
+
+def _bullets(*sentences: str | None) -> None:
+    for sentence in filter(None, sentences):
+        say(sentence, "  - ")
+
+
+def _show_columns(result: Result) -> None:
+    if not result.columns:
+        return
+    _heading("The chosen columns")
+    columns = sorted(result.columns, key=lambda column: -(column.importance or 0))
+    rows = [
+        [
+            column.name,
+            "" if column.frequency is None else f"{column.frequency:.0%} of folds",
+            "" if column.importance is None else _loss(result.metric, column.importance),
+            summary.stand_ins_text(column),
+        ]
+        for column in columns[:MOST_LINES]
+    ]
+    table(["column", "chosen in", "without it", "could be replaced by"], rows, right={1, 2})
+    more = f"{len(columns) - MOST_LINES} more are in result.json." if len(columns) > MOST_LINES else None
+    _bullets(more, summary.stability_sentence(result))
+
+
+def _loss(metric: str, rise: float) -> str:
+    return f"{summary.score_text(metric, rise)} worse" if rise > 0 else "no worse"
+
+
+def _show_front(result: Result) -> None:
+    if len(result.front) < 2:
+        return
+    honest = all(point.low is not None for point in result.front)
+    what = "cost" if result.cost is not None else "size"
+    _heading(f"The best model of each {what}" + ("" if honest else " (search scores, so optimistic)"))
+    chosen = [point for point in result.front if point.features == result.features]
+    points = [point for place, point in enumerate(result.front) if place < MOST_LINES or point in chosen]
+    rows = [["*" * (point in chosen), *_front_cells(result.metric, point)] for point in points]
+    table(["", "size", "cost", result.metric, "95% interval", "columns"], rows, right={1, 2, 3})
+
+
+def _front_cells(metric: str, point: FrontPoint) -> list[str]:
+    more = f" and {point.size - MOST_NAMES} more" if point.size > MOST_NAMES else ""
+    return [
+        str(point.size),
+        "" if point.cost is None else f"{point.cost:g}",
+        summary.score_text(metric, point.score),
+        "" if point.low is None or point.high is None else summary.range_text(metric, point.low, point.high),
+        ", ".join(point.features[:MOST_NAMES]) + more or "(guessing)",
+    ]

@@ -1,0 +1,58 @@
+"""Text for people. Names come from users' files, so nothing here is markup and no control character gets through."""
+
+import logging
+import re
+import shutil
+import sys
+import textwrap
+import unicodedata
+from collections.abc import Collection, Sequence
+
+WIDEST = 110
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def plain(text: str) -> str:
+    """The text with its control characters written out, as in `\\x1b`."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def say(text: str = "", bullet: str = "", bold: bool = False) -> None:
+    """A paragraph on stdout. It is wrapped and styled only on a terminal, so that a pipe gets whole sentences."""
+    line = bullet + plain(text)
+    if sys.stdout.isatty():
+        width = min(shutil.get_terminal_size().columns, WIDEST)
+        indent = " " * len(bullet)
+        line = textwrap.fill(line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+        line = f"\x1b[1m{line}\x1b[0m" if bold else line
+    print(line)
+
+
+def tell(text: str) -> None:
+    """A line on stderr, in place of the progress bar if that is showing."""
+    print("\r\x1b[K" * sys.stderr.isatty() + plain(text), file=sys.stderr, flush=True)
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> None:
+    """Aligned columns on stdout; those at the places `right` hold numbers. A column with no cells is left out."""
+    shown = [place for place in range(len(header)) if any(row[place] for row in rows)]
+    lines = [[plain(line[place]) for place in shown] for line in (header, *rows)]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)]
+        cells = [
+            gap + cell if place in right else cell + gap for place, cell, gap in zip(shown, line, gaps, strict=True)
+        ]
+        print("  " + "  ".join(cells).rstrip())
+
+
+def _width(text: str) -> int:
+    return sum(0 if unicodedata.combining(mark) else 1 + (unicodedata.east_asian_width(mark) in "WF") for mark in text)
+
+
+class Messages(logging.Handler):
+    """Shows the library's warnings, such as that kernels are being compiled, unless a server logs them itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not logging.getLogger().handlers:
+            tell(record.getMessage())

@@ -1,0 +1,180 @@
+"""leanfit from Python: run a job, and use, save and load what it found."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leanfit.arrays import Floats
+from leanfit.data.dataset import read_for_job
+from leanfit.data.reading import read_table
+from leanfit.data.table import Table
+from leanfit.errors import InputError
+from leanfit.models.family import Family
+from leanfit.outputs import job_files, open_files, read_files
+from leanfit.outputs.folder import write_files
+from leanfit.prediction.predictor import Predictions, Predictor
+from leanfit.prediction.scoring import Validation, score_table
+from leanfit.prediction.sheet import as_arrays
+from leanfit.report import summary
+from leanfit.result import Result
+from leanfit.spec.job import JobSpec, parse_spec
+from leanfit.spec.reading import ReadOptions
+from leanfit.study.findings import Findings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from leanfit.study.plan import Plan
+
+VECTOR_KEYS = ("target", "groups", "time", "weights")
+"""The keys that take a value for each row in place of a column's name."""
+
+
+class LeanModel:
+    """A finished job. Every key of its Result is an attribute, such as `features` and `estimate`.
+
+    `data` is a path, a DataFrame or an array. It needs only the chosen columns, which are found by name.
+    """
+
+    def __init__(self, result: Result, predictor: Predictor, origin: Findings | dict[str, bytes]) -> None:
+        self.result = result
+        self.predictor = predictor
+        self._origin = origin
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Result.model_fields:
+            raise AttributeError(f"'LeanModel' object has no attribute {name!r}")
+        return getattr(self.result, name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *Result.model_fields]
+
+    def __repr__(self) -> str:
+        return "\n".join([*summary.brief(self.result), summary.model_sentence(self.result)])
+
+    def predict(self, data: Any) -> NDArray[Any]:
+        """(rows,): values in the target's units, or labels as they were spelt."""
+        return as_arrays({"predicted": self._predictions(data).predicted})["predicted"]
+
+    def predict_proba(self, data: Any) -> Floats:
+        """(rows, classes), in the order of `classes`."""
+        if not self.result.classes:
+            raise InputError("Only a classifier has probabilities. For a prediction's interval, use predict_frame.")
+        return self._predictions(data).outputs
+
+    def predict_frame(self, data: Any, carry: str | Sequence[str] = ()) -> "pd.DataFrame":
+        """What `leanfit predict` writes, with the index of `data` if that is a DataFrame."""
+        import pandas as pd
+
+        columns = self._predictions(data, [carry] if isinstance(carry, str) else carry).columns()
+        return pd.DataFrame(as_arrays(columns), index=data.index if isinstance(data, pd.DataFrame) else None)
+
+    def score(self, data: Any) -> Validation:
+        """The metrics on a separate table that has the target."""
+        return score_table(self.predictor, data)
+
+    def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
+        """Write the files that `leanfit run` writes."""
+        files = job_files(self._origin) if isinstance(self._origin, Findings) else self._origin
+        write_files(Path(folder).expanduser(), files, overwrite)
+
+    def _predictions(self, data: Any, carry: Sequence[str] = ()) -> Predictions:
+        predictions = self.predictor.predict(data, carry=carry)
+        for note in predictions.notes:
+            warnings.warn(note, stacklevel=3)
+        return predictions
+
+
+def run(data: Any, target: Any = None, *, workers: int | None = None, **spec: Any) -> LeanModel:
+    """Choose the columns of `data` that predict `target`, fit the model, and estimate its error on new rows.
+
+    `data` is a path, a DataFrame, an array or a sparse matrix. The other keywords are the keys of a JobSpec.
+    `target`, `groups`, `time` and `weights` name a column or give a value for each row, and `model` may be a
+    scikit-learn estimator. `workers` is the number of threads, by default one a core; it never changes the result.
+    """
+    return run_plan(plan_for(data, {"target": target, **spec}), workers)
+
+
+def load(folder: str | PathLike[str]) -> LeanModel:
+    """The job that `save` or `leanfit run` wrote to this folder."""
+    path = Path(folder).expanduser()
+    files = read_files(path)
+    return LeanModel(*open_files(files, path), files)
+
+
+def plan_for(data: Any, keys: Mapping[str, Any]) -> "Plan":
+    """The plan of the job that `run` is asked for. A key that is None has its default."""
+    from leanfit.study.plan import plan_job  # a loaded model needs neither the searches nor Numba
+
+    return plan_job(*job_inputs(data, keys))
+
+
+def job_inputs(data: Any, keys: Mapping[str, Any]) -> tuple[Table, JobSpec, Family | None]:
+    """Keywords as Python users give them, turned into the arguments of `plan_job`."""
+    keys = {key: value for key, value in keys.items() if value is not None}
+    family = None if isinstance(keys.get("model", ""), str) else _own_family(keys.pop("model"))
+    vectors = {key: keys[key] for key in VECTOR_KEYS if not np.isscalar(keys.get(key, ""))}
+    names = {key: _vector_name(key, vector) for key, vector in vectors.items()}
+    spec = parse_spec(_plain(keys | names))
+    table = read_for_job(data, spec)
+    for key, vector in vectors.items():
+        table = _with_vector(table, key, names[key], vector, spec)
+    return table, spec, family
+
+
+def run_plan(plan: "Plan", workers: int | None) -> LeanModel:
+    from leanfit.evaluation.pool import ThreadPool
+    from leanfit.study.running import run_study
+
+    if workers is not None and workers < 1:
+        raise InputError(f'"workers" cannot be {workers}: give 1 or more, or None for one a core.', "workers")
+    with ThreadPool(workers) as pool, pool.evaluator(plan.problem) as evaluator:
+        findings = run_study(plan, evaluator)
+    return LeanModel(findings.result, Predictor.of(findings), findings)
+
+
+def _own_family(estimator: Any) -> Family:
+    if not hasattr(estimator, "fit") or isinstance(estimator, type):
+        raise InputError('"model" is the name of a family, or a scikit-learn estimator such as Lasso().', "model")
+    from leanfit.models.estimator import Estimator
+
+    return Estimator(estimator)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and arrays, which grids of settings are made of, as Python's own."""
+    if isinstance(value, Mapping):
+        return {key if isinstance(key, str) else str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _vector_name(key: str, vector: Any) -> str:
+    name = getattr(vector, "name", None)
+    return name if isinstance(name, str) and name.strip() else key
+
+
+def _with_vector(table: Table, key: str, name: str, vector: Any, spec: JobSpec) -> Table:
+    """The table with one more column. One that is already there under that name must be this very vector."""
+    values = np.asarray(vector, object if isinstance(vector, list | tuple) else None)
+    if values.shape not in ((len(table.rows),), (len(table.rows), 1)):
+        raise InputError(
+            f'"{key}" has shape {values.shape}. Give a column\'s name, or one value for each of the '
+            f"{len(table.rows):,} rows.",
+            key,
+        )
+    source = vector.to_frame("1") if hasattr(vector, "to_frame") and hasattr(vector, "iloc") else values.reshape(-1, 1)
+    read = read_table(source, ReadOptions(missing=spec.missing), target="1" if key == "target" else None)
+    column = replace(read.columns[0], name=name)
+    if name not in table.by_name:
+        return Table((*table.columns, column), table.rows, table.notes)
+    if not np.array_equal(table.by_name[name].values, column.values, equal_nan=True):
+        raise InputError(f'The table already has another column "{name}". Rename it, or the "{key}" given.', key)
+    return table

@@ -1,0 +1,62 @@
+"""The files of a finished job, the same from the command, the library and the service."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import ValidationError
+
+from leanfit.data.reading.files import load_bytes
+from leanfit.errors import InputError
+from leanfit.prediction.held_out import held_out_sheet
+from leanfit.prediction.model_file import dump_model, load_model
+from leanfit.prediction.predictor import Predictor
+from leanfit.prediction.sheet import as_csv
+from leanfit.result import Result
+
+if TYPE_CHECKING:
+    from leanfit.study.findings import Findings
+
+RESULT_FILE = "result.json"
+MODEL_FILE = "model.leanfit"
+HELD_OUT_FILE = "held_out.csv"
+REPORT_FILE = "report.html"
+FILES = (MODEL_FILE, HELD_OUT_FILE, REPORT_FILE, RESULT_FILE)
+"""In the order of writing: a folder that has a result has everything."""
+
+
+def job_files(findings: "Findings") -> dict[str, bytes]:
+    return {
+        MODEL_FILE: dump_model(Predictor.of(findings)),
+        HELD_OUT_FILE: b"".join(as_csv(held_out_sheet(findings))),
+        RESULT_FILE: findings.result.model_dump_json(indent=2).encode() + b"\n",
+    }
+
+
+def open_files(files: Mapping[str, bytes], folder: Path = Path()) -> tuple[Result, Predictor]:
+    """The way back from `job_files`. `folder` is where messages say that the files are."""
+    predictor = load_model(files[MODEL_FILE], str(folder / MODEL_FILE))
+    try:
+        return Result.model_validate_json(files[RESULT_FILE]), predictor
+    except ValidationError as error:
+        raise InputError(f'"{folder / RESULT_FILE}" is damaged. Copy it again, or rerun its job.') from error
+
+
+def read_files(folder: Path) -> dict[str, bytes]:
+    """A job's files. Those that only people read may have been removed."""
+    _require(folder, MODEL_FILE)
+    return {name: load_bytes(folder / name) for name in FILES if name == RESULT_FILE or (folder / name).exists()}
+
+
+def read_predictor(path: Path) -> Predictor:
+    """The model in a job's folder, or in a model file that was taken out of one."""
+    file = path if path.is_file() else _require(path, MODEL_FILE)
+    return load_model(load_bytes(file), str(file))
+
+
+def _require(folder: Path, name: str) -> Path:
+    if not folder.is_dir():
+        raise InputError(f'There is no folder "{folder}". Give the one in which the job was saved.')
+    if not (folder / name).exists():
+        raise InputError(f'"{folder}" holds no {name}. Give the folder of a job that has finished.')
+    return folder / name

@@ -1,0 +1,82 @@
+"""What a model knows of its table: the names, labels and ranges that turn a new file into its numbers."""
+
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from leanfit.data.table import Column
+from leanfit.prediction.intervals import Interval, learn_interval
+from leanfit.result import Label, Record
+from leanfit.spec.job import NONE, MetricName
+from leanfit.spec.reading import ReadOptions
+
+if TYPE_CHECKING:
+    from leanfit.study.findings import Findings
+
+
+class NeededColumn(Record):
+    """A category has `levels`, in the order of their codes. The others have the range of their training values."""
+
+    name: str
+    kind: Literal["number", "category", "date"]
+    levels: tuple[Label, ...] = ()
+    low: float | None = None
+    high: float | None = None
+
+    @classmethod
+    def of(cls, column: Column) -> "NeededColumn":
+        if column.levels:
+            return cls(name=column.name, kind="category", levels=column.levels)
+        low, high = np.nanmin(column.values), np.nanmax(column.values)
+        return cls(name=column.name, kind="date" if column.kind == "date" else "number", low=low, high=high)
+
+    @property
+    def template(self) -> Column:
+        """What the reader takes as `like`."""
+        return Column(self.name, self.kind, np.empty(0), self.levels)
+
+
+class Card(Record):
+    target: str
+    metric: MetricName
+    classes: tuple[Label, ...]
+    """Empty for regression."""
+    positive: int
+    """The place in `classes` of the positive class, where there are two."""
+    guess: tuple[float, ...]
+    """The training rows' mean, or their share of each class."""
+    columns: tuple[NeededColumn, ...]
+    last_number: str | None
+    """Where columns have numbers for names, the last usable one: a table that lacks it has its columns shifted."""
+    groups: str | None
+    weights: str | None
+    reading: ReadOptions
+    interval: Interval | None
+
+
+def card_of(findings: "Findings") -> Card:
+    dataset, spec, held_out = findings.dataset, findings.result.spec, findings.held_out
+    problem = dataset.problem
+    outcomes = problem.y[:, None] == np.arange(problem.classes) if problem.classes else problem.y[:, None]
+    numbered = all(column.name.isdecimal() for column in dataset.columns)
+    interval = None
+    if held_out and not problem.classes:
+        interval = learn_interval(held_out, problem.log, forward=problem.times is not None)
+    return Card(
+        target=spec.target,
+        metric=findings.result.metric,
+        classes=dataset.classes,
+        positive=problem.positive,
+        guess=np.average(outcomes, axis=0, weights=problem.weights).tolist(),
+        columns=tuple(NeededColumn.of(dataset.columns[column]) for column in findings.model.columns),
+        last_number=dataset.columns[-1].name if numbered and _counts_places(dataset.columns) else None,
+        groups=None if spec.groups == NONE else spec.groups,
+        weights=spec.weights,
+        reading=spec.reading,
+        interval=interval,
+    )
+
+
+def _counts_places(columns: tuple[Column, ...]) -> bool:
+    """Whether numbers for names look like places counted from 1, and not like wavelengths or years."""
+    return int(columns[0].name) > 0 and int(columns[-1].name) <= 2 * len(columns) + 10

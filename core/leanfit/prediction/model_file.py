@@ -1,0 +1,179 @@
+"""The model file: a zip of JSON and .npy members with checksums, and no pickle. docs/model-file.md describes it."""
+
+import hashlib
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from pydantic import JsonValue
+
+from leanfit.arrays import Arrays
+from leanfit.data.coding import NUMBER, Coding, TargetCoding
+from leanfit.errors import InputError
+from leanfit.models.calibration import Calibration
+from leanfit.models.family import load_family
+from leanfit.models.fitted import FittedModel, Projection
+from leanfit.models.settings import decode_settings
+from leanfit.prediction.card import Card
+from leanfit.prediction.predictor import Predictor
+from leanfit.release import VERSION
+from leanfit.result import Record
+from leanfit.spec.catalog import FAMILIES
+
+FORMAT = 1
+MANIFEST, DESCRIPTION = "manifest.json", "model.json"
+MOST_BYTES = 2**31
+_DAMAGE = (
+    *(ValueError, KeyError, IndexError, TypeError, OSError, EOFError, RuntimeError, MemoryError),
+    *(zipfile.BadZipFile, zlib.error),
+)
+
+
+class Manifest(Record):
+    """Its keys never change, so that any release can tell which one wrote a file."""
+
+    format: int
+    release: str
+    sha256: dict[str, str]
+
+
+class Description(Record):
+    family: str
+    params: dict[str, JsonValue]
+    card: Card
+
+
+def dump_model(predictor: Predictor) -> bytes:
+    """The same model always gives the same bytes."""
+    model, family = predictor.model, predictor.model.family
+    if family.name not in FAMILIES:
+        raise InputError(
+            f'The model "{family.name}" is your own estimator, which cannot be saved as plain arrays. '
+            "Pickle the result, or choose a built-in model.",
+            "model",
+        )
+    params = decode_settings(family.settings, model.settings)
+    description = Description(family=family.name, params=params, card=predictor.card)
+    members = {DESCRIPTION: description.model_dump_json(indent=2).encode()}
+    members |= {f"{name}.npy": _npy(array) for name, array in _named_arrays(model).items()}
+    manifest = Manifest(format=FORMAT, release=VERSION, sha256=_checksums(members))
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, content in {MANIFEST: manifest.model_dump_json(indent=2).encode(), **members}.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+    return packed.getvalue()
+
+
+def load_model(content: bytes, name: str = "model.leanfit") -> Predictor:
+    """Raises an InputError that names the file if it is damaged, or from a later release."""
+    try:
+        members = _unzip(content)
+        manifest = Manifest.model_validate_json(members.pop(MANIFEST))
+        if manifest.format > FORMAT:
+            raise _too_new(name, manifest)
+        if manifest.sha256 != _checksums(members):
+            raise ValueError("checksums differ")
+        description = Description.model_validate(json.loads(members.pop(DESCRIPTION)))
+        if description.family not in FAMILIES:
+            raise _too_new(name, manifest)
+        arrays = {member.removesuffix(".npy"): _array(cells) for member, cells in members.items()}
+        predictor = Predictor(description.card, _assemble(description, arrays))
+        if not _consistent(predictor):
+            raise ValueError("arrays do not fit together")
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(f'"{name}" is damaged, or is not a leanfit model. Copy it again, or rerun its job.') from error
+    return predictor
+
+
+def _too_new(name: str, manifest: Manifest) -> InputError:
+    return InputError(f'"{name}" was saved by leanfit {manifest.release}, and this is {VERSION}. Upgrade leanfit.')
+
+
+def _checksums(members: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: hashlib.sha256(content).hexdigest() for name, content in members.items()}
+
+
+def _unzip(content: bytes) -> dict[str, bytes]:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
+            raise ValueError("too large once unpacked")
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def _npy(array: Any) -> bytes:
+    stream = io.BytesIO()
+    np.save(stream, array, allow_pickle=False)
+    return stream.getvalue()
+
+
+def _array(content: bytes) -> Any:
+    array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+    if array.dtype.kind not in "biuf":
+        raise ValueError("not an array of numbers")
+    return array
+
+
+def _named_arrays(model: FittedModel) -> Arrays:
+    parts = {key: getattr(model, key) for key in ("coding", "target", "projection", "calibration")}
+    named = {
+        f"{key}/{field.name}": getattr(part, field.name)
+        for key, part in parts.items()
+        if part
+        for field in fields(part)
+    }
+    return named | {f"family/{name}": array for name, array in model.arrays.items()}
+
+
+def _assemble(description: Description, arrays: Arrays) -> FittedModel:
+    def part(key: str) -> dict[str, Any]:
+        return {name.removeprefix(f"{key}/"): array for name, array in arrays.items() if name.startswith(f"{key}/")}
+
+    family, calibration, projection = load_family(description.family), part("calibration"), part("projection")
+    return FittedModel(
+        family=family,
+        settings=np.full(len(family.settings), np.nan),  # they shaped the fit; predicting needs only the arrays
+        arrays=part("family"),
+        columns=np.arange(len(description.card.columns)),
+        coding=Coding(**part("coding")),
+        target=TargetCoding(**{name: array.item() for name, array in part("target").items()}),
+        projection=Projection(**projection) if projection else None,
+        calibration=Calibration(calibration["sharpness"].item(), calibration["bias"]) if calibration else None,
+    )
+
+
+def _consistent(predictor: Predictor) -> bool:
+    """Kernels index unchecked, so `Family.check` comes before the trial prediction, which tests every other shape."""
+    card, model = predictor.card, predictor.model
+    outputs = max(len(card.classes), 1)
+    if len(card.guess) != outputs or not 0 <= card.positive < outputs or not _coding_fits(model.coding, card):
+        return False
+    row = np.zeros((len(card.columns), 1))
+    inputs = model.coding.apply(row)
+    if not model.family.check(
+        model.arrays, len(model.projection.apply(inputs) if model.projection else inputs), outputs
+    ):
+        return False
+    trial = model.predict(row)
+    return trial.shape == (1, outputs) and bool(np.isfinite(trial).all())
+
+
+def _coding_fits(coding: Coding, card: Card) -> bool:
+    each_input = (coding.source, coding.level, coding.low, coding.high, coding.mean, coding.scale)
+    levels = np.array([len(column.levels) for column in card.columns], np.int64)
+    return bool(
+        all(array.shape == (len(coding.source),) and np.isfinite(array).all() for array in each_input)
+        and np.array_equal(np.unique(coding.source), np.arange(len(card.columns)))
+        and (np.diff(coding.source) >= 0).all()
+        and (coding.scale > 0).all()
+        and np.array_equal(coding.level == NUMBER, levels[coding.source] == 0)
+        and (coding.level < levels[coding.source]).all()
+        and (coding.known[1] < levels[coding.known[0]]).all()
+        and all(column.levels or None not in (column.low, column.high) for column in card.columns)
+    )

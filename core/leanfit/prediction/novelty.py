@@ -1,0 +1,91 @@
+"""Cells of a new table that are unlike anything the model was fitted to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from leanfit.arrays import Bools, Ints
+from leanfit.data.coding import Coding
+from leanfit.data.table import Column
+from leanfit.errors import listing
+from leanfit.prediction.card import NeededColumn
+from leanfit.prediction.sheet import Labels
+
+TOLERANCE = 0.1
+"""The share of its training range by which a number may pass that range unflagged. With few rows, ordinary new
+values often lie a little outside."""
+MOST_NAMED = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Novelty:
+    outside: Labels
+    """For each row, the names of the columns in which it is outside what the model has seen; mostly ""."""
+    notes: list[str]
+
+
+def find_novelty(needed: Sequence[NeededColumn], coding: Coding, columns: Sequence[Column], rows: Ints) -> Novelty:
+    flags = np.zeros((len(needed), len(rows)), bool)
+    notes = []
+    for place, (known, column) in enumerate(zip(needed, columns, strict=True)):
+        missing = np.isnan(column.values)
+        if known.levels:
+            flags[place] = ~missing & ~np.isin(column.values, coding.known[1, coding.known[0] == place])
+            notes += _note_levels(column, flags[place], rows)
+        else:
+            flags[place] = _beyond_range(known, coding, place, column)
+            notes += _note_range(known, flags[place], rows)
+        if missing.any():
+            notes.append(f'"{known.name}" is missing in {_where(missing, rows)}; the training average is used.')
+    if len(notes) > 2 * MOST_NAMED:
+        notes[2 * MOST_NAMED :] = [f"There are {len(notes) - 2 * MOST_NAMED:,} more notes like these."]
+    return Novelty(_names_by_row([known.name for known in needed], flags), notes)
+
+
+def _beyond_range(known: NeededColumn, coding: Coding, place: int, column: Column) -> Bools:
+    """A wild training value stretches the range but not the fences, so the narrower of the two counts."""
+    assert known.low is not None
+    assert known.high is not None
+    own, slack = np.searchsorted(coding.source, place), TOLERANCE * (known.high - known.low)
+    low, high = max(known.low - slack, coding.low[own]), min(known.high + slack, coding.high[own])
+    beyond: Bools = (column.values < low) | (column.values > high)
+    return beyond
+
+
+def _note_range(known: NeededColumn, flagged: Bools, rows: Ints) -> list[str]:
+    if not flagged.any():
+        return []
+    seen = f" ({known.low:g} to {known.high:g})" if known.kind == "number" else ""
+    return [
+        f'"{known.name}" is outside what the model has seen{seen} in {_where(flagged, rows)}. '
+        "The prediction there may be far off."
+    ]
+
+
+def _note_levels(column: Column, flagged: Bools, rows: Ints) -> list[str]:
+    if not flagged.any():
+        return []
+    new = [column.levels[int(code)] for code in np.unique(column.values[flagged])]
+    return [
+        f'"{column.name}" has {"a level" if len(new) == 1 else "levels"} that the model does not know '
+        f"({listing(new, MOST_NAMED)}) in {_where(flagged, rows)}; the training average is used."
+    ]
+
+
+def _where(flagged: Bools, rows: Ints) -> str:
+    numbers = rows[flagged]
+    named = ", ".join(map(str, numbers[:MOST_NAMED]))
+    more = f" and {len(numbers) - MOST_NAMED:,} more" if len(numbers) > MOST_NAMED else ""
+    return f"row{'s' * (len(numbers) > 1)} {named}{more}"
+
+
+def _names_by_row(names: list[str], flags: Bools) -> Labels:
+    codes, flagged = np.zeros(flags.shape[1], np.int64), np.flatnonzero(flags.any(axis=0))
+    if not len(flagged):
+        return Labels([""], codes)
+    packed = np.ascontiguousarray(np.packbits(flags[:, flagged], axis=0).T)
+    _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
+    codes[flagged] = pattern + 1
+    named = ([names[place] for place in np.flatnonzero(flags[:, row])] for row in flagged[first])
+    return Labels(["", *("; ".join(each[:MOST_NAMED]) + "; ..." * (len(each) > MOST_NAMED) for each in named)], codes)

@@ -1,0 +1,139 @@
+"""A fitted model together with its card: from a new table, as it was saved, to predictions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from leanfit.arrays import Floats, Ints
+from leanfit.data.names import expand_names
+from leanfit.data.reading import read_table
+from leanfit.data.reading.files import load_bytes
+from leanfit.data.reading.grid import distinct_names
+from leanfit.data.table import Column, Label, Table
+from leanfit.errors import InputError, listing
+from leanfit.models.fitted import FittedModel
+from leanfit.prediction.card import Card, card_of
+from leanfit.prediction.novelty import find_novelty
+from leanfit.prediction.sheet import Labels, Sheet, as_csv, as_records
+
+if TYPE_CHECKING:
+    from leanfit.study.findings import Findings
+
+CHUNK_CELLS = 2**20
+MOST_CHUNK_ROWS = 8192
+"""Rows are predicted in pieces, as kernel models need memory for each pair of a new row and a training row."""
+
+
+def outcome_column(values: Floats, classes: Sequence[Label]) -> Floats | Labels:
+    """Values of the target (rows,), or class codes, as the user spells them."""
+    return Labels(classes, values.astype(np.int64)) if classes else values
+
+
+def predicted_column(outputs: Floats, classes: Sequence[Label]) -> Floats | Labels:
+    return Labels(classes, outputs.argmax(axis=1)) if classes else outputs[:, 0]
+
+
+def probability_columns(outputs: Floats, classes: Sequence[Label]) -> dict[str, Floats]:
+    return {f"p_{label}": outputs[:, code] for code, label in enumerate(classes)}
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    card: Card
+    rows: Ints
+    """(rows,): each row's number in its source."""
+    outputs: Floats
+    """(rows, 1) in the target's units, or (rows, classes) probabilities."""
+    outside: Labels
+    """The columns in which a row is outside what the model has seen, or ""."""
+    notes: list[str]
+    carried: tuple[tuple[str, Labels], ...] = ()
+
+    @property
+    def predicted(self) -> Floats | Labels:
+        return predicted_column(self.outputs, self.card.classes)
+
+    def columns(self) -> Sheet:
+        """row, prediction, then `low` and `high` or `p_` and each class, then `outside` and the carried columns."""
+        own = {"row": self.rows, "prediction": self.predicted, **probability_columns(self.outputs, self.card.classes)}
+        if self.card.interval:
+            own["low"], own["high"] = self.card.interval.around(self.outputs[:, 0])
+        names, columns = zip(*own.items(), ("outside", self.outside), *self.carried, strict=True)
+        return dict(zip(distinct_names(names)[0], columns, strict=True))
+
+    def records(self) -> list[dict[str, Any]]:
+        return as_records(self.columns())
+
+    def csv(self) -> Iterator[bytes]:
+        return as_csv(self.columns())
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """A `source` is whatever `read_table` takes, and `name` is what messages call it."""
+
+    card: Card
+    model: FittedModel
+
+    @classmethod
+    def of(cls, findings: "Findings") -> "Predictor":
+        return cls(card_of(findings), findings.model)
+
+    def reading_with(self, **options: Any) -> "Predictor":
+        """The same model, for a file whose `sheet`, `header` or `missing` differ from the training file's."""
+        reading = self.card.reading.model_copy(update=options)
+        return replace(self, card=self.card.model_copy(update={"reading": reading}))
+
+    def predict(self, source: Any, *, name: str | None = None, carry: Sequence[str] = ()) -> Predictions:
+        """`carry` names columns to copy, as they are written, beside the predictions."""
+        if carry and isinstance(source, str | PathLike):
+            source, name = load_bytes(Path(source).expanduser()), name or Path(source).name  # a pipe is read once
+        predictions = self.predict_table(self.read(source, name=name))
+        return replace(predictions, carried=self._carried(source, name, carry)) if carry else predictions
+
+    def read(self, source: Any, *, name: str | None = None, also: Sequence[Column] = ()) -> Table:
+        """The columns that the model needs, read as they were in training, and any of `also` that are there."""
+        card = self.card
+        like = [*also, *(column.template for column in card.columns)]
+        only = {column.name for column in like} | {card.last_number} - {None}
+        table = read_table(source, card.reading, name=name, like=like, only={str(each) for each in only} or None)
+        if card.columns and card.last_number and card.last_number not in table.by_name:
+            raise InputError(
+                f"The model knows its columns by number, and the table has no column {card.last_number}. "
+                "Give it the training table's columns, in the same places; those not used may be empty."
+            )
+        if absent := [column.name for column in card.columns if column.name not in table.by_name]:
+            needs = listing(column.name for column in card.columns)
+            raise InputError(f"The table has no column {listing(absent)}. The model needs {needs}.")
+        return table
+
+    def predict_table(self, table: Table) -> Predictions:
+        """`table` comes from `read`."""
+        columns = [table.by_name[column.name] for column in self.card.columns]
+        outputs = np.empty((len(table.rows), len(self.card.guess)))
+        step = min(MOST_CHUNK_ROWS, CHUNK_CELLS // max(len(self.model.coding.source), 1) + 1)
+        for start in range(0, len(outputs), step):
+            part = outputs[start : start + step]
+            x = np.array([column.values[start : start + step] for column in columns]).reshape(len(columns), len(part))
+            part[:] = self.model.predict(x)
+        novelty = find_novelty(self.card.columns, self.model.coding, columns, table.rows)
+        return Predictions(self.card, table.rows, outputs, novelty.outside, [*table.notes, *novelty.notes])
+
+    def _carried(self, source: Any, name: str | None, entries: Sequence[str]) -> tuple[tuple[str, Labels], ...]:
+        def as_text(names: Sequence[str]) -> Table:
+            like = [Column(each, "text", np.empty(0)) for each in names]
+            return read_table(source, self.card.reading, name=name, like=like, only=names)
+
+        table, names = as_text(entries), list(entries)
+        if not table.by_name.keys() >= set(entries):  # a list or a range, whose meaning depends on all the names
+            needed = [column.template for column in self.card.columns]
+            names = expand_names(entries, read_table(source, self.card.reading, like=needed).by_name, "carry")
+            table = as_text(names)
+        return tuple(
+            (column.name, Labels([*column.levels, ""], np.nan_to_num(column.values, nan=-1).astype(np.int64)))
+            for column in map(table.column, names)
+        )

@@ -1,0 +1,117 @@
+"""A saved model's metrics on a separate table that has the target."""
+
+from typing import Any
+
+import numpy as np
+
+from leanfit.arrays import Bools, Floats, Ints
+from leanfit.data.table import Column, Table
+from leanfit.errors import InputError, listing
+from leanfit.prediction.card import Card
+from leanfit.prediction.predictor import Predictor
+from leanfit.result import Estimate, Label, Record, Verdict
+from leanfit.stats.metrics import METRICS, Truth, applies
+
+METHOD = "bootstrap on a separate table"
+
+
+class Validation(Record):
+    """`constant` is the score of the training rows' guess; `coverage`, the share of rows inside their interval."""
+
+    target: str
+    metric: str
+    rows: int
+    positive: Label | None
+    estimate: Estimate
+    scores: dict[str, Estimate]
+    constant: Estimate
+    verdict: Verdict
+    coverage: float | None
+    notes: list[str]
+
+
+def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -> Validation:
+    """The job's `weights` and `groups` count, where the table has those columns."""
+    from leanfit.stats.estimates import Blocks, estimate, verdict  # SciPy would slow down `predict`
+
+    card = predictor.card
+    table = predictor.read(source, name=name, also=_judging_columns(card))
+    if card.target not in table.by_name:
+        raise InputError(f'The table has no column "{card.target}". A score needs the true values of the target.')
+    predictions, target = predictor.predict_table(table), table.by_name[card.target]
+    weights = _weights(card, table)
+    used = ~np.isnan(target.values) & (weights > 0)
+    if not used.any():
+        raise InputError(f'"{card.target}" is missing in every row. A score needs the true values of the target.')
+    y, classes = target.values[used], max(len(target.levels), len(card.classes))
+    truth = Truth(y, weights[used] / weights[used].mean(), np.array([0, len(y)]), 1, classes, card.positive)
+    blocks = Blocks.of(truth, _units(card, table)[used], None, seed=0)
+    # A class that the model never saw gets no probability, so its rows count as mistakes.
+    unseen = ((0, 0), (0, classes - len(card.classes)))
+    outputs, guesses = np.pad(predictions.outputs[used], unseen), np.pad(np.tile(card.guess, (len(y), 1)), unseen)
+
+    def measured(metric: str, of: Floats) -> Estimate:
+        value, low, high = estimate(METRICS[metric], blocks, of)
+        return Estimate(value=value, low=low, high=high, method=METHOD)
+
+    scores = {metric: measured(metric, outputs) for metric in METRICS if _defined(metric, truth)}
+    metric = card.metric if card.metric in scores else "accuracy" if classes else "rmse"
+    return Validation(
+        target=card.target,
+        metric=metric,
+        rows=len(y),
+        positive=card.classes[card.positive] if classes == 2 else None,
+        estimate=scores[metric],
+        scores=scores,
+        constant=measured(metric, guesses),
+        verdict=verdict(blocks, outputs, guesses),
+        coverage=_coverage(card, outputs[:, 0], y),
+        notes=[*predictions.notes, *_notes(card, target, used)],
+    )
+
+
+def _judging_columns(card: Card) -> list[Column]:
+    nothing = np.empty(0)
+    return [
+        Column(card.target, "category" if card.classes else "number", nothing, card.classes),
+        *([Column(card.groups, "text", nothing)] if card.groups else []),
+        *([Column(card.weights, "number", nothing)] if card.weights else []),
+    ]
+
+
+def _weights(card: Card, table: Table) -> Floats:
+    if card.weights not in table.by_name:
+        return np.ones(len(table.rows))
+    weights = table.by_name[card.weights].values
+    if (wrong := ~(weights >= 0) & ~np.isnan(table.by_name[card.target].values)).any():
+        raise InputError(f'The weight "{card.weights}" in row {table.rows[wrong][0]} must be a number, 0 or more.')
+    return weights
+
+
+def _units(card: Card, table: Table) -> Ints:
+    alone = np.arange(len(table.rows))
+    if card.groups not in table.by_name:
+        return alone
+    groups = table.by_name[card.groups].values
+    return np.where(np.isnan(groups), -1 - alone, np.unique(groups, return_inverse=True)[1])
+
+
+def _defined(metric: str, truth: Truth) -> bool:
+    needs_variety = METRICS[metric].needs_both_classes or METRICS[metric].two_classes_only or metric in ("r2", "nmse")
+    return applies(METRICS[metric], truth.classes) and (np.ptp(truth.y) > 0 or not needs_variety)
+
+
+def _coverage(card: Card, predicted: Floats, y: Floats) -> float | None:
+    if card.interval is None:
+        return None
+    low, high = card.interval.around(predicted)
+    return float(np.mean((low <= y) & (y <= high)))
+
+
+def _notes(card: Card, target: Column, used: Bools) -> list[str]:
+    notes = []
+    if count := np.count_nonzero(~used):
+        notes.append(f'Left out {count:,} row{"s" * (count > 1)} where "{card.target}" is missing or has no weight.')
+    if new := target.levels[len(card.classes) :]:
+        notes.append(f"The model never saw the class {listing(new)}, so those rows count as mistakes.")
+    return notes

@@ -1,0 +1,218 @@
+"""A result in plain sentences, for the terminal, the report and Python alike. None of it is markup."""
+
+import math
+from typing import TYPE_CHECKING
+
+from leanfit.errors import listing
+from leanfit.result import ChosenColumn, Estimate, Result, Verdict
+from leanfit.spec.job import NONE
+
+if TYPE_CHECKING:
+    from leanfit.prediction.intervals import Interval
+    from leanfit.prediction.scoring import Validation
+
+METRIC_NAMES = {
+    "rmse": "typical error (RMSE)",
+    "mse": "mean squared error",
+    "nmse": "squared error over the variance (NMSE)",
+    "mae": "average error (MAE)",
+    "r2": "share of the variation explained (R²)",
+    "accuracy": "accuracy",
+    "error": "error rate",
+    "balanced_accuracy": "balanced accuracy",
+    "f1": "F1 score",
+    "mcc": "Matthews correlation",
+    "roc_auc": "area under the ROC curve",
+    "log_loss": "log loss",
+    "brier": "Brier score",
+    "tpr_fpr": "ratio of true to false positive rates",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+}
+SHARES = frozenset({"accuracy", "error", "balanced_accuracy", "sensitivity", "specificity"})
+IN_TARGET_UNITS = frozenset({"rmse", "mae"})
+VERDICTS: dict[Verdict, str] = {
+    "useful": "Useful: the model beats guessing beyond reasonable doubt.",
+    "unclear": "Unclear: the model does better than guessing, but that may be chance. More rows would tell.",
+    "no-signal": "No signal: the model does no better than guessing. Do not rely on it, or on its choice of columns.",
+}
+STABLE, SHAKY = 0.75, 0.4
+
+
+def number(value: float) -> str:
+    """Three significant digits, and an exponent only for the very large or small."""
+    if not 1e-4 <= abs(value) < 1e9:
+        return f"{value:.3g}"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
+
+
+def score_text(metric: str, value: float) -> str:
+    return f"{value:.1%}" if metric in SHARES else number(value)
+
+
+def range_text(metric: str, low: float, high: float) -> str:
+    return f"{score_text(metric, low)} to {score_text(metric, high)}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def headline(result: Result) -> str:
+    if not result.features:
+        return f'None of the {counted(result.usable_columns, "column")} helps to predict "{result.target}".'
+    chosen = f"{len(result.features):,} of {counted(result.usable_columns, 'column')}"
+    return f'Chose {chosen} to predict "{result.target}": {listing(result.features, 20)}.'
+
+
+def task_sentence(result: Result) -> str:
+    """What the target was taken to be, and how to say otherwise."""
+    rows = counted(result.rows, "row")
+    if not result.classes:
+        scale = ", on a log scale" if result.spec.transform == "log" else ""
+        return (
+            f'"{result.target}" is treated as a quantity (regression{scale}), from {rows}. '
+            "If its values are labels, pass --task classification."
+        )
+    positive = "" if result.positive is None else f' "{result.positive}" counts as positive.'
+    return (
+        f'"{result.target}" is treated as {len(result.classes):,} classes (classification), from {rows}: '
+        f"{listing(result.classes, 6)}.{positive}"
+    )
+
+
+def verdict_sentence(result: Result) -> str:
+    if result.verdict is None:
+        return 'There is no estimate for new data, as "outer" is none. Run without it before you trust this model.'
+    return VERDICTS[result.verdict]
+
+
+def estimate_sentences(result: Result) -> list[str]:
+    """How well the model will do on new data, beside guessing and beside using every column."""
+    if result.estimate is None:
+        return []
+    new = "later rows" if result.spec.time not in (None, NONE) else "new rows"
+    if result.spec.groups not in (None, NONE):
+        new = f'rows from a new "{result.spec.groups}"'
+    sentences = [f"On {new}, expect {_measure(result.metric, result.estimate, result.target)}."]
+    if constant := result.baselines.constant:
+        sentences.append(_guessing(result.metric, constant, bool(result.classes)))
+    if everything := result.baselines.all_features:
+        columns = counted(result.usable_columns, "column")
+        sentences.append(f"A model of all {columns} gives {score_text(result.metric, everything.value)}.")
+    return sentences + _class_rates(result.scores, result.positive)
+
+
+def method_sentence(result: Result) -> str | None:
+    if result.estimate is None:
+        return None
+    return f"These figures come from rows that played no part in choosing the model ({result.estimate.method})."
+
+
+def search_sentence(result: Result) -> str:
+    return (
+        f"The search's own score, {score_text(result.metric, result.search_score)}, is optimistic: "
+        f"it was measured while choosing among {counted(result.evaluations, 'candidate')}. Do not quote it."
+    )
+
+
+def model_sentence(result: Result) -> str:
+    settings = ", ".join(
+        f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {value}"
+        for name, value in result.model.params.items()
+        if value is not None
+    )
+    cost = "" if result.cost is None else f" Its columns cost {result.cost:g} to measure."
+    rows = "holds training rows, so share it only as you would the data" if result.model.keeps_rows else ""
+    return (
+        f"The model is {result.model.family}{f' ({settings})' if settings else ''}.{cost} "
+        f"The saved model {rows or 'holds no training rows'}."
+    )
+
+
+def interval_sentence(interval: "Interval | None", outer: str | None = None) -> str:
+    """For regression. `outer` is the spec's key, where it is known."""
+    if interval is None:
+        reason = 'the job ran with "outer" none' if outer == NONE else "too few rows were held out to set and check one"
+        return f"Predictions come without an interval: {reason}."
+    width = f"a factor of {number(math.exp(interval.reach))}" if interval.log else number(interval.reach)
+    return (
+        f"Each prediction comes with a 90% interval, reaching {width} either way. Such intervals held "
+        f"{interval.coverage:.0%} of {counted(interval.rows, 'row')} that had no part in setting them."
+    )
+
+
+def stability_sentence(result: Result) -> str | None:
+    if result.stability is None or result.stability.index is None or not result.features:
+        return None
+    index = result.stability.index
+    if index >= STABLE:
+        reading = "The choice of columns is stable: it hardly changed when some rows were left out"
+    elif index >= SHAKY:
+        reading = "The choice of columns is partly stable: some changed when some rows were left out"
+    else:
+        reading = "The choice of columns is unstable: other rows would give other columns, so read little into it"
+    return f"{reading} (stability {index:.2f}, where 1 is always the same)."
+
+
+def repeats_sentence(result: Result) -> str | None:
+    if len(result.runs) < 2:
+        return None
+    statistics, metric = result.run_statistics, result.metric
+    sizes = ", ".join(f"{counted(size, 'column')} in {count}" for size, count in statistics.sizes.items())
+    return (
+        f"Over {len(result.runs)} repeats the search's score had mean {score_text(metric, statistics.mean)}, median "
+        f"{score_text(metric, statistics.median)} and deviation {score_text(metric, statistics.deviation)}; "
+        f"it chose {sizes}."
+    )
+
+
+def stand_ins_text(column: ChosenColumn) -> str:
+    return ", ".join(f"{other.name} (r {other.correlation:.2f})" for other in column.stand_ins)
+
+
+def other_notes(result: Result) -> list[str]:
+    """The notes that are not warnings."""
+    return [note for note in result.notes if note not in result.warnings]
+
+
+def brief(result: Result) -> list[str]:
+    """The few sentences that must not be missed, warnings first."""
+    return [*result.warnings, headline(result), verdict_sentence(result), *estimate_sentences(result)]
+
+
+def validation_sentences(validation: "Validation") -> list[str]:
+    metric, measure = validation.metric, _measure(validation.metric, validation.estimate, validation.target)
+    sentences = [
+        f"On these {counted(validation.rows, 'row')}, the model has {measure}.",
+        _guessing(metric, validation.constant, "accuracy" in validation.scores),
+        VERDICTS[validation.verdict],
+        *_class_rates(validation.scores, validation.positive),
+    ]
+    if validation.coverage is not None:
+        sentences.append(f"Its 90% intervals hold {validation.coverage:.0%} of these rows.")
+    return sentences
+
+
+def _measure(metric: str, estimate: Estimate, target: str) -> str:
+    name = METRIC_NAMES[metric]
+    units = f', in the units of "{target}"' if metric in IN_TARGET_UNITS else ""
+    return (
+        f"{'an' if name[0] in 'aeF' else 'a'} {name} of {score_text(metric, estimate.value)}{units} "
+        f"(95% interval: {range_text(metric, estimate.low, estimate.high)})"
+    )
+
+
+def _guessing(metric: str, constant: Estimate, classes: bool) -> str:
+    return (
+        f"Always guessing the {'commonest class' if classes else 'average'} gives {score_text(metric, constant.value)}."
+    )
+
+
+def _class_rates(scores: dict[str, Estimate], positive: object) -> list[str]:
+    if "sensitivity" not in scores or "specificity" not in scores:
+        return []
+    return [
+        f'The model finds {scores["sensitivity"].value:.0%} of the "{positive}" rows (sensitivity), '
+        f"and is right on {scores['specificity'].value:.0%} of the others (specificity)."
+    ]
