@@ -1,0 +1,145 @@
+"""`network`: one layer of tanh neurons and linear outputs, as in Villar et al. (2012).
+
+- Training is Levenberg-Marquardt on the weighted sum of squared errors plus `decay` times the sum of squared
+  weights, biases included. As in MATLAB's trainlm, mu starts at 0.001, falls tenfold after a step that lowers
+  the loss and rises tenfold after one that does not. With fewer residuals than weights, the same step is
+  solved in the rows' dimension.
+- It stops after `epochs` steps, when mu passes 1e10, when the mean loss's gradient is under 1e-7, or after six
+  steps in a row with no new least error on a random `validation` share of the rows. The weights with that
+  least error are kept.
+- Weights start uniform within ±1/sqrt(fan-in), not by Nguyen-Widrow.
+- `hidden` defaults to the paper's equation 1 for N columns: min(10, max(4, 4 + 2(N - 4))).
+- Classes are fitted as targets of ±1: one output for two classes, else one a class. A fixed softmax turns
+  outputs into probabilities.
+- With more than 1,000 residuals and more than 1,000 weights, a step costs too much. scikit-learn's
+  MLPRegressor then trains the same network by Adam, with the same early stop.
+- Its own complexity is the sum of squared weights.
+"""
+
+import numpy as np
+
+from leanfit.arrays import Arrays, Floats, Ints
+from leanfit.data.folds import Folds
+from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Family, Sample
+from leanfit.models.levenberg_marquardt import MOST_FAILURES, count_weights, cross_train, make_workspace
+from leanfit.models.settings import Setting
+
+MOST_ORDER = 1000
+SHARPNESS = 2.0
+MOST_ACTIVATIONS = 2**20
+
+
+class Network(Family):
+    name = "network"
+    settings = (
+        Setting("hidden", None, (1, 1000), tuned=(1, 10), integer=True),
+        Setting("decay", 0.0, (0, 1e12), tuned=(1e-3, 10), log=True),
+        Setting("validation", 0.15, (0, 0.5)),
+        Setting("epochs", 200, (1, 1e6), integer=True),
+    )
+
+    def resolve(self, settings: Floats, sizes: Ints, classes: int) -> Floats:
+        settings[:, 0] = np.where(np.isnan(settings[:, 0]), np.clip(2 * sizes - 4, 4, 10), settings[:, 0])
+        return settings
+
+    def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
+        inputs, rows = sample.x.shape
+        batch = Batch(np.array([0, inputs]), np.arange(inputs), np.array([settings]))
+        if _orders(sample, rows, batch)[0] > MOST_ORDER:
+            return _fit_by_adam(sample, settings, seed)
+        all_rows = Folds(np.ones((1, rows), np.int64), 1, False, np.empty(0, np.int64), np.zeros(2, np.int64))
+        weights = _cross_train(CrossValidation(sample, all_rows, seed), batch)[2]
+        hidden, outputs = int(settings[0]), _outputs(sample)
+        first, second = np.split(weights[: count_weights(inputs, hidden, outputs)], [hidden * (inputs + 1)])
+        return {"hidden": first.reshape(hidden, -1).copy(), "output": second.reshape(outputs, -1).copy()} | {
+            "classes": np.array(sample.classes)
+        }
+
+    def predict(self, arrays: Arrays, x: Floats) -> Floats:
+        first, second = arrays["hidden"], arrays["output"]
+        outputs, step = np.empty((x.shape[1], len(second))), max(MOST_ACTIVATIONS // len(first), 1)
+        for at in range(0, len(outputs), step):
+            activations = np.tanh(x[:, at : at + step].T @ first[:, :-1].T + first[:, -1])
+            outputs[at : at + step] = activations @ second[:, :-1].T + second[:, -1]
+        return _probabilities(outputs) if arrays["classes"] else outputs
+
+    def complexity(self, arrays: Arrays) -> float:
+        return float((arrays["hidden"] ** 2).sum() + (arrays["output"] ** 2).sum())
+
+    def cross_predict(self, task: CrossValidation, batch: Batch) -> CrossPredictions:
+        if _orders(task.sample, len(task.sample.y), batch).max() <= MOST_ORDER:
+            outputs, complexity, _ = _cross_train(task, batch)
+            return CrossPredictions(_probabilities(outputs) if task.sample.classes else outputs, complexity)
+        if len(batch.settings) == 1:
+            return super().cross_predict(task, batch)
+        # One at a time, so that a large candidate does not change how a small one is computed.
+        parts = [
+            self.cross_predict(task, Batch(batch.starts[c : c + 2], batch.inputs, batch.settings[c : c + 1]))
+            for c in range(len(batch.settings))
+        ]
+        return CrossPredictions(
+            np.concatenate([part.predictions for part in parts]),
+            np.concatenate([part.complexity for part in parts]),
+            max(part.failure for part in parts),
+        )
+
+
+def _outputs(sample: Sample) -> int:
+    return sample.classes if sample.classes > 2 else 1
+
+
+def _targets(sample: Sample) -> Floats:
+    """(outputs, rows)"""
+    if not sample.classes:
+        return sample.y[None]
+    return np.where(sample.y == np.arange(sample.classes)[-_outputs(sample) :, None], 1.0, -1.0)
+
+
+def _probabilities(outputs: Floats) -> Floats:
+    if outputs.shape[-1] == 1:
+        second = 0.5 + 0.5 * np.tanh(SHARPNESS / 2 * outputs)
+        return np.concatenate([1 - second, second], axis=-1)
+    odds = np.exp(SHARPNESS * (outputs - outputs.max(axis=-1, keepdims=True)))
+    probabilities: Floats = odds / odds.sum(axis=-1, keepdims=True)
+    return probabilities
+
+
+def _orders(sample: Sample, rows: int, batch: Batch) -> Ints:
+    """The most unknowns that each candidate's steps can have."""
+    weights = count_weights(np.diff(batch.starts), batch.settings[:, 0].astype(np.int64), _outputs(sample))
+    return np.minimum(weights, rows * _outputs(sample))
+
+
+def _cross_train(task: CrossValidation, batch: Batch) -> tuple[Floats, Floats, Floats]:
+    """The held-out outputs, the complexities, and the weights of the last fit."""
+    sample, folds, targets = task.sample, task.folds, _targets(task.sample)
+    rows, inputs, hidden = len(sample.y), int(np.diff(batch.starts).max()), int(batch.settings[:, 0].max())
+    room = make_workspace(rows, inputs, hidden, len(targets), int(_orders(sample, rows, batch).max()))
+    outputs = np.empty((len(batch.settings), len(folds.test_rows), len(targets)))
+    complexity = np.zeros(len(outputs))
+    cross_train(sample.x, targets, sample.weights, folds, task.seed, batch, room, outputs, complexity)
+    return outputs, complexity / folds.total, room.best
+
+
+def _fit_by_adam(sample: Sample, settings: Floats, seed: int) -> Arrays:
+    from sklearn.neural_network import MLPRegressor
+
+    hidden, decay, validation, epochs = settings
+    rows, batch_size = len(sample.y), min(64, len(sample.y) // 2)
+    model = MLPRegressor(
+        hidden_layer_sizes=(int(hidden),),
+        activation="tanh",
+        alpha=decay * batch_size / rows,  # it is charged once a mini-batch
+        batch_size=batch_size,
+        learning_rate_init=0.003,
+        max_iter=int(epochs),
+        early_stopping=bool(validation * rows >= 2),
+        validation_fraction=validation,
+        n_iter_no_change=MOST_FAILURES,
+        random_state=seed % 2**32,
+    ).fit(sample.x.T, _targets(sample).T.squeeze(), sample_weight=sample.weights)
+    first, second = (np.column_stack([w.T, b]) for w, b in zip(model.coefs_, model.intercepts_, strict=True))
+    return {"hidden": first, "output": second, "classes": np.array(sample.classes)}
+
+
+FAMILY = Network()

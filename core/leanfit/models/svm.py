@@ -1,0 +1,158 @@
+"""`svm`: support vector machines for classes (C-SVC) and regression (epsilon-SVR), as libsvm defines them.
+
+- `kernel` is "rbf", exp(-gamma |u - v|^2); "poly", (gamma u.v + coef0)^degree; or "linear", u.v. `gamma` defaults
+  to 1 / the number of columns. `coef0` defaults to 1, not to scikit-learn's 0, so that lower orders are present.
+- A row's weight multiplies its `C`. `epsilon` is in standard deviations of the target.
+- The solver is SMO with libsvm's tolerance of 0.001. It gives up after 1,000 steps a row.
+- A candidate's folds and pairs of classes share the rows of one kernel matrix, computed on demand. At most 64 MB
+  of them are kept, so memory does not grow with the square of the rows.
+- With five folds or more, each starts from the fit to all rows, and must then reach the same tolerance without
+  its held-out rows. A fold that does not is fitted again from zero.
+- Many classes vote one against one, and a tie goes to the first class. Probabilities couple a fixed logistic of
+  each pair's decision (Price et al. 1995); the winner of the vote always gets the highest.
+- Its own complexity is the number of support vectors. The fitted model holds those rows.
+"""
+
+from itertools import combinations, pairwise
+
+import numpy as np
+
+from leanfit.arrays import Arrays, Floats, Ints
+from leanfit.data.folds import Folds
+from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Family, Sample
+from leanfit.models.settings import Setting
+from leanfit.models.smo import Layout, Workspace, cross_decide, make_workspace
+from leanfit.models.vectors import LANES, TAG_BITS
+
+KERNELS = ("rbf", "poly", "linear")
+SHARPNESS = 2.0
+LEAST_WARM_FOLDS = 5
+MOST_VALUES = 2**20
+"""Kernel values and decisions are computed in chunks of this many."""
+
+_NO_FOLDS = Folds(np.empty((0, 0), np.int64), 1, False, np.empty(0, np.int64), np.zeros(1, np.int64))
+
+
+class SupportVectorMachine(Family):
+    name = "svm"
+    settings = (
+        Setting("kernel", "rbf", choices=KERNELS),
+        Setting("C", 1.0, (1e-12, 1e12), tuned=(1e-2, 1e3), log=True),
+        Setting("gamma", None, (1e-12, 1e6), tuned=(1e-5, 1), log=True),
+        Setting("epsilon", 0.1, (0, 1e6), tuned=(1e-2, 1), log=True),
+        Setting("degree", 3, (1, 10), integer=True),
+        Setting("coef0", 1.0, (0, 1e6)),
+    )
+    keeps_rows = True
+    most_rows = 2**TAG_BITS - LANES
+
+    def resolve(self, settings: Floats, sizes: Ints, classes: int) -> Floats:
+        settings[:, 2] = np.where(np.isnan(settings[:, 2]), 1 / np.maximum(sizes, 1), settings[:, 2])
+        return settings
+
+    def prepare(self, sample: Sample, folds: Folds) -> Layout:
+        labels = sample.y.astype(np.int64) if sample.classes else np.zeros(len(sample.y), np.int64)
+        order = np.argsort(labels, kind="stable")
+        labels = np.append(labels[order], [max(sample.classes, 2)] * LANES)
+        y, weights = (np.append(values[order], np.zeros(LANES)) for values in (sample.y, sample.weights))
+        return Layout(order, np.argsort(order), labels, y, weights)
+
+    def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
+        inputs, layout = len(sample.x), self.prepare(sample, _NO_FOLDS)
+        batch = Batch(np.array([0, inputs]), np.arange(inputs), _for_solver(settings[None], sample.classes))
+        room = _cross_decide(CrossValidation(sample, _NO_FOLDS, seed, layout), batch, from_whole=True)[2]
+        support = np.flatnonzero(room.whole.any(axis=0))
+        return {
+            "vectors": sample.x[:, layout.order[support]],
+            "labels": layout.labels[support],
+            "coefficients": room.whole[:, support],
+            "intercepts": room.intercepts,
+            "kernel": batch.settings[0, [1, 3, 4]],
+            "classes": np.array(sample.classes),
+        }
+
+    def predict(self, arrays: Arrays, x: Floats) -> Floats:
+        classes = int(arrays["classes"])
+        outputs = np.empty((x.shape[1], max(classes, 1)))
+        step = max(MOST_VALUES // max(len(arrays["labels"]), classes**2, 1), 1)
+        for at in range(0, len(outputs), step):
+            outputs[at : at + step] = _outputs(_decisions(arrays, x[:, at : at + step]), classes)
+        return outputs
+
+    def complexity(self, arrays: Arrays) -> float:
+        return float(len(arrays["labels"]))
+
+    def check(self, arrays: Arrays, inputs: int, outputs: int) -> bool:
+        return max(int(arrays["classes"]), 1) == outputs
+
+    def cross_predict(self, task: CrossValidation, batch: Batch) -> CrossPredictions:
+        classes, folds = task.sample.classes, task.folds
+        settings, warm = _for_solver(batch.settings, classes), folds.blocks >= LEAST_WARM_FOLDS and not folds.forward
+        predictions = np.empty((len(settings), len(folds.test_rows), max(classes, 1)))
+        supports, step = np.empty(len(settings)), max(MOST_VALUES // (len(folds.test_rows) * _pairs(classes)), 1)
+        for at in range(0, len(settings), step):
+            part = Batch(batch.starts[at : at + step + 1], batch.inputs, settings[at : at + step])
+            decisions, supports[at : at + step], _ = _cross_decide(task, part, warm)
+            predictions[at : at + step] = _outputs(decisions, classes)
+        return CrossPredictions(predictions, supports / folds.total)
+
+
+def _pairs(classes: int) -> int:
+    return max(classes * (classes - 1) // 2, 1)
+
+
+def _for_solver(settings: Floats, classes: int) -> Floats:
+    """Cost, gamma, epsilon, degree and coef0. The RBF has degree 0, and the linear kernel is a polynomial."""
+    kinds, numbers = settings[:, 0], settings[:, 1:].copy()
+    numbers[kinds == KERNELS.index("rbf"), 3] = 0
+    numbers[np.flatnonzero(kinds == KERNELS.index("linear"))[:, None], [1, 3, 4]] = 1, 1, 0
+    if classes:
+        numbers[:, 2] = 0
+    return numbers
+
+
+def _cross_decide(task: CrossValidation, batch: Batch, from_whole: bool) -> tuple[Floats, Floats, Workspace]:
+    sample, folds, candidates = task.sample, task.folds, len(batch.settings)
+    room = make_workspace(len(sample.y), int(np.diff(batch.starts).max()), sample.classes)
+    decisions, supports = np.empty((_pairs(sample.classes), candidates, len(folds.test_rows))), np.zeros(candidates)
+    cross_decide(sample.x, task.prepared, sample.classes, folds, from_whole, batch, room, decisions, supports)
+    return decisions, supports, room
+
+
+def _decisions(arrays: Arrays, x: Floats) -> Floats:
+    """(pairs, rows); above zero for the first class of the pair."""
+    vectors, coefficients, (gamma, degree, coef0) = arrays["vectors"], arrays["coefficients"], arrays["kernel"]
+    values = vectors.T @ x
+    if degree:
+        base = gamma * values + coef0
+        values = np.copysign(np.abs(base) ** degree, base if degree % 2 else 1.0)  # pow is slow below zero
+    else:
+        values = np.exp(np.minimum(gamma * (2 * values - (vectors**2).sum(axis=0)[:, None] - (x**2).sum(axis=0)), 0))
+    bounds = np.searchsorted(arrays["labels"], np.arange(len(coefficients) + 2))
+    against = np.array([coefficients[:, start:stop] @ values[start:stop] for start, stop in pairwise(bounds)])
+    first, second = np.triu_indices(len(against), 1)
+    decisions: Floats = against[first, second - 1] + against[second, first] + arrays["intercepts"][:, None]
+    return decisions
+
+
+def _outputs(decisions: Floats, classes: int) -> Floats:
+    """(pairs, ...) -> (..., outputs)"""
+    if not classes:
+        return decisions[0][..., None]
+    # At exactly zero libsvm votes for the second class, and so must the probabilities.
+    odds = np.exp(SHARPNESS * np.clip(np.where(decisions == 0, -1e-9, decisions), -15, 15))
+    if classes == 2:
+        return np.stack([odds[0], np.ones_like(odds[0])], axis=-1) / (1 + odds[0])[..., None]
+    shape = (classes, *decisions.shape[1:])
+    votes, against = np.zeros(shape), np.ones(shape)
+    for pair, (first, second) in enumerate(combinations(range(classes), 2)):
+        votes[first] += decisions[pair] > 0
+        votes[second] += decisions[pair] <= 0
+        against[first] += 1 / odds[pair]
+        against[second] += odds[pair]
+    shares = 1 / against
+    np.put_along_axis(shares, votes.argmax(axis=0)[None], shares.max(axis=0)[None] * (1 + 1e-9), axis=0)
+    return np.moveaxis(shares / sum(shares), 0, -1)
+
+
+FAMILY = SupportVectorMachine()
