@@ -1,12 +1,33 @@
-"""Penalised least squares with a free intercept, one fit at a time, for `ridge` and `kernel-ridge`."""
+"""What `ridge` and `kernel-ridge` share: their targets, and the rows laid out so that each fold is one run."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from leanfit.arrays import Floats
-from leanfit.models.family import Sample
+from leanfit.arrays import Floats, Ints
+from leanfit.compiled import kernel
+from leanfit.data.folds import Folds
+from leanfit.models.algebra import exponentiate
+from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Sample
+from leanfit.models.settings import Setting
 
+ALPHA = Setting("alpha", 1.0, tuned=(1e-5, 1e5), log=True)
 LEAST_ALPHA = 1e-8
 """A smaller penalty would be lost in rounding, and identical inputs would then have no solution."""
+
+
+class Layout(NamedTuple):
+    order: Ints
+    """(repetitions, rows): the rows, block by block."""
+    bounds: Ints
+    """(folds, 2): where each fold's block starts and stops in its repetition's order."""
+    targets: Floats
+
+
+def layout_of(sample: Sample, folds: Folds) -> Layout:
+    order = np.argsort(folds.block_of, axis=1, kind="stable")
+    edges = np.array([np.sort(blocks).searchsorted(np.arange(folds.blocks + 1)) for blocks in folds.block_of])
+    return Layout(order, np.column_stack([edges[:, :-1].ravel(), edges[:, 1:].ravel()]), targets_of(sample))
 
 
 def targets_of(sample: Sample) -> Floats:
@@ -18,19 +39,31 @@ def targets_of(sample: Sample) -> Floats:
     return indicators
 
 
-def solve_primal(x: Floats, targets: Floats, weights: Floats, alpha: float) -> tuple[Floats, Floats]:
-    """Coefficients (inputs, outputs) and intercept (outputs,), solved in the smaller of inputs and rows."""
-    shares, roots = weights / weights.sum(), np.sqrt(weights)
-    centre, level = x @ shares, targets @ shares
-    x, targets = (x - centre[:, None]) * roots, ((targets - level[:, None]) * roots).T
-    if len(x) <= len(weights):
-        coefficients = solve_penalised(x @ x.T, x @ targets, alpha)
-    else:
-        coefficients = x @ solve_penalised(x.T @ x, targets, alpha)
-    return coefficients, level - centre @ coefficients
+def blank_scores(task: CrossValidation, batch: Batch) -> CrossPredictions:
+    """For kernels to fill. What they leave is a failed fit."""
+    shape = len(batch.settings), len(task.folds.test_rows), max(task.sample.classes, 1)
+    return CrossPredictions(np.full(shape, np.nan), np.zeros(shape[0]))
 
 
-def solve_penalised(gram: Floats, right: Floats, alpha: float) -> Floats:
-    """(gram + alpha I)^-1 right. It overwrites `gram`."""
-    gram.flat[:: len(gram) + 1] += max(alpha, LEAST_ALPHA)
-    return np.ascontiguousarray(np.linalg.solve(gram, right), np.float64)
+def as_predictions(scores: CrossPredictions) -> CrossPredictions:
+    """Turn class scores into probabilities, in place."""
+    if (classes := scores.predictions.shape[2]) > 1:
+        _softmax(scores.predictions.reshape(-1), classes)
+    return scores
+
+
+@kernel
+def _softmax(cells: Floats, classes: int) -> None:
+    for first in range(0, len(cells), classes):
+        highest = cells[first]
+        for cell in range(first + 1, first + classes):
+            highest = max(highest, cells[cell])
+        for cell in range(first, first + classes):
+            cells[cell] -= highest
+    exponentiate(cells, 1.0)
+    for first in range(0, len(cells), classes):
+        total = 0.0
+        for cell in range(first, first + classes):
+            total += cells[cell]
+        for cell in range(first, first + classes):
+            cells[cell] /= total
