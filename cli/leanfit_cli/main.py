@@ -19,6 +19,13 @@ COMMANDS = {
     "inspect": ("inspection", "Show how a file is read."),
     "predict": ("predict", "Predict new rows with a saved model."),
     "score": ("score", "Measure a saved model on a separate table."),
+    "formula": ("formula", "Print a saved model as a formula for a spreadsheet."),
+    "serve": ("serve", "Start the service: REST interface and web pages."),
+    "coordinator": ("coordinator", "Run a service's jobs, apart from its API."),
+    "worker": ("worker", "Lend this machine's cores to a service."),
+    "token": ("token", "Print the service's token, and a link to sign in with."),
+    "jobs": ("jobs", "List, follow, cancel, retry, download or delete a service's jobs."),
+    "migrate": ("migrate", "Create or upgrade the service's database."),
 }
 """Each command's module, which has a function or a Typer named `command`, and its line in the help."""
 

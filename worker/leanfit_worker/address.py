@@ -1,12 +1,12 @@
 """The broker's address, checked once and handed to both Redis clients in the same form."""
 
-import ipaddress
 import ssl
 from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from leanfit.errors import InputError
+from leanfit.settings import is_loopback
 
 AUTHORITY_OPTION = "ssl_ca_certs"
 FORM = f"redis://:PASSWORD@HOST:PORT/0, or rediss://:PASSWORD@HOST:PORT/0?{AUTHORITY_OPTION}=FILE for TLS"
@@ -39,14 +39,7 @@ class Address:
         allowed = {"redis": set(), "rediss": {AUTHORITY_OPTION}}.get(parts.scheme)
         if not host or allowed is None or options.keys() - allowed or parts.fragment or ";" in url:
             raise malformed
-        if not _is_loopback(host) and not unquote(parts.password or ""):
+        if not is_loopback(host) and not unquote(parts.password or ""):
             raise InputError(f"A broker beyond this machine needs a password: set LEANFIT_BROKER_URL to {FORM}.")
         verified = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
         return cls(host, port, parts._replace(query="").geturl(), verified | options if allowed else {})
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -69,7 +69,7 @@ def session_of(batch: str) -> str:
 
 
 class Roll:
-    """Names that stay listed, each with a value, for as long as they are renewed. Its keys are alike in all releases."""
+    """Names that stay listed, each with a value, for as long as they are renewed. All releases share its keys."""
 
     def __init__(self, client: Any, title: str, lapse: int) -> None:
         self._client, self._names, self._lapse = client, f"leanfit:{title}", lapse

@@ -19,6 +19,7 @@ from redis import RedisError
 from leanfit.data.problem import Problem
 from leanfit.errors import JobError
 from leanfit.evaluation.backlog import BATCH_SECONDS, Backlog, Part
+from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.codec import encode
 from leanfit.evaluation.requests import Answer, Request
 from leanfit_worker.broker import PULSE_SECONDS, Broker, Outcome, Reply, Session, WorkerLoad
@@ -94,6 +95,7 @@ class Dispatcher:
         return self._excused
 
     def close(self) -> None:
+        CACHE.forget(self._problem.digest)
         with suppress(RedisError):  # what is left expires
             self._broker.end_session(self.session, self._problem.digest)
             self._broker.recall(self._flights.keys())

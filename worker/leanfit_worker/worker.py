@@ -6,6 +6,7 @@ import secrets
 import signal
 import socket
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -19,7 +20,7 @@ from leanfit.errors import InputError
 from leanfit.evaluation.answering import answer
 from leanfit.evaluation.pool import usable_cores
 from leanfit_worker.broker import PULSE_SECONDS, SOCKET_SECONDS, TASK, Broker, Outcome, Reply
-from leanfit_worker.slot import Answerer, Slot
+from leanfit_worker.slot import Slot
 
 logger = logging.getLogger("leanfit.worker")
 
@@ -41,14 +42,14 @@ class PromptConsumer(Consumer):  # type: ignore[misc]
 class Pulse(threading.Thread):
     """Runs in the main process, which never computes: a long fit or a first compile cannot hold it up."""
 
-    def __init__(self, broker: Broker, name: str, slots: int) -> None:
+    def __init__(self, broker: Broker, name: str, slots: int, on_pulse: Callable[[], None]) -> None:
         super().__init__(name=name, daemon=True)
         self.refusal: InputError | None = None
-        self._broker, self._slots = broker, slots
+        self._broker, self._slots, self._on_pulse = broker, slots, on_pulse
         self._ended = threading.Event()
 
     def run(self) -> None:
-        connected = True
+        connected: bool | None = None
         while not self._ended.is_set():
             try:
                 self._broker.worker_roll.renew(self.name, (self._broker.release, self._slots, list(state.requests)))
@@ -56,13 +57,14 @@ class Pulse(threading.Thread):
                     self.refusal = refusal
                     os.kill(os.getpid(), signal.SIGTERM)
             except RedisError as error:
-                if connected:
+                if connected is not False:
                     logger.warning("Waiting for the broker at %s: %s", self._broker.address, error)
                 connected = False
             else:
                 if not connected:
-                    logger.info("The broker at %s is back.", self._broker.address)
+                    logger.info("Worker %s is connected.", self.name)
                 connected = True
+                self._on_pulse()
             self._ended.wait(PULSE_SECONDS)
 
     def end(self) -> None:
@@ -73,17 +75,20 @@ class Pulse(threading.Thread):
             self._broker.worker_roll.remove(self.name)
 
 
-def run_worker(broker: Broker, concurrency: int | None = None, answer: Answerer = answer) -> None:
-    """Work until SIGTERM or Ctrl-C, and then finish the running batches. Call it once in a process."""
+def run_worker(broker: Broker, concurrency: int | None, on_pulse: Callable[[], None]) -> None:
+    """Work until SIGTERM or Ctrl-C, and then finish the running batches. Call it once in a process.
+
+    `on_pulse` is called whenever the worker has reached the broker.
+    """
     broker.check_password()
     with suppress(RedisError):
         if refusal := _refusal(broker):
             raise refusal
     name, slots = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}", concurrency or usable_cores()
-    slot, pulse = Slot(broker, name, answer), Pulse(broker, name, slots)
+    slot, pulse = Slot(broker, name, answer), Pulse(broker, name, slots, on_pulse)
     app = _celery_app(broker, slot)
     _connect_signals(broker, slot, pulse)
-    logger.info("Worker %s (leanfit %s, %d slots) joins %s.", name, broker.release, slots, broker.address)
+    logger.info("Worker %s (leanfit %s, %d slots) is connecting to %s.", name, broker.release, slots, broker.address)
     worker = app.Worker(
         hostname=f"leanfit@{name}",
         concurrency=slots,

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from typing import Protocol
 
 from redis import RedisError
+from threadpoolctl import threadpool_limits
 
 from leanfit.data.problem import Problem
 from leanfit.evaluation.evaluator import Evaluator
@@ -65,7 +66,7 @@ def open_workforce(broker_url: str | None) -> Iterator[Workforce]:
         return
     with closing(Broker(broker_url)) as broker:
         broker.check_password()
-        with _announcing_release(broker):
+        with threadpool_limits(1), _announcing_release(broker):  # as in a local run, or the last bits may differ
             yield Cluster(broker)
 
 

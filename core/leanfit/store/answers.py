@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import msgpack
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, insert, select, update
 
 from leanfit.release import VERSION
 from leanfit.store.database import Database
 from leanfit.store.leases import Lease, guard
 from leanfit.store.tables import answers, jobs
+
+KEPT_LOGS = 20
+"""Of failed and cancelled jobs, how many of the latest keep their log for a retry."""
 
 
 @dataclass(frozen=True)
@@ -40,3 +43,14 @@ def append_answers(database: Database, lease: Lease, group: Mapping[bytes, bytes
     with database.write() as connection:
         guard(connection, lease, claims=1)
         connection.execute(insert(answers), {"job": lease.job_id, "content": content})
+
+
+def prune_logs(database: Database) -> None:
+    """Delete all but the latest logs of stopped jobs. A retry of an older one begins again."""
+    stopped = select(jobs.c.id).where(jobs.c.status.in_(("failed", "cancelled")), jobs.c.log_mark.is_not(None))
+    with database.read() as connection:
+        old = connection.scalars(stopped.order_by(jobs.c.finished.desc()).offset(KEPT_LOGS).limit(100)).all()
+    if old:
+        with database.write() as connection:
+            connection.execute(update(jobs).where(jobs.c.id.in_(old)).values(log_mark=None))
+            connection.execute(delete(answers).where(answers.c.job.in_(old)))

@@ -31,15 +31,16 @@ class Lease:
     claims: int
 
 
-def claim(database: Database, seconds: float = LEASE_SECONDS) -> Lease | None:
-    """Take the oldest job that is queued or whose lease has run out."""
+def claim(database: Database, seconds: float = LEASE_SECONDS, held: Sequence[str] = ()) -> Lease | None:
+    """Take the oldest job that is queued or whose lease has run out, other than those that the caller still `held`."""
     abandoned = (jobs.c.status == "running") & (jobs.c.lease_expires < Now())
-    oldest = select(jobs.c.number).where((jobs.c.status == "queued") | abandoned).order_by(jobs.c.number).limit(1)
+    free = ((jobs.c.status == "queued") | abandoned) & jobs.c.id.not_in(held)
+    oldest = select(jobs.c.number).where(free).order_by(jobs.c.number).limit(1)
     with database.read() as connection:
         if connection.scalar(oldest) is None:
             return None
     error = f"The job's coordinator stopped {MOST_CLAIMS} times while running it. It may need more memory."
-    give_up = update(jobs).where(abandoned, jobs.c.claims >= MOST_CLAIMS)
+    give_up = update(jobs).where(free, abandoned, jobs.c.claims >= MOST_CLAIMS)
     take = update(jobs).where(jobs.c.number == oldest.with_for_update(skip_locked=True).scalar_subquery())
     take = take.values(status="running", started=func.coalesce(jobs.c.started, Now()), claims=jobs.c.claims + 1)
     take = take.values(lease_token=secrets.token_hex(16), lease_expires=Now() + seconds)

@@ -1,0 +1,28 @@
+"""`leanfit worker`: lends this machine's cores to a service."""
+
+from typing import Annotated
+
+import typer
+
+from leanfit.errors import InputError
+from leanfit.settings import Settings
+from leanfit_cli.logs import start_logging
+from leanfit_cli.pulse import PulseFile, toucher
+
+
+def command(
+    concurrency: Annotated[int | None, typer.Option(min=1, help="How many processes; one for each core.")] = None,
+    pulse_file: PulseFile = None,
+) -> None:
+    """Evaluate candidates until stopped. It may join or leave during a job.
+
+    Its only setting is LEANFIT_BROKER_URL, such as redis://:PASSWORD@HOST:6379/0.
+    """
+    if not (url := Settings().broker_url):
+        raise InputError("A worker needs the service's Redis: set LEANFIT_BROKER_URL to redis://:PASSWORD@HOST:6379/0.")
+
+    from leanfit_worker.broker import Broker
+    from leanfit_worker.worker import run_worker
+
+    start_logging()
+    run_worker(Broker(url), concurrency, toucher(pulse_file))

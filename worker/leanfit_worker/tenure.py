@@ -1,0 +1,185 @@
+"""One job, from its claim until it ends or is given up.
+
+One thread runs the study and never waits for a write. Another does all the writing, so the lease is renewed
+whatever the study is busy with, and a database that is away for a while costs no work.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from leanfit.data.dataset import read_for_job
+from leanfit.errors import LeanfitError
+from leanfit.outputs import job_files
+from leanfit.result import Individual
+from leanfit.spec.job import parse_spec
+from leanfit.store import answers, datasets, leases
+from leanfit.store.database import Database
+from leanfit.store.errors import LeaseLostError, StoreError
+from leanfit.study.plan import Plan, plan_job
+from leanfit.study.progress import Progress
+from leanfit.study.running import run_study
+from leanfit_worker.dispatcher import Dispatcher
+from leanfit_worker.failures import describe_failure
+from leanfit_worker.workforce import Workforce
+
+Value = TypeVar("Value")
+WRITE_SECONDS = 0.5
+BEGAN_AGAIN = "The job began again, because its log was of another release or table."
+
+logger = logging.getLogger("leanfit.coordinator")
+
+
+class _Stopped(Exception):
+    """Ends the study of a job that is no longer this coordinator's."""
+
+
+@dataclass(frozen=True)
+class _Done:
+    files: dict[str, bytes]
+    individuals: list[Individual]
+    progress: Progress
+
+
+class StoredLog:
+    """An AnswerLog that gathers answers until `flush`, which another thread calls."""
+
+    def __init__(self, database: Database, lease: leases.Lease) -> None:
+        self.earlier: dict[bytes, bytes] = {}
+        self._database, self._lease = database, lease
+        self._unwritten: list[tuple[bytes, bytes]] = []
+
+    def recall(self, key: bytes) -> bytes | None:
+        return self.earlier.pop(key, None)
+
+    def record(self, key: bytes, answer: bytes) -> None:
+        self._unwritten.append((key, answer))
+
+    def flush(self) -> None:
+        if group := self._unwritten[:]:
+            answers.append_answers(self._database, self._lease, dict(group))
+            del self._unwritten[: len(group)]
+
+
+class Tenure:
+    def __init__(self, database: Database, workforce: Workforce, lease: leases.Lease) -> None:
+        self._database, self._workforce, self._lease = database, workforce, lease
+        self._log = StoredLog(database, lease)
+        self._progress: Progress | None = None
+        self._dispatcher: Dispatcher | None = None
+        self._remark: str | None = None
+        self._store_error: str | None = None
+        self._outcome: _Done | Exception | None = None
+        self._leaving = False
+        self._wake, self._ended = threading.Event(), threading.Event()
+        self._threads = [threading.Thread(target=target, daemon=True) for target in (self._keep, self._work)]
+
+    @property
+    def ended(self) -> bool:
+        return self._ended.is_set()
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def hand_back(self) -> None:
+        """Save the log and queue the job again, without waiting for either."""
+        self._leaving = True
+        self._wake.set()
+
+    def join(self, deadline: float) -> None:
+        for thread in self._threads:
+            thread.join(max(deadline - time.monotonic(), 0.0))
+
+    def _work(self) -> None:
+        try:
+            self._outcome = self._study()
+        except (_Stopped, LeaseLostError):
+            return
+        except Exception as error:  # a broken job fails alone
+            self._outcome = error
+        self._wake.set()
+
+    def _study(self) -> _Done:
+        plan = self._patiently(self._plan)
+        log = self._patiently(lambda: answers.open_log(self._database, self._lease, plan.problem.digest))
+        self._log.earlier, self._remark = log.answers, BEGAN_AGAIN if log.discarded else None
+        self._say(f"running, with {len(log.answers):,} answers from its log")
+        with self._workforce.evaluator(self._lease.job_id, plan.problem) as evaluator:
+            self._dispatcher = evaluator if isinstance(evaluator, Dispatcher) else None
+            findings = run_study(plan, evaluator, self._log, self._watch)
+        progress = replace(
+            self._progress or Progress(1.0, None, 0.0, 0.0),
+            fraction=1.0,
+            seconds=findings.result.seconds,
+            seconds_left=0.0,
+        )
+        return _Done(job_files(findings), findings.individuals, progress)
+
+    def _plan(self) -> Plan:
+        spec, dataset = parse_spec(self._lease.spec), datasets.get_dataset(self._database, self._lease.dataset_id)
+        return plan_job(read_for_job(datasets.read_content(self._database, dataset.id), spec, name=dataset.name), spec)
+
+    def _patiently(self, read: Callable[[], Value]) -> Value:
+        while True:
+            with suppress(StoreError):
+                return read()
+            if self._ended.wait(WRITE_SECONDS):
+                raise _Stopped
+
+    def _watch(self, progress: Progress) -> None:
+        if self._leaving or self.ended:
+            raise _Stopped
+        self._progress = progress
+
+    def _keep(self) -> None:
+        while not self.ended:
+            self._wake.wait(WRITE_SECONDS)
+            self._wake.clear()
+            try:
+                self._write()
+            except LeaseLostError:
+                self._end("stopped, as it was cancelled or another coordinator has it")
+            except StoreError as error:
+                if self._leaving:
+                    self._end(f"left to its lease's expiry. {error}")
+                elif str(error) != self._store_error:
+                    logger.warning("job %s: %s Trying again.", self._lease.job_id, error)
+                self._store_error = str(error)
+            except Exception as error:  # the database refuses what this job wants to store
+                if isinstance(self._outcome, Exception):
+                    self._end(f"left to its lease's expiry. {describe_failure(error)}")
+                self._outcome = error
+
+    def _write(self) -> None:
+        database, lease, outcome = self._database, self._lease, self._outcome
+        if self._store_error or outcome is None:
+            waiting = self._dispatcher.waiting if self._dispatcher else None
+            leases.renew(database, lease)
+            leases.report(database, lease, self._progress, self._store_error or waiting or self._remark)
+        if isinstance(outcome, _Done):
+            leases.finish(database, lease, outcome.files, outcome.individuals, outcome.progress)
+            self._end(f"done in {outcome.progress.seconds:.1f} s")
+            return
+        leaving = self._leaving
+        self._log.flush()
+        self._store_error = None
+        if outcome is not None:
+            leases.fail(database, lease, describe_failure(outcome))
+            trace = None if isinstance(outcome, LeanfitError) else outcome
+            logger.error("job %s: failed: %s", lease.job_id, describe_failure(outcome), exc_info=trace)
+            self._ended.set()
+        elif leaving:
+            leases.hand_back(database, lease)
+            self._end("handed back to the queue")
+
+    def _end(self, how: str) -> None:
+        self._say(how)
+        self._ended.set()
+
+    def _say(self, news: str) -> None:
+        logger.info("job %s: %s", self._lease.job_id, news)
