@@ -62,7 +62,7 @@ class Server:
         self.password = secrets.token_hex(8)
         self.folder = Path(tempfile.mkdtemp(prefix="leanfit-test-"))
         self.command = []
-        self.account = {}
+        self.launch = {}
         self.process = None
 
     def __enter__(self):
@@ -76,7 +76,7 @@ class Server:
     def start(self):
         log = self.folder / "log"
         with log.open("w") as output:
-            self.process = subprocess.Popen(self.command, stdout=output, stderr=output, cwd=self.folder, **self.account)
+            self.process = subprocess.Popen(self.command, stdout=output, stderr=output, cwd=self.folder, **self.launch)
         wait_until(lambda: self.ready in log.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, log.read_text()
 
@@ -112,12 +112,12 @@ class PostgresServer(Server):
         (self.folder / "password").write_text(self.password)
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root
             nobody = pwd.getpwnam("nobody")
-            self.account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            self.launch = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
             for path in (self.folder, self.folder / "password"):
                 os.chown(path, nobody.pw_uid, nobody.pw_gid)
         create = [find_program("initdb"), "-D", "data", "-U", "leanfit", "-A", "scram-sha-256", "--pwfile", "password"]
         create += ["--no-sync", "--no-locale", "-E", "UTF8"]
-        subprocess.run(create, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **self.account)
+        subprocess.run(create, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **self.launch)
         self.command = [find_program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-F"]
         self.command += ["-c", "logging_collector=off"]
 

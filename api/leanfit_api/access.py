@@ -1,0 +1,72 @@
+"""The token and the address that a service leaves in its data folder. The command line on that machine reads them."""
+
+import re
+import secrets
+import tempfile
+from pathlib import Path
+
+from filelock import FileLock
+
+from leanfit.errors import InputError
+from leanfit.settings import Settings
+
+DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8000
+
+
+def given_token(settings: Settings) -> str | None:
+    return _checked(settings.token.get_secret_value(), "LEANFIT_TOKEN") if settings.token else None
+
+
+def stored_token(settings: Settings) -> str | None:
+    text = _read(settings, "token")
+    return None if text is None else _checked(text, f'The file "{settings.home / "token"}"')
+
+
+def service_token(settings: Settings) -> str:
+    """LEANFIT_TOKEN, or else the token in the data folder, which is made on first use."""
+    if token := given_token(settings) or stored_token(settings):
+        return token
+    _write(settings, "token", secrets.token_urlsafe(32), replace=False)
+    return service_token(settings)
+
+
+def local_address(settings: Settings) -> str:
+    """Where the service last listened."""
+    return _read(settings, "address") or f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
+
+
+def record_address(settings: Settings, address: str) -> None:
+    _write(settings, "address", address, replace=True)
+
+
+def sign_in_link(address: str, code: str) -> str:
+    return f"{address}/signin?code={code}"
+
+
+def _checked(token: str, source: str) -> str:
+    if not re.fullmatch(r"[!-~]+", token.strip()):
+        raise InputError(f"{source} must hold a token of ASCII letters, digits and punctuation, with no spaces.")
+    return token.strip()
+
+
+def _read(settings: Settings, name: str) -> str | None:
+    try:
+        return (settings.home / name).read_text(errors="replace").strip()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise InputError(f'Cannot read "{settings.home / name}": {error.strerror}.') from None
+
+
+def _write(settings: Settings, name: str, text: str, replace: bool) -> None:
+    """The file appears whole or not at all, and only its owner can ever read it."""
+    path = settings.make_home() / name
+    try:
+        with FileLock(f"{path}.lock"), tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder, name)
+            draft.touch(mode=0o600)
+            draft.write_text(f"{text}\n")
+            if replace or not path.exists():
+                draft.replace(path)
+    except OSError as error:
+        raise InputError(f'Cannot write "{path}": {error.strerror}. Set LEANFIT_HOME to another folder.') from None

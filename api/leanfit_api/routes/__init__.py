@@ -1,0 +1,1 @@
+"""The REST routes. Each only translates between HTTP and the service."""

@@ -1,0 +1,49 @@
+"""Uploading, inspecting, listing and deleting data sets."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from leanfit.data.inspection import Inspection
+from leanfit.spec.reading import ReadOptions
+from leanfit.store import datasets
+from leanfit.store.paging import PAGE_SIZE
+from leanfit.store.records import Page, StoredDataset
+from leanfit_api.routes.paging import Limit, Offset
+from leanfit_api.service import TheService
+from leanfit_api.uploads import form_schema, open_upload
+
+router = APIRouter(prefix="/v1/datasets", tags=["data sets"])
+_FORM = {"requestBody": {"required": True, "content": form_schema(**ReadOptions.model_json_schema()["properties"])}}
+
+
+@router.post("", status_code=201, openapi_extra=_FORM)
+async def upload_dataset(service: TheService, request: Request, response: Response) -> StoredDataset:
+    """Store a table. The same file, name and options always give the same data set."""
+    async with open_upload(request) as upload:
+        dataset = await service.in_turn(lambda: service.upload(upload.file.read(), upload.name, upload.options))
+    response.headers["Location"] = f"{router.prefix}/{dataset.id}"
+    return dataset
+
+
+@router.get("")
+def list_datasets(service: TheService, limit: Limit = PAGE_SIZE, offset: Offset = 0) -> Page[StoredDataset]:
+    """Newest first."""
+    return datasets.list_datasets(service.database, limit, offset)
+
+
+@router.get("/{id}")
+def get_dataset(service: TheService, id: str) -> StoredDataset:
+    return datasets.get_dataset(service.database, id)
+
+
+@router.get("/{id}/inspect")
+async def inspect_dataset(service: TheService, id: str, changes: Annotated[ReadOptions, Query()]) -> Inspection:
+    """How the file was read. With options, how a job that has them would read it."""
+    return await service.in_turn(service.inspect, id, changes)
+
+
+@router.delete("/{id}", status_code=204)
+def delete_dataset(service: TheService, id: str) -> None:
+    """409 while any job refers to it."""
+    datasets.delete_dataset(service.database, id)

@@ -1,0 +1,72 @@
+"""Submitting, following, cancelling, retrying and deleting jobs."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Response
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from leanfit.spec.job import JobSpec
+from leanfit.store import jobs
+from leanfit.store.paging import PAGE_SIZE
+from leanfit.store.records import Job, Page, Status
+from leanfit_api.routes.paging import Limit, Offset
+from leanfit_api.service import TheService
+
+router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
+_KEY = Header(min_length=1, max_length=255, description="A request sent again with its key returns the first job.")
+
+SpecKeys = Annotated[dict[str, Any], BeforeValidator(lambda keys: keys, json_schema_input_type=JobSpec)]
+"""Documented as a JobSpec, but validated by `parse_spec`, whose errors are the command line's."""
+
+
+class Submission(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    dataset: str = Field(description="The id of an uploaded data set.", examples=["3f9a1c0b5d7e2a46"])
+    spec: SpecKeys = Field(examples=[{"target": "depth", "max_size": 5}])
+
+
+@router.get("/{id}")
+def get_job(service: TheService, id: str) -> Job:
+    """The job's status and progress. It is cheap to poll."""
+    return jobs.get_job(service.database, id)
+
+
+@router.post("", status_code=202)
+async def submit_job(
+    service: TheService, submission: Submission, response: Response, idempotency_key: Annotated[str | None, _KEY] = None
+) -> Job:
+    """Queue a job. A spec that cannot run on the table is refused here, before any work starts."""
+    job = await service.in_turn(service.submit, submission.dataset, submission.spec, idempotency_key)
+    response.headers["Location"] = f"{router.prefix}/{job.id}"
+    return job
+
+
+@router.get("")
+def list_jobs(
+    service: TheService,
+    limit: Limit = PAGE_SIZE,
+    offset: Offset = 0,
+    status: Status | None = None,
+    dataset: str | None = None,
+) -> Page[Job]:
+    """Newest first."""
+    return jobs.list_jobs(service.database, limit, offset, status, dataset)
+
+
+@router.post("/{id}/cancel")
+def cancel_job(service: TheService, id: str) -> Job:
+    """409 if the job is done or has failed."""
+    return jobs.cancel_job(service.database, id)
+
+
+@router.post("/{id}/retry", status_code=202)
+def retry_job(service: TheService, id: str) -> Job:
+    """Queue a failed or cancelled job again. It goes on from its log."""
+    return jobs.retry_job(service.database, id)
+
+
+@router.delete("/{id}", status_code=204)
+def delete_job(service: TheService, id: str) -> None:
+    """409 while the job is queued or running."""
+    jobs.delete_job(service.database, id)

@@ -1,0 +1,104 @@
+"""What the service does beyond a single query. The REST routes and the web pages both call it."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Protocol, TypeVar
+
+from anyio import CapacityLimiter, to_thread
+from fastapi import Depends, Request
+
+from leanfit.data.dataset import read_for_job
+from leanfit.data.inspection import Inspection, inspect_table
+from leanfit.data.reading import read_table
+from leanfit.outputs import MODEL_FILE
+from leanfit.prediction.model_file import load_model
+from leanfit.prediction.predictor import Predictor
+from leanfit.spec.job import parse_spec
+from leanfit.spec.reading import ReadOptions
+from leanfit.store import datasets, jobs
+from leanfit.store.database import Database
+from leanfit.store.errors import StoreError
+from leanfit.store.records import Job, Stored, StoredDataset
+from leanfit.study.plan import plan_job
+
+Value = TypeVar("Value")
+TABLES_AT_ONCE = 4
+
+logger = logging.getLogger("leanfit.api")
+
+
+class Workforce(Protocol):
+    """Whatever evaluates candidates. Each of its workers has the attributes of a `Worker`."""
+
+    def workers(self) -> Sequence[object]: ...
+
+    def reachable(self) -> bool: ...
+
+
+class Worker(Stored):
+    name: str
+    release: str
+    slots: int
+    """How many batches it can run at once."""
+    busy: int
+    """How many it is running."""
+
+
+@dataclass(frozen=True)
+class Service:
+    """The API validates, stores and reads; it never trains. It has no `workforce` if it cannot see one."""
+
+    database: Database
+    token: str = field(repr=False)
+    workforce: Workforce | None = None
+    _table_turns: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(TABLES_AT_ONCE), init=False)
+
+    async def in_turn(self, work: Callable[..., Value], *arguments: Any) -> Value:
+        """Run work that holds a whole table. A queue of it neither fills the memory nor holds up status calls."""
+        return await to_thread.run_sync(work, *arguments, limiter=self._table_turns)
+
+    def upload(self, content: bytes, name: str, options: ReadOptions) -> StoredDataset:
+        """Store a file, if it can be read as a table."""
+        inspection = inspect_table(read_table(content, options, name=name))
+        return datasets.add_dataset(self.database, content, name, options, inspection.model_dump(mode="json"))
+
+    def inspect(self, dataset_id: str, changes: ReadOptions | None = None) -> Inspection:
+        """How the data set was read, or how it would be with the options that `changes` sets."""
+        if not (changed := changes and changes.model_dump(exclude_defaults=True)):
+            return Inspection.model_validate(datasets.read_inspection(self.database, dataset_id))
+        dataset = datasets.get_dataset(self.database, dataset_id)
+        options = ReadOptions(**dataset.options.model_dump() | changed)
+        return inspect_table(read_table(datasets.read_content(self.database, dataset_id), options, name=dataset.name))
+
+    def submit(self, dataset_id: str, keys: Mapping[str, Any], idempotency_key: str | None = None) -> Job:
+        """Queue a job, if it can run. The data set's reading options stand in for those that `keys` lack."""
+        dataset = datasets.get_dataset(self.database, dataset_id)
+        spec = parse_spec({**dataset.options.model_dump(exclude_defaults=True), **keys})
+        plan_job(read_for_job(datasets.read_content(self.database, dataset_id), spec, dataset.name), spec)
+        job = jobs.add_job(self.database, dataset_id, spec, idempotency_key)
+        logger.info("job %s: accepted, on data set %s", job.id, dataset_id)
+        return job
+
+    def model(self, job_id: str) -> Predictor:
+        return load_model(jobs.read_file(self.database, job_id, MODEL_FILE))
+
+    def workers(self) -> list[Worker]:
+        return [Worker.model_validate(worker) for worker in self.workforce.workers()] if self.workforce else []
+
+    def unreachable(self) -> list[str]:
+        """The parts that do not answer."""
+        parts = [] if self.workforce is None or self.workforce.reachable() else ["broker"]
+        try:
+            jobs.count_jobs(self.database)
+        except StoreError:
+            parts.append("database")
+        return parts
+
+
+async def _service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+TheService = Annotated[Service, Depends(_service_of)]

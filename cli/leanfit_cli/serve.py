@@ -1,0 +1,48 @@
+"""`leanfit serve`: the REST interface, the web pages and, unless told otherwise, a coordinator."""
+
+from contextlib import ExitStack
+from typing import Annotated
+
+import typer
+
+from leanfit.settings import Settings, is_loopback
+from leanfit_api.access import DEFAULT_HOST, DEFAULT_PORT, record_address, service_token, sign_in_link
+from leanfit_cli.logs import start_logging
+from leanfit_cli.terminal import tell
+
+
+def command(
+    host: Annotated[str, typer.Option(help="The address to listen on; 0.0.0.0 for every one.")] = DEFAULT_HOST,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port; 0 for any that is free.")] = DEFAULT_PORT,
+    coordinator: Annotated[bool, typer.Option(help="Run jobs here, or leave them to `leanfit coordinator`.")] = True,
+) -> None:
+    """Serve until stopped. With no settings, data is kept in SQLite and jobs run on this machine's cores.
+
+    Settings: LEANFIT_HOME, LEANFIT_DATABASE_URL, LEANFIT_BROKER_URL and LEANFIT_TOKEN.
+    """
+    from leanfit.store.sign_in import new_sign_in_code
+    from leanfit_api.app import create_app
+    from leanfit_api.server import address_of, listen, serve
+    from leanfit_api.service import Service
+    from leanfit_migrations import open_database
+    from leanfit_worker.coordinator import Coordinator
+    from leanfit_worker.workforce import open_workforce
+
+    settings = Settings()
+    start_logging()
+    with ExitStack() as stack:
+        listener = stack.enter_context(listen(host, port))
+        token, address = service_token(settings), address_of(listener)
+        database = stack.enter_context(open_database(settings))
+        workforce = None
+        if coordinator or settings.broker_url:
+            workforce = stack.enter_context(open_workforce(settings.broker_url))
+        app = create_app(Service(database, token, workforce))
+        record_address(settings, address)
+        if not is_loopback(listener.getsockname()[0]):
+            tell("Other machines can reach this service, and its traffic is not encrypted. Put a TLS proxy in front.")
+        tell(f"Serving on {address}. `leanfit token` prints the token for the REST interface.")
+        tell(f"Sign in, once: {sign_in_link(address, new_sign_in_code(database))}")
+        if coordinator and workforce:
+            stack.enter_context(Coordinator(database, workforce))
+        serve(app, listener)

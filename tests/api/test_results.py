@@ -1,0 +1,134 @@
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+
+from leanfit.prediction.model_file import load_model
+from leanfit.settings import Settings
+from leanfit_api.service import Service
+from leanfit_migrations import open_database
+from leanfit_worker.coordinator import Coordinator
+from leanfit_worker.workforce import open_workforce
+from tests.problems import planted, result_of
+from tests.services import SPEC, TABLE, TOKEN, ended, serving, submit
+
+NEW = planted(30, 6, lambda x: 2 * x[:, 1] - x[:, 4], seed=1).round(4)
+FILE = {"file": ("new.csv", NEW.to_csv(index=False).encode())}
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def done(request, tmp_path_factory):
+    """A client, and a job that a real coordinator has finished."""
+    url = request.getfixturevalue("postgres_server").new_database() if request.param == "postgresql" else None
+    with (
+        open_database(Settings(home=tmp_path_factory.mktemp("home"), database_url=url)) as database,
+        serving(Service(database, TOKEN)) as client,
+    ):
+        with open_workforce(None) as workforce, Coordinator(database, workforce):
+            job = ended(client, submit(client).json()["id"])
+        assert (job["status"], job["progress"]["fraction"]) == ("done", 1.0), job
+        yield client, job
+
+
+def test_the_result_is_that_of_the_same_job_run_here(done):
+    client, job = done
+    result = client.get(f"/v1/jobs/{job['id']}/result").json()
+    here = result_of(TABLE, **SPEC)
+    assert sorted(result["features"]) == ["x1", "x4"]
+    assert (result["estimate"]["value"], result["search_score"]) == (here.estimate.value, here.search_score)
+
+
+def test_the_files_and_the_population_can_be_fetched(done):
+    client, job = done
+    path = f"/v1/jobs/{job['id']}"
+    report = client.get(f"{path}/report")
+    assert (report.headers["content-type"], "x4" in report.text) == ("text/html; charset=utf-8", True)
+    assert "default-src 'none'" in report.headers["content-security-policy"]
+    held_out = pd.read_csv(io.BytesIO(client.get(f"{path}/held-out").content))
+    assert np.array_equal(held_out.actual, TABLE.y[held_out.row - 1])
+    assert held_out.row.nunique() == len(TABLE)
+    everyone, page = (
+        client.get(f"{path}/individuals", params=query).json() for query in ({}, {"offset": 2, "limit": 3})
+    )
+    assert (page["items"], page["total"]) == (everyone["items"][2:5], len(everyone["items"]))
+    assert sorted(everyone["items"][0]["features"]) == ["x1", "x4"]
+
+
+def test_a_file_and_json_rows_are_predicted_as_the_downloaded_model_does(done):
+    client, job = done
+    path = f"/v1/jobs/{job['id']}"
+    expected = load_model(client.get(f"{path}/model").content).predict(NEW).records()
+    assert client.post(f"{path}/predict", files=FILE).json()["predictions"] == expected
+    assert client.post(f"{path}/predict", json={"rows": NEW.to_dict("records")}).json()["predictions"] == expected
+    as_csv = client.post(f"{path}/predict?carry=y", files=FILE, headers={"Accept": "text/csv"})
+    sheet = pd.read_csv(io.BytesIO(as_csv.content))
+    rmse = np.sqrt(np.mean((sheet.prediction - sheet.y) ** 2))
+    assert rmse < 0.5
+    assert client.post(f"{path}/score", files=FILE).json()["estimate"]["value"] == pytest.approx(rmse)
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ({"rows": [{"x1": 1}]}, 'no column "x4"'),
+        ({"rows": [{"x1": "deep", "x4": 1}]}, "deep"),
+        ({"rows": [{"x1": [1]}]}, '"rows"'),
+        ({"rows": []}, '"rows"'),
+        ([], "JSON object"),
+    ],
+)
+def test_rows_that_cannot_be_predicted_are_refused(done, body, words):
+    client, job = done
+    response = client.post(f"/v1/jobs/{job['id']}/predict", json=body)
+    assert (response.status_code, words in response.json()["detail"]) == (422, True), response.text
+
+
+CELLS = st.none() | st.booleans() | st.integers() | st.just(10**400) | st.floats() | st.text(max_size=3)
+
+
+@settings(max_examples=40)
+@given(st.lists(st.fixed_dictionaries({"x1": CELLS, "x4": CELLS, "y": CELLS}), min_size=1, max_size=3))
+def test_no_cell_breaks_predict_or_score(done, rows):
+    client, job = done
+    for route in ("predict", "score"):
+        response = client.post(f"/v1/jobs/{job['id']}/{route}", content=json.dumps({"rows": rows}))
+        assert response.status_code in (200, 422), response.text
+
+
+def test_the_openapi_document_has_examples_and_names_no_other_host(done):
+    response = done[0].get("/openapi.json")
+    assert "://" not in response.text.replace("https://json-schema.org", "")
+    assert response.json()["components"]["schemas"]["Submission"]["properties"]["spec"]["examples"]
+    assert [done[0].get(path).status_code for path in ("/docs", "/redoc")] == [404, 404]
+
+
+def test_schemathesis_finds_no_server_error(done):
+    client, job = done
+    schema = schemathesis.openapi.from_dict(client.get("/openapi.json").json())
+    operations = [operation.ok() for operation in schema.get_all_operations()]
+    assert len(operations) >= 20
+    for operation in operations:
+        cases = st.one_of([operation.as_strategy(generation_mode=mode) for mode in GenerationMode])
+        _fuzz(client, job, cases, 30 if operation.label == "POST /v1/jobs" else 8)
+
+
+def _fuzz(client, job, cases, count):
+    @settings(max_examples=count, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+    @given(cases, st.booleans())
+    def send(case, on_real_ids):
+        # Made-up ids would stop every request at 404.
+        if on_real_ids and case.method != "DELETE":
+            if "{id}" in case.path:
+                case.path_parameters = {"id": job["id" if "jobs" in case.path else "dataset"]}
+            elif isinstance(case.body, dict) and isinstance(case.body.get("spec"), dict):
+                case.body = {"dataset": job["dataset"], "spec": case.body["spec"] | {"target": "y"}}
+        response = case.call(base_url=str(client.base_url), headers={"Authorization": f"Bearer {TOKEN}"})
+        case.validate_response(response, checks=[schemathesis.checks.not_a_server_error])
+
+    send()
