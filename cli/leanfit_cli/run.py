@@ -31,6 +31,7 @@ def command(
     overwrite: Overwrite = False,
     as_json: AsJson = False,
     workers: Workers = None,
+    server: Annotated[str | None, typer.Option(metavar="URL", help="Run the job on this leanfit service.")] = None,
 ) -> None:
     """Find the few columns of DATA that predict --target, fit the model, and estimate its error on new rows.
 
@@ -38,8 +39,18 @@ def command(
     """
     if "target" not in keys:
         raise InputError("Name the column to predict with --target. `leanfit inspect` lists the columns.", "target")
-    folder, files = _run_here(data, parse_spec(keys), out, overwrite, workers)
-    show_files(files, folder, as_json)
+    if server and workers:
+        raise InputError("--workers is for a job on this machine; a service has its own. Leave it out.")
+    spec = parse_spec(keys)
+    plan = _plan(data, spec)
+
+    from leanfit.outputs.folder import claim, job_key, new_folder
+
+    job = job_key(plan.dataset.table_hash, plan.spec.model_dump(mode="json"))
+    with claim(out or new_folder(f"{data.stem} {spec.target}", job), job, overwrite) as folder:
+        files = _run_there(server, data, spec) if server else _run_here(plan, folder, workers)
+        folder.write(files)
+    show_files(files, folder.path, as_json)
 
 
 def show_files(files: dict[str, bytes], folder: Path, as_json: bool) -> None:
@@ -57,38 +68,37 @@ def show_files(files: dict[str, bytes], folder: Path, as_json: bool) -> None:
         say(saved)
 
 
-def _run_here(
-    data: Path, spec: JobSpec, out: Path | None, overwrite: bool, workers: int | None
-) -> tuple[Path, dict[str, bytes]]:
+def _plan(data: Path, spec: JobSpec) -> "Plan":
     from leanfit.data.dataset import read_for_job
 
     table = read_for_job(data, spec)  # before the slow imports, so that a bad file is refused at once
 
-    from leanfit.outputs.folder import claim, job_key, new_folder
     from leanfit.study.plan import plan_job
 
-    plan = plan_job(table, spec)
-    job = job_key(plan.dataset.table_hash, plan.spec.model_dump(mode="json"))
-    with claim(out or new_folder(f"{data.stem} {spec.target}", job), job, overwrite) as folder:
-        try:
-            files = _study(plan, folder, workers)
-        except KeyboardInterrupt:
-            tell(f"Stopped. Run the same command again to go on from here; the work so far is in {folder.path}.")
-            raise
-        folder.write(files)
-    return folder.path, files
+    return plan_job(table, spec)
 
 
-def _study(plan: "Plan", folder: "OutputFolder", workers: int | None) -> dict[str, bytes]:
+def _run_here(plan: "Plan", folder: "OutputFolder", workers: int | None) -> dict[str, bytes]:
     from leanfit.evaluation.pool import ThreadPool
     from leanfit.outputs import job_files
     from leanfit.study.running import run_study
 
-    with folder.answers() as log, ThreadPool(workers) as pool, pool.evaluator(plan.problem) as evaluator:
-        if log.resumed:
-            tell(f"Resuming the job that was stopped in {folder.path}.")
-        elif log.ignored:
-            tell(f"Starting afresh: the unfinished work in {folder.path} is from another table, spec or release.")
-        with progress_bar() as show:
-            findings = run_study(plan, evaluator, log, lambda progress: show(progress.fraction, progress.seconds_left))
-    return job_files(findings)
+    try:
+        with folder.answers() as log, ThreadPool(workers) as pool, pool.evaluator(plan.problem) as evaluator:
+            if log.resumed:
+                tell(f"Resuming the job that was stopped in {folder.path}.")
+            elif log.ignored:
+                tell(f"Starting afresh: the unfinished work in {folder.path} is from another table, spec or release.")
+            with progress_bar() as show:
+                findings = run_study(plan, evaluator, log, lambda now: show(now.fraction, now.seconds_left))
+        return job_files(findings)
+    except KeyboardInterrupt:
+        tell(f"Stopped. Run the same command again to go on from here; the work so far is in {folder.path}.")
+        raise
+
+
+def _run_there(server: str, data: Path, spec: JobSpec) -> dict[str, bytes]:
+    from leanfit_cli.remote import run_remotely
+
+    with progress_bar() as show:
+        return run_remotely(server, data, spec, lambda now: show(now.fraction, now.seconds_left))

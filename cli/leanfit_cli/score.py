@@ -1,6 +1,5 @@
 """`leanfit score`: a saved model's metrics on a separate table."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +7,7 @@ import typer
 
 from leanfit_cli.predict import Saved, open_predictor, reading_flags
 from leanfit_cli.run import AsJson
-from leanfit_cli.terminal import say, table
+from leanfit_cli.terminal import print_json, say, table
 
 
 @reading_flags
@@ -25,7 +24,7 @@ def command(
 
     validation = score_table(open_predictor(saved, keys), data)
     if as_json:
-        sys.stdout.buffer.write(validation.model_dump_json(indent=2).encode() + b"\n")
+        print_json(validation)
         return
     for sentence in validation_sentences(validation):
         say(sentence)

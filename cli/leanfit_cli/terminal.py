@@ -7,6 +7,10 @@ import sys
 import textwrap
 import unicodedata
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 WIDEST = 110
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -31,6 +35,11 @@ def say(text: str = "", bullet: str = "", bold: bool = False) -> None:
 def tell(text: str) -> None:
     """A line on stderr, in place of the progress bar if that is showing."""
     print("\r\x1b[K" * sys.stderr.isatty() + plain(text), file=sys.stderr, flush=True)
+
+
+def print_json(record: "BaseModel") -> None:
+    """As UTF-8, whatever the terminal's encoding."""
+    sys.stdout.buffer.write(record.model_dump_json(indent=2).encode() + b"\n")
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> None:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from leanfit.estimators import LeanClassifier as LeanClassifier
     from leanfit.estimators import LeanRegressor as LeanRegressor
     from leanfit.facade import LeanModel as LeanModel
+    from leanfit.facade import PredictionWarning as PredictionWarning
     from leanfit.facade import load as load
     from leanfit.facade import run as run
     from leanfit.result import Result as Result
@@ -30,6 +31,7 @@ _HOMES = {
     "LeanRegressor": "estimators",
     "LeanfitError": "errors",
     "LimitError": "errors",
+    "PredictionWarning": "facade",
     "Result": "result",
     "load": "facade",
     "run": "facade",

@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from leanfit.arrays import Floats
 from leanfit.data.dataset import read_for_job
 from leanfit.data.reading import read_table
-from leanfit.data.table import Table
+from leanfit.data.reading.grid import distinct_names
+from leanfit.data.table import Column, Table
 from leanfit.errors import InputError
 from leanfit.models.family import Family
-from leanfit.outputs import job_files, open_files, read_files
+from leanfit.outputs import REPORT_FILE, job_files, open_files, read_files
 from leanfit.outputs.folder import write_files
 from leanfit.prediction.predictor import Predictions, Predictor
 from leanfit.prediction.scoring import Validation, score_table
@@ -30,10 +31,15 @@ from leanfit.study.findings import Findings
 if TYPE_CHECKING:
     import pandas as pd
 
+    from leanfit.prediction.formula import Formula
     from leanfit.study.plan import Plan
 
 VECTOR_KEYS = ("target", "groups", "time", "weights")
 """The keys that take a value for each row in place of a column's name."""
+
+
+class PredictionWarning(UserWarning):
+    """New rows have missing cells, or values unlike those that the model was fitted to."""
 
 
 class LeanModel:
@@ -58,6 +64,14 @@ class LeanModel:
     def __repr__(self) -> str:
         return "\n".join([*summary.brief(self.result), summary.model_sentence(self.result)])
 
+    def _repr_html_(self) -> str | None:
+        """The report, in a notebook."""
+        from leanfit.report.page import framed, render_report
+
+        if isinstance(self._origin, Findings):
+            return framed(render_report(self._origin))
+        return framed(self._origin[REPORT_FILE].decode(errors="replace")) if REPORT_FILE in self._origin else None
+
     def predict(self, data: Any) -> NDArray[Any]:
         """(rows,): values in the target's units, or labels as they were spelt."""
         return as_arrays({"predicted": self._predictions(data).predicted})["predicted"]
@@ -79,6 +93,12 @@ class LeanModel:
         """The metrics on a separate table that has the target."""
         return score_table(self.predictor, data)
 
+    def formula(self) -> "Formula":
+        """A linear model or model tree as an equation, and as formulas for a spreadsheet."""
+        from leanfit.prediction.formula import formula_of
+
+        return formula_of(self.predictor)
+
     def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the files that `leanfit run` writes."""
         files = job_files(self._origin) if isinstance(self._origin, Findings) else self._origin
@@ -87,7 +107,7 @@ class LeanModel:
     def _predictions(self, data: Any, carry: Sequence[str] = ()) -> Predictions:
         predictions = self.predictor.predict(data, carry=carry)
         for note in predictions.notes:
-            warnings.warn(note, stacklevel=3)
+            warnings.warn(note, PredictionWarning, stacklevel=3)
         return predictions
 
 
@@ -124,8 +144,8 @@ def job_inputs(data: Any, keys: Mapping[str, Any]) -> tuple[Table, JobSpec, Fami
     spec = parse_spec(_plain(keys | names))
     table = read_for_job(data, spec)
     for key, vector in vectors.items():
-        table = _with_vector(table, key, names[key], vector, spec)
-    return table, spec, family
+        table, names[key] = _with_column(table, _vector_column(table, key, names[key], vector, spec))
+    return table, spec.model_copy(update=names), family
 
 
 def run_plan(plan: "Plan", workers: int | None) -> LeanModel:
@@ -134,14 +154,14 @@ def run_plan(plan: "Plan", workers: int | None) -> LeanModel:
 
     if workers is not None and workers < 1:
         raise InputError(f'"workers" cannot be {workers}: give 1 or more, or None for one a core.', "workers")
+    if check_weights := getattr(plan.family, "weight_keyword", None):  # the user's estimator may take none
+        check_weights(plan.problem.weights)
     with ThreadPool(workers) as pool, pool.evaluator(plan.problem) as evaluator:
         findings = run_study(plan, evaluator)
     return LeanModel(findings.result, Predictor.of(findings), findings)
 
 
 def _own_family(estimator: Any) -> Family:
-    if not hasattr(estimator, "fit") or isinstance(estimator, type):
-        raise InputError('"model" is the name of a family, or a scikit-learn estimator such as Lasso().', "model")
     from leanfit.models.estimator import Estimator
 
     return Estimator(estimator)
@@ -161,8 +181,7 @@ def _vector_name(key: str, vector: Any) -> str:
     return name if isinstance(name, str) and name.strip() else key
 
 
-def _with_vector(table: Table, key: str, name: str, vector: Any, spec: JobSpec) -> Table:
-    """The table with one more column. One that is already there under that name must be this very vector."""
+def _vector_column(table: Table, key: str, name: str, vector: Any, spec: JobSpec) -> Column:
     values = np.asarray(vector, object if isinstance(vector, list | tuple) else None)
     if values.shape not in ((len(table.rows),), (len(table.rows), 1)):
         raise InputError(
@@ -172,9 +191,13 @@ def _with_vector(table: Table, key: str, name: str, vector: Any, spec: JobSpec) 
         )
     source = vector.to_frame("1") if hasattr(vector, "to_frame") and hasattr(vector, "iloc") else values.reshape(-1, 1)
     read = read_table(source, ReadOptions(missing=spec.missing), target="1" if key == "target" else None)
-    column = replace(read.columns[0], name=name)
-    if name not in table.by_name:
-        return Table((*table.columns, column), table.rows, table.notes)
-    if not np.array_equal(table.by_name[name].values, column.values, equal_nan=True):
-        raise InputError(f'The table already has another column "{name}". Rename it, or the "{key}" given.', key)
-    return table
+    return replace(read.columns[0], name=name)
+
+
+def _with_column(table: Table, column: Column) -> tuple[Table, str]:
+    """The table with the column in it, and its name there. It may be a column that the table has already."""
+    namesake = table.by_name.get(column.name)
+    if namesake and np.array_equal(namesake.values, column.values, equal_nan=True):
+        return table, column.name
+    name = distinct_names([*table.by_name, column.name])[0][-1]
+    return Table((*table.columns, replace(column, name=name)), table.rows, table.notes), name

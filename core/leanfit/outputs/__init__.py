@@ -26,9 +26,12 @@ FILES = (MODEL_FILE, HELD_OUT_FILE, REPORT_FILE, RESULT_FILE)
 
 
 def job_files(findings: "Findings") -> dict[str, bytes]:
+    from leanfit.report.page import render_report  # predicting needs no templates
+
     return {
         MODEL_FILE: dump_model(Predictor.of(findings)),
         HELD_OUT_FILE: b"".join(as_csv(held_out_sheet(findings))),
+        REPORT_FILE: render_report(findings).encode(errors="replace"),
         RESULT_FILE: findings.result.model_dump_json(indent=2).encode() + b"\n",
     }
 

@@ -86,6 +86,7 @@ def claim(path: Path, job: str | None, overwrite: bool = False) -> Iterator[Outp
     folder, lock = OutputFolder(path, job, overwrite), FileLock(path / LOCK_FILE, timeout=0)
     try:
         folder.check()
+        existed = path.exists()
         path.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except Timeout:
@@ -98,6 +99,9 @@ def claim(path: Path, job: str | None, overwrite: bool = False) -> Iterator[Outp
         with suppress(OSError):  # Windows cannot remove a file that is open
             (path / LOCK_FILE).unlink()
         lock.release()
+        if not existed:
+            with suppress(OSError):  # it goes only if the job left nothing in it
+                path.rmdir()
 
 
 def write_files(path: Path, files: Mapping[str, bytes], overwrite: bool = False) -> None:

@@ -24,6 +24,6 @@ def held_out_sheet(findings: "Findings") -> Sheet:
         "repetition": truth.repetition[order] + 1,
         "fold": truth.fold[order] % folds + 1,
         "actual": outcome_column(truth.y[order], classes),
-        "predicted": predicted_column(held_out.predictions[order], classes),
+        "predicted": predicted_column(held_out.predictions[order], classes, truth.leanings),
         **probability_columns(held_out.predictions[order], classes),
     }

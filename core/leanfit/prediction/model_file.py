@@ -128,6 +128,7 @@ def _named_arrays(model: FittedModel) -> Arrays:
         if part
         for field in fields(part)
     }
+    named |= {} if model.leanings is None else {"leanings": model.leanings}
     return named | {f"family/{name}": array for name, array in model.arrays.items()}
 
 
@@ -145,6 +146,7 @@ def _assemble(description: Description, arrays: Arrays) -> FittedModel:
         target=TargetCoding(**{name: array.item() for name, array in part("target").items()}),
         projection=Projection(**projection) if projection else None,
         calibration=Calibration(calibration["sharpness"].item(), calibration["bias"]) if calibration else None,
+        leanings=arrays.get("leanings"),
     )
 
 
@@ -153,6 +155,8 @@ def _consistent(predictor: Predictor) -> bool:
     card, model = predictor.card, predictor.model
     outputs = max(len(card.classes), 1)
     if len(card.guess) != outputs or not 0 <= card.positive < outputs or not _coding_fits(model.coding, card):
+        return False
+    if model.leanings is not None and model.leanings.shape != (outputs,):
         return False
     row = np.zeros((len(card.columns), 1))
     inputs = model.coding.apply(row)

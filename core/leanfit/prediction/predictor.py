@@ -19,6 +19,7 @@ from leanfit.models.fitted import FittedModel
 from leanfit.prediction.card import Card, card_of
 from leanfit.prediction.novelty import find_novelty
 from leanfit.prediction.sheet import Labels, Sheet, as_csv, as_records
+from leanfit.stats.metrics import decide
 
 if TYPE_CHECKING:
     from leanfit.study.findings import Findings
@@ -33,8 +34,8 @@ def outcome_column(values: Floats, classes: Sequence[Label]) -> Floats | Labels:
     return Labels(classes, values.astype(np.int64)) if classes else values
 
 
-def predicted_column(outputs: Floats, classes: Sequence[Label]) -> Floats | Labels:
-    return Labels(classes, outputs.argmax(axis=1)) if classes else outputs[:, 0]
+def predicted_column(outputs: Floats, classes: Sequence[Label], leanings: Floats | None) -> Floats | Labels:
+    return Labels(classes, decide(outputs, leanings)) if classes else outputs[:, 0]
 
 
 def probability_columns(outputs: Floats, classes: Sequence[Label]) -> dict[str, Floats]:
@@ -48,14 +49,11 @@ class Predictions:
     """(rows,): each row's number in its source."""
     outputs: Floats
     """(rows, 1) in the target's units, or (rows, classes) probabilities."""
+    predicted: Floats | Labels
     outside: Labels
     """The columns in which a row is outside what the model has seen, or ""."""
     notes: list[str]
     carried: tuple[tuple[str, Labels], ...] = ()
-
-    @property
-    def predicted(self) -> Floats | Labels:
-        return predicted_column(self.outputs, self.card.classes)
 
     def columns(self) -> Sheet:
         """row, prediction, then `low` and `high` or `p_` and each class, then `outside` and the carried columns."""
@@ -99,8 +97,8 @@ class Predictor:
         """The columns that the model needs, read as they were in training, and any of `also` that are there."""
         card = self.card
         like = [*also, *(column.template for column in card.columns)]
-        only = {column.name for column in like} | {card.last_number} - {None}
-        table = read_table(source, card.reading, name=name, like=like, only={str(each) for each in only} or None)
+        only = [*(column.name for column in like), *filter(None, [card.last_number])]
+        table = read_table(source, card.reading, name=name, like=like, only=only or None)
         if card.columns and card.last_number and card.last_number not in table.by_name:
             raise InputError(
                 f"The model knows its columns by number, and the table has no column {card.last_number}. "
@@ -121,7 +119,8 @@ class Predictor:
             x = np.array([column.values[start : start + step] for column in columns]).reshape(len(columns), len(part))
             part[:] = self.model.predict(x)
         novelty = find_novelty(self.card.columns, self.model.coding, columns, table.rows)
-        return Predictions(self.card, table.rows, outputs, novelty.outside, [*table.notes, *novelty.notes])
+        predicted = predicted_column(outputs, self.card.classes, self.model.leanings)
+        return Predictions(self.card, table.rows, outputs, predicted, novelty.outside, [*table.notes, *novelty.notes])
 
     def _carried(self, source: Any, name: str | None, entries: Sequence[str]) -> tuple[tuple[str, Labels], ...]:
         def as_text(names: Sequence[str]) -> Table:

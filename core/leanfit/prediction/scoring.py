@@ -1,5 +1,6 @@
 """A saved model's metrics on a separate table that has the target."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,18 @@ class Validation(Record):
     notes: list[str]
 
 
+@dataclass(frozen=True, eq=False)
+class _Judged(Truth):
+    """Rows whose classes are decided as `predict` decides them, whatever their own shares are."""
+
+    model_leanings: Floats | None = None
+
+    @property
+    def leanings(self) -> Floats | None:
+        own = self.model_leanings
+        return None if own is None else np.pad(own, (0, self.classes - len(own)))
+
+
 def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -> Validation:
     """The job's `weights` and `groups` count, where the table has those columns."""
     from leanfit.stats.estimates import Blocks, estimate, verdict  # SciPy would slow down `predict`
@@ -44,7 +57,8 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
     if not used.any():
         raise InputError(f'"{card.target}" is missing in every row. A score needs the true values of the target.')
     y, classes = target.values[used], max(len(target.levels), len(card.classes))
-    truth = Truth(y, weights[used] / weights[used].mean(), np.array([0, len(y)]), 1, classes, card.positive)
+    weights, starts = weights[used] / weights[used].mean(), np.array([0, len(y)])
+    truth = _Judged(y, weights, starts, 1, classes, card.positive, model_leanings=predictor.model.leanings)
     blocks = Blocks.of(truth, _units(card, table)[used], None, seed=0)
     # A class that the model never saw gets no probability, so its rows count as mistakes.
     unseen = ((0, 0), (0, classes - len(card.classes)))

@@ -1,0 +1,187 @@
+"""A linear model or model tree as an equation, and as spreadsheet formulas that give what `predict` gives."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from leanfit.arrays import Floats
+from leanfit.data.reading.missing import Missing
+from leanfit.errors import InputError
+from leanfit.models.calibration import FLOOR
+from leanfit.models.rules import LEAST_SHARE, Branch, Leaf
+from leanfit.prediction.predictor import Predictor
+from leanfit.prediction.terms import Terms, exact, literal, readable
+from leanfit.result import Record
+
+ROW = 2
+LONGEST = 8192
+"""The most characters in a formula that Excel takes."""
+
+
+class Cell(Record):
+    """`formula` is None where the user enters a column's value."""
+
+    address: str
+    heading: str
+    formula: str | None = None
+
+
+class Formula(Record):
+    """`equation` is rounded, for reading. `cells` are one row of a spreadsheet, to be filled down."""
+
+    equation: list[str]
+    cells: list[Cell]
+    notes: list[str]
+
+    def lines(self) -> list[str]:
+        entries = [f"{cell.address}  {cell.heading}" for cell in self.cells if cell.formula is None]
+        formulas = [(f"{cell.address}  {cell.heading}", cell.formula) for cell in self.cells if cell.formula]
+        return [
+            *self.equation,
+            *("", "In a spreadsheet, enter the values in these cells:", *entries),
+            *("", "Then paste each formula into its cell:", *(line for pair in formulas for line in pair)),
+            *("", *self.notes),
+        ]
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines())
+
+    __str__ = __repr__
+
+
+def formula_of(predictor: Predictor) -> Formula:
+    """Raises an InputError if the model is of a family that has no short formula."""
+    model = predictor.model
+    if not predictor.card.columns:
+        raise InputError("The model uses no column: it gives every row the same guess, so there is no formula.")
+    writer = _Writer(predictor)
+    if linear := model.family.linear(model.arrays):
+        coefficients, intercepts = linear
+        trees: Sequence[Branch | Leaf] = [Leaf(*each) for each in zip(intercepts, coefficients.T, strict=True)]
+    elif not (trees := model.family.rules(model.arrays) or ()):
+        raise InputError(
+            f'The model "{model.family.name}" has no short formula. '
+            "Run the job again with --model ridge, logistic or model-tree.",
+            "model",
+        )
+    if not predictor.card.classes:
+        writer.quantity(trees[0])
+    else:
+        writer.classes(writer.softmax(*linear) if linear else writer.shares(trees))
+    return writer.formula()
+
+
+def _address(place: int) -> str:
+    letters = ""
+    while place >= 0:
+        letters, place = chr(ord("A") + place % 26) + letters, place // 26 - 1
+    return f"{letters}{ROW}"
+
+
+class _Writer:
+    def __init__(self, predictor: Predictor) -> None:
+        self.card, self.model = predictor.card, predictor.model
+        self.cells = [Cell(address=_address(at), heading=column.name) for at, column in enumerate(self.card.columns)]
+        self.equation: list[str] = []
+        missing = sorted(Missing.of(self.card.reading.missing, ".").numbers)
+        self.terms = Terms(self.card.columns, self.model.coding, [cell.address for cell in self.cells], missing)
+
+    def formula(self) -> Formula:
+        notes = [
+            "The formulas also do what the equation leaves out: a missing value or unknown level counts as the "
+            "training average, and a wild value is held near the training range."
+        ]
+        if any(len(cell.formula or "") > LONGEST for cell in self.cells):
+            notes.append(f"Excel takes at most {LONGEST:,} characters in a formula. Use a smaller --max-size.")
+        return Formula(equation=self.equation, cells=self.cells, notes=notes)
+
+    def quantity(self, tree: Branch | Leaf) -> None:
+        target, interval = self.model.target, self.card.interval
+        name = readable(self.card.target)
+        self.equation += self._in_words(tree, f"ln({name})" if target.log else name, target.scale, target.mean)
+        value = self._in_cells(tree, target.scale, target.mean)
+        cell = self._add("prediction", f"EXP({value})" if target.log else value)
+        if interval:
+            signs, reach = ("/*", math.exp(interval.reach)) if interval.log else ("-+", interval.reach)
+            for heading, sign in zip(("low", "high"), signs, strict=True):
+                self._add(heading, f"{cell}{sign}{exact(reach)}")
+
+    def softmax(self, coefficients: Floats, intercepts: Floats) -> list[str]:
+        """Each class's probability. Only differences of scores count, so one class needs none."""
+        base = 1 - self.card.positive if len(intercepts) == 2 else 0
+        scores = [
+            "0"
+            if code == base
+            else self._score(code, Leaf(intercept - intercepts[base], coefficients[:, code] - coefficients[:, base]))
+            for code, intercept in enumerate(intercepts)
+        ]
+        self.equation += [
+            f"score({readable(self.card.classes[base])}) = 0",
+            "A class's probability is exp(its score) over the sum of that for all classes.",
+        ]
+        gaps = [[f"{other}-{own}".removesuffix("-0") for other in scores if other != own] for own in scores]
+        return ["1/(1" + "".join(f"+EXP(MIN({gap},500))" for gap in each) + ")" for each in gaps]
+
+    def shares(self, trees: Sequence[Branch | Leaf]) -> list[str]:
+        held = [f"MEDIAN({LEAST_SHARE},{self._score(code, tree)},1)" for code, tree in enumerate(trees)]
+        self.equation.append("A class's probability is its share of the scores, each held between 0 and 1.")
+        return [f"{own}/({'+'.join(held)})" for own in held]
+
+    def classes(self, probabilities: list[str]) -> None:
+        if calibration := self.model.calibration:
+            self.equation.append("The probabilities are then calibrated, as in the formulas below.")
+            raw = self._add_each("uncalibrated", probabilities)
+            odds = [
+                f"{exact(math.exp(bias))}*({cell}+{FLOOR})^{exact(calibration.sharpness)}"
+                for cell, bias in zip(raw, calibration.bias, strict=True)
+            ]
+            probabilities = [f"{own}/({'+'.join(odds)})" for own in odds]
+        votes = self._add_each("p", probabilities)
+        if self.model.leanings is not None:
+            leaning = zip(votes, self.model.leanings, strict=True)
+            votes = self._add_each("vote", [f"{cell}*{exact(factor)}" for cell, factor in leaning])
+        span = f"{votes[0]}:{votes[-1]}"
+        self._add("prediction", f"CHOOSE(MATCH(MAX({span}),{span},0),{','.join(map(literal, self.card.classes))})")
+
+    def _add(self, heading: str, expression: str) -> str:
+        self.cells.append(Cell(address=_address(len(self.cells)), heading=heading, formula=f"={expression}"))
+        return self.cells[-1].address
+
+    def _add_each(self, prefix: str, expressions: list[str]) -> list[str]:
+        return [
+            self._add(f"{prefix}_{label}", each) for label, each in zip(self.card.classes, expressions, strict=True)
+        ]
+
+    def _score(self, code: int, tree: Branch | Leaf) -> str:
+        label = self.card.classes[code]
+        self.equation += self._in_words(tree, f"score({readable(label)})", 1.0, 0.0)
+        return self._add(f"score_{label}", self._in_cells(tree, 1.0, 0.0))
+
+    def _in_words(self, tree: Branch | Leaf, name: str, scale: float, shift: float) -> list[str]:
+        if isinstance(tree, Leaf):
+            return [f"{name} = {self.terms.in_words(self._coded(tree.slopes) * scale, tree.intercept * scale + shift)}"]
+        low, high = (
+            [f"  {line}" for line in self._in_words(side, name, scale, shift)] for side in (tree.low, tree.high)
+        )
+        return [f"if {self.terms.at_most_in_words(self._tested(tree), tree.threshold)}:", *low, "else:", *high]
+
+    def _in_cells(self, tree: Branch | Leaf, scale: float, shift: float) -> str:
+        if isinstance(tree, Leaf):
+            return self.terms.in_cells(self._coded(tree.slopes) * scale, tree.intercept * scale + shift)
+        tested = self.terms.in_cells(self._tested(tree), 0.0).removeprefix("0+")
+        low, high = (self._in_cells(side, scale, shift) for side in (tree.low, tree.high))
+        return f"IF({tested}<={exact(tree.threshold)},{low},{high})"
+
+    def _coded(self, weights: Floats) -> Floats:
+        """Weights on the family's inputs, which may be principal components, as weights on the coded columns."""
+        if (projection := self.model.projection) is None:
+            return weights
+        coded: Floats = weights[len(projection.picked) :] @ projection.loadings
+        coded[projection.picked] += weights[: len(projection.picked)]
+        return coded
+
+    def _tested(self, branch: Branch) -> Floats:
+        projection = self.model.projection
+        inputs = len(projection.picked) + len(projection.loadings) if projection else len(self.model.coding.source)
+        return self._coded((np.arange(inputs) == branch.input).astype(np.float64))
