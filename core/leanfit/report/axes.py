@@ -1,0 +1,99 @@
+"""Axes. A position on one is a percentage, so a figure stretches to any width while its text keeps its size."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from leanfit.arrays import Floats
+from leanfit.report.summary import METRIC_NAMES, SHARES
+from leanfit.stats.metrics import METRICS
+
+MARGIN = 0.05
+MOST_TICKS = 6
+ROOM = 30
+"""How many characters of tick labels fit along a figure on a phone."""
+WIDEST_LINEAR = 20
+"""Counts that reach further than this are spread logarithmically."""
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    low: float
+    high: float
+    ticks: dict[float, str]
+    logarithmic: bool = False
+
+    def at(self, values: ArrayLike) -> Floats:
+        """How far along the axis each value lies, from 0 to 100."""
+        points = np.log1p(values) if self.logarithmic else np.asarray(values, np.float64)
+        percent: Floats = np.round((points - self.low) / (self.high - self.low) * 100, 2)
+        return percent
+
+
+def axis(title: str, values: Iterable[float], *, whole: bool = False) -> Axis:
+    """An axis that holds the finite `values`, with round ticks; only at integers if `whole`."""
+    finite = [value for value in values if math.isfinite(value)] or [0.0]
+    low, high = min(finite), max(finite)
+    if high - low <= 1e-12 * max(abs(low), abs(high)):
+        reach = 1.0 if whole else abs(low) / 10 or 1.0
+        low, high = low - reach, high + reach
+    margin = (high - low) * MARGIN
+    return Axis(title, low - margin, high + margin, _ticks(low - margin, high + margin, whole))
+
+
+def count_axis(title: str, counts: list[float]) -> Axis:
+    """For numbers of columns or costs, where the step from 1 to 2 matters more than that from 100 to 200."""
+    low, high = min(counts), max(counts)
+    if high - low <= WIDEST_LINEAR or high < 4 * low:
+        return axis(title, counts, whole=all(count == int(count) for count in counts))
+    spread = axis(title, np.log1p([low, high]))
+    leads = (1, 2, 5) if (high + 1) / (low + 1) < 150 else (1,)
+    rounds = [0, *(lead * 10**power for power in range(len(str(int(high)))) for lead in leads)]
+    ticks = {float(tick): f"{tick:,}" for tick in rounds if spread.low <= math.log1p(tick) <= spread.high}
+    return Axis(title, spread.low, spread.high, ticks, logarithmic=True)
+
+
+def score_axis(metric: str, scores: Iterable[float]) -> Axis:
+    title = (
+        f"{sentence_case(METRIC_NAMES[metric])}: {'higher' if METRICS[metric].higher_is_better else 'lower'} is better"
+    )
+    scale = axis(title, scores)
+    least, most = METRICS[metric].bounds
+    ticks = {tick: label for tick, label in scale.ticks.items() if least <= round(tick, 9) <= most}
+    return replace(scale, ticks={tick: f"{tick * 100:g}%" for tick in ticks} if metric in SHARES else ticks)
+
+
+def sentence_case(name: str) -> str:
+    return name[:1].upper() + name[1:]
+
+
+def share_axis(title: str) -> Axis:
+    return Axis(title, -0.03, 1.03, {quarter / 4: f"{quarter / 4:.0%}" for quarter in range(5)})
+
+
+def _ticks(low: float, high: float, whole: bool) -> dict[float, str]:
+    """The finest steps of 1, 2 or 5 times a power of ten whose labels have room."""
+    finest = max(math.floor(math.log10((high - low) / MOST_TICKS)), 0 if whole else -300)
+    ticks: dict[float, str] = {}
+    for power, lead in ((power, lead) for power in range(finest, finest + 3) for lead in (1, 2, 5)):
+        step = lead * 10.0**power
+        values = [count * step for count in range(math.ceil(low / step), math.floor(high / step) + 1)]
+        if ticks and len(values) < 2:
+            break
+        ticks = {value: _label(value, power, max(abs(low), abs(high))) for value in values}
+        if len(ticks) <= MOST_TICKS and sum(len(label) + 1 for label in ticks.values()) <= ROOM:
+            break
+    return ticks
+
+
+def _label(value: float, power: int, largest: float) -> str:
+    """With just the digits that tell apart ticks 10 ** `power` from each other."""
+    if value == 0:
+        return "0"
+    if 1e-4 <= largest < 1e7:
+        return f"{value:,.{max(-power, 0)}f}"
+    return f"{value:.{max(math.floor(math.log10(largest)) - power, 0)}e}".replace("e+0", "e").replace("e+", "e")

@@ -1,0 +1,51 @@
+"""Figures of how the prediction moves with each chosen column."""
+
+import numpy as np
+
+from leanfit.data.table import Column
+from leanfit.report.axes import Axis, axis, share_axis
+from leanfit.report.figures import CLASS_TONES, Figure, Mark, Plot, Series, Strip, Strips
+from leanfit.report.held_out import shown_classes
+from leanfit.report.summary import number
+from leanfit.result import ChosenColumn, Result
+from leanfit.study.findings import Findings
+
+MOST_EFFECTS = 12
+
+
+def by_importance(result: Result) -> list[ChosenColumn]:
+    return sorted(result.columns, key=lambda column: -(column.importance or 0))
+
+
+def effects(findings: Findings) -> list[Figure]:
+    """For the most important columns, on one scale so that their slopes can be compared."""
+    result = findings.result
+    shown = by_importance(result)[:MOST_EFFECTS]
+    if result.classes:
+        curves = [str(result.classes[code]) for code in shown_classes(findings)]
+        scale = share_axis(f"Probability of {curves[0]}" if len(curves) == 1 else "Probability")
+    else:
+        curves = [result.target]
+        scale = axis(result.target, [value for chosen in shown for value in chosen.effect.curves[result.target]])
+    sources = {column.name: column for column in findings.dataset.columns}
+    return [_effect(chosen, sources[chosen.name], curves, scale) for chosen in shown]
+
+
+def _effect(chosen: ChosenColumn, source: Column, curves: list[str], scale: Axis) -> Figure:
+    drawn = [
+        (chosen.effect.curves[name], tone, name if len(curves) > 1 else "")
+        for name, tone in zip(curves, CLASS_TONES, strict=False)
+    ]
+    if source.kind == "number":
+        x = np.array(chosen.effect.values, np.float64)
+        series = [Series("line", x, curve, tone, label) for curve, tone, label in drawn]
+        return Plot(chosen.name, axis("", x), scale, series)
+    rows = [
+        Strip(
+            str(np.datetime64(int(value), "s").astype("M8[m]") if source.kind == "date" else value),
+            number(drawn[0][0][place]) if len(drawn) == 1 else "",
+            [Mark("dot", curve[place], tone=tone, label=label) for curve, tone, label in drawn],
+        )
+        for place, value in enumerate(chosen.effect.values)
+    ]
+    return Strips(chosen.name, scale, rows)

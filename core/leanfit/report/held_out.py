@@ -1,0 +1,141 @@
+"""Figures of the predictions for rows that the search had not seen."""
+
+import numpy as np
+
+from leanfit.arrays import Bools, Floats, Ints
+from leanfit.report.axes import axis, share_axis
+from leanfit.report.figures import CLASS_TONES, Confusion, Figure, Plot, Series
+from leanfit.report.summary import number
+from leanfit.stats.metrics import decide
+from leanfit.study.findings import Findings, HeldOut
+
+MOST_POINTS = 800
+MOST_CORNERS = 200
+MOST_CONFUSED = 12
+MOST_BINS = 10
+ROWS_A_BIN = 15
+
+
+def held_out_figures(findings: Findings) -> list[Figure]:
+    held_out = findings.held_out
+    if held_out is None:
+        return []
+    if findings.result.classes:
+        return [_confusion(findings, held_out), _roc(findings, held_out), _calibration(findings, held_out)]
+    return _scatters(findings, held_out)
+
+
+def shown_classes(findings: Findings) -> Ints:
+    """The codes of the classes that get a curve: the positive one of two, or else the commonest."""
+    problem = findings.dataset.problem
+    return np.array([problem.positive]) if problem.classes == 2 else _commonest(findings, len(CLASS_TONES))
+
+
+def _commonest(findings: Findings, most: int) -> Ints:
+    sizes = np.bincount(findings.dataset.problem.y.astype(np.int64))
+    return np.sort(np.argsort(-sizes, kind="stable")[:most])
+
+
+def _scatters(findings: Findings, held_out: HeldOut) -> list[Figure]:
+    first, target = held_out.truth.repetition == 0, findings.result.target
+    rows = findings.dataset.rows[held_out.rows[first]]
+    actual, predicted = held_out.truth.y[first], held_out.predictions[first, 0]
+    worst = ", ".join(str(row) for row in rows[np.argsort(-np.abs(actual - predicted), kind="stable")[:3]])
+    sample = f" A random {MOST_POINTS} of {len(rows):,} rows are drawn." if len(rows) > MOST_POINTS else ""
+    drawn = np.random.default_rng(0).permutation(len(rows))[:MOST_POINTS]
+    rows, actual, predicted = rows[drawn], actual[drawn], predicted[drawn]
+    tips = [
+        f"Row {row}: actual {number(real)}, predicted {number(guess)}"
+        for row, real, guess in zip(rows, actual, predicted, strict=True)
+    ]
+    both = [*actual, *predicted]
+    across, guesses = axis(f"Actual {target}", both), axis(f"Predicted {target}", predicted)
+    diagonal = [across.low, across.high]
+    return [
+        Plot(
+            "Predicted against actual",
+            across,
+            axis(f"Predicted {target}", both),
+            [Series("line", diagonal, diagonal, "guide"), Series("cloud", actual, predicted, tips=tips)],
+            f"Perfect predictions would lie on the dashed line.{sample}",
+        ),
+        Plot(
+            "Residuals",
+            guesses,
+            axis("Actual less predicted", [0, *(actual - predicted)]),
+            [
+                Series("line", [guesses.low, guesses.high], [0, 0], "guide"),
+                Series("cloud", predicted, actual - predicted, tips=tips),
+            ],
+            f"A curve or a funnel is a pattern that the model misses. The largest misses are in rows {worst}.",
+        ),
+    ]
+
+
+def _confusion(findings: Findings, held_out: HeldOut) -> Confusion:
+    truth, shown = held_out.truth, _commonest(findings, MOST_CONFUSED)
+    labels = [str(findings.result.classes[code]) for code in shown]
+    place = np.full(truth.classes, len(shown))
+    place[shown] = np.arange(len(shown))
+    labels += ["All others"] * (truth.classes > len(shown))
+    counts = np.zeros((len(labels), len(labels)), np.int64)
+    np.add.at(counts, (place[truth.y.astype(np.int64)], place[decide(held_out.predictions, truth.leanings)]), 1)
+    caption = "Rows, and their share of the actual class. The diagonal is right."
+    if truth.repetitions > 1:
+        caption += f" Each row counts once in each of {truth.repetitions} repetitions."
+    return Confusion("Confusion matrix", labels, counts.tolist(), caption)
+
+
+def _roc(findings: Findings, held_out: HeldOut) -> Plot:
+    truth = held_out.truth
+    series = [Series("line", [0, 1], [0, 1], "guide", "Guessing")]
+    for code, tone in zip(shown_classes(findings), CLASS_TONES, strict=False):
+        if 0 < truth.actual[code].sum() < len(truth.y):
+            false, true = roc_curve(truth.actual[code], held_out.predictions[:, code], truth.weights)
+            series.append(Series("line", false, true, tone, str(findings.result.classes[code])))
+    return Plot(
+        "ROC curve",
+        share_axis("False alarms among the other rows"),
+        share_axis("Rows of the class found"),
+        series,
+        "What each threshold on the probability would give. Nearer the top left is better.",
+    )
+
+
+def roc_curve(member: Bools, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The false and true positive rates as the threshold falls, at no more points than can be seen."""
+    level = np.unique(-scores, return_inverse=True)[1]
+    false, true = (np.append(0.0, np.bincount(level, weights * side).cumsum()) for side in (~member, member))
+    false, true = false / false[-1], true / true[-1]
+    step = np.floor((false + true) * MOST_CORNERS / 2)
+    # Both ends of every stretch are kept, so that a long run of ties stays straight.
+    kept = (np.diff(step, prepend=-1) > 0) | (np.diff(step, append=np.inf) > 0)
+    return false[kept], true[kept]
+
+
+def _calibration(findings: Findings, held_out: HeldOut) -> Plot:
+    truth, predictions = held_out.truth, held_out.predictions
+    if truth.classes == 2:
+        given, happened = predictions[:, truth.positive], truth.actual[truth.positive]
+        titles = f"Probability given to {findings.result.positive}", f"Share that were {findings.result.positive}"
+    else:
+        given, happened = predictions.max(axis=1), predictions.argmax(axis=1) == truth.y
+        titles = "Probability given to the likeliest class", "Share that were right"
+    bins = int(np.clip(len(given) / truth.repetitions // ROWS_A_BIN, 2, MOST_BINS))
+    said, seen = calibration_curve(happened, given, truth.weights, bins)
+    tips = [f"Said {one:.0%}, happened {other:.0%}" for one, other in zip(said, seen, strict=True)]
+    return Plot(
+        "Calibration",
+        share_axis(titles[0]),
+        share_axis(titles[1]),
+        [Series("line", [0, 1], [0, 1], "guide"), Series("line", said, seen), Series("dots", said, seen, tips=tips)],
+        "Rows in groups of like probability. On the dashed line, the probabilities can be taken at their word.",
+    )
+
+
+def calibration_curve(happened: Bools, given: Floats, weights: Floats, bins: int) -> tuple[Floats, Floats]:
+    """The mean probability and the share that happened, in bins of about equally many rows."""
+    edges = np.quantile(given, np.arange(1, bins) / bins)
+    place = np.unique(np.searchsorted(edges, given), return_inverse=True)[1]
+    total = np.bincount(place, weights)
+    return np.bincount(place, weights * given) / total, np.bincount(place, weights * happened) / total

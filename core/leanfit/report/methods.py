@@ -1,0 +1,86 @@
+"""A methods paragraph for a paper, from the job as it was run."""
+
+from leanfit.report.summary import METRIC_NAMES, range_text, score_text
+from leanfit.result import Estimate, Result
+from leanfit.spec.job import NONE
+
+SEARCHES = {
+    "auto": "a fixed list of selection procedures, each giving a model of every size, from which the smallest model "
+    "close to the best on the outer folds was taken",
+    "steady-state": "a steady-state genetic algorithm (Villar et al. 2012)",
+    "parsimony": "GA-PARSIMONY (Urraca et al. 2018), which evolves the variables and the model's settings together",
+    "rfe-pca": "recursive feature elimination with principal components (Zhang et al.)",
+}
+
+
+def methods_paragraph(result: Result) -> str:
+    return " ".join([*_search(result), *_validation(result), *_outcome(result)])
+
+
+def _search(result: Result) -> list[str]:
+    spec = result.spec
+    scale = ", on a logarithmic scale" if spec.transform == "log" else ""
+    sentences = [
+        f"We used leanfit {result.provenance.versions['leanfit']} (seed {spec.seed}) to select predictors of "
+        f"{result.target} ({result.task}{scale}) among {result.usable_columns:,} candidate variables, with "
+        f"{result.rows:,} observations.",
+        f"Variables were selected by {SEARCHES[spec.strategy]}; subsets were scored by {_scheme(spec.cv)} "
+        "cross-validation.",
+    ]
+    limits = {
+        f"exactly {spec.size} variables": spec.size,
+        f"at most {spec.max_size} variables": spec.max_size and not spec.size,
+        f"a total cost of {spec.budget or 0:g}": spec.budget is not None,
+    }
+    if set_limits := [limit for limit, is_set in limits.items() if is_set]:
+        sentences.append(f"Models were limited to {' and '.join(set_limits)}.")
+    if spec.keep:
+        sentences.append(f"The following were always included: {', '.join(spec.keep)}.")
+    if spec.repeats > 1:
+        sentences.append(f"The search was repeated {spec.repeats} times.")
+    if spec.weights:
+        sentences.append(f"Observations were weighted by {spec.weights}.")
+    return sentences
+
+
+def _validation(result: Result) -> list[str]:
+    spec = result.spec
+    if not result.estimate:
+        return ["Performance on new data was not estimated."]
+    sentences = [
+        f"Performance was estimated by {result.estimate.method.replace('loo ', 'leave-one-out ')}: imputation, "
+        "coding, scaling and the whole search were repeated on the training rows of each outer fold."
+    ]
+    if spec.groups not in (None, NONE):
+        sentences.append(f"Observations with the same {spec.groups} were never divided between training and testing.")
+    if spec.time not in (None, NONE):
+        sentences.append(f"Test observations always followed training observations in {spec.time}.")
+    sentences.append(
+        "Intervals are from a bootstrap of the held-out predictions, widened for the variation of the training set."
+    )
+    return sentences
+
+
+def _outcome(result: Result) -> list[str]:
+    names = f" ({', '.join(result.features)})" if 0 < len(result.features) <= 12 else ""
+    sentences = [f"The final model, {result.model.family}, uses {len(result.features):,} of them{names}."]
+    if result.estimate:
+        baselines = {"a constant prediction": result.baselines.constant, "all variables": result.baselines.all_features}
+        against = " and ".join(
+            f"{score_text(result.metric, each.value)} for {name}" for name, each in baselines.items() if each
+        )
+        sentences.append(
+            f"Its estimated {METRIC_NAMES[result.metric]} is {_with_interval(result.metric, result.estimate)}"
+        )
+        sentences[-1] += f", against {against}." if against else "."
+    if result.stability and result.stability.index is not None:
+        sentences.append(f"The stability of the selection (Nogueira et al. 2018) was {result.stability.index:.2f}.")
+    return sentences
+
+
+def _scheme(scheme: str | None) -> str:
+    return "leave-one-out" if scheme == "loo" else str(scheme)
+
+
+def _with_interval(metric: str, estimate: Estimate) -> str:
+    return f"{score_text(metric, estimate.value)} (95% interval {range_text(metric, estimate.low, estimate.high)})"

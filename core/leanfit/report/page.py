@@ -1,0 +1,48 @@
+"""A job's report: one HTML file with no script, that loads nothing."""
+
+import json
+
+from markupsafe import Markup, escape
+
+from leanfit.prediction.card import card_of
+from leanfit.report import choice
+from leanfit.report.effects import by_importance, effects
+from leanfit.report.held_out import held_out_figures
+from leanfit.report.methods import methods_paragraph
+from leanfit.report.searching import search_figures
+from leanfit.report.templating import make_environment
+from leanfit.study.findings import Findings
+
+POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
+"""The Content-Security-Policy to serve a report with. Each report narrows it to the hash of its own style."""
+
+
+def render_report(findings: Findings) -> str:
+    result = findings.result
+    template = make_environment("leanfit.report").get_template("report.html")
+    return template.render(
+        result=result,
+        interval=card_of(findings).interval,
+        baselines=choice.against_baselines(result),
+        choice_figures=[choice.front(result), choice.frequencies(result)],
+        honest_front=choice.has_honest_front(result),
+        chosen_point=choice.chosen_point(result),
+        columns=by_importance(result),
+        importances=choice.importance_axis(result),
+        effects=effects(findings),
+        held_out_figures=held_out_figures(findings),
+        search_figures=search_figures(result),
+        methods=methods_paragraph(result),
+        spec=json.dumps(result.spec.model_dump(mode="json", exclude_none=True), ensure_ascii=False),
+    )
+
+
+def report_body(report: str) -> Markup:
+    """The content of a rendered report, for a page that has the same style sheet."""
+    return Markup(report.partition('<main class="stack">')[2].rpartition("</main>")[0])
+
+
+def framed(report: str) -> str:
+    """For a notebook. In a frame of its own, neither's style reaches the other."""
+    style = "width: 100%; height: 720px; border: 0"
+    return f'<iframe title="leanfit report" sandbox srcdoc="{escape(report)}" style="{style}"></iframe>'

@@ -1,0 +1,95 @@
+"""The papers' figures: how the search went, how its repeats differed, and what the principal components hold."""
+
+import numpy as np
+
+from leanfit.arrays import Floats
+from leanfit.report.axes import axis, score_axis, share_axis
+from leanfit.report.choice import has_honest_front
+from leanfit.report.figures import Figure, Mark, Plot, Series, Strip, Strips, box
+from leanfit.report.summary import score_text
+from leanfit.result import Components, Result, Run
+
+MOST_STEPS = 250
+MOST_COMPONENTS = 20
+
+
+def search_figures(result: Result) -> list[Figure]:
+    figures: list[Figure] = []
+    if any(len(run.history) > 1 for run in result.runs):
+        figures += _histories(result)
+    # Where the outer folds choose the model, the repeats have no winners of their own.
+    if len(result.runs) > 1 and not has_honest_front(result):
+        figures += [_repeats(result), _sizes(result)]
+    if result.components and result.components.explained_variance:
+        figures.append(_variance(result.components))
+    return figures
+
+
+def mean_history(runs: list[Run]) -> Floats:
+    """(4, generations): best, mean, size and complexity, averaged. A repeat that stopped early keeps its last."""
+    each = [
+        np.array([(step.best, step.mean, step.size, step.complexity) for step in run.history])
+        for run in runs
+        if run.history
+    ]
+    longest = max(len(history) for history in each)
+    mean: Floats = np.mean([np.pad(one, ((0, longest - len(one)), (0, 0)), "edge") for one in each], axis=0).T
+    return mean
+
+
+def _histories(result: Result) -> list[Plot]:
+    history = mean_history(result.runs)
+    steps = np.unique(np.linspace(0, history.shape[1] - 1, MOST_STEPS).astype(np.int64))
+    best, mean, size, complexity = history[:, steps]
+    x, across = steps + 1, axis("Generation", steps + 1, whole=True)
+    caption = f"The mean of {len(result.runs)} repeats." if len(result.runs) > 1 else ""
+    lines = [Series("line", x, best, label="Best"), Series("line", x, mean, "accent", "Mean of the population")]
+    # The first generations' mean can be thousands of times the best, and would flatten the rest.
+    scale = score_axis(result.metric, [*best, *mean[np.abs(mean - best) <= 10 * np.median(np.abs(mean - best))]])
+    plots = [Plot("Search score (optimistic)", across, scale, lines, caption)]
+    for title, name, values in (("Size", "Columns", size), ("Complexity", "The model's own measure", complexity)):
+        if values.min() < values.max():
+            scale = axis(name, values, whole=values is size and len(result.runs) == 1)
+            plots.append(Plot(f"{title} of the best", across, scale, [Series("line", x, values)], caption))
+    return plots
+
+
+def _repeats(result: Result) -> Strips:
+    groups = {
+        "Test folds": [run.search_score for run in result.runs],
+        "Whole table": [run.whole_table_score for run in result.runs],
+    }
+    return Strips(
+        f"Scores of the {len(result.runs)} repeats (optimistic)",
+        score_axis(result.metric, [score for scores in groups.values() for score in scores]),
+        [
+            Strip(label, score_text(result.metric, float(np.median(scores))), box(scores))
+            for label, scores in groups.items()
+        ],
+        "Range, quartiles and median. The search chased the test folds, and the whole table includes fitted rows.",
+    )
+
+
+def _sizes(result: Result) -> Strips:
+    sizes = result.run_statistics.sizes
+    return Strips(
+        "Columns chosen by the repeats",
+        axis("Repeats", [0, *sizes.values()], whole=True),
+        [Strip(f"{size:,}", str(count), [Mark("bar", 0, count)]) for size, count in sizes.items()],
+    )
+
+
+def _variance(components: Components) -> Plot:
+    shares = np.cumsum(components.explained_variance)[: max(components.count, MOST_COMPONENTS)]
+    x = np.arange(1, len(shares) + 1)
+    tips = [f"{count}: {share:.2%}" for count, share in zip(x, shares, strict=True)]
+    series = [Series("line", x, shares), Series("dots", x, shares, tips=tips)]
+    if 0 < components.count <= len(shares):
+        used = slice(components.count - 1, components.count)
+        series.append(Series("dots", x[used], shares[used], "accent", "In the model", tips[used]))
+    caption = ""
+    if components.kmo is not None and components.bartlett_p is not None:
+        chance = "< 0.001" if components.bartlett_p < 0.001 else f"= {components.bartlett_p:.3f}"
+        caption = f"KMO is {components.kmo:.3f} (above 0.6 suits components). Bartlett's test gives p {chance}."
+    across = axis("Principal components", x, whole=True)
+    return Plot("Explained variance", across, share_axis("Share of the variance, summed"), series, caption)

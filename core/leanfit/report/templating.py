@@ -1,0 +1,30 @@
+"""The template engine and the style sheet that the report and the web pages share."""
+
+import base64
+import hashlib
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from leanfit.report import summary
+from leanfit.report.axes import sentence_case
+
+_SHEETS = files("leanfit.report") / "templates"
+STYLE = "".join((_SHEETS / name).read_text("utf-8") for name in ("base.css", "report.css"))
+
+
+@cache
+def make_environment(package: str) -> Environment:
+    """For the templates of `package`. Every value is escaped, so a user's text stays text."""
+    environment = Environment(
+        loader=PackageLoader(package), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters.update(
+        number=summary.number, sentence=sentence_case, commas="{:,}".format, percent="{:.0%}".format
+    )
+    environment.globals.update(
+        say=summary, style=Markup(STYLE), style_hash=base64.b64encode(hashlib.sha256(STYLE.encode()).digest()).decode()
+    )
+    return environment
