@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from leanfit.release import VERSION
 from leanfit_api.guards import GUARDED, SizeGuard, TokenGuard
 from leanfit_api.metrics import RequestTimer, make_registry
+from leanfit_api.pages import add_pages
 from leanfit_api.problems import DOCUMENTED, add_problem_handlers
 from leanfit_api.routes import datasets, health, jobs, results
 from leanfit_api.service import Service
@@ -27,6 +28,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.registry = make_registry(service)
     for routes in (jobs, results, datasets, health):
         app.include_router(routes.router)
+    add_pages(app)
     add_problem_handlers(app)
     app.add_middleware(SizeGuard)
     app.add_middleware(TokenGuard, token=service.token)

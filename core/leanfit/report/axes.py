@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leanfit.arrays import Floats
-from leanfit.report.summary import METRIC_NAMES, SHARES
+from leanfit.report.summary import METRIC_NAMES, SHARES, number
 from leanfit.stats.metrics import METRICS
 
 MARGIN = 0.05
@@ -73,6 +73,14 @@ def sentence_case(name: str) -> str:
 
 def share_axis(title: str) -> Axis:
     return Axis(title, -0.03, 1.03, {quarter / 4: f"{quarter / 4:.0%}" for quarter in range(5)})
+
+
+def to_within(value: float, error: float | None) -> str:
+    """With the digits that an error of this size can change: 1,013.25 where the error is 0.3."""
+    if not error or not value or not math.isfinite(value):
+        return number(value)
+    power = min(math.floor(math.log10(error)) - 1, math.floor(math.log10(abs(value))) - 2)
+    return _label(value, max(power, math.floor(math.log10(abs(value))) - 8), abs(value))
 
 
 def _ticks(low: float, high: float, whole: bool) -> dict[float, str]:

@@ -3,9 +3,8 @@
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.report.axes import axis, share_axis
+from leanfit.report.axes import axis, share_axis, to_within
 from leanfit.report.figures import CLASS_TONES, Confusion, Figure, Plot, Series
-from leanfit.report.summary import number
 from leanfit.stats.metrics import decide
 from leanfit.study.findings import Findings, HeldOut
 
@@ -44,8 +43,9 @@ def _scatters(findings: Findings, held_out: HeldOut) -> list[Figure]:
     sample = f" A random {MOST_POINTS} of {len(rows):,} rows are drawn." if len(rows) > MOST_POINTS else ""
     drawn = np.random.default_rng(0).permutation(len(rows))[:MOST_POINTS]
     rows, actual, predicted = rows[drawn], actual[drawn], predicted[drawn]
+    error = float(np.median(np.abs(actual - predicted)))
     tips = [
-        f"Row {row}: actual {number(real)}, predicted {number(guess)}"
+        f"Row {row}: actual {to_within(real, error)}, predicted {to_within(guess, error)}"
         for row, real, guess in zip(rows, actual, predicted, strict=True)
     ]
     both = [*actual, *predicted]

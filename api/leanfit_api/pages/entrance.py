@@ -1,0 +1,47 @@
+"""What needs no sign-in: signing in and out, and the pages' style, script and icon."""
+
+from importlib.resources import files
+
+from fastapi import APIRouter, Request, Response
+
+from leanfit.report.templating import STYLE
+from leanfit.store.sign_in import redeem
+from leanfit_api.pages.guard import OpenPage
+from leanfit_api.pages.rendering import go_to, render
+from leanfit_api.pages.session import begin_session, end_session, is_signed_in
+from leanfit_api.service import TheService
+
+router = APIRouter(route_class=OpenPage)
+_STATIC = files("leanfit_api.pages") / "static"
+
+
+@router.get("/signin")
+def sign_in(service: TheService, request: Request, code: str = "") -> Response:
+    response = go_to("/")
+    if code and redeem(service.database, code):
+        begin_session(request, response)
+    elif not is_signed_in(request):
+        return render("sign_in.html", 401 if code else 200, spent=bool(code))
+    return response
+
+
+@router.post("/signout")
+def sign_out(request: Request) -> Response:
+    response = go_to("/signin")
+    end_session(request, response)
+    return response
+
+
+@router.get("/static/pages.css")
+def style() -> Response:
+    return Response(STYLE.encode() + (_STATIC / "pages.css").read_bytes(), media_type="text/css")
+
+
+@router.get("/static/pages.js")
+def script() -> Response:
+    return Response((_STATIC / "pages.js").read_bytes(), media_type="text/javascript")
+
+
+@router.get("/static/icon.svg")
+def icon() -> Response:
+    return Response((_STATIC / "icon.svg").read_bytes(), media_type="image/svg+xml")

@@ -1,0 +1,142 @@
+"""The spec as a form: its keys as text to edit, and that text as keys again. The spec alone validates."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, get_args
+
+from leanfit.errors import InputError
+from leanfit.spec.catalog import FAMILIES, STRATEGIES
+from leanfit.spec.job import JobSpec, MetricName, Task
+from leanfit.spec.reading import ReadOptions
+from leanfit.spec.validation import validated
+
+
+@dataclass(frozen=True)
+class Option:
+    """A `column` is a name to type or pick; `lines` and `sets` hold an entry a line; `pairs` hold name = value."""
+
+    key: str
+    label: str
+    kind: Literal["text", "column", "lines", "sets", "pairs"] = "text"
+    choices: tuple[str, ...] = ()
+
+    @property
+    def hint(self) -> str:
+        forms = {"lines": " One a line.", "sets": " A set a line: a, b.", "pairs": " One name = value a line."}
+        return f"{JobSpec.model_fields[self.key].description}{forms.get(self.kind, '')}"
+
+    @property
+    def default(self) -> str:
+        default = JobSpec.model_fields[self.key].default
+        return str(default) if isinstance(default, str | int) else ""
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A form as its user left it. `texts` and `errors` are by spec key."""
+
+    texts: dict[str, str] = field(default_factory=dict)
+    drop: list[str] = field(default_factory=list)
+    errors: dict[str, str] = field(default_factory=dict)
+
+    def shows(self, options: tuple[Option, ...]) -> bool:
+        """Whether any of these is filled in or at fault, and so must not be folded away."""
+        return any(self.texts.get(option.key) or option.key in self.errors for option in options)
+
+    def read_options(self) -> ReadOptions:
+        return validated(ReadOptions, to_keys(self.texts, READING))
+
+    def refused(self, error: InputError, otherwise: str) -> "Draft":
+        """With the error beside its field: one in `search.population` is in `search`."""
+        key = (error.field or "").partition(".")[0]
+        return replace(self, errors={key if key in self.texts else otherwise: str(error)})
+
+
+LAYOUT = (Option("sheet", "Sheet"), Option("header", "Header line"))
+READING = (
+    *LAYOUT,
+    Option("missing", "Missing values", "lines"),
+    Option("categorical", "Categorical columns", "lines"),
+)
+GROUPS = {
+    "Columns": (
+        Option("max_size", "Most columns"),
+        Option("size", "Exact number of columns"),
+        Option("budget", "Budget"),
+        Option("keep", "Keep", "lines"),
+        Option("together", "Together", "sets"),
+        Option("costs", "Costs", "pairs"),
+    ),
+    "Rows": (
+        Option("groups", "Groups", "column"),
+        Option("time", "Time", "column"),
+        Option("weights", "Weights", "column"),
+    ),
+    "Target": (
+        Option("task", "Task", choices=get_args(Task)),
+        Option("metric", "Metric", choices=get_args(MetricName)),
+        Option("transform", "Transform", choices=("log",)),
+        Option("positive", "Positive class"),
+    ),
+    "Search": (
+        Option("strategy", "Strategy", choices=tuple(STRATEGIES)),
+        Option("model", "Model", choices=tuple(FAMILIES)),
+        Option("time_limit", "Time limit"),
+        Option("cv", "Inner folds"),
+        Option("outer", "Outer folds"),
+        Option("repeats", "Repeats"),
+        Option("search", "Search settings", "pairs"),
+        Option("params", "Model settings", "pairs"),
+        Option("seed", "Seed"),
+    ),
+}
+OPTIONS = (*READING, *(option for group in GROUPS.values() for option in group))
+
+
+def texts_of(form: Mapping[str, Any], options: tuple[Option, ...]) -> dict[str, str]:
+    return {option.key: str(form.get(option.key, "")) for option in options}
+
+
+def to_keys(texts: Mapping[str, str], options: tuple[Option, ...] = OPTIONS) -> dict[str, Any]:
+    """The spec keys of the options that are filled in."""
+    return {option.key: _parse(option, text) for option in options if (text := texts.get(option.key, "").strip())}
+
+
+def to_texts(keys: Mapping[str, Any]) -> dict[str, str]:
+    return {option.key: _write(option, keys[option.key]) for option in OPTIONS if keys.get(option.key) is not None}
+
+
+def _parse(option: Option, text: str) -> Any:
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    match option.kind:
+        case "lines":
+            return lines
+        case "sets":
+            return [[line] for line in lines]
+        case "pairs":
+            return dict(_pair(line, option.key) for line in lines)
+        case _:
+            return text
+
+
+def _pair(line: str, key: str) -> tuple[str, Any]:
+    name, equals, value = line.rpartition("=")
+    if not equals:
+        raise InputError(f'Write "{line:.60}" as name = value.', key)
+    try:
+        return name.strip(), json.loads(value)
+    except ValueError:
+        return name.strip(), value.strip()
+
+
+def _write(option: Option, value: Any) -> str:
+    match option.kind:
+        case "lines":
+            return "\n".join(value)
+        case "sets":
+            return "\n".join(",".join(names) for names in value)
+        case "pairs":
+            return "\n".join(f"{name} = {json.dumps(setting)}" for name, setting in value.items())
+        case _:
+            return str(value)
