@@ -9,13 +9,14 @@ from pyarrow import csv
 
 from leanfit.arrays import Bools
 from leanfit.data.reading.arrow import arrow_cells
+from leanfit.data.reading.dates import PLAIN_ISO
 from leanfit.data.reading.dialect import SPACES
-from leanfit.data.reading.footer import TAIL_ROWS, footer_length
+from leanfit.data.reading.footer import footer_length, tail_length
 from leanfit.data.reading.grid import Cells, Coded, Grid, Request
 from leanfit.data.reading.identifiers import named_as_identifier
 from leanfit.data.reading.layout import Layout
 from leanfit.data.reading.numbers import COMMON_MISSING, plain_numbers
-from leanfit.data.reading.records import split_rows
+from leanfit.data.reading.records import count_byte, split_rows
 from leanfit.data.reading.rows import Rows, footer_note, is_blank
 
 _MOST_RETRIES = 5
@@ -35,7 +36,7 @@ def read_bulk(data: bytes, separator: str, top: Rows, layout: Layout, request: R
     if separator != SPACES and data.find(b'"', start) >= 0 and data.find(f'{separator} "'.encode(), start) >= 0:
         return None
     table = _parse(pa.py_buffer(data)[start:end], separator, layout, _types(first, layout, request, decimal), decimal)
-    if table is None or table.num_rows != data.count(b"\n", start, end) + 1:
+    if table is None or table.num_rows != count_byte(memoryview(data)[start:end], "\n") + 1:
         return None
     cells = {name: arrow_cells(column) for name, column in zip(table.column_names, table.columns, strict=True)}
     if _repeats_header(cells, layout):
@@ -52,7 +53,7 @@ def _end_of_data(data: bytes, start: int, separator: str, first: list[Any], widt
     rows: list[Any] = []
     ends = []
     end = len(data)
-    while end > start and len(rows) < min(TAIL_ROWS, 3 + 100_000 // width):
+    while end > start and len(rows) < tail_length(width):
         begin = max(data.rfind(b"\n", start, end), start - 1)
         line = data[begin + 1 : end].decode(errors="replace").rstrip("\r").replace("\r", " ")
         for row in split_rows([line], separator, complete=False).cells:
@@ -74,17 +75,19 @@ def _types(first: list[Any], layout: Layout, request: Request, decimal: str) -> 
             spelt = name in labelled and (name != request.target or len(set(cells)) < _PROBE_ROWS)
             long = numbers is not None and numbers[0] >= 2**53 and named_as_identifier(name)
             types[name] = pa.string() if numbers is None or spelt or long else pa.float64()
+            if name not in labelled and not request.options.missing and all(map(PLAIN_ISO.fullmatch, cells)):
+                types[name] = pa.timestamp("us")
     return types
 
 
 def _parse(body: Any, separator: str, layout: Layout, types: dict[str, Any], decimal: str) -> Any:
     """An Arrow table, or None. A column that turns out not to hold plain numbers is read again as text."""
-    block = min(max(2**22, 2**14 * len(layout.names)), 2**28)
+    block = min(max(2**20, 2**14 * len(layout.names)), 2**28)
     for _ in range(_MOST_RETRIES if types else 0):
         try:
             return csv.read_csv(
                 pa.BufferReader(body),
-                csv.ReadOptions(column_names=layout.names, block_size=block),
+                csv.ReadOptions(column_names=layout.names, block_size=block, use_threads=False),
                 csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
                 csv.ConvertOptions(
                     column_types=types,

@@ -10,7 +10,7 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.names import find_name
-from leanfit.data.reading.dates import dates_from_numbers, is_date, parse_dates
+from leanfit.data.reading.dates import dates_from_numbers, is_date, parse_dates, seconds_of
 from leanfit.data.reading.grid import Cells, Coded, Grid, Request
 from leanfit.data.reading.identifiers import kind_of_labels, kind_of_numbers, looks_like_serials
 from leanfit.data.reading.labels import merge_labels, natural, text_of, tidy, verbatim_labels
@@ -70,7 +70,7 @@ class ColumnReader:
     def _coded(self, cells: Cells) -> Coded:
         """Tidy distinct cells, with None for those that are blank or that `missing` names."""
         coded = Coded.of(cells)
-        return Coded(self.missing.blank_out([_native(cell) for cell in coded.distinct]), coded.codes)
+        return Coded(self.missing.blank_out(_native_cells(coded.distinct)), coded.codes)
 
     def _plain(self, name: str, cells: Cells) -> Column | None:
         """The quick way, for a column that holds nothing but numbers."""
@@ -130,7 +130,7 @@ class ColumnReader:
 
     def _dates(self, name: str, cells: Cells) -> Column:
         if isinstance(cells, np.ndarray) and cells.dtype.kind == "M":
-            return Column(name, "date", (cells - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+            return Column(name, "date", seconds_of(cells))
         if (plain := self._plain(name, cells)) and plain.kind == "number":
             converted = dates_from_numbers(name, plain.values)
             return Column(name, "date", plain.values if converted is None else converted)
@@ -163,7 +163,8 @@ class ColumnReader:
             self.notes.append(
                 f'In "{name}", "{doubtful}" is read as a label. Pass --missing {doubtful} if it is not one.'
             )
-        labels = [self._label(cell) for cell in labels]
+        if not set(map(type, labels)) <= {str, type(None)}:
+            labels = [self._label(cell) for cell in labels]
         merged = kind is not None or len(labels) <= 10 * _MOST_CLASSES
         levels, places = merge_labels(labels, counts, known) if merged else verbatim_labels(labels)
         if not levels:
@@ -211,6 +212,12 @@ class ColumnReader:
         if kind == "category" or (kind == "id" and np.nanmax(column.values) >= 2**53):
             return self._labels(name, self._coded(cells), kind)
         return column if kind == "number" else replace(column, kind=kind)
+
+
+def _native_cells(cells: list[Any]) -> list[Any]:
+    if set(map(type, cells)) == {str} and (joined := "".join(cells)).isascii() and joined.isprintable():
+        return list(map(str.strip, cells))
+    return [_native(cell) for cell in cells]
 
 
 def _native(cell: Any) -> Any:

@@ -1,12 +1,14 @@
 """Dates and times of day, as seconds since 1970."""
 
 import calendar
+import contextlib
 import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leanfit.arrays import Floats
 from leanfit.data.names import words
@@ -26,6 +28,7 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
+PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?")
 _DIGITS = re.compile(r"(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{1,4})")
 _YEAR_MONTH = re.compile(r"((?:19|20)\d\d)[-/](\d\d)|(\d\d?)/((?:19|20)\d\d)")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", re.IGNORECASE)
@@ -41,12 +44,20 @@ def parse_date(cell: Any, day_first: bool = True) -> float | None:
         return None
 
 
+def seconds_of(moments: NDArray[Any]) -> Floats:
+    seconds: Floats = (moments - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return seconds
+
+
 def is_date(cell: Any) -> bool:
     return parse_date(cell) is not None or parse_date(cell, day_first=False) is not None
 
 
 def parse_dates(cells: Sequence[Any]) -> tuple[Floats, str | None]:
     """Seconds for cells in row order, NaN where one is no date; and the order, if that was a guess."""
+    if set(map(type, cells)) <= {str, type(None)} and all(map(PLAIN_ISO.fullmatch, filter(None, cells))):
+        with contextlib.suppress(ValueError):
+            return seconds_of(np.array(cells, "datetime64[us]")), None
     by_day = np.array([parse_date(cell) for cell in cells], np.float64)
     if not any(isinstance(cell, str) and "/" in cell[:3].replace("-", "/") for cell in cells[:100]):
         return by_day, None

@@ -9,7 +9,7 @@ from typing import Any
 from leanfit.data.reading.labels import text_of
 from leanfit.data.reading.numbers import is_missing, parse_number
 
-TAIL_ROWS = 30
+_TAIL_ROWS = 30
 _FEWEST_ROWS = 3
 _TOTAL = re.compile(
     r"(?:grand |overall )?(?:totals?|totale|sum|summe|gesamt|mean|average|avg|mittelwert|moyenne)\W*",
@@ -22,6 +22,11 @@ _STATISTIC = re.compile(
 _REMARK = re.compile(r"[#*]\W*\w|```|\w+: |\(\d+ rows?|\S+ \S+ \S+ \S")
 
 
+def tail_length(width: int) -> int:
+    """How many of its last rows are enough to find a table's footer."""
+    return min(_TAIL_ROWS, 6 + 10_000 // width)
+
+
 def footer_length(first: Sequence[Sequence[Any]], last: Sequence[Sequence[Any]], width: int) -> int:
     """How many of the `last` rows of a table are no data, given its `first` rows too. None is blank."""
     rows = [[text_of(cell).strip() for cell in row] for row in last]
@@ -31,7 +36,7 @@ def footer_length(first: Sequence[Sequence[Any]], last: Sequence[Sequence[Any]],
         end -= 1
     labels = [next(filter(None, row)) for row in rows]
     uses = Counter(labels)
-    early = {text_of(cell).strip() for row in first[: max(1, len(first) - TAIL_ROWS)] for cell in row[:5]}
+    early = {text_of(cell).strip() for row in first[: max(1, len(first) - _TAIL_ROWS)] for cell in row[:5]}
     start = end
     while start > _FEWEST_ROWS and uses[label := labels[start - 1]] == 1 and label not in early:
         if not (_TOTAL.fullmatch(label) or _STATISTIC.fullmatch(label)):

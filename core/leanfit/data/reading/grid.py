@@ -26,7 +26,8 @@ class Coded:
             return cells
         if isinstance(cells, np.ndarray):
             distinct, codes = np.unique(cells, return_inverse=True)
-            return cls(distinct.tolist(), codes)
+            # In nanoseconds, `tolist` would give plain integers.
+            return cls((distinct.astype("M8[us]") if cells.dtype.kind == "M" else distinct).tolist(), codes)
         places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
         return cls(list(places), np.fromiter(map(places.__getitem__, cells), np.int64, len(cells)))
 

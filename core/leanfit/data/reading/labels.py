@@ -81,6 +81,12 @@ def merge_labels(
 
 def verbatim_labels(labels: Sequence[Label | None]) -> tuple[tuple[Label, ...], Floats]:
     """As `merge_labels`, for identifiers and text, where every spelling is its own."""
-    levels = sorted((label for label in dict.fromkeys(labels) if label is not None), key=str)
-    places: dict[Label | None, int] = dict(zip(levels, range(len(levels)), strict=True))
-    return tuple(levels), np.array(list(map(places.get, labels)), np.float64)
+    present = np.flatnonzero([label is not None for label in labels])
+    cells = np.array(labels, object)[present]
+    texts = list(map(str, cells))
+    order = np.array(sorted(range(len(texts)), key=texts.__getitem__), np.int64)
+    cells = cells[order]
+    first = np.concatenate([[True], cells[1:] != cells[:-1]])[: len(cells)]
+    places = np.full(len(labels), np.nan)
+    places[present[order]] = np.cumsum(first) - 1
+    return tuple(cells[first].tolist()), places

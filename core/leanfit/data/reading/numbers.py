@@ -35,6 +35,7 @@ _DRESSED = re.compile(
 )
 _DASHES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
 _LONGEST = 64
+_CLEAR_LEAD = 50
 _RAISED_DIGIT = re.compile("[\u00b2\u00b3\u00b9\u2070-\u209f\u2460-\u24ff]")
 
 
@@ -76,6 +77,8 @@ def decimal_mark(cells: Iterable[Any]) -> str | None:
             if value is not None and value == parse_number(cell, ","):
                 last = max(".,", key=cell.rfind)
                 votes[last if cell.count(last) == 1 else ".,".replace(last, "")] += 1
+                if abs(votes["."] - votes[","]) > _CLEAR_LEAD:
+                    break
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
 

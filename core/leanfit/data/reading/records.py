@@ -3,9 +3,20 @@
 import csv
 from collections.abc import Iterable
 
+import numpy as np
+
 from leanfit.data.reading.dialect import ONE_COLUMN, SPACES
 from leanfit.data.reading.rows import Rows
 from leanfit.errors import InputError
+
+_BLOCK = 2**18
+
+
+def count_byte(data: bytes | memoryview, character: str) -> int:
+    """Several times as fast as `bytes.count`."""
+    codes = np.frombuffer(data, np.uint8)
+    blocks = (codes[start : start + _BLOCK] for start in range(0, len(codes), _BLOCK))
+    return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
 
 
 def split_rows(lines: Iterable[str], separator: str, complete: bool = True) -> Rows:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from leanfit.data.reading.footer import TAIL_ROWS, ends_in_sums, footer_length
+from leanfit.data.reading.footer import ends_in_sums, footer_length, tail_length
 from leanfit.data.reading.grid import Grid, Request
 from leanfit.data.reading.labels import text_of
 from leanfit.data.reading.layout import HEAD_ROWS, Layout
@@ -27,6 +27,8 @@ class Rows:
 
 
 def is_blank(row: Sequence[Any]) -> bool:
+    if row and row[0] and isinstance(row[0], str) and row[0][0].isalnum():
+        return False
     return all(isinstance(cell, str) and not cell.strip(" \t\r\n\xa0\x00\x1a") for cell in row)
 
 
@@ -48,7 +50,7 @@ def grid_of_rows(rows: Rows, layout: Layout, request: Request, decimal: str) -> 
     ]
     body = [rows.cells[index] for index in kept]
     notes = list(layout.notes)
-    if body and (cut := footer_length(body[:HEAD_ROWS], body[-TAIL_ROWS:], width)):
+    if body and (cut := footer_length(body[:HEAD_ROWS], body[-tail_length(width) :], width)):
         notes.append(footer_note(rows.lines[kept[-cut]]))
         del body[-cut:], kept[-cut:]
     uneven = [place for place, row in enumerate(body) if len(row) != width]

@@ -10,14 +10,14 @@ from leanfit.data.reading.dialect import NOT_A_TABLE, SPACES, find_encoding, fin
 from leanfit.data.reading.grid import Grid, Request
 from leanfit.data.reading.layout import HEAD_ROWS, find_layout
 from leanfit.data.reading.limits import MAX_CELLS, check_cells, check_shape
-from leanfit.data.reading.records import split_rows
+from leanfit.data.reading.records import count_byte, split_rows
 from leanfit.data.reading.rows import file_decimal, grid_of_rows
 from leanfit.errors import InputError, LimitError
 
 # Under these sizes, importing and starting Arrow costs more than it saves.
 BULK_CELLS = 400_000
 _BULK_ROWS = 150
-_HEAD_CHARACTERS = 2**20
+_HEAD_CHARACTERS = 2**18
 _LONGEST_LINE = 2**24
 _OTHER_FORMAT = re.compile(r'\s*(?:<\?xml|<!doctype|<html|<table[ >]|%PDF-|\[?\s*\{\s*"|\{\\rtf)', re.IGNORECASE)
 
@@ -28,7 +28,7 @@ def read_text(data: bytes, request: Request) -> Grid:
     sample = "".join(head)
     if _OTHER_FORMAT.match(sample) or len(re.findall(r"[\x01-\x08\x0e-\x19]", sample[:2000])) > 5:
         raise InputError(NOT_A_TABLE)
-    line_count = max(data.count(b"\n"), len(head)) if "\n" in sample else data.count(b"\r")
+    line_count = max(count_byte(data, "\n"), len(head)) if "\n" in sample else count_byte(data, "\r")
     if sample.lstrip()[:1] in ("%", "@") and re.search(rb"(?i)[\r\n]\s{0,9}@attribute\s", data[:_LONGEST_LINE]):
         from leanfit.data.reading.arff import read_arff
 
@@ -42,7 +42,7 @@ def read_text(data: bytes, request: Request) -> Grid:
 
 
 def _read_delimited(data: bytes, encoding: str, head: list[str], line_count: int, request: Request) -> Grid:
-    stated = re.fullmatch(r'"?sep=(.)"?[,;\t]*', head[0].rstrip("\r\n"), re.IGNORECASE) if head else None
+    stated = re.fullmatch(r'"?sep=([\t -~])"?[,;\t]*', head[0].rstrip("\r\n"), re.IGNORECASE) if head else None
     separator = stated[1] if stated else find_separator("".join(head))
     if separator != SPACES:
         check_shape(0, max((re.sub(r'"[^"]*"', "", line).count(separator) for line in head), default=0) + 1)
@@ -50,8 +50,8 @@ def _read_delimited(data: bytes, encoding: str, head: list[str], line_count: int
     layout = find_layout([[], *top.cells[1:]] if stated else top.cells, top.lines, request)
     width = len(layout.names)
     check_shape(line_count - layout.start, width)
-    if len(data) > 2 * MAX_CELLS and separator != SPACES:
-        check_cells(data.count(separator.encode()))
+    if len(data) > MAX_CELLS and separator != SPACES:
+        check_cells(count_byte(data, separator))
     decimal = file_decimal(top.cells[layout.start :], "," if separator == ";" and _has_comma(head) else ".")
     if line_count * width >= BULK_CELLS and line_count >= _BULK_ROWS:
         from leanfit.data.reading.bulk import read_bulk

@@ -1,0 +1,156 @@
+import gzip
+import io
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pytest
+from scipy import sparse
+
+from leanfit.data.reading import limits, read_table
+from leanfit.errors import InputError, LimitError
+from leanfit.spec.reading import ReadOptions
+
+
+@pytest.fixture
+def frame():
+    random = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "sample": [f"S{i}" for i in range(12)],
+            "day": pd.date_range("2024-01-25", periods=12),
+            "x": np.where(np.arange(12) == 3, np.nan, random.normal(size=12).round(9)),
+            "count": random.integers(0, 5, 12),
+            "grade": ["b", "a", None, "c"] * 3,
+        }
+    )
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(stream := io.BytesIO())
+    return stream.getvalue()
+
+
+def test_every_format_gives_the_same_table(frame):
+    frame.to_excel(excel := io.BytesIO(), index=False, startrow=2, startcol=1)
+    sources = [frame.to_csv(index=False).encode(), excel.getvalue(), frame.to_parquet(), pa.table(frame)]
+    sources += [frame.convert_dtypes(), frame.astype(object), frame.astype({"grade": "category"})]
+    assert [read_table(source).digest for source in sources] == [read_table(frame).digest] * len(sources)
+    assert [column.kind for column in read_table(frame).columns] == ["id", "date", "number", "number", "category"]
+
+
+@pytest.mark.parametrize("make", [np.array, sparse.csr_matrix, sparse.coo_array, np.ndarray.tolist, np.asfortranarray])
+def test_an_array_has_numbered_columns_and_no_identifiers(make):
+    array = np.arange(30.0).reshape(3, 10).T
+    table = read_table(make(array))
+    assert [(column.name, column.kind) for column in table.columns] == [(name, "number") for name in "123"]
+    np.testing.assert_array_equal([column.values for column in table.columns], array.T)
+
+
+def test_a_frame_keeps_its_empty_rows_and_is_not_shared():
+    frame = pd.DataFrame({"a": [1.0, np.nan, 3.0]})
+    column = read_table(frame).columns[0]
+    np.testing.assert_array_equal(column.values, [1, np.nan, 3])
+    assert not np.shares_memory(column.values, frame["a"].to_numpy())
+
+
+@pytest.mark.parametrize("source", [np.zeros(3), np.zeros((0, 2)), np.zeros((2, 0)), np.ones((2, 2), complex), None, 3])
+def test_what_is_no_table_is_refused(source):
+    with pytest.raises(InputError):
+        read_table(source)
+
+
+def test_the_first_sheet_with_a_table_is_read_unless_another_is_named():
+    first, second = [["a", "y"], *[[i * i, 1.5] for i in range(6)]], [["b", "z"], *[[i * i, 2.5] for i in range(6)]]
+    data = workbook(About=[["Made in May"]], Empty=[], First=first, Second=second)
+    assert list(read_table(data).by_name) == ["a", "y"]
+    assert "--sheet" in read_table(data).notes[0]
+    assert list(read_table(data, target="z").by_name) == ["b", "z"]
+    for sheet in ("Second", "4"):
+        assert list(read_table(data, ReadOptions(sheet=sheet)).by_name) == ["b", "z"]
+    with pytest.raises(InputError, match='Did you mean "Second"'):
+        read_table(data, ReadOptions(sheet="Secnd"))
+    with pytest.raises(InputError, match="not a workbook"):
+        read_table(b"a\n1\n", ReadOptions(sheet="First"))
+
+
+def test_a_sheet_may_mix_numbers_text_numbers_and_errors():
+    table = read_table(workbook(Data=[["a", "b"], [1.234, 1], ["2,5", 4], ["#DIV/0!", 2], [" 7 ", 9]]))
+    np.testing.assert_array_equal(table.column("a").values, [1.234, 2.5, np.nan, 7])
+
+
+ARFF = """% A comment, with 'a quote
+@RELATION parts
+@attribute 'wall size' numeric
+@attribute level {0,1,2}
+@attribute class {ok,'not, ok'}
+
+@data
+1.5,\t2,ok,
+?,,0,'not, ok'
+% another
+{0 3.5}
+"""
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_arff_rows_may_be_dense_sparse_or_have_a_comma_too_many(pack):
+    size, level, label = read_table(pack(ARFF.encode())).columns
+    np.testing.assert_array_equal(size.values, [1.5, np.nan, 3.5])
+    assert (size.name, level.levels, level.values.tolist()) == ("wall size", (0, 2), [1, 0, 0])
+    assert (label.levels, label.values.tolist()) == (("not, ok", "ok"), [1, 0, 1])
+
+
+@pytest.mark.parametrize("row", ["1,2,ok,ok", "1,2", "{7 1}"])
+def test_a_wrong_arff_row_is_refused_by_its_line(row):
+    with pytest.raises(InputError, match="Line 12"):
+        read_table((ARFF + row).encode())
+
+
+def test_damaged_files_are_refused(frame):
+    with zipfile.ZipFile(archive := io.BytesIO(), "w") as packed:
+        packed.writestr("a.csv", "a\n1\n")
+    for data in (workbook(A=[[1]])[:-40], frame.to_parquet()[:-40], archive.getvalue(), b"\xd0\xcf\x11\xe0" * 200):
+        with pytest.raises(InputError, match=r"damaged|zip archive"):
+            read_table(data)
+
+
+def test_files_are_limited_in_size_also_once_unpacked(monkeypatch, tmp_path):
+    text = b"a,b\n" + b"1,2\n" * 30_000
+    (tmp_path / "large.csv").write_bytes(text)
+    packed = [gzip.compress(text), workbook(A=[[1, 2]] * 2000)]
+    packed.append(pd.DataFrame({"a": np.zeros(30_000)}).to_parquet(use_dictionary=False))
+    monkeypatch.setattr(limits, "MAX_BYTES", 100_000)
+    assert max(map(len, packed)) < 100_000
+    for source in (text, tmp_path / "large.csv", *packed):
+        with pytest.raises(LimitError, match="limit"):
+            read_table(source)
+
+
+def test_tables_past_the_limits_of_shape_are_refused_before_they_are_built():
+    far_corner = openpyxl.Workbook()
+    far_corner.active["A1"] = far_corner.active["XFD1048576"] = 1
+    far_corner.save(stream := io.BytesIO())
+    wide = b"1," * 50_000 + b"1\n"
+    ragged = b"a," * 9_999 + b"a\n" + b"1,2\n" * 6_000
+    for source in (stream.getvalue(), wide, wide.replace(b",", b" "), ragged, sparse.eye(10_000)):
+        with pytest.raises(LimitError, match="limit of 50,000"):
+            read_table(source)
+
+
+def test_a_small_csv_is_read_without_heavy_imports():
+    code = (
+        "import sys; from leanfit.data.reading import read_table; read_table(b'a,b\\n1,x\\n');"
+        "print({'pandas', 'pyarrow', 'scipy', 'chardet', 'python_calamine'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,0 +1,93 @@
+import contextlib
+import csv
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from leanfit.data.inspection import inspect_table
+from leanfit.data.reading import bulk, read_table, text
+from leanfit.data.reading.numbers import parse_number
+from leanfit.errors import InputError
+
+seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
+FINITE = st.floats(allow_nan=False, allow_infinity=False)
+WORDS = ["red", "dark, blue", 'a "b"', "x;y", "très"]
+
+
+@seeded
+@given(
+    st.lists(st.tuples(FINITE, st.none() | FINITE, st.sampled_from(WORDS), st.integers(-99, 99)), min_size=1),
+    st.sampled_from([",.", ";.", ";,", "\t.", "\t,", "|."]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_any_dialect_gives_back_the_very_numbers_and_labels(rows, marks, line_end, quoting, encoding):
+    rows = [(0.25, 1.5, "red", 3), *rows]
+    writer = csv.writer(stream := io.StringIO(), delimiter=marks[0], lineterminator=line_end, quoting=quoting)
+    writer.writerow("abcd")
+    writer.writerows([repr(c).replace(".", marks[1]) if isinstance(c, float) else c for c in row] for row in rows)
+    a, b, c, d = read_table(stream.getvalue().encode(encoding)).columns
+    expected = list(zip(*rows, strict=True))
+    for column, place in ((a, 0), (b, 1), (d, 3)):
+        np.testing.assert_array_equal(column.values, np.array(expected[place], float))
+    assert [c.levels[int(code)] for code in c.values] == list(expected[2])
+
+
+@seeded
+@given(st.integers(-(10**12), 10**12), st.sampled_from([",.", ".,", " ,", "'."]))
+def test_grouped_digits_give_the_number(cents, marks):
+    written = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
+    assert parse_number(written, ".") == parse_number(written, ",") == cents / 100
+
+
+PIECES = [*',,,;\t "\n\n\r.-#%@{\x00é', "1", "25", "1e999", "a", "NA", "Total", "2024-01-31", "9:30", "sep=", "id"]
+
+
+@settings(seeded, max_examples=600)
+@given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join).map(str.encode) | st.binary(max_size=60))
+def test_any_bytes_give_a_table_or_an_input_error(data):
+    with contextlib.suppress(InputError):
+        table = read_table(data)
+        assert {len(column.values) for column in table.columns} == {inspect_table(table).rows}
+
+
+LINES = [f"S{i},{i * 37 % 101 / 8},{'ab'[i % 2]},2024-01-{1 + i % 28:02},{i % 3}.0" for i in range(200)]
+CHANGES = {
+    "nothing": ("", "", True),
+    "missing": ("S150,12.0", "S150,NA", True),
+    "stray": ("S150,12.0", "S150,oops", True),
+    "underscore": ("S150,12.0", "S150,1_2", True),
+    "spaces": ("S150,12.0,a", "S150, 12.0 , a ", True),
+    "thousands": ("S150,12.0", 'S150,"1,200.5"', True),
+    "empty rows": ("S150,", "\n,,,,\nS150,", True),
+    "title": ("name,", "A title\n\nname,", True),
+    "totals": ("END", "Total,5,,,3\n\nSource: rig 2\n", True),
+    "crlf": ("\n", "\r\n", True),
+    "spaced": (",", " ", True),
+    "short row": ("S150,12.0,a,", "S150,12.0,a\nS,1,a,", False),
+    "line break": ("S150,", '"S\n150",', False),
+    "quote after a space": ("S150,12.0,a", 'S150,12.0, "a"', False),
+    "second header": ("S150,", "name,x,c,day,y\nS150,", False),
+}
+
+
+@pytest.mark.parametrize("only", [None, ["x"]])
+@pytest.mark.parametrize("change", CHANGES)
+def test_the_quick_way_through_large_files_gives_the_same_table(change, only, monkeypatch):
+    old, new, regular = CHANGES[change]
+    content = "\n".join(["name,x,c,day,y", *LINES, "END"])
+    assert old in content
+    data = content.replace(old, new).replace("END", "").encode()
+    plain = read_table(data, target="y", only=only)
+
+    grids, read_bulk = [], bulk.read_bulk
+    monkeypatch.setattr(text, "BULK_CELLS", 0)
+    monkeypatch.setattr(bulk, "read_bulk", lambda *args: grids.append(read_bulk(*args)) or grids[0])
+    quick = read_table(data, target="y", only=only)
+    assert (grids[0] is not None) == regular
+    assert (quick.digest, quick.rows.tolist(), quick.notes) == (plain.digest, plain.rows.tolist(), plain.notes)
+    assert [(c.fault, c.spellings) for c in quick.columns] == [(c.fault, c.spellings) for c in plain.columns]
