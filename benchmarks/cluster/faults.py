@@ -1,0 +1,204 @@
+"""The faults. Each strikes a running job, shows that it did, and leaves the rig as it found it."""
+
+import errno
+import random
+import re
+import time
+from collections.abc import Sequence
+
+from benchmarks.cluster.network import link
+from benchmarks.cluster.paced import POISON
+from benchmarks.cluster.rig import Cluster, Embedded, Process
+from benchmarks.cluster.trial import Trial, spec_of
+from leanfit_worker.broker import Broker
+from leanfit_worker.dispatcher import NO_WORKER
+from tests.servers import wait_until
+
+
+def worker_killed(trial: Trial[Cluster]) -> None:
+    worker = _paused_at_work(trial.rig, random.choice(trial.rig.workers))
+    worker.popen.kill()
+    worker.resume()
+    worker.popen.wait()
+    trial.struck()
+    trial.back()
+    worker.start()
+    _wait_until_resent(trial)
+    worker.wait_ready()
+
+
+def all_workers_killed(trial: Trial[Cluster]) -> None:
+    for worker in trial.rig.workers:
+        worker.kill()
+    trial.struck()
+    wait_until(lambda: trial.rig.job(trial.job).detail == NO_WORKER)
+    _start(trial.rig.workers)
+    trial.back()
+
+
+def coordinator_killed(trial: Trial[Cluster]) -> None:
+    holder = _holder(trial)
+    holder.kill()
+    trial.struck()
+    trial.back()
+    _start([holder])
+    _wait_until_resumed_from_log(trial)
+
+
+def coordinator_paused(trial: Trial[Cluster]) -> None:
+    holder = _holder(trial)
+    holder.pause()
+    trial.struck()
+    trial.back()
+    _wait_until_resumed_from_log(trial)
+    holder.resume()
+    wait_until(lambda: f"job {trial.job}: stopped" in holder.log)
+
+
+def coordinator_terminated(trial: Trial[Cluster]) -> None:
+    holder = _holder(trial)
+    trial.struck()
+    assert holder.terminate() == 0
+    assert f"job {trial.job}: handed back" in holder.log
+    trial.back()
+    _start([holder])
+    _wait_until_resumed_from_log(trial)
+
+
+def api_killed(trial: Trial[Cluster] | Trial[Embedded]) -> None:
+    """In an embedded service, this is the coordinator and the workers too."""
+    trial.rig.api.kill()
+    trial.struck()
+    trial.rig.api.start()
+    trial.rig.wait_for_api()
+    trial.back()
+
+
+def redis_wiped(trial: Trial[Cluster]) -> None:
+    trial.rig.redis.stop()
+    trial.struck()
+    time.sleep(random.uniform(0, 3))
+    trial.rig.redis.start()
+    trial.back()
+    for worker in trial.rig.workers:
+        wait_until(lambda worker=worker: trial.rig.is_working(worker))
+
+
+def postgres_restarted(trial: Trial[Cluster]) -> None:
+    trial.rig.postgres.stop()
+    wait_until(lambda: trial.rig.coordinators_said(f"job {trial.job}: The database cannot be used"))
+    time.sleep(random.uniform(0, 2))
+    trial.rig.postgres.start()
+    trial.back()
+    trial.struck()
+
+
+def worker_cut_off(trial: Trial[Cluster]) -> None:
+    """The last worker must be in the namespace behind `link`. The others are paused, so that it must do the work."""
+    *others, remote = trial.rig.workers
+    _paused_at_work(trial.rig, remote)
+    link("down")
+    remote.resume()
+    trial.struck()
+    for other in others:
+        other.pause()
+    wait_until(lambda: trial.rig.job(trial.job).detail == NO_WORKER)
+    time.sleep(random.uniform(0, 8))
+    link("up")
+    trial.back()
+    trial.wait_for_progress()
+    for other in others:
+        other.resume()
+
+
+def late_answers(trial: Trial[Cluster]) -> None:
+    worker = _paused_at_work(trial.rig, random.choice(trial.rig.workers))
+    trial.struck()
+    trial.back()
+    _wait_until_resent(trial)
+    worker.resume()
+    wait_until(lambda: trial.rig.is_working(worker))
+
+
+def duplicate_answers(trial: Trial[Cluster]) -> None:
+    """For a while, whatever is seen in the queue is queued once more."""
+    broker, copied = Broker(trial.rig.redis.url), set()
+
+    def copy() -> int:
+        for batch, message in broker.queued().items():
+            if batch not in copied:
+                trial.rig.keys.lpush(broker.queue, message)
+                copied.add(batch)
+        return len(copied)
+
+    trial.back()
+    wait_until(lambda: copy() >= 5)
+    trial.struck()
+    broker.close()
+
+
+def poison_request(trial: Trial[Cluster]) -> None:
+    poisoned = trial.rig.submit(trial.dataset, spec_of(trial.seed) | {"metric": POISON})
+    wait_until(lambda: trial.rig.coordinators_said(f"job {poisoned}: a worker's process died"))
+    trial.struck()
+    trial.back()
+    job = trial.rig.ended(poisoned)
+    assert job.status == "failed"
+    assert "died" in str(job.error)
+
+
+def disk_full(trial: Trial[Embedded]) -> None:
+    """`rig.disk` must be a small file system of its own."""
+    rig = trial.rig
+    with rig.database.read() as connection:
+        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")  # or SQLite writes on in the room it has
+    ballast = rig.disk / "ballast"
+    try:
+        ballast.write_bytes(bytes(2**26))
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+    wait_until(lambda: re.search(f"job {trial.job}: .*disk is full", rig.api.log))
+    trial.struck()
+    datasets = rig.client.get("/v1/datasets").json()["total"]
+    table = b"a,b\n" + b"".join(b"%d,%d\n" % (row, row % 7) for row in range(20_000))
+    refusal = rig.client.post("/v1/datasets", files={"file": ("more.csv", table)})
+    assert refusal.status_code in (503, 507), refusal.text
+    assert "disk is full" in refusal.json()["detail"]
+    ballast.unlink()
+    trial.back()
+    assert rig.client.get("/v1/datasets").json()["total"] == datasets
+    with rig.database.read() as connection:
+        assert connection.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
+
+
+def _start(processes: Sequence[Process]) -> None:
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.wait_ready()
+
+
+def _paused_at_work(cluster: Cluster, worker: Process) -> Process:
+    def caught() -> bool:
+        worker.pause()
+        time.sleep(0.02)  # for an answer that is on its way
+        if not (working := cluster.is_working(worker)):
+            worker.resume()
+        return working
+
+    wait_until(caught)
+    return worker
+
+
+def _holder(trial: Trial[Cluster]) -> Process:
+    return next(process for process in trial.rig.coordinators if f"job {trial.job}: running" in process.log)
+
+
+def _wait_until_resent(trial: Trial[Cluster]) -> None:
+    wait_until(lambda: trial.rig.coordinators_said(f"job {trial.job}: batch"))
+
+
+def _wait_until_resumed_from_log(trial: Trial[Cluster]) -> None:
+    resumed = re.compile(f"job {trial.job}: running, with [1-9]")
+    wait_until(lambda: any(resumed.search(process.log) for process in trial.rig.coordinators))

@@ -1,0 +1,63 @@
+"""Real processes, PostgreSQL and Redis. `Trial.run` checks that the fault struck mid-job, and compares the results."""
+
+import subprocess
+import sys
+
+import pytest
+
+from benchmarks.cluster import faults
+from benchmarks.cluster.rig import small_cluster
+from benchmarks.cluster.trial import Trial
+from leanfit.release import VERSION
+from tests.servers import wait_until
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with small_cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        faults.worker_killed,
+        faults.coordinator_killed,
+        faults.coordinator_paused,
+        faults.redis_wiped,
+        faults.coordinator_terminated,
+        faults.poison_request,
+    ],
+)
+def test_a_job_ends_with_the_result_of_an_undisturbed_run(cluster, fault):
+    trial = Trial(cluster, seed=0)
+    trial.run(fault)
+
+    assert cluster.job(trial.job).status == "done"
+    assert all(process.popen.poll() is None for process in cluster.processes)
+    assert any(f"batch {trial.job}" in one.log or f"job {trial.job}" in one.log for one in cluster.coordinators)
+    for process in cluster.processes:
+        for secret in (cluster.redis.password, cluster.postgres.password, cluster.environment["LEANFIT_TOKEN"]):
+            assert secret not in process.log
+
+
+def test_workers_are_listed_and_one_that_is_stopped_leaves_the_list(cluster):
+    def listed():
+        return [(one["release"], one["slots"]) for one in cluster.client.get("/v1/workers").json()["items"]]
+
+    wait_until(lambda: listed() == [(VERSION, 1)] * 2)
+    assert cluster.workers[0].terminate() == 0
+    assert listed() == [(VERSION, 1)]
+    cluster.workers[0].start()
+    wait_until(lambda: len(listed()) == 2)
+
+
+def test_a_worker_of_another_release_is_refused_by_name(cluster):
+    older = "import leanfit.release as r; r.VERSION = '0.0.1'; from leanfit_cli.main import main; main()"
+    wait_until(lambda: cluster.keys.exists(f"leanfit:releases:{VERSION}"))
+    command = [sys.executable, "-c", older, "worker"]
+    ended = subprocess.run(command, env=cluster.environment, capture_output=True, text=True, timeout=120)
+
+    assert ended.returncode == 2
+    assert "This worker is leanfit 0.0.1" in ended.stderr
+    assert f"is leanfit {VERSION}. Install" in ended.stderr
