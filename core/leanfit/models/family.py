@@ -97,6 +97,10 @@ class Family(ABC):
         """(inputs,): how much the model leans on each input; None if the family cannot tell."""
         return None
 
+    def linear(self, arrays: Arrays) -> tuple[Floats, Floats] | None:
+        """Coefficients (inputs, outputs) and an intercept, if the model is those alone. Classes then take a softmax."""
+        return None
+
     def check(self, arrays: Arrays, inputs: int, outputs: int) -> bool:
         """Whether arrays from a file are safe to hand to `predict`, which may index with them unchecked."""
         return True

@@ -10,7 +10,6 @@ class Linear(Family):
     """Its arrays are `coefficients` (inputs, outputs) and `intercept` (outputs,)."""
 
     def linear(self, arrays: Arrays) -> tuple[Floats, Floats]:
-        """The coefficients and the intercept. For classes they give the logits of a softmax."""
         return arrays["coefficients"], arrays["intercept"]
 
     def predict(self, arrays: Arrays, x: Floats) -> Floats:
