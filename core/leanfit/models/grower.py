@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from leanfit.arrays import Arrays, Floats
+from leanfit.arrays import Arrays, Floats, Ints
 from leanfit.compiled import kernel
 from leanfit.models.family import Sample
 from leanfit.models.lanes import (
@@ -28,6 +28,7 @@ from leanfit.models.trees import LEAF, shares
 
 NO_SPLIT, ALL_CONSTANT = -1.0, -2.0
 """In place of a gain: no cut leaves enough rows on both sides; no input that was tried varies."""
+ROW_BITS = 2**32 - 1
 SETTLED = 0.05
 """M5' does not split a node whose standard deviation is under this share of the root's."""
 
@@ -53,9 +54,8 @@ class _Work(NamedTuple):
     y: Any
     given_weights: Any
     by_group: Any
-    order: Any  # (inputs, rows): the rows by ascending value; empty with random cuts, as are the next two
-    rank: Any
-    ascending: Any
+    keys: Any  # (inputs, rows), ascending: see `_sorted_keys`; empty with random cuts, as is `rank`
+    rank: Any  # (inputs, rows): each row's place among the keys
     state: Any
     weights: Any
     rows: Any  # (2, rows): a split moves a node's rows, in order, to the other half
@@ -63,7 +63,7 @@ class _Work(NamedTuple):
     drawn: Any  # a permutation of the inputs, whose head is the node's draw
     wanted: Any  # for each block, a bit for each lane that was drawn
     marks: Any  # a bit for each rank in the node, then a bit for each of those words that is not zero
-    ranks: Any
+    ordered: Any  # the node's keys in one input, ascending
     sums: Any  # (2, classes): the weights on each side of a cut
     roots: Any
     feature: Any
@@ -83,20 +83,16 @@ class _Node(NamedTuple):
 def grow(sample: Sample, growth: Growth, seed: int) -> Arrays:
     """The trees, whose leaves hold the mean target or the share of each class, and the inputs' `importance`."""
     (inputs, size), classes = sample.x.shape, sample.classes
-    sortable = sample.x[: 0 if growth.random_cuts else inputs].astype(np.float32, order="C")
-    order = np.argsort(sortable, axis=1, kind="stable").astype(np.int32)
-    rank = np.empty_like(order)
-    rank[np.arange(len(order))[:, None], order] = np.arange(size)
-    sortable.sort(axis=1)
+    keys = _sorted_keys(sample.x[: 0 if growth.random_cuts else inputs])
     leaves = growth.trees * max(size // growth.min_leaf, 1)  # pages that are never written cost nothing
     work = _Work(
         size, inputs, classes, _in_blocks(sample.x),
         y=np.array(sample.y, np.float64), given_weights=np.array(sample.weights, np.float64),
         by_group=np.argsort(sample.y, kind="stable") if classes > 2 else np.arange(size),
-        order=order, rank=rank, ascending=sortable, state=np.array([seed % 2**64], np.uint64),
+        keys=keys, rank=np.empty(keys.shape, np.int32), state=np.array([seed % 2**64], np.uint64),
         weights=np.empty(size), rows=np.empty(2 * size, np.int32), pending=np.empty(3 * size + 3, np.int64),
         drawn=np.arange(inputs), wanted=np.zeros(inputs // WIDTH + 1, np.uint16),
-        marks=np.zeros(size // 32 + 2, np.int64), ranks=np.empty(size, np.int32), sums=np.empty(2 * classes),
+        marks=np.zeros(size // 32 + 2, np.int64), ordered=np.empty(size, np.int64), sums=np.empty(2 * classes),
         roots=np.empty(growth.trees, np.int32), feature=np.empty(2 * leaves, np.int32),
         threshold=np.empty(2 * leaves), child=np.empty(2 * leaves, np.int32),
         values=np.empty((leaves, max(classes, 1))), gains=np.zeros(inputs),
@@ -104,6 +100,16 @@ def grow(sample: Sample, growth: Growth, seed: int) -> Arrays:
     nodes, leaves = _grow_trees(work, growth)
     arrays = {name: getattr(work, name)[:nodes] for name in ("feature", "threshold", "child")}
     return arrays | {"roots": work.roots, "values": work.values[:leaves], "importance": shares(work.gains)}
+
+
+def _sorted_keys(x: Floats) -> Ints:
+    """A key has the row in its low 32 bits, under 32 that compare as the row's value does."""
+    bits = (x.astype(np.float32, order="C") + 0.0).view(np.int32)  # adding zero turns -0.0 into 0.0
+    keys: Ints = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64)
+    keys <<= 32
+    keys |= np.arange(x.shape[1])
+    keys.sort(axis=1)
+    return keys
 
 
 def _in_blocks(x: Floats) -> Any:
@@ -124,6 +130,11 @@ def _random(state: Any) -> int:
     bits = (state[0] ^ (state[0] >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return np.int64(bits >> np.uint64(32))  # type: ignore[return-value]
+
+
+@kernel
+def _value(work: _Work, feature: int, row: int) -> float:
+    return work.x[(feature // WIDTH * work.size + row) * WIDTH + feature % WIDTH]  # type: ignore[no-any-return]
 
 
 @kernel
@@ -172,8 +183,8 @@ def _random_cut(
 
 
 @kernel
-def _sort_ranks(work: _Work, node: _Node, base: int) -> None:
-    """The node's ranks in one input, ascending. They are distinct, so setting and reading bits sorts them."""
+def _order(work: _Work, node: _Node, base: int) -> None:
+    """Fills `ordered`. Ranks are distinct, so setting a bit for each and reading the bits back sorts them."""
     marks, words, count = work.marks, (work.size >> 6) + 1, 0
     for at in range(node.start, node.start + node.size):
         rank = work.rank[base + work.rows[at]]
@@ -185,7 +196,7 @@ def _sort_ranks(work: _Work, node: _Node, base: int) -> None:
             word = page * 64 + lowest_bit(used)
             bits, marks[word] = marks[word], 0
             while bits:
-                work.ranks[count] = word * 64 + lowest_bit(bits)
+                work.ordered[count] = work.keys[base + word * 64 + lowest_bit(bits)]
                 bits &= bits - 1
                 count += 1
             used &= used - 1
@@ -194,9 +205,9 @@ def _sort_ranks(work: _Work, node: _Node, base: int) -> None:
 @kernel
 def _best_cut(work: _Work, node: _Node, growth: Growth, feature: int, spread: float) -> tuple[float, float, int]:
     """The best cut of one input: its gain, where it is, and the rows on its left. `spread` is the sum of squares."""
-    base, ranks, sums, classes = feature * work.size, work.ranks, work.sums, work.classes
-    _sort_ranks(work, node, base)
-    if work.ascending[base + ranks[0]] == work.ascending[base + ranks[node.size - 1]]:
+    ordered, sums, classes = work.ordered, work.sums, work.classes
+    _order(work, node, feature * work.size)
+    if ordered[0] >> 32 == ordered[node.size - 1] >> 32:
         return ALL_CONSTANT, 0.0, 0
     left = left_weight = left_squares = squares = 0.0
     if classes > 2:
@@ -208,7 +219,7 @@ def _best_cut(work: _Work, node: _Node, growth: Growth, feature: int, spread: fl
             squares += sums[classes + group] ** 2
     best, count, right_squares = NO_SPLIT, 0, squares
     for at in range(node.size - growth.min_leaf):
-        row = work.order[base + ranks[at]]
+        row = ordered[at] & ROW_BITS
         weight, residual = work.weights[row], work.y[row] - node.mean
         left, left_weight = left + weight * residual, left_weight + weight
         right_weight = node.weight - left_weight
@@ -224,13 +235,16 @@ def _best_cut(work: _Work, node: _Node, growth: Growth, feature: int, spread: fl
             gain -= np.sqrt(max(right_weight * (spread - left_squares) - left * left, 0.0))
         else:
             gain = left * left * node.weight / (left_weight * right_weight)
-        distinct = work.ascending[base + ranks[at]] < work.ascending[base + ranks[at + 1]]
+        distinct = ordered[at] >> 32 != ordered[at + 1] >> 32
         better = (gain > best) & distinct & (at + 1 >= growth.min_leaf) & (right_weight > 0)
         best, count = gain if better else best, at + 1 if better else count
     if not count:
         return NO_SPLIT, 0.0, 0
-    below, above = work.ascending[base + ranks[count - 1]], work.ascending[base + ranks[count]]
-    return max(best, 0.0), 0.5 * below + 0.5 * above, count
+    below = _value(work, feature, ordered[count - 1] & ROW_BITS)
+    above = _value(work, feature, ordered[count] & ROW_BITS)
+    # A hair over halfway, so that a new value that is just halfway goes left however it was rounded.
+    cut = 0.5 * below + 0.5 * above + 2.0**-22 * max(-below, above)
+    return max(best, 0.0), cut if cut < above else below, count
 
 
 @kernel
@@ -282,6 +296,9 @@ def _grow_trees(arrays: _Work, growth: Growth) -> tuple[int, int]:
     work = pointers(arrays)
     rows, pending, y, weights = work.rows, work.pending, work.y, work.weights
     nodes, leaves, settled = 0, 0, 0.0
+    for base in range(0, arrays.keys.size, work.size):
+        for place in range(work.size):
+            work.rank[base + (work.keys[base + place] & ROW_BITS)] = place
     for tree in range(growth.trees):
         work.roots[tree] = nodes
         pending[0], pending[1], pending[2] = nodes, 0, _draw_rows(work, growth.bootstrap)
@@ -313,9 +330,9 @@ def _grow_trees(arrays: _Work, growth: Growth) -> tuple[int, int]:
             left = start + work.size if start < work.size else start - work.size
             pending[top], pending[top + 1], pending[top + 2] = nodes + 1, left + count, size - count
             pending[top + 3], pending[top + 4], pending[top + 5] = nodes, left, count
-            right, column = left + count, feature // WIDTH * work.size * WIDTH + feature % WIDTH
+            right = left + count
             for at in range(start, start + size):
-                goes_left = np.int64(work.x[column + rows[at] * WIDTH] <= cut)
+                goes_left = np.int64(_value(work, feature, rows[at]) <= cut)
                 rows[right + ((left - right) & -goes_left)] = rows[at]
                 left, right = left + goes_left, right + 1 - goes_left
             work.feature[index], work.threshold[index], work.child[index] = feature, cut, nodes

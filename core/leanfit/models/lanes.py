@@ -62,12 +62,14 @@ def fill(_: Any, value: Any) -> Any:
 
 @_primitive
 def load(_: Any, pointer: Any, offset: Any) -> Any:
-    """The 16 values from `pointer[offset]` on."""
+    """The 16 values, float32 or int32, from `pointer[offset]` on."""
+    kind = {types.float32: _FLOATS, types.int32: _WORDS}[pointer.dtype]
 
     def emit(builder: Any, start: Any, at: Any) -> Any:
-        return builder.load(builder.bitcast(builder.gep(start, [at]), _FLOATS.as_pointer()), align=4)
+        values = builder.load(builder.bitcast(builder.gep(start, [at]), kind.as_pointer()), align=4)
+        return values if kind is _FLOATS else builder.sitofp(values, _FLOATS)
 
-    return LANES(types.CPointer(types.float32), types.int64), _emitting(emit)
+    return LANES(pointer, types.int64), _emitting(emit)
 
 
 @_primitive
@@ -126,14 +128,15 @@ def uniform(_: Any, seed: Any) -> Any:
 
 @_primitive
 def add_four(_: Any, totals: Any, total_at: Any, terms: Any, term_at: Any) -> Any:
-    """`totals[total_at:][:4] += terms[term_at:][:4]` in one instruction, for two pointers of one float type."""
+    """`totals[total_at:][:4] += terms[term_at:][:4]` in one instruction, for two pointers to int32."""
 
     def emit(builder: Any, *values: Any) -> Any:
-        four = ir.VectorType(values[0].type.pointee, 4).as_pointer()
+        four = ir.VectorType(ir.IntType(32), 4).as_pointer()
         total, term = (builder.bitcast(builder.gep(values[at], [values[at + 1]]), four) for at in (0, 2))
-        builder.store(builder.fadd(builder.load(total, align=4), builder.load(term, align=4)), total, align=4)
+        builder.store(builder.add(builder.load(total, align=4), builder.load(term, align=4)), total, align=4)
 
-    return types.void(totals, types.int64, totals, types.int64), _emitting(emit)
+    words = types.CPointer(types.int32)
+    return types.void(words, types.int64, words, types.int64), _emitting(emit)
 
 
 @_primitive
@@ -141,15 +144,22 @@ def pointers(_: Any, record: Any) -> Any:
     """A named tuple with each C-ordered array as a bare pointer, indexed flat. The caller keeps the arrays alive.
 
     An array costs two atomic reference counts and seven words each time it is handed on; a pointer, one word.
+    An array of records stays one, as Numba cannot point to a record, but is no longer counted.
     """
-    bare = [types.CPointer(kind.dtype) if isinstance(kind, types.Array) else kind for kind in record]
-    result = types.BaseTuple.from_types(bare, record.instance_class)
 
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        members = [
-            context.make_array(kind)(context, builder, member).data if isinstance(kind, types.Array) else member
-            for kind, member in zip(record, cgutils.unpack_tuple(builder, values[0]), strict=True)
-        ]
-        return context.make_tuple(builder, result, members)
+    def bare(kind: Any) -> Any:
+        plain = isinstance(kind, types.Array) and not isinstance(kind.dtype, types.Record)
+        return types.CPointer(kind.dtype) if plain else kind
 
-    return result(record), generate
+    def stripped(context: Any, builder: Any, kind: Any, member: Any) -> Any:
+        if not isinstance(kind, types.Array):
+            return member
+        array = context.make_array(kind)(context, builder, member)
+        array.meminfo = cgutils.get_null_value(array.meminfo.type)
+        return array._getvalue() if bare(kind) == kind else array.data
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        members = zip(record, cgutils.unpack_tuple(builder, values[0]), strict=True)
+        return context.make_tuple(builder, signature.return_type, [stripped(context, builder, *m) for m in members])
+
+    return types.BaseTuple.from_types([bare(kind) for kind in record], record.instance_class)(record), generate

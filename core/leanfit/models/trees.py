@@ -37,6 +37,14 @@ def well_formed(arrays: Arrays, inputs: int) -> bool:
     return bool(np.where(feature == LEAF, holds_value, leads_on).all() and roots.min() >= 0 and roots.max() < nodes)
 
 
+def unrounded(threshold: Floats) -> Floats:
+    """The thresholds that part values as they are just as these part them once rounded to float32."""
+    nearest = threshold.astype(np.float32)
+    below = np.where(nearest > threshold, np.nextafter(nearest, -np.inf), nearest)
+    halfway: Floats = (below.astype(np.float64) + np.nextafter(below, np.inf)) / 2
+    return halfway
+
+
 def shares(gains: Floats) -> Floats:
     """Each input's share of what all splits gained; zeros if nothing was split."""
     return gains / (gains.sum() or 1.0)
