@@ -59,6 +59,8 @@ LINES = [f"S{i},{i * 37 % 101 / 8},{'ab'[i % 2]},2024-01-{1 + i % 28:02},{i % 3}
 CHANGES = {
     "nothing": ("", "", True),
     "missing": ("S150,12.0", "S150,NA", True),
+    "dash": ("S150,12.0", "S150,-", True),
+    "stray date": ("2024-01-28", "soon", True),
     "stray": ("S150,12.0", "S150,oops", True),
     "underscore": ("S150,12.0", "S150,1_2", True),
     "spaces": ("S150,12.0,a", "S150, 12.0 , a ", True),
@@ -86,6 +88,7 @@ def test_the_quick_way_through_large_files_gives_the_same_table(change, only, mo
 
     grids, read_bulk = [], bulk.read_bulk
     monkeypatch.setattr(text, "BULK_CELLS", 0)
+    monkeypatch.setattr(bulk, "_PART_BYTES", 0)
     monkeypatch.setattr(bulk, "read_bulk", lambda *args: grids.append(read_bulk(*args)) or grids[0])
     quick = read_table(data, target="y", only=only)
     assert (grids[0] is not None) == regular

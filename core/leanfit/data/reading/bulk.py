@@ -1,6 +1,7 @@
 """The quick way through a large, regular text file. Whatever is irregular is left to `rows`."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,10 @@ from leanfit.data.reading.numbers import COMMON_MISSING, plain_numbers
 from leanfit.data.reading.records import count_byte, split_rows
 from leanfit.data.reading.rows import Rows, footer_note, is_blank
 
-_MOST_RETRIES = 5
+_MOST_RETRIES = 6
+_MOST_THREADS = 8
+_PART_BYTES = 2**20
+_NUMBER = pa.float64()
 _PROBE_ROWS = 12
 
 
@@ -35,15 +39,13 @@ def read_bulk(data: bytes, separator: str, top: Rows, layout: Layout, request: R
     # Arrow does not see a quote that follows a space.
     if separator != SPACES and data.find(b'"', start) >= 0 and data.find(f'{separator} "'.encode(), start) >= 0:
         return None
-    table = _parse(pa.py_buffer(data)[start:end], separator, layout, _types(first, layout, request, decimal), decimal)
-    if table is None or table.num_rows != count_byte(memoryview(data)[start:end], "\n") + 1:
+    parts = _Parts(data, start, end, len(layout.names))
+    cells = _parse(parts, separator, layout.names, _types(first, layout, request, decimal), decimal)
+    if cells is None or _repeats_header(cells, layout):
         return None
-    cells = {name: arrow_cells(column) for name, column in zip(table.column_names, table.columns, strict=True)}
-    if _repeats_header(cells, layout):
-        return None
-    notes = (footer_note(top.lines[layout.start] + table.num_rows),) if has_footer else ()
-    kept = np.flatnonzero(~_blank_rows(cells, table.num_rows, data, start, separator))
-    if len(kept) < table.num_rows:
+    notes = (footer_note(top.lines[layout.start] + parts.rows[-1]),) if has_footer else ()
+    kept = np.flatnonzero(~_blank_rows(cells, parts.rows[-1], data, start, separator))
+    if len(kept) < parts.rows[-1]:
         cells = {name: _take(column, kept) for name, column in cells.items()}
     return Grid(layout.names, cells, kept + 1, "text", layout.notes + notes, layout.unnamed, decimal=decimal)
 
@@ -74,34 +76,71 @@ def _types(first: list[Any], layout: Layout, request: Request, decimal: str) -> 
             # A target of many values is no class, so its spelling does not matter.
             spelt = name in labelled and (name != request.target or len(set(cells)) < _PROBE_ROWS)
             long = numbers is not None and numbers[0] >= 2**53 and named_as_identifier(name)
-            types[name] = pa.string() if numbers is None or spelt or long else pa.float64()
+            types[name] = pa.string() if numbers is None or spelt or long else _NUMBER
             if name not in labelled and not request.options.missing and all(map(PLAIN_ISO.fullmatch, cells)):
                 types[name] = pa.timestamp("us")
     return types
 
 
-def _parse(body: Any, separator: str, layout: Layout, types: dict[str, Any], decimal: str) -> Any:
-    """An Arrow table, or None. A column that turns out not to hold plain numbers is read again as text."""
-    block = min(max(2**20, 2**14 * len(layout.names)), 2**28)
+class _Parts:
+    """The data in runs of whole lines, small enough to stay in cache. Part i starts at row `rows[i]`."""
+
+    def __init__(self, data: bytes, start: int, end: int, width: int) -> None:
+        self.buffers = []
+        self.rows = [0]
+        while start < end:
+            stop = data.find(b"\n", start + max(_PART_BYTES, 2**9 * width), end)
+            stop = end if stop < 0 else stop + 1
+            part = memoryview(data)[start:stop]
+            self.buffers.append(part)
+            self.rows.append(self.rows[-1] + count_byte(part[:-1], "\n") + 1)
+            start = stop
+
+
+def _parse(
+    parts: _Parts, separator: str, names: list[str], types: dict[str, Any], decimal: str
+) -> dict[str, Cells] | None:
+    """A column that turns out not to hold plain numbers is read again as text."""
+    # Looking for "-" and "." slows every number, so they are looked for only after a failure.
+    nulls = [cell for cell in COMMON_MISSING if not cell.startswith(("-", "."))]
+    read = csv.ReadOptions(column_names=names, block_size=2**30, use_threads=False)
+    parse = csv.ParseOptions(delimiter=separator, ignore_empty_lines=False)
     for _ in range(_MOST_RETRIES if types else 0):
+        convert = csv.ConvertOptions(
+            column_types=types, include_columns=list(types), null_values=nulls, decimal_point=decimal
+        )
         try:
-            return csv.read_csv(
-                pa.BufferReader(body),
-                csv.ReadOptions(column_names=layout.names, block_size=block, use_threads=False),
-                csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-                csv.ConvertOptions(
-                    column_types=types,
-                    include_columns=list(types),
-                    null_values=list(COMMON_MISSING),
-                    decimal_point=decimal,
-                ),
-            )
+            return _parse_parts(parts, (read, parse, convert), types)
         except pa.ArrowInvalid as error:
             column = re.match(r"In CSV column #(\d+)", str(error))
             if column is None:
                 break
-            types[layout.names[int(column[1])]] = pa.string()
+            if len(nulls) == len(COMMON_MISSING):
+                types[names[int(column[1])]] = pa.string()
+            nulls = list(COMMON_MISSING)
     return None
+
+
+def _parse_parts(parts: _Parts, options: tuple[Any, ...], types: dict[str, Any]) -> dict[str, Cells]:
+    names = list(types)
+    numeric = [place for place, kind in enumerate(types.values()) if kind == _NUMBER]
+    others = sorted(set(range(len(names))).difference(numeric))
+    numbers = np.empty((len(numeric), parts.rows[-1]))
+
+    def parse_part(buffer: memoryview, start: int, end: int) -> Any:
+        table = csv.read_csv(pa.BufferReader(buffer), *options)
+        if table.num_rows != end - start:
+            raise pa.ArrowInvalid("a row spans several lines")
+        if numeric:
+            (batch,) = table.select(numeric).combine_chunks().to_batches()
+            numbers[:, start:end] = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy().T
+        return table.select(others)
+
+    with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
+        rest = pa.concat_tables(pool.map(parse_part, parts.buffers, parts.rows, parts.rows[1:]))
+        cells: dict[int, Cells] = dict(zip(others, pool.map(arrow_cells, rest.columns), strict=True))
+    cells.update(zip(numeric, numbers, strict=True))
+    return {name: cells[place] for place, name in enumerate(names)}
 
 
 def _repeats_header(cells: dict[str, Cells], layout: Layout) -> bool:
