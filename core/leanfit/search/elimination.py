@@ -1,0 +1,92 @@
+"""Recursive feature elimination with cross-validation, after an optional filter."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from leanfit.arrays import Bools, Floats
+from leanfit.data.folds import Rows
+from leanfit.evaluation.design import folds_of
+from leanfit.evaluation.requests import Fit, Fits, Rank, RankMethod
+from leanfit.search.steps import Steps, ask, side_by_side
+from leanfit.search.strategy import Context, Pick
+from leanfit.stats.metrics import METRICS
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """The survivors on all of the search's rows, with the loss of the inner folds' own survivors at that step."""
+
+    pick: Pick
+    allowed: bool
+    """False while more columns remain than the job may choose."""
+
+
+class Path:
+    """The elimination on one set of rows."""
+
+    def __init__(self, context: Context, rows: Rows) -> None:
+        self._context = context
+        self._rows = rows
+        # Shuffled, as on a wide table many columns tie at no importance.
+        self._order = np.random.default_rng(context.seed).permutation(context.space.genes)
+        self._fits: dict[bytes, Fits] = {}
+
+    @property
+    def evaluations(self) -> int:
+        return len(self._fits)
+
+    def filter(self, method: RankMethod) -> Steps[None]:
+        ranking = yield from ask(Rank(self._rows, method, np.ones(len(self._context.problem.x), bool)))
+        self._order = self._context.space.order(ranking.merit)
+
+    def step(self, size: int, rerank: bool) -> Steps[tuple[Bools, bool, Floats]]:
+        """Keeps the best `size` columns. Returns the subset, whether it is allowed, and its held-out predictions."""
+        space = self._context.space
+        allowed = space.leading(self._order, size) if size <= space.limits.most else None
+        self._order = self._order[np.argsort(~np.isin(self._order, space.limits.kept), kind="stable")]
+        fitting = np.searchsorted(np.cumsum(space.limits.sizes[self._order]), size, side="right")
+        alive = self._order[: max(fitting, len(space.limits.kept), 1)]
+        survivors = space.masks(alive[None])[0]
+        if rerank:
+            merit = np.bincount(space.gene_of, (yield from self._fit(survivors, True)).importance[0])
+            alive[:] = alive[np.argsort(-merit[alive], kind="stable")]
+        # `budget` or `together` may rule the survivors out; the nearest allowed subset is then scored for them.
+        mask = survivors if allowed is None else allowed
+        return mask, allowed is not None, (yield from self._fit(mask, False)).predictions[0]
+
+    def _fit(self, mask: Bools, with_importance: bool) -> Steps[Fits]:
+        context, known = self._context, self._fits.get(mask.tobytes())
+        if known is None or (with_importance and not known.importance.size):
+            request = Fit(self._rows, context.candidates(mask[None]), context.seed, with_importance=with_importance)
+            known = self._fits[mask.tobytes()] = yield from ask(request)
+        return known
+
+
+class Elimination:
+    """Each inner fold eliminates by itself, so that no step's score has seen its test rows."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        folds, self._truth = folds_of(context.problem, context.rows, context.split)
+        scopes = [context.rows, *(context.rows.within(context.split, fold) for fold in range(folds.total))]
+        self._paths = [Path(context, rows) for rows in scopes]
+
+    @property
+    def evaluations(self) -> int:
+        return self._paths[0].evaluations
+
+    def filter(self, method: RankMethod) -> Steps[None]:
+        yield from side_by_side([path.filter(method) for path in self._paths])
+
+    def step(self, size: int, rerank: bool) -> Steps[Stage]:
+        (mask, allowed, _), *folds = yield from side_by_side([path.step(size, rerank) for path in self._paths])
+        loss = self._loss([predictions for *_, predictions in folds])
+        return Stage(Pick(self._context.candidates(mask[None]), loss), allowed)
+
+    def _loss(self, by_fold: Sequence[Floats]) -> float:
+        metric, predictions = METRICS[self._context.metric], np.concatenate(by_fold)
+        if not np.isfinite(predictions).all():
+            return np.inf
+        return metric.sign * float(metric.evaluate(self._truth, predictions[None])[0][0])

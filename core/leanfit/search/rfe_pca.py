@@ -1,0 +1,194 @@
+"""Zhang et al., Figure 2: filter, eliminate recursively, join principal components, and tune on a grid."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, JsonValue
+
+from leanfit.arrays import Floats
+from leanfit.data.folds import Rows
+from leanfit.data.problem import Dataset, Problem
+from leanfit.errors import InputError, JobError, LimitError
+from leanfit.evaluation.design import design_of
+from leanfit.evaluation.requests import Candidates
+from leanfit.models.family import Family
+from leanfit.models.settings import encode_settings
+from leanfit.result import Components, Generation
+from leanfit.search.elimination import Elimination, Stage
+from leanfit.search.grid import Grid
+from leanfit.search.space import ROUNDING
+from leanfit.search.steps import Steps, TimeUp
+from leanfit.search.strategy import Context, Outcome, Pick, SearchSettings, Strategy
+from leanfit.spec.job import JobSpec
+from leanfit.stats.components import principal_axes, suitability
+from leanfit.stats.metrics import METRICS
+
+PAPER_COMPONENTS = 2
+FOREST_GRID: dict[str, list[JsonValue]] = {"trees": [15, 50, 100], "max_features": [None, 0.15, 0.5]}
+TUNED_COUNTS = 3
+"""The grid tries the counts of columns that scored best in the elimination, this many of them."""
+MOST_SETTINGS = 1000
+
+
+class Settings(SearchSettings):
+    filter: Literal["none", "variance", "chi2"] = "none"
+    filter_share: float = Field(0.5, gt=0, le=1)
+    eliminate: bool = True
+    step: float = Field(0.2, ge=0, lt=1)
+    one_by_one: int = Field(50, ge=1)
+    components: int | None = Field(None, ge=0, le=50)
+    tuning: Literal["grid", "halving", "none"] = "grid"
+    grid: dict[str, list[JsonValue]] | None = None
+
+
+class RfePca(Strategy):
+    settings = Settings
+
+    def complete(self, spec: JobSpec, dataset: Dataset) -> JobSpec:
+        search = spec.search
+        if search["components"] is None:
+            # Components need every column, which is not what someone who limits or prices the columns is after.
+            sparing = spec.size or spec.max_size or spec.costs or spec.budget is not None
+            search = search | {"components": 0 if sparing else min(PAPER_COMPONENTS, len(dataset.columns) - 1)}
+        return spec.filled(model="forest", cv="5-fold").model_copy(update={"search": search})
+
+    def check(self, spec: JobSpec, dataset: Dataset, family: Family) -> None:
+        settings, problem = Settings.model_validate(spec.search), dataset.problem
+        affords_all = spec.budget is None or dataset.costs.sum() <= spec.budget * ROUNDING
+        if settings.components and not affords_all:
+            raise InputError(
+                'Components need every column, and "budget" does not pay for all. Set "search.components" to 0.',
+                "search.components",
+            )
+        if settings.eliminate and type(family).importance is Family.importance:
+            raise InputError(
+                f'The model "{family.name}" cannot rank columns. Choose another, such as "forest", or set '
+                '"search.eliminate" to false.',
+                "model",
+            )
+        takes_all = affords_all and (spec.size or spec.max_size or len(problem.x)) >= len(problem.x)
+        if not (settings.eliminate or settings.filter != "none" or takes_all):
+            raise InputError(
+                'Nothing is left to choose the columns. Set "search.filter", or leave "search.eliminate" on.',
+                "search.eliminate",
+            )
+        if settings.filter == "chi2" and (not problem.classes or (problem.x < 0).any()):
+            negative = dataset.names((problem.x < 0).any(axis=1))
+            cause = f'values of 0 or more, and "{negative[0]}" has lower ones' if problem.classes else "classes"
+            raise InputError(f'The filter "chi2" needs {cause}. Use "variance" or "none".', "search.filter")
+        _tried_settings(settings, spec, family)
+
+    def search(self, context: Context) -> Steps[Outcome]:
+        settings, elimination = Settings.model_validate(context.spec.search), Elimination(context)
+        stages = yield from _eliminate(context, settings, elimination)
+        front: dict[int, Pick] = {}  # best first; of two equal ones, the smaller first
+        for pick in sorted((stage.pick for stage in stages if stage.allowed), key=lambda p: (p.loss, _size(p))):
+            if pick.loss < np.inf:
+                front.setdefault(_size(pick), pick)
+        if not front:
+            raise JobError(f'The model "{context.family.name}" gave no finite predictions. Try other settings.')
+        ranked = list(front.values())
+        grid, winner = Grid(context, _points(context, settings, ranked)), ranked[0]
+        if settings.components or settings.tuning != "none":
+            try:
+                tuned = yield from grid.best(halving=settings.tuning == "halving")
+            except TimeUp:
+                tuned = winner
+            winner = tuned if tuned.loss < np.inf else winner
+        sign, front[_size(winner)] = METRICS[context.metric].sign, winner
+        context.report(1.0, sign * winner.loss)
+        scored = sorted((stage.pick for stage in stages if stage.pick.loss < np.inf), key=_size, reverse=True)
+        history = [Generation(best=sign * p.loss, mean=sign * p.loss, size=_size(p), complexity=0) for p in scored]
+        evaluations, failures = elimination.evaluations + grid.evaluations, len(stages) - len(scored) + grid.failures
+        return Outcome(winner, [front[size] for size in sorted(front)], history, evaluations, failures)
+
+    def components(self, problem: Problem, winner: Pick) -> Components | None:
+        if not winner.candidate.components:
+            return None
+        design = design_of(problem, Rows())
+        variances = principal_axes(design.sample.x * design.coding.scale[:, None])[1]
+        # A category's indicators add up to a constant, which would leave the correlations without an inverse.
+        suited = suitability(design.sample.x[~problem.categorical[design.coding.source]])
+        return Components(
+            count=min(winner.candidate.components, len(variances)),
+            explained_variance=(variances / variances.sum()).tolist(),
+            kmo=suited.kmo if suited else None,
+            bartlett_chi2=suited.chi2 if suited else None,
+            bartlett_p=suited.p if suited else None,
+        )
+
+
+def _size(pick: Pick) -> int:
+    return int(pick.mask.sum())
+
+
+def _sizes(context: Context, settings: Settings) -> list[int]:
+    """How many columns remain at each step. The steps never jump over the most that may be chosen."""
+    limits, columns = context.space.limits, len(context.problem.x)
+    fewest = max(int(limits.sizes[limits.fallback].sum()), limits.least)
+    sizes = [columns if settings.filter == "none" else max(math.ceil(settings.filter_share * columns), fewest)]
+    if not settings.eliminate:
+        return [min(sizes[0], limits.most)]
+    while (size := sizes[-1]) > fewest:
+        stops = (stop for stop in (settings.one_by_one, limits.most, fewest) if stop < size)
+        dropped = max(int(settings.step * size), 1) if size > settings.one_by_one else 1
+        sizes.append(max(size - dropped, *stops))
+    return sizes
+
+
+def _eliminate(context: Context, settings: Settings, elimination: Elimination) -> Steps[list[Stage]]:
+    """The steps, or as many as there is time for."""
+    sizes, most, stages = _sizes(context, settings), context.space.limits.most, []
+    share = 0.9 if settings.tuning == "none" else 0.6
+    try:
+        if settings.filter != "none":
+            yield from elimination.filter(settings.filter)
+        for done, size in enumerate(sizes, 1):
+            stages.append((yield from elimination.step(size, rerank=done < len(sizes))))
+            if done == 1 and context.spec.time_limit and sizes[1:2] > [most]:
+                # An allowed subset from the first ranking, in case time runs out before the steps get down to one.
+                stages.append((yield from elimination.step(most, rerank=False)))
+            best = min((stage.pick.loss for stage in stages if stage.allowed), default=np.inf)
+            context.report(share * done / len(sizes), METRICS[context.metric].sign * best if best < np.inf else None)
+    except TimeUp:
+        if not any(stage.allowed for stage in stages):
+            raise
+    return stages
+
+
+def _tried_settings(settings: Settings, spec: JobSpec, family: Family) -> list[Floats]:
+    """The grid's combinations of the model's settings. By default, those of a forest that `params` leaves open."""
+    grid = settings.grid
+    if grid is None:
+        names = {setting.name for setting in family.settings}
+        grid = {key: values for key, values in FOREST_GRID.items() if key not in spec.params}
+        grid = grid if names >= FOREST_GRID.keys() else {}
+    if not all(grid.values()):
+        raise InputError('Each setting in "search.grid" needs at least one value.', "search.grid")
+    if math.prod(map(len, grid.values())) > MOST_SETTINGS:
+        raise LimitError(f'"search.grid" has more than {MOST_SETTINGS:,} combinations. Try fewer.', "search.grid")
+    combinations = (dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values()))
+    try:
+        return [encode_settings(family.settings, spec.params | combination) for combination in combinations]
+    except InputError as error:
+        raise InputError(f'In "search.grid": {error}', "search.grid") from None
+
+
+def _points(context: Context, settings: Settings, ranked: Sequence[Pick]) -> list[Candidates]:
+    """The grid, fewest columns and components first. Without tuning, it only joins the components to the best."""
+    most = settings.components or 0
+    if settings.tuning == "none":
+        return [replace(ranked[0].candidate, components=most)]
+    return [
+        Candidates(context.family, pick.candidate.masks, tried[None], components)
+        for pick in sorted(ranked[:TUNED_COUNTS], key=_size)
+        for components in range(min(most, 1), most + 1)
+        for tried in _tried_settings(settings, context.spec, context.family)
+    ]
+
+
+STRATEGY = RfePca()
