@@ -9,7 +9,6 @@ from leanfit.compiled import kernel
 from leanfit.data.folds import Folds
 from leanfit.models.algebra import FULL, gather, squared_distances, training_rows
 from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Family, Sample
-from leanfit.models.least_squares import blank_scores
 from leanfit.models.settings import Setting
 
 EQUAL, INVERSE, LINEAR = range(3)
@@ -40,7 +39,8 @@ class Neighbours(Family):
         return {**arrays, "key": key, "settings": settings.copy(), "outputs": np.array([max(sample.classes, 1)])}
 
     def predict(self, arrays: Arrays, x: Floats) -> Floats:
-        train = Sample(*(np.array(arrays[name], np.float64, order="C") for name in ("x", "y", "weights")), 0)
+        rows, y, weights = (np.array(arrays[name], np.float64, order="C") for name in ("x", "y", "weights"))
+        train = Sample(rows, y, weights, 0)
         keys = x[arrays["key"]].sum(axis=0)
         order, votes = np.argsort(keys), np.zeros((len(keys), arrays["outputs"][0]))
         train_keys = train.x[arrays["key"]].sum(axis=0)
@@ -69,7 +69,7 @@ class Neighbours(Family):
         rows, folds = len(task.sample.y), task.folds
         if min(rows, len(folds.test_rows) // folds.total * 10) > SORTED_ROWS:
             return super().cross_predict(task, batch)
-        votes = np.zeros_like(blank_scores(task, batch).predictions)
+        votes = np.zeros((len(batch.settings), len(folds.test_rows), max(task.sample.classes, 1)))
         _cross_predict(task.sample, folds, batch, np.zeros(rows), votes)
         return CrossPredictions(votes, 1 / batch.settings[:, 0])
 

@@ -25,7 +25,7 @@ SAFE_CHANGE = 0.75
 """A Newton step that moves no logit further always lowers the loss (Bach 2010, self-concordant analysis)."""
 MOST_STEPS = 100
 CHEAP_SIZE, CHUNK = 32, 256
-"""With more unknowns a class, the preconditioner is renewed only every third step. It is summed in chunks of rows."""
+"""With more unknowns, the preconditioner is renewed only every third step. It is summed in chunks of rows."""
 
 
 class _Fit(NamedTuple):
@@ -38,6 +38,8 @@ class _Fit(NamedTuple):
     """The coefficients, then room for five more vectors."""
     by_row: Floats
     """The logits, the probabilities, and room for three more."""
+    across: Floats
+    """(rows,): room for a sum over the classes."""
     factors: Floats
     chunks: Floats
 
@@ -45,8 +47,8 @@ class _Fit(NamedTuple):
 def _start(x: Floats, classes: int, c: float) -> _Fit:
     scores, size, rows = 1 if classes == 2 else classes, len(x) + 1, x.shape[1]
     z, penalty = np.empty((size, rows)), np.full(size, 1 / c)
-    z[0], z[1:], penalty[0] = 1.0, x, INTERCEPT_PENALTY
-    spaces = (6, scores * size), (5, scores * rows), (scores, size, size), (2, min(CHUNK, rows), size)
+    z[0], z[1:], penalty[0] = 1.0, x, INTERCEPT_PENALTY / max(c, 1.0)
+    spaces = (6, scores * size), (5, scores * rows), rows, (scores, size, size), (2, min(CHUNK, rows), size)
     return _Fit(z, penalty, *map(np.zeros, spaces))
 
 
@@ -69,7 +71,9 @@ class Logistic(Linear):
         weights = np.empty(len(sample.y))
         for at, settings in enumerate(batch.settings):
             x = sample.x[batch.inputs[batch.starts[at] : batch.starts[at + 1]]]
-            fit = _start(np.linalg.qr(x, "r") if len(x) > len(weights) else x, sample.classes, settings[0])
+            if len(x) > len(weights):
+                x = np.asarray(np.linalg.qr(x, "r"))
+            fit = _start(x, sample.classes, settings[0])
             out.complexity[at] = _cross_predict(fit, sample, task.folds, weights, out.predictions[at])
         return out
 
@@ -103,7 +107,7 @@ def _minimise(fit: _Fit, y: Floats, weights: Floats) -> None:
     _probabilities(fit, y, weights)
     for count in range(MOST_STEPS):
         _pull_back(fit, residuals, coefficients, descent)
-        if len(fit.z) <= CHEAP_SIZE or count % 3 == 0:
+        if len(coefficients) <= CHEAP_SIZE or count % 3 == 0:
             _precondition(fit, weights)
         _newton_step(fit, weights)
         largest = 0.0
@@ -128,23 +132,27 @@ def _minimise(fit: _Fit, y: Floats, weights: Floats) -> None:
 def _probabilities(fit: _Fit, y: Floats, weights: Floats) -> None:
     """The logits' probabilities, and the loss's derivative by each logit."""
     logits, chances, residuals = fit.by_row[0], fit.by_row[1], fit.by_row[3]
-    rows, binary = len(y), len(fit.factors) == 1
-    for cell in range(len(logits)):
-        chances[cell] = logits[cell]
-    exponentiate(chances, 1.0)  # a row's logits sum to zero, so some are not small
-    if binary:
-        for row in range(rows):
-            chances[row] /= 1.0 + chances[row]
-            residuals[row] = weights[row] * (chances[row] - y[row])
-        return
+    rows, scores, across = len(y), len(fit.factors), fit.across
     for row in range(rows):
-        total = 0.0
-        for label in range(len(fit.factors)):
-            total += chances[label * rows + row]
-        for label in range(len(fit.factors)):
-            cell = label * rows + row
-            chances[cell] /= total
-            residuals[cell] = weights[row] * (chances[cell] - (y[row] == label))
+        across[row] = 0.0  # the highest logit: zero is the other class's or, with many classes, their mean
+    for score in range(scores if scores > 1 else 0):
+        own = logits[score * rows :]
+        for row in range(rows):
+            across[row] = max(across[row], own[row])
+    for score in range(scores):
+        own, out = logits[score * rows :], chances[score * rows :]
+        for row in range(rows):
+            out[row] = own[row] - across[row]
+    exponentiate(chances, 1.0)
+    for row in range(rows):
+        across[row] = 1.0 if scores == 1 else 0.0
+    for score in range(scores):
+        axpy(across, 1.0, chances[score * rows :])
+    for score in range(scores):
+        own, out, label = chances[score * rows :], residuals[score * rows :], 1 if scores == 1 else score
+        for row in range(rows):
+            own[row] /= across[row]
+            out[row] = weights[row] * (own[row] - (y[row] == label))
 
 
 @kernel
@@ -208,7 +216,7 @@ def _newton_step(fit: _Fit, weights: Floats) -> None:
         for i in range(size):
             for score in range(len(fit.factors)):
                 axpy(moved[score * rows : (score + 1) * rows], direction[score * size + i], fit.z[i])
-        _curve(fit.by_row[1], weights, moved, fit.by_row[3])
+        _curve(fit.by_row[1], weights, moved, fit.across, fit.by_row[3])
         _pull_back(fit, fit.by_row[3], direction, bent)
         length, previous = -error / dot(direction, bent), error
         axpy(step, length, direction)
@@ -233,21 +241,19 @@ def _apply_preconditioner(factors: Floats, vector: Floats, out: Floats) -> None:
 
 
 @kernel
-def _curve(chances: Floats, weights: Floats, moved: Floats, out: Floats) -> None:
+def _curve(chances: Floats, weights: Floats, moved: Floats, mean: Floats, out: Floats) -> None:
     """How the loss's derivatives by the logits change, when the logits move by `moved`."""
-    rows, scores = len(weights), len(moved) // len(weights)
-    if scores == 1:
-        for row in range(rows):
-            out[row] = weights[row] * chances[row] * (1.0 - chances[row]) * moved[row]
-        return
+    rows = len(weights)
     for row in range(rows):
-        mean = 0.0
-        for score in range(scores):
-            cell = score * rows + row
-            mean += chances[cell] * moved[cell]
-        for score in range(scores):
-            cell = score * rows + row
-            out[cell] = weights[row] * chances[cell] * (moved[cell] - mean)
+        mean[row] = 0.0
+    for score in range(len(moved) // rows):
+        chance, move = chances[score * rows :], moved[score * rows :]
+        for row in range(rows):
+            mean[row] += chance[row] * move[row]
+    for score in range(len(moved) // rows):
+        chance, move, own = chances[score * rows :], moved[score * rows :], out[score * rows :]
+        for row in range(rows):
+            own[row] = weights[row] * chance[row] * (move[row] - mean[row])
 
 
 FAMILY = Logistic()

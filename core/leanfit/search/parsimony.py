@@ -75,9 +75,12 @@ def first_generation(count: int, tuned: int, space: SubsetSpace, random: np.rand
 
 
 def next_generation(
-    ranked: Population, settings: Settings, space: SubsetSpace, random: np.random.Generator
+    ranked: Population, anchor: int, settings: Settings, space: SubsetSpace, random: np.random.Generator
 ) -> Population:
-    """The elite and the children of a population that is sorted best first, all but the best few mutated."""
+    """The elite and the children of a population that is sorted best first, all but the best few mutated.
+
+    The individual with the lowest loss, at `anchor`, lives on too. Otherwise ReRank's bar would sink step by step.
+    """
     count, elite = settings.population, settings.survivors
     children = count - elite
     # The inverse of the truncated geometric distribution.
@@ -92,8 +95,10 @@ def next_generation(
     spared = min(SPARED, elite)
     luck = random.random((2, *tuning[spared:].shape))
     np.copyto(tuning[spared:], luck[1], where=luck[0] < settings.mutation)
-    luck = random.random(on[spared:].shape, np.float32)
+    luck = random.random(on[spared:].shape)
     np.copyto(on[spared:], luck < settings.mutation * _mutant_on(space), where=luck < settings.mutation)
+    if anchor >= spared:
+        tuning[-1], on[-1] = ranked.tuning[anchor], ranked.on[anchor]
     return Population(tuning.clip(0, 1), _made_valid(on, space, random))
 
 
@@ -170,15 +175,9 @@ class Parsimony(Strategy):
                 lowest, leanest, improved = scores.loss[best], sizes[leader], generation
             if generation - improved >= settings.patience:
                 break
-            # The lowest loss lives on as the first anchor. Otherwise the bar would sink with each generation.
-            anchor = population[np.array([best])]
-            population = next_generation(population[order[: settings.population]], settings, space, random)
-            population = Population(
-                np.vstack([population.tuning, anchor.tuning]), np.vstack([population.on, anchor.on])
-            )
+            population = next_generation(population[order], int((order == best).argmax()), settings, space, random)
         winner = Pick(last[0][:1], float(last[1][0]))
-        final = last[0][: settings.population], last[1][: settings.population]
-        return Outcome(winner, scorer.front(), history, scorer.evaluations, scorer.failures, final)
+        return Outcome(winner, scorer.front(), history, scorer.evaluations, scorer.failures, last)
 
 
 def _candidates(context: Context, ranges: Ranges, population: Population) -> Candidates:

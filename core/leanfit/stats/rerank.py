@@ -5,7 +5,8 @@ from scipy.special import stdtrit
 
 from leanfit.arrays import Bools, Floats, Ints
 
-SIGNIFICANCE = 0.05
+SIGNIFICANCE = 0.1
+"""Stricter on the simpler model than the usual 0.05, at which a test on ten folds misses real losses."""
 
 
 def significantly_worse(fold_loss: Floats) -> Bools:

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+
+from leanfit.models.knn import FAMILY
+from tests.models.samples import sample_of, settings_of
+
+
+def predictions(sample, new, **params):
+    return FAMILY.predict(FAMILY.fit(sample, settings_of(FAMILY, len(new), sample.classes, **params), 0), new)
+
+
+@pytest.mark.parametrize(("rows", "inputs", "k"), [(40, 3, 1), (40, 3, 7), (3000, 2, 5), (700, 6, 200)])
+@pytest.mark.parametrize("weights", ["equal", "inverse", "linear"])
+@pytest.mark.parametrize("classes", [0, 3])
+def test_predictions_agree_with_scikit_learn(rows, inputs, k, weights, classes):
+    sample, new = sample_of(rows, inputs, classes)._replace(weights=np.ones(rows)), sample_of(99, inputs, 0, seed=1).x
+    span = np.linalg.norm(np.ptp(sample.x, axis=1))
+    theirs = {"equal": "uniform", "inverse": "distance", "linear": lambda distances: 1 - distances / span}[weights]
+    reference = (KNeighborsClassifier if classes else KNeighborsRegressor)(k, weights=theirs).fit(sample.x.T, sample.y)
+    expected = reference.predict_proba(new.T) if classes else reference.predict(new.T)[:, None]
+    np.testing.assert_allclose(predictions(sample, new, k=k, weights=weights), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("k", [1, 4, 60, 5000])
+def test_every_row_as_near_as_the_last_votes_with_its_weight(k):
+    sample, new = sample_of(900, 2, 0), np.round(3 * sample_of(50, 2, 0, seed=1).x)
+    sample.x[:] = np.round(2 * sample.x)
+    distances = cdist(new.T, sample.x.T)
+    votes = (distances <= np.sort(distances)[:, [min(k, 900) - 1]]) * sample.weights
+    np.testing.assert_allclose(predictions(sample, new, k=k)[:, 0], votes @ sample.y / votes.sum(axis=1), atol=1e-12)
+
+
+def test_with_inverse_weights_a_training_row_gets_its_own_target():
+    sample = sample_of(30, 2, 0)
+    np.testing.assert_allclose(predictions(sample, sample.x, weights="inverse")[:, 0], sample.y, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("y", np.full(10, 3.0)), ("y", np.zeros(9)), ("key", [2]), ("outputs", [2]), ("settings", [0.0, 0.0])],
+)
+def test_arrays_that_would_index_out_of_bounds_fail_the_check(name, value):
+    arrays = FAMILY.fit(sample_of(10, 2, 3), settings_of(FAMILY, 2, 3), 0)
+    assert not FAMILY.check(arrays | {name: np.array(value)}, 2, 3)

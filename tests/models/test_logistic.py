@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from leanfit.models.family import Family
+from leanfit.models.logistic import FAMILY
+from tests.models.samples import batch_of, folds_of, sample_of, task_of
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+@pytest.mark.parametrize(("rows", "inputs"), [(80, 4), (20, 50), (600, 40)])
+@pytest.mark.parametrize("c", [0.01, 100.0])
+def test_probabilities_agree_with_scikit_learn(classes, rows, inputs, c):
+    sample, new = sample_of(rows, inputs, classes), sample_of(30, inputs, 0, seed=1).x
+    reference = LogisticRegression(C=c, solver="newton-cholesky", tol=1e-10).fit(sample.x.T, sample.y, sample.weights)
+    found = FAMILY.predict(FAMILY.fit(sample, np.array([c]), 0), new)
+    np.testing.assert_allclose(found, reference.predict_proba(new.T), atol=2e-3)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_separable_classes_with_an_outlier_and_almost_no_penalty_are_all_fitted(classes):
+    sample = sample_of(60, 1, classes)
+    sample.x[0] = sample.y + 0.1 * np.tanh(sample.x[0])
+    sample.x[0, sample.y.argmax()] = 500
+    found = FAMILY.predict(FAMILY.fit(sample, np.array([1e8]), 0), sample.x)
+    np.testing.assert_allclose(found, np.eye(classes)[sample.y.astype(int)], atol=0.01)
+
+
+def test_an_absent_class_gets_almost_no_probability():
+    sample = sample_of(40, 2, 2)._replace(classes=3)
+    assert FAMILY.predict(FAMILY.fit(sample, np.ones(1), 0), sample.x)[:, 2].max() < 1e-3
+
+
+@pytest.mark.parametrize(("classes", "inputs"), [(2, 3), (3, 3), (2, 60)])
+def test_complexity_in_a_batch_is_that_of_the_single_fits(classes, inputs):
+    task = task_of(FAMILY, sample_of(40, inputs, classes), folds_of(40, "k-fold"))
+    batch = batch_of(FAMILY, [range(inputs)], classes)
+    expected = Family.cross_predict(FAMILY, task, batch).complexity
+    np.testing.assert_allclose(FAMILY.cross_predict(task, batch).complexity, expected, rtol=1e-3)
