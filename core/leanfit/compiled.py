@@ -18,7 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba notices an edit only in a kernel's own file. Kernels may call across files only into these, and
 # the cache folder is named after their content.
-SHARED_SOURCES = ("compiled.py", "models/algebra.py", "models/lanes.py")
+SHARED_SOURCES = ("compiled.py", "models/algebra.py", "models/lanes.py", "models/tiles.py", "models/vectors.py")
 
 logger = logging.getLogger("leanfit")
 

@@ -44,7 +44,7 @@ class LocalEvaluator:
             self.backlog.withdraw(tickets)
 
     def collect(self, timeout: float) -> list[tuple[int, Answer]]:
-        answers = []
+        answers: list[tuple[int, Answer]] = []
         with suppress(queue.Empty):
             while True:
                 ready = self._ready.get(timeout=timeout) if not answers else self._ready.get_nowait()

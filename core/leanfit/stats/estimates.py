@@ -53,7 +53,7 @@ class Blocks:
     def totals(self, terms: Floats) -> Floats:
         """(..., slots) -> (..., repetitions, blocks)."""
         cells, size = self.truth.repetition * self.count + self.of_slot, self.truth.repetitions * self.count
-        totals = np.array([np.bincount(cells, row, size) for row in terms.reshape(-1, len(cells))])
+        totals = np.array([np.bincount(cells, row, size) for row in terms.reshape(-1, len(cells))], np.float64)
         return totals.reshape(*terms.shape[:-1], self.truth.repetitions, self.count)
 
     def quantile(self, probability: float) -> float:

@@ -140,7 +140,8 @@ def _confusion(truth: Truth, predictions: Floats) -> Floats:
 
 def _share(part: Floats, whole: Floats) -> Floats:
     """part / whole, or 0 where the whole is 0."""
-    return part / np.where(whole > 0, whole, np.inf)
+    share: Floats = part / np.where(whole > 0, whole, np.inf)
+    return share
 
 
 def _total(values: Floats) -> Floats:

@@ -104,7 +104,7 @@ def _choose(plan: Plan, blocks: Blocks, tested: dict[Rung, Tested]) -> tuple[Tes
     def best_of(allowed: Bools) -> Tested:
         among = np.flatnonzero(allowed)
         choice = choose(blocks, losses[among], levels[among])
-        chosen = options[among[choice.chosen]]
+        chosen = options[int(among[choice.chosen])]
         if not chosen.found.pick.mask.any():
             return chosen  # guessing cannot be lucky
         return Tested(chosen.found, predictions[among[choice.of_slot], np.arange(len(choice.of_slot))], chosen.choices)

@@ -38,7 +38,7 @@ class Examination:
 
 
 def examine(plan: Plan, shipped: Found, model: FittedModel, frequency: Floats | None) -> Steps[Examination]:
-    dataset, chosen = plan.dataset, np.flatnonzero(shipped.pick.mask)
+    dataset, chosen = plan.dataset, np.flatnonzero(shipped.pick.mask).tolist()
     if not 0 < len(chosen) <= MOST_EXAMINED:
         return Examination([])
     alike = _alike(plan, shipped.pick.mask)
@@ -74,13 +74,13 @@ def _trials(
 ) -> Steps[tuple[dict[tuple[int, int | None], float], int | None]]:
     """The rise in loss when a column is left out or swapped for another, and the dominant column, if any."""
     mask = shipped.pick.mask
-    changes = [*((column, None) for column in np.flatnonzero(mask)), *swaps]
+    changes: list[tuple[int, int | None]] = [*((column, None) for column in np.flatnonzero(mask).tolist()), *swaps]
     masks = np.tile(mask, (1 + len(changes), 1))
     for changed, (column, other) in zip(masks[1:], changes, strict=True):
         changed[column] = False
         changed[[] if other is None else other] = True
     losses = yield from _losses(shipped, masks, plan.metric)
-    rises = {change: loss - losses[0] for change, loss in zip(changes, losses[1:], strict=True) if loss < np.inf}
+    rises: dict[tuple[int, int | None], float] = {change: loss - losses[0] for change, loss in zip(changes, losses[1:], strict=True) if loss < np.inf}
     if not rises or losses[0] == np.inf:
         return {}, None
     leader = max((change for change in rises if change[1] is None), key=rises.__getitem__)[0]
@@ -108,7 +108,7 @@ def _alike(plan: Plan, mask: Bools) -> dict[int, dict[int, float]]:
     source, inputs = design.coding.source, design.sample.x
     lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", inputs, inputs)), 1e-12)
     alike = {}
-    for column in np.flatnonzero(mask):
+    for column in np.flatnonzero(mask).tolist():
         own = source == column
         by_input = (inputs[own] @ inputs.T / lengths[own, None] / lengths).T
         # A category is replaced only if each of its levels is: take the weakest of their best matches.

@@ -68,7 +68,7 @@ def describe(plan: Plan, evidence: Evidence, seconds: float) -> Result:
         classes=list(dataset.classes),
         positive=dataset.classes[plan.problem.positive] if plan.problem.classes == 2 else None,
         features=dataset.names(pick.mask),
-        cost=_cost(plan, pick.mask),
+        cost=_cost(plan, pick),
         model=ModelDescription(
             family=model.family.name,
             params=decode_settings(model.family.settings, model.settings),
@@ -116,8 +116,9 @@ def _score(plan: Plan, loss: float) -> float:
     return METRICS[plan.metric].sign * float(loss)
 
 
-def _cost(plan: Plan, mask: Bools) -> float | None:
-    return float(plan.dataset.costs[mask].sum()) if plan.spec.costs or plan.spec.budget is not None else None
+def _cost(plan: Plan, pick: Pick) -> float | None:
+    measured = pick.mask | bool(pick.candidate.components)
+    return float(plan.dataset.costs[measured].sum()) if plan.spec.costs or plan.spec.budget is not None else None
 
 
 def _estimate(plan: Plan, assessment: Assessment, predictions: Floats, metric: str, corrected: bool) -> Estimate:
@@ -153,7 +154,7 @@ def _baselines(plan: Plan, assessment: Assessment) -> Baselines:
 
 def _front(plan: Plan, evidence: Evidence, assessment: Assessment | None) -> list[FrontPoint]:
     def point(pick: Pick, score: float, low: float | None = None, high: float | None = None) -> FrontPoint:
-        names, cost, family = plan.dataset.names(pick.mask), _cost(plan, pick.mask), pick.candidate.family.name
+        names, cost, family = plan.dataset.names(pick.mask), _cost(plan, pick), pick.candidate.family.name
         return FrontPoint(size=len(names), features=names, score=score, low=low, high=high, cost=cost, family=family)
 
     if assessment and assessment.front:
