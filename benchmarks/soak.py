@@ -8,6 +8,7 @@ import argparse
 import json
 import os
 import random
+import shutil
 import signal
 import statistics
 import subprocess
@@ -27,6 +28,7 @@ RESULTS = Path(__file__).parent / "results"
 RESUME_SECONDS = 10
 FAULTS: dict[str, tuple[type[Rig], Any]] = {
     "worker-killed": (Cluster, faults.worker_killed),
+    "worker-process-killed": (Cluster, faults.worker_process_killed),
     "all-workers-killed": (Cluster, faults.all_workers_killed),
     "coordinator-killed": (Cluster, faults.coordinator_killed),
     "coordinator-paused": (Cluster, faults.coordinator_paused),
@@ -77,13 +79,14 @@ def strike(services: dict[type[Rig], Rig], kind: str, number: int) -> dict[str, 
         assert all(process.popen.poll() is None for process in rig.processes), "A process ended by itself."
     except Exception:
         return record | {"error": traceback.format_exc(), "logs": str(rig.folder)}
-    return record | {"stall": round(stall, 2)}
+    return record | {"stall": round(stall, 2), "keys": rig.keys.dbsize() if isinstance(rig, Cluster) else 0}
 
 
 def soak(kinds: list[str], record: Path, worker_namespace: str) -> None:
     """After a trial that fails, the service is built anew, and the old one's logs are kept."""
     while (done := len(read(record))) < len(kinds):
-        with rigs(Path(tempfile.mkdtemp(prefix="leanfit-soak-")), worker_namespace) as services:
+        folder = Path(tempfile.mkdtemp(prefix="leanfit-soak-"))
+        with rigs(folder, worker_namespace) as services:
             for number in range(done, len(kinds)):
                 trial = strike(services, kinds[number], number)
                 with record.open("a") as file:
@@ -91,6 +94,8 @@ def soak(kinds: list[str], record: Path, worker_namespace: str) -> None:
                 print(trial, file=sys.stderr, flush=True)
                 if "error" in trial:
                     break
+        if all(map(passed, read(record)[done:])):
+            shutil.rmtree(folder)
 
 
 def read(record: Path) -> list[dict[str, Any]]:
@@ -112,9 +117,11 @@ def report(trials: list[dict[str, Any]]) -> str:
             times = f"{statistics.median(stalls):.1f} | {max(stalls):.1f}" if stalls else " | "
             lines.append(f"| {kind} | {len(of_kind)} | {len(stalls)} | {sum(map(passed, of_kind))} | {times} |")
     load = statistics.median(trial["load"] for trial in trials)
+    keys = max(trial.get("keys", 0) for trial in trials)
     note = (
         "A stall is the longest time without a report of progress (there are two a second), from when the parts "
-        f"were back until the job was done. The median load average was {load:.1f}, on {os.cpu_count()} cores."
+        f"were back until the job was done. Redis never held more than {keys} keys after a job. "
+        f"The median load average was {load:.1f}, on {os.cpu_count()} cores."
     )
     return "\n".join([*lines, "", note, ""])
 

@@ -1,8 +1,11 @@
 """The faults. Each strikes a running job, shows that it did, and leaves the rig as it found it."""
 
 import errno
+import os
 import random
 import re
+import signal
+import subprocess
 import time
 from collections.abc import Sequence
 
@@ -25,6 +28,15 @@ def worker_killed(trial: Trial[Cluster]) -> None:
     worker.start()
     _wait_until_resent(trial)
     worker.wait_ready()
+
+
+def worker_process_killed(trial: Trial[Cluster]) -> None:
+    """As the system does when memory runs out: only the process that computes, whether it is busy or idle."""
+    for worker in trial.rig.workers:
+        child = subprocess.check_output(["ps", "-o", "pid=", "--ppid", str(worker.popen.pid)])
+        os.kill(int(child), signal.SIGKILL)
+    trial.struck()
+    trial.back()
 
 
 def all_workers_killed(trial: Trial[Cluster]) -> None:

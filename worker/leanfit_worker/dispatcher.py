@@ -61,7 +61,7 @@ class Dispatcher:
         self._retries: deque[_Flight] = deque()
         self._window, self._shortest, self._longest = 0, SHORTEST_BATCH, BATCH_SECONDS
         self._patrolled = self._compiling = -math.inf
-        self._excused = 0.0
+        self._in_flight, self._excused = 0, 0.0
 
     def submit(self, ticket: int, request: Request) -> None:
         self._backlog.add(ticket, request)
@@ -113,6 +113,7 @@ class Dispatcher:
                 batch = f"{self.session}:{next(self._numbers)}"
                 self._flights[batch] = flight
                 batches[batch] = encode([(part.ticket, part.start, part.request) for part in flight.parts])
+        self._in_flight = len(self._flights)  # at its fullest, before replies make room again
         if batches:
             self._broker.send(self._problem.digest, batches)
 
@@ -162,7 +163,7 @@ class Dispatcher:
 
     def _patrol(self) -> None:
         """Say that the session is alive, take its share of the workers, and look for lost batches."""
-        session = Session(self._problem.digest, len(self._flights))
+        session = Session(self._problem.digest, self._in_flight)
         if not self._broker.session_roll.renew(self.session, session) and self._flights:
             logger.warning("job %s: Redis has lost the session; sending its batches again", self._job)
             lost = set(self._flights)

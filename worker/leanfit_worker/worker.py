@@ -13,6 +13,7 @@ from typing import Any
 from celery import Celery, signals
 from celery.worker import state
 from celery.worker.consumer import Consumer
+from numba.core.registry import cpu_target
 from redis import RedisError
 from threadpoolctl import threadpool_limits
 
@@ -86,6 +87,7 @@ def run_worker(broker: Broker, concurrency: int | None, on_pulse: Callable[[], N
             raise refusal
     name, slots = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}", concurrency or usable_cores()
     slot, pulse = Slot(broker, name, answer), Pulse(broker, name, slots, on_pulse)
+    cpu_target.target_context.refresh()  # most of what a first kernel costs to load: paid once, before forking
     app = _celery_app(broker, slot)
     _connect_signals(broker, slot, pulse)
     logger.info("Worker %s (leanfit %s, %d slots) is connecting to %s.", name, broker.release, slots, broker.address)

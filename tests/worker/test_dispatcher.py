@@ -1,0 +1,265 @@
+import numpy as np
+import pytest
+
+from leanfit.data.folds import Rows
+from leanfit.errors import JobError
+from leanfit.evaluation.answering import answer
+from leanfit.evaluation.cache import CACHE
+from leanfit.evaluation.codec import decode, encode
+from leanfit.evaluation.requests import Candidates, Score
+from leanfit.models.family import load_family
+from leanfit.spec.schemes import Split
+from leanfit_worker import broker as brokers
+from leanfit_worker.broker import Broker, Outcome, Reply, session_of
+from leanfit_worker.dispatcher import LOST_PATROLS, MOST_DEATHS, NO_BROKER, NO_WORKER, Dispatcher
+from tests.problems import problem_of
+
+RANDOM = np.random.default_rng(0)
+PROBLEM = problem_of(RANDOM.normal(size=(30, 12)), RANDOM.normal(size=30))
+
+
+def request_of(count, seed=0):
+    masks = np.random.default_rng(seed).random((count, 12)) < 0.4
+    masks[:, 0] = True
+    return Score(Rows(), Candidates(load_family("ridge"), masks, np.ones((count, 1))), Split(3, 1, 0), "mse", 0)
+
+
+def sent(broker, *requests, job="job"):
+    dispatcher = Dispatcher(broker, job, PROBLEM)
+    for ticket, request in enumerate(requests):
+        dispatcher.submit(ticket, request)
+    assert dispatcher.collect(0) == []
+    return dispatcher
+
+
+def drain(dispatcher, worker, count=1):
+    answers = []
+    for _ in range(200):
+        worker.work()
+        if len(answers := answers + dispatcher.collect(0)) >= count:
+            return answers
+    raise AssertionError(f"Only {len(answers)} of {count} answers came.")
+
+
+def patrol(dispatcher, times=LOST_PATROLS):
+    for _ in range(times):
+        assert dispatcher.collect(0) == []
+
+
+def is_right(answered, request):
+    return encode(answered) == encode(answer(PROBLEM, request))
+
+
+def test_split_and_merged_requests_get_the_same_bytes_as_a_direct_call(broker, hire, monkeypatch):
+    monkeypatch.setattr(brokers, "CHUNK_BYTES", 100)
+    worker, requests = hire(slots=3), [request_of(count, count) for count in (40, 1, 7, 2, 90)]
+    answers = drain(sent(broker, *requests), worker, len(requests))
+
+    assert len(worker.asked) > len(requests)
+    assert sorted(ticket for ticket, _ in answers) == list(range(len(requests)))
+    assert all(is_right(answered, requests[ticket]) for ticket, answered in answers)
+
+
+def test_a_job_waits_and_says_why_until_a_worker_of_its_release_joins(broker, hire):
+    dispatcher = sent(broker, request_of(1))
+    assert (dispatcher.waiting, broker.queued()) == (NO_WORKER, {})
+    assert dispatcher.excused() > 0
+
+    broker.worker_roll.renew("old", ("0.0.1", 4, ()))
+    patrol(dispatcher, 1)
+    assert "run leanfit 0.0.1" in dispatcher.waiting
+    assert broker.queued() == {}
+
+    assert is_right(drain(dispatcher, hire())[0][1], request_of(1))
+    assert dispatcher.waiting is None
+
+
+def test_a_queued_or_slow_batch_is_never_sent_again(broker, hire):
+    worker = hire()
+    dispatcher = sent(broker, request_of(1))
+    first = broker.queued()
+    patrol(dispatcher, 3 * LOST_PATROLS)
+    assert broker.queued() == first
+    assert len(first) == 1
+
+    worker.pulse(worker.take()[0])
+    patrol(dispatcher, 3 * LOST_PATROLS)
+    assert broker.queued() == {}
+
+
+def test_the_first_answer_wins_and_late_or_duplicate_ones_are_ignored(broker, hire):
+    worker, request = hire(), request_of(1)
+    dispatcher = sent(broker, request)
+    lost = worker.take()
+    patrol(dispatcher)
+    again = worker.take()
+    assert again[0] != lost[0]
+
+    for batch in (lost, lost, again):
+        worker.slot.run(*batch)
+    ((ticket, answered),) = dispatcher.collect(0)
+    assert (ticket, len(worker.asked)) == (0, 3)
+    assert is_right(answered, request)
+    worker.slot.run(*again)
+    patrol(dispatcher)
+    assert broker.queued() == {}
+
+
+def test_losses_without_a_death_never_fail_a_job(broker, keys, hire):
+    worker = hire()
+    dispatcher = sent(broker, request_of(1))
+    for _ in range(MOST_DEATHS):
+        assert broker.start(worker.take()[0], "cut off again and again")
+        patrol(dispatcher)
+        assert broker.start(worker.take()[0], worker.name)
+        patrol(dispatcher)
+        keys.flushall()
+        worker.pulse()
+        patrol(dispatcher, 1)
+
+    assert is_right(drain(dispatcher, worker)[0][1], request_of(1))
+
+
+def test_a_request_that_kills_whole_workers_fails_its_job(broker, hire):
+    worker = hire()
+    dispatcher = sent(broker, request_of(1))
+    for death in range(MOST_DEATHS - 1):
+        broker.start(worker.take()[0], f"dead {death}")
+        patrol(dispatcher)
+    broker.start(worker.take()[0], "the last")
+
+    with pytest.raises(JobError, match=f"died {MOST_DEATHS} times"):
+        patrol(dispatcher)
+
+
+def test_a_merged_batch_whose_process_died_is_retried_part_by_part(broker, keys, hire):
+    worker = hire()
+    dispatcher = sent(broker, request_of(1))
+    batch = worker.take()[0]
+    broker.reply(Reply(batch, Outcome.ANSWERED, [(0, 0, 1e-6, answer(PROBLEM, request_of(1)))]))
+    assert len(dispatcher.collect(0)) == 1
+    dispatcher.submit(1, request_of(2))
+    dispatcher.submit(2, request_of(3))
+    patrol(dispatcher, 1)
+    batch, _, parts = worker.take()
+    assert len(decode(parts)) == 2
+
+    broker.reply(Reply(batch, Outcome.DIED))
+    patrol(dispatcher, 2)
+    assert [[part[0] for part in decode(worker.take()[2])] for _ in range(2)] == [[1], [2]]
+
+
+def test_an_error_in_a_request_fails_the_job_with_its_cause(broker, hire):
+    worker = hire()
+    worker.answer = lambda *_: 1 / 0
+
+    with pytest.raises(JobError, match="ZeroDivisionError: division by zero"):
+        drain(sent(broker, request_of(1)), worker)
+
+
+def test_a_request_cannot_name_a_module_to_import(broker, hire):
+    worker = hire()
+    dispatcher = sent(broker, request_of(1))
+    batch, digest, parts = worker.take()
+    worker.slot.run(batch, digest, parts.replace(b"ridge", b"shlex"))
+
+    assert worker.asked == []
+    with pytest.raises(JobError, match='No model "shlex"'):
+        dispatcher.collect(0)
+
+
+def test_a_table_that_a_worker_misses_is_put_back(broker, keys, hire):
+    worker = hire()
+    dispatcher = sent(broker, request_of(1))
+    assert keys.delete(*keys.keys("leanfit:table:*")) == 1
+    worker.work()
+    assert worker.asked == []
+
+    assert is_right(drain(dispatcher, worker)[0][1], request_of(1))
+
+
+def test_a_job_outlives_its_broker(redis_server, broker, hire):
+    worker = hire()
+    dispatcher = sent(broker, request_of(5))
+    redis_server.stop()
+    patrol(dispatcher)
+    assert dispatcher.waiting == NO_BROKER
+    redis_server.start()
+
+    assert is_right(drain(dispatcher, worker)[0][1], request_of(5))
+
+
+def test_withdrawn_requests_leave_the_queue_and_are_never_collected(broker, hire):
+    worker = hire()
+    dispatcher = sent(broker, request_of(1), request_of(1, 1))
+    running = worker.take()
+    assert len(broker.queued()) == 1
+    dispatcher.withdraw([0, 1])
+    worker.slot.run(*running)
+
+    patrol(dispatcher)
+    assert broker.queued() == {}
+
+
+def test_an_ended_job_leaves_nothing_in_redis_or_in_a_worker(broker, keys, hire):
+    worker = hire()
+    first, second = sent(broker, request_of(1)), sent(broker, request_of(50))
+    drain(first, worker)
+    first.close()
+    worker.slot.tend()
+    assert list(worker.slot.tables) == [PROBLEM.digest], "the other job still needs the table"
+    assert broker.table(PROBLEM.digest)
+
+    patrol(second, 2)
+    taken, asked = worker.take(), len(worker.asked)
+    assert broker.queued()
+    second.close()
+    assert sorted(keys.keys()) == [b"leanfit:workers", b"leanfit:workers:hand"]
+
+    answer(PROBLEM, request_of(1))
+    used = CACHE.used
+    worker.slot.run(*taken)
+    worker.slot.tend()
+    assert (worker.slot.tables, len(worker.asked)) == ({}, asked)
+    assert CACHE.used < used
+    assert all(keys.ttl(key) > 0 for key in keys.scan_iter())
+
+
+def test_a_worker_gives_up_a_batch_when_its_job_ends(broker, hire):
+    worker = hire()
+    dispatcher = sent(broker, request_of(1))
+    batch, digest, _ = worker.take()
+
+    def cancel_meanwhile(problem, request):
+        dispatcher.close()
+        worker.slot.tend()
+        return answer(problem, request)
+
+    worker.answer = cancel_meanwhile
+    worker.slot.run(batch, digest, encode([(ticket, 0, request_of(1)) for ticket in range(5)]))
+    assert len(worker.asked) == 1
+
+
+def test_jobs_of_different_coordinators_share_the_workers_and_use_what_is_left(redis_server, broker, hire):
+    def in_queue(dispatcher):
+        return sum(session_of(batch) == dispatcher.session for batch in broker.queued())
+
+    def turn(*dispatchers):
+        while batch := worker.take():
+            broker.reply(Reply(batch[0], Outcome.MISSING))
+        for dispatcher in dispatchers * 3:
+            patrol(dispatcher, 1)
+
+    worker = hire(slots=4)
+    large = sent(broker, request_of(500))
+    assert in_queue(large) == 8
+
+    small = sent(Broker(redis_server.url), request_of(1))
+    assert in_queue(small) == 1, "it need not wait for the large job"
+    turn(large, small)
+    assert (in_queue(large), in_queue(small)) == (7, 1)
+
+    small.submit(1, request_of(500))
+    patrol(small, 2)
+    turn(large, small)
+    assert (in_queue(large), in_queue(small)) == (4, 4)

@@ -1,0 +1,73 @@
+"""Compiles kernels ahead of time, by running small synthetic jobs: python -m leanfit_worker.warming [NAME ...]
+
+A name is a model's or a strategy's. With none, all of them are run.
+"""
+
+import itertools
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from leanfit.data.dataset import read_for_job
+from leanfit.errors import InputError, unknown
+from leanfit.evaluation.pool import ThreadPool
+from leanfit.outputs import job_files
+from leanfit.spec.catalog import FAMILIES, STRATEGIES
+from leanfit.spec.job import parse_spec
+from leanfit.study.plan import Plan, plan_job
+from leanfit.study.running import run_study
+
+NAMES = (*FAMILIES, *STRATEGIES)
+CLASSES = (0, 2, 3)
+ROWS = (24, 150)
+"""Some families have one kernel for few rows and another for many."""
+BRIEF_SEARCH = {"strategy": "steady-state", "search": {"population": 4, "generations": 1}}
+
+
+def plans(name: str) -> list[Plan]:
+    """A job for each task and scheme that the model or strategy accepts."""
+    if name not in NAMES:
+        raise unknown("model or strategy", name, NAMES)
+    accepted, refusals = [], []
+    for rows, classes, keys in itertools.product(ROWS, CLASSES, _variants(name)):
+        spec = parse_spec({"target": "y", "outer": "2-fold", **keys})
+        try:
+            accepted.append(plan_job(read_for_job(_table(rows, classes), spec), spec))
+        except InputError as refusal:  # not each of them does each task
+            refusals.append(refusal)
+    if not accepted:
+        raise refusals[0]
+    return accepted
+
+
+def _variants(name: str) -> Iterator[dict[str, Any]]:
+    if name in STRATEGIES:
+        yield {"strategy": name}
+        return
+    for cv in ("3-fold", "loo"):
+        yield BRIEF_SEARCH | {"model": name, "cv": cv}
+    if name == "kernel-ridge":  # as on a large table, where it approximates
+        yield BRIEF_SEARCH | {"model": name, "params": {"centres": 4}}
+
+
+def _table(rows: int, classes: int) -> pd.DataFrame:
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(rows, 8)), columns=list("abcdefgh"))
+    y = table["a"] + table["b"] * table["c"] + 0.3 * random.normal(size=rows)
+    return table.assign(y=pd.qcut(y, classes, labels=list("xyz"[:classes])).astype(str) if classes else y)
+
+
+def warm(name: str) -> None:
+    with ThreadPool() as pool:
+        for plan in plans(name):
+            with pool.evaluator(plan.problem) as evaluator:
+                job_files(run_study(plan, evaluator))
+
+
+if __name__ == "__main__":
+    for each in sys.argv[1:] or NAMES:
+        print(f"Warming {each}.", flush=True)
+        warm(each)
