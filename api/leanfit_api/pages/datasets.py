@@ -10,6 +10,7 @@ from leanfit.errors import InputError
 from leanfit.spec.job import parse_spec
 from leanfit.store import datasets, jobs
 from leanfit_api.pages.guard import Page
+from leanfit_api.pages.outcomes import outcomes_of
 from leanfit_api.pages.rendering import go_to, render
 from leanfit_api.pages.spec_form import GROUPS, LAYOUT, OPTIONS, READING, Draft, texts_of, to_keys, to_texts
 from leanfit_api.routes.paging import Offset
@@ -67,7 +68,10 @@ async def start_job(service: TheService, request: Request, id: str) -> Response:
 
 
 def _home(service: Service, draft: Draft) -> Response:
-    return render("home.html", draft=draft, reading=LAYOUT, page=jobs.list_jobs(service.database, RECENT_JOBS))
+    recent = jobs.list_jobs(service.database, RECENT_JOBS).items
+    return render(
+        "home.html", draft=draft, reading=LAYOUT, recent=recent, outcomes=outcomes_of(service.database, recent)
+    )
 
 
 def _start(service: Service, dataset_id: str, draft: Draft) -> Response:

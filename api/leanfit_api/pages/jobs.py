@@ -2,20 +2,23 @@
 
 from fastapi import APIRouter, Response
 
-from leanfit.outputs import REPORT_FILE
+from leanfit.outputs import HELD_OUT_FILE, MODEL_FILE, REPORT_FILE, RESULT_FILE
 from leanfit.report.page import report_body
 from leanfit.store import jobs
 from leanfit_api.pages.guard import Page
+from leanfit_api.pages.outcomes import outcomes_of
 from leanfit_api.pages.rendering import attachment, go_to, render
 from leanfit_api.routes.paging import Offset
 from leanfit_api.service import TheService
 
 router = APIRouter(route_class=Page)
+DOWNLOADS = {REPORT_FILE: "Report", MODEL_FILE: "Model", RESULT_FILE: "Result", HELD_OUT_FILE: "Held-out predictions"}
 
 
 @router.get("/jobs")
 def show_jobs(service: TheService, offset: Offset = 0) -> Response:
-    return render("jobs.html", page=jobs.list_jobs(service.database, offset=offset))
+    page = jobs.list_jobs(service.database, offset=offset)
+    return render("jobs.html", page=page, outcomes=outcomes_of(service.database, page.items))
 
 
 @router.get("/jobs/{id}")
@@ -24,7 +27,7 @@ def show_job(service: TheService, id: str) -> Response:
     if job.status != "done":
         return render("job.html", job=job)
     report = report_body(jobs.read_file(service.database, id, REPORT_FILE).decode())
-    return render("job.html", job=job, report=report, files=jobs.list_files(service.database, id))
+    return render("job.html", job=job, report=report, downloads=DOWNLOADS)
 
 
 @router.get("/jobs/{id}/files/{name}")

@@ -5,8 +5,10 @@ from typing import Any
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from leanfit.report.templating import make_environment
+from leanfit_api.pages.spec_form import in_brief
 
 _TEMPLATES = make_environment("leanfit_api.pages")
+_TEMPLATES.filters["options"] = in_brief
 
 
 def render(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:

@@ -23,7 +23,7 @@ class Option:
 
     @property
     def hint(self) -> str:
-        forms = {"lines": " One a line.", "sets": " A set a line: a, b.", "pairs": " One name = value a line."}
+        forms = {"lines": " One a line.", "sets": " A set a line: a, b.", "pairs": " One a line, as name = value."}
         return f"{JobSpec.model_fields[self.key].description}{forms.get(self.kind, '')}"
 
     @property
@@ -105,6 +105,12 @@ def to_keys(texts: Mapping[str, str], options: tuple[Option, ...] = OPTIONS) -> 
 
 def to_texts(keys: Mapping[str, Any]) -> dict[str, str]:
     return {option.key: _write(option, keys[option.key]) for option in OPTIONS if keys.get(option.key) is not None}
+
+
+def in_brief(keys: Mapping[str, Any]) -> str:
+    """A job's options on one line."""
+    texts = {"drop": "\n".join(keys.get("drop", ())), **to_texts(keys)}
+    return "; ".join(f"{key}: {', '.join(text.splitlines())}" for key, text in texts.items() if text) or "defaults"
 
 
 def _parse(option: Option, text: str) -> Any:

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leanfit.arrays import Floats
-from leanfit.report.summary import METRIC_NAMES, SHARES, number
+from leanfit.report.labels import sentence_case, to_power
+from leanfit.report.summary import METRIC_NAMES, SHARES
 from leanfit.stats.metrics import METRICS
 
 MARGIN = 0.05
-MOST_TICKS = 6
+MOST_TICKS = 7
 ROOM = 30
 """How many characters of tick labels fit along a figure on a phone."""
 WIDEST_LINEAR = 20
@@ -67,20 +68,8 @@ def score_axis(metric: str, scores: Iterable[float]) -> Axis:
     return replace(scale, ticks={tick: f"{tick * 100:g}%" for tick in ticks} if metric in SHARES else ticks)
 
 
-def sentence_case(name: str) -> str:
-    return name[:1].upper() + name[1:]
-
-
 def share_axis(title: str) -> Axis:
     return Axis(title, -0.03, 1.03, {quarter / 4: f"{quarter / 4:.0%}" for quarter in range(5)})
-
-
-def to_within(value: float, error: float | None) -> str:
-    """With the digits that an error of this size can change: 1,013.25 where the error is 0.3."""
-    if not error or not value or not math.isfinite(value):
-        return number(value)
-    power = min(math.floor(math.log10(error)) - 1, math.floor(math.log10(abs(value))) - 2)
-    return _label(value, max(power, math.floor(math.log10(abs(value))) - 8), abs(value))
 
 
 def _ticks(low: float, high: float, whole: bool) -> dict[float, str]:
@@ -92,16 +81,7 @@ def _ticks(low: float, high: float, whole: bool) -> dict[float, str]:
         values = [count * step for count in range(math.ceil(low / step), math.floor(high / step) + 1)]
         if ticks and len(values) < 2:
             break
-        ticks = {value: _label(value, power, max(abs(low), abs(high))) for value in values}
+        ticks = {value: to_power(value, power, max(abs(low), abs(high))) for value in values}
         if len(ticks) <= MOST_TICKS and sum(len(label) + 1 for label in ticks.values()) <= ROOM:
             break
     return ticks
-
-
-def _label(value: float, power: int, largest: float) -> str:
-    """With just the digits that tell apart ticks 10 ** `power` from each other."""
-    if value == 0:
-        return "0"
-    if 1e-4 <= largest < 1e7:
-        return f"{value:,.{max(-power, 0)}f}"
-    return f"{value:.{max(math.floor(math.log10(largest)) - power, 0)}e}".replace("e+0", "e").replace("e+", "e")

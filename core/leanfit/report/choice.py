@@ -29,7 +29,7 @@ def against_baselines(result: Result) -> Strips | None:
 def estimates_axis(metric: str, estimates: list[Estimate]) -> Axis:
     """Holds every value, and the intervals as far as they do not dwarf the rest."""
     values, lows, highs = np.array([(each.value, each.low, each.high) for each in estimates]).T
-    reach = 1.5 * np.median(highs - lows)
+    reach = max(2 * np.median(highs - lows), np.ptp(values))
     return score_axis(metric, [max(lows.min(), values.min() - reach), min(highs.max(), values.max() + reach)])
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.report.axes import axis, share_axis, to_within
+from leanfit.report.axes import axis, share_axis
 from leanfit.report.figures import CLASS_TONES, Confusion, Figure, Plot, Series
+from leanfit.report.labels import to_within
 from leanfit.stats.metrics import decide
 from leanfit.study.findings import Findings, HeldOut
 

@@ -1,6 +1,6 @@
 """A methods paragraph for a paper, from the job as it was run."""
 
-from leanfit.report.summary import METRIC_NAMES, range_text, score_text
+from leanfit.report.summary import METRIC_NAMES, counted, range_text, score_text
 from leanfit.result import Estimate, Result
 from leanfit.spec.job import NONE
 
@@ -28,8 +28,8 @@ def _search(result: Result) -> list[str]:
         "cross-validation.",
     ]
     limits = {
-        f"exactly {spec.size} variables": spec.size,
-        f"at most {spec.max_size} variables": spec.max_size and not spec.size,
+        f"exactly {counted(spec.size or 0, 'variable')}": spec.size,
+        f"at most {counted(spec.max_size or 0, 'variable')}": spec.max_size and not spec.size,
         f"a total cost of {spec.budget or 0:g}": spec.budget is not None,
     }
     if set_limits := [limit for limit, is_set in limits.items() if is_set]:

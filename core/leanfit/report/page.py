@@ -9,7 +9,7 @@ from leanfit.report import choice
 from leanfit.report.effects import by_importance, effects
 from leanfit.report.held_out import held_out_figures
 from leanfit.report.methods import methods_paragraph
-from leanfit.report.searching import search_figures
+from leanfit.report.searching import explained_variance, history_figures, repeat_figures
 from leanfit.report.templating import make_environment
 from leanfit.study.findings import Findings
 
@@ -24,14 +24,15 @@ def render_report(findings: Findings) -> str:
         result=result,
         interval=card_of(findings).interval,
         baselines=choice.against_baselines(result),
-        choice_figures=[choice.front(result), choice.frequencies(result)],
+        choice_figures=[choice.front(result), choice.frequencies(result), explained_variance(result.components)],
         honest_front=choice.has_honest_front(result),
         chosen_point=choice.chosen_point(result),
         columns=by_importance(result),
         importances=choice.importance_axis(result),
         effects=effects(findings),
         held_out_figures=held_out_figures(findings),
-        search_figures=search_figures(result),
+        history_figures=history_figures(result),
+        repeat_figures=repeat_figures(result),
         methods=methods_paragraph(result),
         spec=json.dumps(result.spec.model_dump(mode="json", exclude_none=True), ensure_ascii=False),
     )

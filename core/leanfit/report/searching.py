@@ -5,24 +5,17 @@ import numpy as np
 from leanfit.arrays import Floats
 from leanfit.report.axes import axis, score_axis, share_axis
 from leanfit.report.choice import has_honest_front
-from leanfit.report.figures import Figure, Mark, Plot, Series, Strip, Strips, box
-from leanfit.report.summary import score_text
+from leanfit.report.figures import Mark, Plot, Series, Strip, Strips, box
+from leanfit.report.summary import counted, score_text
 from leanfit.result import Components, Result, Run
 
 MOST_STEPS = 250
 MOST_COMPONENTS = 20
 
 
-def search_figures(result: Result) -> list[Figure]:
-    figures: list[Figure] = []
-    if any(len(run.history) > 1 for run in result.runs):
-        figures += _histories(result)
-    # Where the outer folds choose the model, the repeats have no winners of their own.
-    if len(result.runs) > 1 and not has_honest_front(result):
-        figures += [_repeats(result), _sizes(result)]
-    if result.components and result.components.explained_variance:
-        figures.append(_variance(result.components))
-    return figures
+def repeat_figures(result: Result) -> list[Strips]:
+    """Where the outer folds choose the model, the repeats have no winners of their own to show."""
+    return [_repeats(result), _sizes(result)] if len(result.runs) > 1 and not has_honest_front(result) else []
 
 
 def mean_history(runs: list[Run]) -> Floats:
@@ -37,7 +30,9 @@ def mean_history(runs: list[Run]) -> Floats:
     return mean
 
 
-def _histories(result: Result) -> list[Plot]:
+def history_figures(result: Result) -> list[Plot]:
+    if all(len(run.history) < 2 for run in result.runs):
+        return []
     history = mean_history(result.runs)
     steps = np.unique(np.linspace(0, history.shape[1] - 1, MOST_STEPS).astype(np.int64))
     best, mean, size, complexity = history[:, steps]
@@ -73,13 +68,15 @@ def _repeats(result: Result) -> Strips:
 def _sizes(result: Result) -> Strips:
     sizes = result.run_statistics.sizes
     return Strips(
-        "Columns chosen by the repeats",
+        "Sizes that the repeats chose",
         axis("Repeats", [0, *sizes.values()], whole=True),
-        [Strip(f"{size:,}", str(count), [Mark("bar", 0, count)]) for size, count in sizes.items()],
+        [Strip(counted(size, "column"), str(count), [Mark("bar", 0, count)]) for size, count in sizes.items()],
     )
 
 
-def _variance(components: Components) -> Plot:
+def explained_variance(components: Components | None) -> Plot | None:
+    if not components or not components.explained_variance:
+        return None
     shares = np.cumsum(components.explained_variance)[: max(components.count, MOST_COMPONENTS)]
     x = np.arange(1, len(shares) + 1)
     tips = [f"{count}: {share:.2%}" for count, share in zip(x, shares, strict=True)]

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from leanfit.report import summary
-from leanfit.report.axes import sentence_case, to_within
+from leanfit.report.labels import percent, sentence_case, to_within
 
 _SHEETS = files("leanfit.report") / "templates"
 STYLE = "".join((_SHEETS / name).read_text("utf-8") for name in ("base.css", "report.css"))
@@ -26,7 +26,7 @@ def make_environment(package: str) -> Environment:
         to_within=to_within,
         sentence=sentence_case,
         commas="{:,}".format,
-        percent="{:.0%}".format,
+        percent=percent,
     )
     environment.globals.update(
         say=summary, style=Markup(STYLE), style_hash=base64.b64encode(hashlib.sha256(STYLE.encode()).digest()).decode()

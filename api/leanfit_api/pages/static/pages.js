@@ -85,7 +85,14 @@ function closeWhenLeft(menu) {
   menu.addEventListener("keydown", (event) => (menu.open &&= event.key !== "Escape"));
 }
 
+// A large file takes a while to send and check, and a second click would start a second job.
+function showWaiting(form) {
+  form.addEventListener("submit", () => (form.ariaBusy = "true"));
+  addEventListener("pageshow", () => (form.ariaBusy = null));
+}
+
 inLocalTime(document);
+all("form:not([data-in-place])").forEach(showWaiting);
 all("[data-live]").forEach(follow);
 all("form[data-in-place]").forEach(answerInPlace);
 all(".drop").forEach(acceptDrops);

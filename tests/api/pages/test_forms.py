@@ -1,0 +1,107 @@
+import html
+import re
+
+import pandas as pd
+import pytest
+
+from leanfit.spec.job import JobSpec, parse_spec
+from leanfit_api.pages.spec_form import OPTIONS, to_keys, to_texts
+from leanfit_worker.coordinator import Coordinator
+from tests.problems import planted
+from tests.services import TABLE, ended, submit, upload
+
+
+def mistakes(response):
+    found = re.findall(r'id="([\w-]+)-mistake"[^>]*>([^<]+)', response.text)
+    return {field: html.unescape(message) for field, message in found}
+
+
+def test_the_form_offers_every_key_of_the_spec():
+    assert {"target", "drop", *(option.key for option in OPTIONS)} == JobSpec.model_fields.keys()
+
+
+def test_a_spec_survives_the_form():
+    keys = {
+        "header": 0,
+        "missing": ["-9,99", "n/a"],
+        "keep": ["a,b", "c"],
+        "together": [["d..f"], ["g"]],
+        "costs": {"x = y": 2.5},
+        "search": {"variant": "dfs", "ranges": {"alpha": [1, 2]}},
+        "budget": 0,
+    }
+    assert parse_spec({"target": "y", **to_keys(to_texts(keys))}) == parse_spec({"target": "y", **keys})
+
+
+@pytest.mark.parametrize(
+    ("field", "text", "words"),
+    [
+        ("target", "", "Choose the column"),
+        ("max_size", "many", "integer"),
+        ("keep", "x11", 'Did you mean "x1"'),
+        ("search", "populatoin = 9", "search.population"),
+        ("costs", "x1", "name = value"),
+        ("metric", "f1", "not for regression"),
+        ("header", "-1", "greater than"),
+    ],
+)
+def test_a_mistake_is_shown_beside_its_field_and_no_job_starts(rest, visitor, field, text, words):
+    form = {"target": "y", "strategy": "steady-state", "seed": "77", "drop": ["x3"], field: text}
+    response = visitor.post(f"/datasets/{upload(rest).json()['id']}", data=form)
+    assert list(mistakes(response)) == [field]
+    assert words in mistakes(response)[field]
+    assert 'value="77"' in response.text
+    assert 'value="x3" checked' in response.text
+    assert rest.get("/v1/jobs").json()["total"] == 0
+
+
+def test_a_file_that_cannot_be_read_is_refused_beside_the_field(visitor):
+    assert mistakes(visitor.post("/datasets", files={"file": ("e.csv", b"")})) == {"file": "The file is empty."}
+
+
+def test_a_file_is_read_again_with_other_options(rest, visitor):
+    path = f"/datasets/{upload(rest).json()['id']}"
+    assert "<td>category" not in visitor.get(path).text
+    assert "<td>category" in visitor.post(path, data={"read": "", "target": "y", "categorical": "x2"}).text
+    assert rest.get("/v1/jobs").json()["total"] == 0
+
+
+def test_thousands_of_columns_can_be_ticked(rest, visitor):
+    content = planted(20, 4000, lambda x: x[:, 0]).round(2).to_csv(index=False).encode()
+    drop = [f"x{place}" for place in range(5, 4000)]
+    visitor.post(f"/datasets/{upload(rest, content).json()['id']}", data={"target": "y", "drop": [*drop, "y"]})
+    assert rest.get("/v1/jobs").json()["items"][0]["spec"]["drop"] == drop
+
+
+def test_running_again_starts_from_the_jobs_options_with_ranges_ticked(rest, visitor):
+    page = visitor.get(f"/jobs/{submit(rest, drop='x2..x3', seed=41).json()['id']}/again").text
+    assert re.findall(r'value="(\w+)" checked', page) == ["x2", "x3"]
+    for kept in ('value="y" selected', 'value="41"', "population = 16"):
+        assert kept in page
+
+
+def test_long_lists_are_paged(rest, visitor):
+    for number in range(51):
+        upload(rest, b"a,b\n1,2\n3,4\n", f"table-{number}.csv")
+    first, second = (visitor.get(f"/datasets?offset={offset}").text for offset in (0, 50))
+    assert (first.count(".csv</a>"), second.count(".csv</a>")) == (50, 1)
+    assert 'href="?offset=50"' in first
+
+
+def test_what_if_works_without_the_script_and_takes_dates_gaps_and_nonsense(service, rest, visitor):
+    table = TABLE.assign(day=pd.date_range("2024-01-01", periods=len(TABLE)))
+    dataset = upload(rest, table.to_csv(index=False).encode()).json()["id"]
+    with Coordinator(service.database, service.workforce):
+        job = ended(rest, submit(rest, dataset, keep=["x1", "day"], time="none").json()["id"])["id"]
+    path = f"/jobs/{job}/what-if"
+    assert 'value="2024-01-30T12:00"' in visitor.get(path).text
+    assert "<span>2024-0" in visitor.get(f"/jobs/{job}").text
+    assert "outside what" not in visitor.post(path, data={"value-1": "2024-02-01T00:00"}).text
+    assert "outside what" in visitor.post(path, data={"value-1": "2030-01-01T00:00"}).text
+    assert "is missing;" in visitor.post(path, data={"value-0": ""}).text
+    for nonsense in ("abc", "inf"):
+        assert list(mistakes(visitor.post(path, data={"value-0": nonsense, "value-1": nonsense}))) == [
+            "value-0",
+            "value-1",
+        ]
+    assert 'no column "x1"' in mistakes(visitor.post(f"{path}/file", files={"file": ("n.csv", b"a,b\n1,2\n")}))["file"]
