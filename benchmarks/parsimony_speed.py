@@ -102,7 +102,7 @@ def run_side(side: str, model: str, folder: Path) -> None:
 def both_sides(model: str, table: dict[str, Any]) -> list[Figures]:
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "table.npz"), **table)
-        command = [sys.executable, "-m", NAME, "--side", "ours", model, folder]
+        command = [sys.executable, "-W", "ignore", "-m", NAME, "--side", "ours", model, folder]
         subprocess.run(command, env=os.environ | ONE_THREAD, check=True)
         run_module(NAME, "--side", "theirs", model, folder)
         return [json.loads(Path(folder, side).read_text()) for side in ("ours", "theirs")]

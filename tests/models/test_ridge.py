@@ -36,10 +36,11 @@ def test_no_penalty_gives_least_squares_even_with_identical_inputs(scheme):
 
 
 @pytest.mark.parametrize("scheme", ["k-fold", "repeated", "loo", "forward"])
-@pytest.mark.parametrize(("rows", "inputs"), [(700, 3), (150, 75), (90, 130)])
-def test_tables_that_span_many_tiles_score_as_single_fits_do(scheme, rows, inputs):
-    task = task_of(FAMILY, sample_of(rows, inputs, 0), folds_of(rows, scheme))
-    batch = batch_of(FAMILY, [range(inputs)], 0, alpha=0.1)
+@pytest.mark.parametrize(("rows", "inputs"), [(300, 3), (150, 70), (90, 130)])
+@pytest.mark.parametrize("unused", [0, 300])
+def test_tall_and_wide_tables_score_as_single_fits_do(scheme, rows, inputs, unused):
+    task = task_of(FAMILY, sample_of(rows, inputs + unused, 3), folds_of(rows, scheme))
+    batch = batch_of(FAMILY, [range(inputs)], 3, alpha=0.1)
     expected = Family.cross_predict(FAMILY, task, batch)
     np.testing.assert_allclose(FAMILY.cross_predict(task, batch).predictions, expected.predictions, atol=1e-8)
 

@@ -45,12 +45,14 @@ def fit(sample: Sample, alpha: float, gamma: float) -> tuple[Floats, Floats]:
     return solved[1:, :rows].T.copy(), intercept
 
 
-def cross_predict(task: CrossValidation, batch: Batch, chosen: Ints, gammas: Floats, out: CrossPredictions) -> None:
+def cross_predict(
+    task: CrossValidation, layout: Layout, batch: Batch, chosen: Ints, gammas: Floats, out: CrossPredictions
+) -> None:
     """Fill in the scores of the `chosen` candidates, and the squared norm of their fits to all the rows.
 
     A candidate's first setting is alpha. Neighbours that differ in nothing else share their kernel matrix.
     """
-    sample, folds, layout = task.sample, task.folds, task.prepared
+    sample, folds = task.sample, task.folds
     rows, outputs, order = len(sample.y), len(layout.targets), layout.order[0]
     factor, solved = _spaces(rows, outputs)
     points = workspace(int((batch.starts[chosen + 1] - batch.starts[chosen]).max()), rows)

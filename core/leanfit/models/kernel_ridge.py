@@ -36,7 +36,7 @@ class KernelRidge(Family):
     settings = (
         replace(ALPHA, tuned=(1e-4, 1e2)),
         Setting("gamma", None, tuned=(1e-4, 10.0), log=True),
-        Setting("centres", 1000, limits=(1, 10_000), integer=True),
+        Setting("centres", 1000, limits=(1, 4000), integer=True),
     )
     keeps_rows = True
 
@@ -87,7 +87,7 @@ class KernelRidge(Family):
         most_rows = starts[-1] if task.folds.forward else len(task.sample.y) - (stops - starts).min()
         exact = most_rows <= EXACT_ROWS * batch.settings[:, 2]
         if exact.any():
-            dual.cross_predict(task, batch, np.flatnonzero(exact), batch.settings[:, 1].copy(), scores)
+            dual.cross_predict(task, task.prepared, batch, np.flatnonzero(exact), batch.settings[:, 1].copy(), scores)
         predictions, failure = as_predictions(scores).predictions, ""
         for at in np.flatnonzero(~exact):
             alone = super().cross_predict(task, Batch(batch.starts[at : at + 2], batch.inputs, batch.settings[[at]]))

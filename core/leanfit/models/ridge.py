@@ -1,10 +1,10 @@
 """Ridge regression with a free intercept; for classes, on their indicators.
 
 The kernels work on rows scaled by the root of their weight: a constant, the candidate's inputs, then the targets.
-One Cholesky factorisation of their moments centres the inputs and solves for every target.
+One Cholesky factorisation of their moments centres the inputs and solves for every target. On a tall table each fold's
+moments are formed once for all candidates; on a wide one, each candidate forms its own part.
 """
 
-import math
 
 import numpy as np
 
@@ -12,10 +12,23 @@ from leanfit.arrays import Arrays, Floats, Ints
 from leanfit.compiled import kernel
 from leanfit.data.folds import Folds
 from leanfit.models import dual
-from leanfit.models.algebra import FULL, UPPER, axpy, back_substitute, cholesky, divide_left, dot, multiply, workspace
+from leanfit.models.algebra import (
+    FULL,
+    PANEL,
+    UPPER,
+    axpy,
+    back_substitute,
+    cholesky,
+    divide_left,
+    dot,
+    multiply,
+    workspace,
+)
 from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Sample
 from leanfit.models.least_squares import ALPHA, LEAST_ALPHA, Layout, as_predictions, blank_scores, layout_of, targets_of
 from leanfit.models.linear import Linear
+
+MOST_MOMENTS = 2**21
 
 
 class Ridge(Linear):
@@ -35,82 +48,126 @@ class Ridge(Linear):
         coefficients = x @ np.linalg.solve(gram, y) if wide else np.linalg.solve(gram, x @ y)
         return {"coefficients": np.ascontiguousarray(coefficients), "intercept": level - centre @ coefficients}
 
-    def prepare(self, sample: Sample, folds: Folds) -> Layout:
-        return layout_of(sample, folds)
+    def prepare(self, sample: Sample, folds: Folds) -> tuple[Layout, Floats]:
+        layout, rows = layout_of(sample, folds), len(sample.y)
+        width = 1 + len(sample.x) + len(layout.targets)
+        shared = width < rows and folds.blocks < rows and folds.total * width**2 <= MOST_MOMENTS
+        return layout, _fold_moments(sample, folds, layout) if shared else np.empty((0, 0, 0))
 
     def cross_predict(self, task: CrossValidation, batch: Batch) -> CrossPredictions:
-        sample, folds, scores = task.sample, task.folds, blank_scores(task, batch)
+        sample, folds, (layout, shared), scores = task.sample, task.folds, task.prepared, blank_scores(task, batch)
         rows, sizes = len(sample.y), batch.starts[1:] - batch.starts[:-1]
         one_out = folds.blocks == rows and not folds.forward
         # Solve in the inputs' dimension or the rows', whichever takes fewer operations.
         wide = sizes**2 * (sizes * ((1 if one_out else folds.blocks) / 3) + 2 * rows) > rows**2 * (sizes + rows)
         if wide.any():
-            dual.cross_predict(task, batch, np.flatnonzero(wide), np.full(len(sizes), dual.LINEAR), scores)
+            dual.cross_predict(task, layout, batch, np.flatnonzero(wide), np.full(len(sizes), dual.LINEAR), scores)
         if len(narrow := np.flatnonzero(~wide)):
             width = int(sizes[narrow].max()) + 1 + max(sample.classes, 1)
-            score, table = (_one_out, workspace(width + 1, rows)) if one_out else (_by_fold, workspace(rows + 1, width))
-            given = sample.x, sample.weights, task.prepared, folds, batch, narrow
-            score(*given, table, workspace(width, width), np.empty(rows), scores.predictions, scores.complexity)
+            given = sample, layout, folds, batch, narrow, workspace(width + 1, width), np.sqrt(sample.weights)
+            if one_out:
+                _one_out(*given, workspace(width + 1, rows), scores.predictions, scores.complexity)
+            else:
+                spaces = workspace(0 if len(shared) else rows, width), workspace(width, width)
+                _by_fold(*given, shared, *spaces, scores.predictions, scores.complexity)
         return as_predictions(scores)
+
+
+def _fold_moments(sample: Sample, folds: Folds, layout: Layout) -> Floats:
+    """(folds, columns, columns): over each fold's training rows, of a constant, every input and the targets."""
+
+    def moments(rows: Ints) -> Floats:
+        table = np.vstack([np.ones(len(rows)), sample.x.take(rows, 1), layout.targets.take(rows, 1)])
+        table *= np.sqrt(sample.weights[rows])
+        return table @ table.T
+
+    runs = [layout.order[fold // folds.blocks, start:stop] for fold, (start, stop) in enumerate(layout.bounds)]
+    if folds.forward:
+        return np.cumsum([moments(rows) for rows in (folds.train(0), *runs[:-1])], axis=0)
+    blocks = np.array([moments(rows) for rows in runs])
+    others: Floats = blocks[: folds.blocks].sum(axis=0) - blocks
+    return others
 
 
 @kernel
 def _by_fold(
-    x: Floats,
-    weights: Floats,
+    sample: Sample,
     layout: Layout,
     folds: Folds,
     batch: Batch,
     chosen: Ints,
-    table: Floats,
     moments: Floats,
     roots: Floats,
+    shared: Floats,
+    table: Floats,
+    total: Floats,
     scores: Floats,
     complexity: Floats,
 ) -> None:
-    """A fold's moments are the total less its own block or, in time, the blocks so far."""
-    rows, outputs, total = len(weights), len(layout.targets), np.empty(moments.shape)
-    coefficients, places = table[rows], np.empty(rows, np.int64)
-    for repetition in range(len(layout.order)):
-        order = layout.order[repetition]
-        for place in range(rows):
-            places[order[place]], roots[place] = place, math.sqrt(weights[order[place]])
-        for candidate in chosen:
-            inputs = batch.inputs[batch.starts[candidate] : batch.starts[candidate + 1]]
-            size = len(inputs) + 1
-            _fill_table(table, x, inputs, layout.targets, order, roots)
-            unknowns, columns, done = range(size), range(size + outputs), 0 if folds.forward else rows
-            multiply(total, 0.0, 1.0, table, table, unknowns, columns, range(done), UPPER)
-            for i in range(1, size):
-                total[i, i] += max(batch.settings[candidate, 0], LEAST_ALPHA)
-            for fold in range(repetition * folds.blocks, (repetition + 1) * folds.blocks):
+    """Without `shared` moments, a fold's are the total less its own block or, in time, the blocks so far."""
+    outputs, coefficients = len(layout.targets), moments[-1]
+    for candidate in chosen:
+        inputs = batch.inputs[batch.starts[candidate] : batch.starts[candidate + 1]]
+        size = len(inputs) + 1
+        unknowns, columns = range(size), range(size + outputs)
+        for fold in range(len(layout.bounds)):
+            if len(shared):
+                _pick_moments(moments, shared[fold], inputs, outputs)
+            else:
                 start, stop = layout.bounds[fold, 0], layout.bounds[fold, 1]
-                if folds.forward:
-                    multiply(total, 1.0, 1.0, table, table, unknowns, columns, range(done, start), UPPER)
-                    done = stop = start
-                multiply(moments, 0.0, -1.0, table, table, unknowns, columns, range(start, stop), UPPER)
+                if fold % folds.blocks == 0:
+                    _fill_table(table, sample.x, inputs, layout.targets, layout.order[fold // folds.blocks], roots)
+                    summed = range(start if folds.forward else len(roots))
+                    multiply(total, 0.0, 1.0, table, table, unknowns, columns, summed, UPPER)
+                elif folds.forward:
+                    summed = range(layout.bounds[fold - 1, 0], start)
+                    multiply(total, 1.0, 1.0, table, table, unknowns, columns, summed, UPPER)
+                held_out = range(start, start if folds.forward else stop)
+                multiply(moments, 0.0, -1.0, table, table, unknowns, columns, held_out, UPPER)
                 for i in unknowns:
-                    axpy(moments[i, i & -8 : size + outputs], 1.0, total[i, i & -8 :])
-                if not cholesky(moments, size, size + outputs):
-                    continue
-                for output in range(outputs):
-                    squares = _coefficients(moments, size, output, coefficients)
-                    complexity[candidate] += squares / len(layout.bounds)
-                    for slot in range(folds.test_starts[fold], folds.test_starts[fold + 1]):
-                        place = places[folds.test_rows[slot]]
-                        scores[candidate, slot, output] = dot(coefficients[:size], table[place]) / roots[place]
+                    axpy(moments[i, i & -PANEL : size + outputs], 1.0, total[i, i & -PANEL :])
+            for i in range(1, size):
+                moments[i, i] += max(batch.settings[candidate, 0], LEAST_ALPHA)
+            if not cholesky(moments, size, size + outputs):
+                continue
+            first, last = folds.test_starts[fold], folds.test_starts[fold + 1]
+            own = scores[candidate, first:last]
+            for output in range(outputs):
+                complexity[candidate] += _coefficients(moments, size, output, coefficients) / len(layout.bounds)
+                _predict(sample.x, inputs, folds.test_rows[first:last], coefficients, own, output)
+
+
+# In the next three, unsigned indexes spare the check for negative ones, which would be most of the work.
+@kernel
+def _pick_moments(moments: Floats, shared: Floats, inputs: Ints, outputs: int) -> None:
+    size = len(inputs) + 1
+    for i in range(size):
+        own = np.uint64(inputs[i - 1] + 1 if i else 0)
+        moments[i, i] = shared[own, own]
+        for j in range(np.uint64(i), np.uint64(size - 1)):
+            moments[i, np.uint64(j + 1)] = shared[own, np.uint64(inputs[j] + 1)]
+        for output in range(outputs):
+            moments[i, size + output] = shared[own, output - outputs]
 
 
 @kernel
 def _fill_table(table: Floats, x: Floats, inputs: Ints, targets: Floats, order: Ints, roots: Floats) -> None:
-    # Unsigned indexes spare the check for negative ones, which is most of the work here.
     for place in range(len(order)):
-        row, root = np.uint64(order[place]), roots[place]
-        table[place, 0] = root
+        row = np.uint64(order[place])
+        table[place, 0] = root = roots[row]
         for i in range(len(inputs)):
             table[place, np.uint64(1 + i)] = root * x[np.uint64(inputs[i]), row]
         for output in range(len(targets)):
             table[place, np.uint64(1 + len(inputs) + output)] = root * targets[output, row]
+
+
+@kernel
+def _predict(x: Floats, inputs: Ints, rows: Ints, coefficients: Floats, out: Floats, output: int) -> None:
+    for at in range(len(rows)):
+        row, value = np.uint64(rows[at]), coefficients[0]
+        for i in range(len(inputs)):
+            value += coefficients[np.uint64(1 + i)] * x[np.uint64(inputs[i]), row]
+        out[at, output] = value
 
 
 @kernel
@@ -127,23 +184,20 @@ def _coefficients(factor: Floats, size: int, output: int, coefficients: Floats) 
 
 @kernel
 def _one_out(
-    x: Floats,
-    weights: Floats,
+    sample: Sample,
     layout: Layout,
     folds: Folds,
     batch: Batch,
     chosen: Ints,
-    table: Floats,
     moments: Floats,
     roots: Floats,
+    table: Floats,
     scores: Floats,
     complexity: Floats,
 ) -> None:
     """A held-out residual is the row's residual over one less its leverage (Allen's PRESS)."""
-    rows, outputs, targets = len(weights), len(layout.targets), layout.targets
+    x, rows, outputs, targets = sample.x, len(roots), len(layout.targets), layout.targets
     slack, coefficients = table[-1], moments[-1]
-    for row in range(rows):
-        roots[row] = math.sqrt(weights[row])
     for candidate in chosen:
         inputs = batch.inputs[batch.starts[candidate] : batch.starts[candidate + 1]]
         size = len(inputs) + 1
