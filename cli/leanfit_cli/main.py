@@ -19,6 +19,7 @@ COMMANDS = {
     "inspect": ("inspection", "Show how a file is read."),
     "predict": ("predict", "Predict new rows with a saved model."),
     "score": ("score", "Measure a saved model on a separate table."),
+    "compare": ("compare", "Run a job under several settings, and test which differ."),
     "formula": ("formula", "Print a saved model as a formula for a spreadsheet."),
     "serve": ("serve", "Start the service: REST interface and web pages."),
     "coordinator": ("coordinator", "Run a service's jobs, apart from its API."),

@@ -48,7 +48,7 @@ def command(
 
     job = job_key(plan.dataset.table_hash, plan.spec.model_dump(mode="json"))
     with claim(out or new_folder(f"{data.stem} {spec.target}", job), job, overwrite) as folder:
-        files = _run_there(server, data, spec) if server else _run_here(plan, folder, workers)
+        files = run_there(server, data, spec) if server else run_here(plan, folder, workers)
         folder.write(files)
     show_files(files, folder.path, as_json)
 
@@ -78,7 +78,7 @@ def _plan(data: Path, spec: JobSpec) -> "Plan":
     return plan_job(table, spec)
 
 
-def _run_here(plan: "Plan", folder: "OutputFolder", workers: int | None) -> dict[str, bytes]:
+def run_here(plan: "Plan", folder: "OutputFolder", workers: int | None) -> dict[str, bytes]:
     from leanfit.evaluation.pool import ThreadPool
     from leanfit.outputs import job_files
     from leanfit.study.running import run_study
@@ -97,7 +97,7 @@ def _run_here(plan: "Plan", folder: "OutputFolder", workers: int | None) -> dict
         raise
 
 
-def _run_there(server: str, data: Path, spec: JobSpec) -> dict[str, bytes]:
+def run_there(server: str, data: Path, spec: JobSpec) -> dict[str, bytes]:
     from leanfit_cli.remote import run_remotely
 
     with progress_bar() as show:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from leanfit.release import VERSION
 
 if TYPE_CHECKING:
+    from leanfit.comparing import compare as compare
+    from leanfit.comparison import Comparison as Comparison
     from leanfit.errors import InputError as InputError
     from leanfit.errors import JobError as JobError
     from leanfit.errors import LeanfitError as LeanfitError
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from leanfit.spec.job import JobSpec as JobSpec
 
 _HOMES = {
+    "Comparison": "comparison",
     "InputError": "errors",
     "JobError": "errors",
     "JobSpec": "spec.job",
@@ -33,6 +36,7 @@ _HOMES = {
     "LimitError": "errors",
     "PredictionWarning": "facade",
     "Result": "result",
+    "compare": "comparing",
     "load": "facade",
     "run": "facade",
 }

@@ -173,7 +173,7 @@ class LeanClassifier(ClassifierMixin, _Lean):  # type: ignore[misc]
         target = super()._target(y)
         values = np.asarray(target)
         if values.dtype.kind == "f":
-            check_classification_targets(values[~np.isnan(values)])
+            check_classification_targets(values[np.isfinite(values)])
         return target
 
 

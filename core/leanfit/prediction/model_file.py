@@ -6,17 +6,18 @@ import json
 import zipfile
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 from pydantic import JsonValue
 
-from leanfit.arrays import Arrays
+from leanfit.arrays import Arrays, Floats
 from leanfit.data.coding import NUMBER, Coding, TargetCoding
 from leanfit.errors import InputError
 from leanfit.models.calibration import Calibration
-from leanfit.models.family import load_family
+from leanfit.models.family import Family, load_family
 from leanfit.models.fitted import FittedModel, Projection
 from leanfit.models.settings import decode_settings
 from leanfit.prediction.card import Card
@@ -139,15 +140,24 @@ def _assemble(description: Description, arrays: Arrays) -> FittedModel:
     family, calibration, projection = load_family(description.family), part("calibration"), part("projection")
     return FittedModel(
         family=family,
-        settings=np.full(len(family.settings), np.nan),  # they shaped the fit; predicting needs only the arrays
+        settings=_settings(family, description.params),
         arrays=part("family"),
         columns=np.arange(len(description.card.columns)),
         coding=Coding(**part("coding")),
-        target=TargetCoding(**{name: array.item() for name, array in part("target").items()}),
+        target=TargetCoding(*(arrays[f"target/{name}"].item() for name in ("mean", "scale", "log"))),
         projection=Projection(**projection) if projection else None,
         calibration=Calibration(calibration["sharpness"].item(), calibration["bias"]) if calibration else None,
         leanings=arrays.get("leanings"),
     )
+
+
+def _settings(family: Family, params: Mapping[str, JsonValue]) -> Floats:
+    """They only shaped the fit, so one that a later release has renamed or narrowed must not spoil the file."""
+    values = np.full(len(family.settings), np.nan)
+    for place, setting in enumerate(family.settings):
+        with suppress(InputError):
+            values[place] = setting.encode(params.get(setting.name))
+    return values
 
 
 def _consistent(predictor: Predictor) -> bool:

@@ -98,6 +98,8 @@ class Predictor:
         card = self.card
         like = [*also, *(column.template for column in card.columns)]
         only = [*(column.name for column in like), *filter(None, [card.last_number])]
+        # A model that only guesses needs no column, but the reader must still know that this is not a training file.
+        like = like or [Column(card.target, "text", np.empty(0))]
         table = read_table(source, card.reading, name=name, like=like, only=only or None)
         if card.columns and card.last_number and card.last_number not in table.by_name:
             raise InputError(

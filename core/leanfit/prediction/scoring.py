@@ -14,6 +14,8 @@ from leanfit.result import Estimate, Label, Record, Verdict
 from leanfit.stats.metrics import METRICS, Truth, applies
 
 METHOD = "bootstrap on a separate table"
+LARGEST = 1e150
+"""Squares of errors beyond this overflow."""
 
 
 class Validation(Record):
@@ -57,6 +59,8 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
     if not used.any():
         raise InputError(f'"{card.target}" is missing in every row. A score needs the true values of the target.')
     y, classes = target.values[used], max(len(target.levels), len(card.classes))
+    if np.abs(y).max() > LARGEST:
+        raise InputError(f'"{card.target}" holds {y[np.abs(y).argmax()]:g}, too large to score. Name it in --missing.')
     weights, starts = weights[used] / weights[used].mean(), np.array([0, len(y)])
     truth = _Judged(y, weights, starts, 1, classes, card.positive, model_leanings=predictor.model.leanings)
     blocks = Blocks.of(truth, _units(card, table)[used], None, seed=0)
@@ -99,7 +103,8 @@ def _weights(card: Card, table: Table) -> Floats:
     weights = table.by_name[card.weights].values
     if (wrong := ~(weights >= 0) & ~np.isnan(table.by_name[card.target].values)).any():
         raise InputError(f'The weight "{card.weights}" in row {table.rows[wrong][0]} must be a number, 0 or more.')
-    return weights
+    relative: Floats = weights / (np.nanmax(weights, initial=0.0) or 1.0)
+    return relative
 
 
 def _units(card: Card, table: Table) -> Ints:
@@ -124,7 +129,7 @@ def _coverage(card: Card, predicted: Floats, y: Floats) -> float | None:
 
 def _notes(card: Card, target: Column, used: Bools) -> list[str]:
     notes = []
-    if count := np.count_nonzero(~used):
+    if count := int(np.count_nonzero(~used)):
         notes.append(f'Left out {count:,} row{"s" * (count > 1)} where "{card.target}" is missing or has no weight.')
     if new := target.levels[len(card.classes) :]:
         notes.append(f"The model never saw the class {listing(new)}, so those rows count as mistakes.")

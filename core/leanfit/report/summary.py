@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from leanfit.errors import listing
 from leanfit.result import ChosenColumn, Estimate, Result, Verdict
+from leanfit.spec.catalog import FAMILIES
 from leanfit.spec.job import NONE
 
 if TYPE_CHECKING:
@@ -100,6 +101,8 @@ def estimate_sentences(result: Result) -> list[str]:
     if everything := result.baselines.all_features:
         columns = counted(result.usable_columns, "column")
         sentences.append(f"A model of all {columns} gives {score_text(result.metric, everything.value)}.")
+    if result.metric not in IN_TARGET_UNITS and "rmse" in result.scores:
+        sentences.append(f"The model's score amounts to {_measure('rmse', result.scores['rmse'], result.target)}.")
     return sentences + _class_rates(result.scores, result.positive)
 
 
@@ -123,11 +126,13 @@ def model_sentence(result: Result) -> str:
         if value is not None
     )
     cost = "" if result.cost is None else f" Its columns cost {result.cost:g} to measure."
-    rows = "holds training rows, so share it only as you would the data" if result.model.keeps_rows else ""
-    return (
-        f"The model is {result.model.family}{f' ({settings})' if settings else ''}.{cost} "
-        f"The saved model {rows or 'holds no training rows'}."
-    )
+    if result.model.family not in FAMILIES:
+        saving = "It is your own estimator, so it can be pickled but not saved."
+    elif result.model.keeps_rows:
+        saving = "The saved model holds training rows, so share it only as you would the data."
+    else:
+        saving = "The saved model holds no training rows."
+    return f"The model is {result.model.family}{f' ({settings})' if settings else ''}.{cost} {saving}"
 
 
 def interval_sentence(interval: "Interval | None", outer: str | None = None) -> str:

@@ -1,0 +1,43 @@
+"""Predictors of any family on the sheet-forming table, fitted once with no search."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leanfit.data.coding import TargetCoding, learn_coding
+from leanfit.models.calibration import Calibration
+from leanfit.models.family import Sample, load_family
+from leanfit.models.fitted import FittedModel, Projection
+from leanfit.models.settings import encode_settings
+from leanfit.stats.metrics import METRICS, leanings_of
+from tests.trials import CAUSES, forming, run_on
+
+COLUMNS = [*CAUSES, "lubricant", "tool_path"]
+
+
+def fitted_by_hand(name, target, frame=None, columns=COLUMNS, components=0, **keys):
+    frame = forming(80) if frame is None else frame
+    job = run_on(frame, target, [column for column in columns if column != target], **keys)
+    problem, family = job._origin.dataset.problem, load_family(name)
+    coding = learn_coding(problem.x, problem.categorical)
+    inputs, projection = coding.apply(problem.x), None
+    if components:
+        projection = Projection(np.array([1]), np.linalg.svd(inputs, full_matrices=False)[0].T[:components].copy())
+        inputs = projection.apply(inputs)
+    scaling = TargetCoding() if problem.classes else TargetCoding.learn(problem.y, problem.log)
+    settings = encode_settings(family.settings, {})[None]
+    settings = family.resolve(settings, np.array([len(problem.x)]), problem.classes)[0]
+    arrays = family.fit(Sample(inputs, scaling.apply(problem.y), problem.weights, problem.classes), settings, 0)
+    calibration = Calibration(1.7, np.linspace(-0.2, 0.3, problem.classes)) if problem.classes else None
+    model = FittedModel(
+        family=family,
+        settings=settings,
+        arrays=arrays,
+        columns=np.arange(len(problem.x)),
+        coding=coding,
+        target=scaling,
+        projection=projection,
+        calibration=None if family.calibrated else calibration,
+        leanings=leanings_of(problem.y, problem.weights, problem.classes, METRICS[job.metric].rebalance),
+    )
+    return replace(job.predictor, model=model)

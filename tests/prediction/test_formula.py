@@ -1,0 +1,102 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from leanfit import InputError
+from leanfit.prediction.formula import formula_of
+from tests.prediction.models import COLUMNS, fitted_by_hand
+from tests.prediction.spreadsheet import work_out
+from tests.trials import CAUSES, forming, run_on
+
+
+def awkward_rows():
+    """New rows with missing cells, wild values, an unknown level and another spelling."""
+    frame = forming(60, seed=1).astype({"wall_angle_deg": float})
+    frame.loc[0, "thickness_mm"] = frame.loc[1, "lubricant"] = frame.loc[2, "tool_path"] = np.nan
+    frame.loc[3, "wall_angle_deg"], frame.loc[4, "thickness_mm"] = 1e6, -50.0
+    frame.loc[5, "lubricant"], frame.loc[6, "lubricant"] = "butter", " OIL"
+    return frame
+
+
+def bent():
+    """A table that a model tree must split, on a number and on a category."""
+    frame = forming(400)
+    depth = frame.depth + 60 * (frame.lubricant == "oil") + 3 * (frame.wall_angle_deg - 60).abs()
+    return frame.assign(depth=depth)
+
+
+def assert_spreadsheet_agrees(predictor, frame):
+    cells = formula_of(predictor).cells
+    for entries, expected in zip(frame.to_dict("records"), predictor.predict(frame).records(), strict=True):
+        worked = work_out(cells, entries)
+        del expected["row"], expected["outside"]
+        for heading, value in expected.items():
+            assert worked[heading] == (value if isinstance(value, str) else pytest.approx(value, rel=1e-9, abs=1e-12))
+
+
+@pytest.mark.parametrize(
+    ("family", "target", "keys"),
+    [
+        ("ridge", "depth", {}),
+        ("ridge", "depth", {"transform": "log"}),
+        ("ridge", "depth", {"components": 2}),
+        ("ridge", "quality", {}),
+        ("ridge", "lubricant", {"metric": "balanced_accuracy"}),
+        ("logistic", "quality", {"metric": "f1", "positive": "GOOD"}),
+        ("logistic", "lubricant", {}),
+        ("model-tree", "depth", {"frame": bent()}),
+        ("model-tree", "depth", {"frame": bent(), "transform": "log", "components": 3}),
+        ("model-tree", "quality", {"frame": bent()}),
+    ],
+)
+def test_a_spreadsheet_gives_what_predict_gives(family, target, keys):
+    assert_spreadsheet_agrees(fitted_by_hand(family, target, **keys), awkward_rows())
+
+
+def test_a_value_midway_between_training_values_takes_the_same_branch():
+    for low in range(1, 9):
+        x = np.tile([low * 0.7, low * 0.7 + 2, low * 0.7 + 4, low * 0.7 + 7], 15)
+        frame = pd.DataFrame({"x": x, "y": 10.0 * (x > x[1]) + np.random.default_rng(0).normal(0, 0.01, 60)})
+        predictor = fitted_by_hand("model-tree", "y", frame, ["x"])
+        assert any(line.startswith("if x <=") for line in formula_of(predictor).equation)
+        assert_spreadsheet_agrees(predictor, pd.DataFrame({"x": [x[1] + 1]}))
+
+
+def test_missing_codes_huge_offsets_and_odd_labels_are_honoured():
+    frame = forming(80)
+    frame["thickness_mm"] = frame.thickness_mm * 1e-9
+    frame["wall_angle_deg"] = frame.wall_angle_deg * 1e6 + 1e12
+    frame.loc[[2, 7], "step_down_mm"] = -200
+    frame["lubricant"] = frame.lubricant.map({"oil": 'say "=1"', "grease": "AA", "emulsion": "aa"})
+    frame["tool_path"] = (frame.tool_path == "spiral").astype(int)
+    predictor = run_on(frame, "depth", COLUMNS, missing="-200", categorical="tool_path").predictor
+    frame.loc[9, "tool_path"] = np.nan
+    assert_spreadsheet_agrees(predictor, frame)
+
+
+def test_the_equation_is_in_the_users_units():
+    (line,) = run_on(forming(3000), "depth", CAUSES).formula().equation
+    match = re.fullmatch(
+        r"depth = (\S+) \+ (\S+) \* thickness_mm - (\S+) \* wall_angle_deg - (\S+) \* step_down_mm", line
+    )
+    assert [float(number) for number in match.groups()] == pytest.approx([74.4, 24, 0.8, 14], rel=0.03)
+
+
+def test_a_trees_equation_names_its_conditions():
+    text = "\n".join(formula_of(fitted_by_hand("model-tree", "depth", bent())).equation)
+    assert text.startswith('if lubricant is not "oil":')
+    assert re.search(r"if wall_angle_deg <= [56]\d", text)
+
+
+def test_names_never_enter_a_formula():
+    names = ["=1+1", "a,b", "<script>"]
+    formula = run_on(forming().rename(columns=dict(zip(CAUSES, names, strict=True))), "depth", names).formula()
+    assert [cell.heading for cell in formula.cells[:3]] == names
+    assert all(f'"{name}"' in formula.equation[0] and name not in formula.cells[3].formula for name in names)
+
+
+def test_a_family_without_a_formula_says_which_have_one():
+    with pytest.raises(InputError, match=r'"knn" has no short formula.*ridge'):
+        formula_of(fitted_by_hand("knn", "depth"))

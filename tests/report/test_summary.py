@@ -1,0 +1,58 @@
+import pytest
+
+from leanfit.report import summary
+from leanfit.stats.metrics import METRICS
+from tests.trials import CAUSES, forming, quick_run, run_on
+
+
+@pytest.fixture(scope="module")
+def depth():
+    return run_on(forming(), "depth", CAUSES, metric="rmse").result
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(0, "0"), (1.2345, "1.23"), (-0.012345, "-0.0123"), (123456.7, "123,457"), (2e12, "2e+12"), (3e-9, "3e-09")],
+)
+def test_numbers_have_three_digits_and_rarely_an_exponent(value, text):
+    assert summary.number(value) == text
+
+
+def test_every_metric_has_a_name():
+    assert summary.METRIC_NAMES.keys() == METRICS.keys()
+
+
+def test_the_estimate_stands_beside_guessing_in_the_targets_units(depth):
+    expected, guessing, _ = summary.estimate_sentences(depth)
+    assert f'(RMSE) of {depth.estimate.value:.2f}, in the units of "depth"' in expected
+    assert guessing == f"Always guessing the average gives {depth.baselines.constant.value:.2f}."
+    assert "optimistic" in summary.search_sentence(depth)
+
+
+def test_a_metric_in_other_units_is_followed_by_the_error_in_the_targets(depth):
+    result = run_on(forming(), "depth", CAUSES, metric="mse").result
+    assert f'{depth.estimate.value:.2f}, in the units of "depth"' in " ".join(summary.estimate_sentences(result))
+
+
+def test_the_task_and_the_positive_class_are_stated(depth):
+    result = run_on(forming(), "quality", CAUSES).result
+    assert '"BAD" counts as positive' in summary.task_sentence(result)
+    assert 'of the "BAD" rows (sensitivity)' in summary.estimate_sentences(result)[-1]
+    assert "regression" in summary.task_sentence(depth)
+
+
+def test_the_target_in_other_units_is_questioned_first():
+    frame = forming().assign(inches=lambda frame: frame.depth / 25.4)
+    assert summary.brief(quick_run(frame, "depth").result)[0].endswith("--drop inches")
+
+
+def test_a_model_that_holds_training_rows_says_so(depth):
+    neighbours = depth.model_copy(update={"model": depth.model.model_copy(update={"keeps_rows": True})})
+    assert "holds training rows" in summary.model_sentence(neighbours)
+    assert "holds no training rows" in summary.model_sentence(depth)
+
+
+def test_without_outer_folds_no_figure_is_promised():
+    result = run_on(forming(), "depth", CAUSES, outer="none").result
+    assert summary.estimate_sentences(result) == []
+    assert "no estimate" in summary.verdict_sentence(result)
