@@ -4,7 +4,7 @@ import numpy as np
 
 from leanfit.errors import listing
 from leanfit.report.axes import Axis, count_axis, score_axis
-from leanfit.report.figures import Mark, Plot, Series, Strip, Strips, interval
+from leanfit.report.figures import Mark, Plot, Series, Strip, Strips
 from leanfit.report.summary import counted, score_text, stability_sentence
 from leanfit.result import Estimate, FrontPoint, Result
 
@@ -33,9 +33,10 @@ def estimates_axis(metric: str, estimates: list[Estimate]) -> Axis:
     return score_axis(metric, [max(lows.min(), values.min() - reach), min(highs.max(), values.max() + reach)])
 
 
-def estimate_strip(label: str, metric: str, estimate: Estimate, scale: Axis, tone: str) -> Strip:
+def estimate_strip(label: str, metric: str, estimate: Estimate, scale: Axis, tone: str, legend: str = "") -> Strip:
     low, high = max(estimate.low, scale.low), min(estimate.high, scale.high)
-    return Strip(label, score_text(metric, estimate.value), interval(estimate.value, low, high, tone))
+    marks = [Mark("whisker", low, high, tone), Mark("dot", estimate.value, tone=tone, label=legend)]
+    return Strip(label, score_text(metric, estimate.value), marks)
 
 
 def has_honest_front(result: Result) -> bool:

@@ -1,5 +1,6 @@
 """The three kinds of figure, as data. templates/figures.html draws them, and escapes every label."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
@@ -38,7 +39,9 @@ class Plot:
         """The finite points, in percent from the left and from the top, each with its tooltip."""
         left, top = self.x.at(series.x), np.round(100 - self.y.at(series.y), 2)
         tips = series.tips or [""] * len(left)
-        return [(float(left[at]), float(top[at]), tips[at]) for at in np.flatnonzero(np.isfinite(left + top))]
+        return [
+            (x, y, tip) for x, y, tip in zip(left.tolist(), top.tolist(), tips, strict=True) if math.isfinite(x + y)
+        ]
 
     @property
     def legend(self) -> list[Series]:
@@ -91,11 +94,7 @@ class Confusion:
 Figure = Plot | Strips | Confusion
 
 
-def interval(value: float, low: float, high: float, tone: str = "main") -> list[Mark]:
-    return [Mark("whisker", low, high, tone), Mark("dot", value, tone=tone)]
-
-
-def box(values: Sequence[float], tone: str = "main") -> list[Mark]:
+def box(values: Sequence[float]) -> list[Mark]:
     """The range, the quartiles and the median."""
     least, lower, median, upper, most = np.quantile(values, [0, 0.25, 0.5, 0.75, 1])
-    return [Mark("whisker", least, most, tone), Mark("box", lower, upper, tone), Mark("tick", median, tone=tone)]
+    return [Mark("whisker", least, most), Mark("box", lower, upper), Mark("tick", median)]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from leanfit.arrays import Floats
-from leanfit.report.axes import axis, score_axis, share_axis
+from leanfit.report.axes import axis, count_axis, score_axis, share_axis
 from leanfit.report.choice import has_honest_front
 from leanfit.report.figures import Mark, Plot, Series, Strip, Strips, box
 from leanfit.report.summary import counted, score_text
@@ -38,6 +38,9 @@ def history_figures(result: Result) -> list[Plot]:
     best, mean, size, complexity = history[:, steps]
     x, across = steps + 1, axis("Generation", steps + 1, whole=True)
     caption = f"The mean of {len(result.runs)} repeats." if len(result.runs) > 1 else ""
+    if np.array_equal(best, mean) and (np.diff(size) < 0).all():  # an elimination, which has no population
+        across, scale = count_axis("Columns kept", size.tolist()), score_axis(result.metric, best)
+        return [Plot("Search score (optimistic)", across, scale, [Series("line", size, best)], caption)]
     lines = [Series("line", x, best, label="Best"), Series("line", x, mean, "accent", "Mean of the population")]
     # The first generations' mean can be thousands of times the best, and would flatten the rest.
     scale = score_axis(result.metric, [*best, *mean[np.abs(mean - best) <= 10 * np.median(np.abs(mean - best))]])
@@ -54,15 +57,14 @@ def _repeats(result: Result) -> Strips:
         "Test folds": [run.search_score for run in result.runs],
         "Whole table": [run.whole_table_score for run in result.runs],
     }
-    return Strips(
-        f"Scores of the {len(result.runs)} repeats (optimistic)",
-        score_axis(result.metric, [score for scores in groups.values() for score in scores]),
-        [
-            Strip(label, score_text(result.metric, float(np.median(scores))), box(scores))
-            for label, scores in groups.items()
-        ],
-        "Range, quartiles and median. The search chased the test folds, and the whole table includes fitted rows.",
-    )
+    caption = "Range, quartiles and median. The search chased the test folds, and the whole table includes fitted rows."
+    return box_plots(f"Scores of the {len(result.runs)} repeats (optimistic)", result.metric, groups, caption)
+
+
+def box_plots(title: str, metric: str, groups: dict[str, list[float]], caption: str = "") -> Strips:
+    scale = score_axis(metric, [score for scores in groups.values() for score in scores])
+    rows = [Strip(name, score_text(metric, float(np.median(scores))), box(scores)) for name, scores in groups.items()]
+    return Strips(title, scale, rows, caption)
 
 
 def _sizes(result: Result) -> Strips:
