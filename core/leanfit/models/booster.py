@@ -137,7 +137,7 @@ def _bin(x: Floats, ascending: Any, bins: int, edges: Floats, codes: Any) -> Non
         for row in range(x.shape[1]):
             value, code = np.float32(x[feature, row]), 0
             for power in range(7, -1, -1):
-                code += np.int64(edges[feature, np.uint64(code + (1 << power) - 1)] < value) << power
+                code += int(edges[feature, np.uint64(code + (1 << power) - 1)] < value) << power
             codes[feature >> 3, row] |= code << 8 * (feature & 7)
 
 
@@ -223,7 +223,7 @@ def _split(work: _Work, slot: int, spare: int, nodes: int) -> None:
     middle, moved = start, work.size
     for at in range(start, stop):
         row = rows[at]
-        goes_left = np.int64(_code(work, feature, row) <= bin)
+        goes_left = int(_code(work, feature, row) <= bin)
         rows[middle], rows[moved] = row, row
         middle, moved = middle + goes_left, moved + 1 - goes_left
     for at in range(stop - middle):
@@ -254,7 +254,8 @@ def _grow(work: _Work, plan: Boost, output: int, size: int, nodes: int, leaves: 
         row = work.rows[at] = work.train[at]
         slope, curve = _derivatives(work, row, output)
         work.cells[4 * row], work.cells[4 * row + 1] = np.rint(slope * slope_scale), np.rint(curve * curve_scale)
-    ridge, small, large, count = RIDGE * curve_scale, np.int64(0), np.int64(-1), 1
+    small: Any = np.int64(0)  # Numba would compile the callees once more for a literal
+    ridge, large, count = RIDGE * curve_scale, small - 1, 1
     _open(work, small, nodes, small, size)
     while count < plan.leaves:
         _survey(work, plan, small, large, ridge)
@@ -296,7 +297,8 @@ def _predict(work: _Work, row: int) -> None:
 def _boost(arrays: _Work, plan: Boost) -> tuple[int, int, int]:
     """Returns the counts of trees, nodes and leaves at the best round."""
     work, size, held_back = pointers(arrays), len(arrays.train), len(arrays.held_back)
-    trees = nodes = leaves = np.int64(0)
+    trees: Any = np.int64(0)
+    nodes = leaves = trees
     best, best_round, kept = np.inf, 0, (trees, nodes, leaves)
     for round in range(plan.rounds):
         for at in range(size):
@@ -306,7 +308,7 @@ def _boost(arrays: _Work, plan: Boost) -> tuple[int, int, int]:
             for at in range(held_back):
                 row, node = work.held_back[at], nodes
                 while work.feature[node] != LEAF:
-                    node = work.child[node] + (_code(work, np.int64(work.feature[node]), row) > work.bin[node])
+                    node = work.child[node] + (_code(work, work.feature[node], row) > work.bin[node])
                 work.totals[row * work.outputs + output] += work.values[work.child[node]]
             work.roots[trees] = nodes
             trees, nodes, leaves = trees + 1, nodes + 2 * count - 1, leaves + count

@@ -4,6 +4,8 @@ Node `n` sends a row to `child[n]` if its input `feature[n]`, as a float32, is a
 the node after. At a leaf `feature` is -1 and `child` is its row of `values`. Tree `t` starts at node `roots[t]`.
 """
 
+from typing import Any
+
 import numpy as np
 
 from leanfit.arrays import Arrays, Floats, Ints
@@ -52,7 +54,7 @@ def shares(gains: Floats) -> Floats:
 
 @kernel
 def _add_leaves(
-    roots: Ints, feature: Ints, threshold: Floats, child: Ints, values: Floats, x: Floats, totals: Floats, scratch: Ints
+    roots: Ints, feature: Ints, threshold: Floats, child: Ints, values: Floats, x: Floats, totals: Floats, scratch: Any
 ) -> None:
     """Rows go down a tree together, a level at a time, so that no step waits for another or branches."""
     width = values.shape[1]

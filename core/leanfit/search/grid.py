@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leanfit.arrays import Floats
+from leanfit.arrays import Floats, Ints
 from leanfit.data.folds import Rows, locate
 from leanfit.evaluation.requests import Candidates, Score
 from leanfit.search.steps import Steps, ask, side_by_side
@@ -27,9 +27,9 @@ class Grid:
         """With halving, the best third go on to three times the rows. The last round has all of them."""
         context, alive = self._context, np.arange(len(self._points))
         for most in self._samples() if halving else ():
-            losses = yield from self._score([self._points[at] for at in alive], context.rows.at_most(most))
+            losses = yield from self._score(alive, context.rows.at_most(most))
             alive = np.sort(alive[np.argsort(losses, kind="stable")[: -(-len(alive) // FACTOR)]])
-        losses = yield from self._score([self._points[at] for at in alive], context.rows)
+        losses = yield from self._score(alive, context.rows)
         return Pick(self._points[alive[losses.argmin()]], float(losses.min()))
 
     def _samples(self) -> list[int]:
@@ -40,9 +40,9 @@ class Grid:
         shrinks = (FACTOR**power for power in range(12, 0, -1))
         return [rows // shrink for shrink in shrinks if shrink < len(self._points) and rows // shrink >= fewest]
 
-    def _score(self, points: Sequence[Candidates], rows: Rows) -> Steps[Floats]:
+    def _score(self, alive: Ints, rows: Rows) -> Steps[Floats]:
         context = self._context
-        requests = [Score(rows, point, context.split, context.metric, context.seed) for point in points]
+        requests = [Score(rows, self._points[at], context.split, context.metric, context.seed) for at in alive.tolist()]
         losses = np.concatenate([scores.loss for scores in (yield from side_by_side(list(map(ask, requests))))])
         self.evaluations += len(losses)
         self.failures += int(np.isinf(losses).sum())

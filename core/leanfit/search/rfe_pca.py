@@ -77,7 +77,7 @@ class RfePca(Strategy):
                 "search.eliminate",
             )
         if settings.filter == "chi2" and (not problem.classes or (problem.x < 0).any()):
-            negative = dataset.names((problem.x < 0).any(axis=1))
+            negative = dataset.names(np.fmin.reduce(problem.x, axis=1) < 0)
             cause = f'values of 0 or more, and "{negative[0]}" has lower ones' if problem.classes else "classes"
             raise InputError(f'The filter "chi2" needs {cause}. Use "variance" or "none".', "search.filter")
         _tried_settings(settings, spec, family)
