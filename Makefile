@@ -9,7 +9,7 @@ COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-ver
 .PHONY: run test check lock
 
 run: $(VENV)/installed
-	$(BIN)/leanfit run examples/sheet_forming.csv --target depth --drop label
+	$(BIN)/leanfit run examples/sheet_forming.csv --target depth --drop quality
 
 test: check
 	@sh .ci/install-programs $(VENV)

@@ -29,7 +29,7 @@ logger = logging.getLogger("leanfit.api")
 
 
 class Workforce(Protocol):
-    """Whatever evaluates candidates. Each of its workers has the attributes of a `Worker`."""
+    """Whatever evaluates candidates. Each of its workers has the attributes, or the keys, of a `Worker`."""
 
     def workers(self) -> Sequence[object]: ...
 

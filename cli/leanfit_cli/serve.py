@@ -7,6 +7,7 @@ import typer
 
 from leanfit.settings import Settings, is_loopback
 from leanfit_api.access import DEFAULT_HOST, DEFAULT_PORT, record_address, service_token, sign_in_link
+from leanfit_cli.embedded import EmbeddedCoordinator
 from leanfit_cli.logs import start_logging
 from leanfit_cli.terminal import tell
 
@@ -23,10 +24,8 @@ def command(
     from leanfit.store.sign_in import new_sign_in_code
     from leanfit_api.app import create_app
     from leanfit_api.server import address_of, listen, serve
-    from leanfit_api.service import Service
+    from leanfit_api.service import Service, Workforce
     from leanfit_migrations import open_database
-    from leanfit_worker.coordinator import Coordinator
-    from leanfit_worker.workforce import open_workforce
 
     settings = Settings()
     start_logging()
@@ -34,15 +33,18 @@ def command(
         listener = stack.enter_context(listen(host, port))
         token, address = service_token(settings), address_of(listener)
         database = stack.enter_context(open_database(settings))
-        workforce = None
-        if coordinator or settings.broker_url:
-            workforce = stack.enter_context(open_workforce(settings.broker_url))
-        app = create_app(Service(database, token, workforce))
+        cluster: Workforce | None = None
+        if settings.broker_url:
+            from leanfit_worker.workforce import open_workforce
+
+            cluster = stack.enter_context(open_workforce(settings.broker_url))
+        embedded = stack.enter_context(EmbeddedCoordinator()) if coordinator else None
+        app = create_app(Service(database, token, cluster or embedded))
         record_address(settings, address)
+        if embedded:
+            embedded.wait_for_start()
         if not is_loopback(listener.getsockname()[0]):
             tell("Other machines can reach this service, and its traffic is not encrypted. Put a TLS proxy in front.")
         tell(f"Serving on {address}. `leanfit token` prints the token for the REST interface.")
         tell(f"Sign in, once: {sign_in_link(address, new_sign_in_code(database))}")
-        if coordinator and workforce:
-            stack.enter_context(Coordinator(database, workforce))
         serve(app, listener)

@@ -70,7 +70,7 @@ def test_a_file_and_json_rows_are_predicted_as_the_downloaded_model_does(done):
     sheet = pd.read_csv(io.BytesIO(as_csv.content))
     rmse = np.sqrt(np.mean((sheet.prediction - sheet.y) ** 2))
     assert rmse < 0.5
-    assert client.post(f"{path}/score", files=FILE).json()["estimate"]["value"] == pytest.approx(rmse)
+    assert client.post(f"{path}/score", files=FILE).json()["scores"]["rmse"]["value"] == pytest.approx(rmse)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,10 @@
 import json
+import os
 import re
+import signal
 import socket
 import stat
+import subprocess
 from types import SimpleNamespace
 
 import httpx
@@ -9,14 +12,13 @@ import pytest
 
 from leanfit.errors import InputError
 from leanfit.settings import Settings
-from leanfit.store import sign_in
-from leanfit_api.service import Service
+from leanfit.store import jobs, sign_in
 from leanfit_cli import client as client_module
 from leanfit_cli.client import Client
 from leanfit_cli.main import run_command
 from leanfit_migrations import open_database
 from tests.servers import wait_until
-from tests.services import CSV, ServeProcess, client_of, serving, submit
+from tests.services import CSV, ServeProcess, client_of, submit
 
 FLAGS = ["--target", "y", "--strategy", "steady-state", "--model", "ridge", "--set", "search.generations=4"]
 ENDLESS = {"search": {"population": 200, "generations": 5000}, "repeats": 100, "max_size": None}
@@ -76,14 +78,31 @@ def test_a_running_job_is_handed_back_on_sigterm_and_can_be_cancelled_and_retrie
     token = beside.token
     beside.stop()
     assert beside.process.returncode == 0
-    with open_database(Settings()) as database, serving(Service(database, token)) as client:
-        assert client.get(f"/v1/jobs/{job_id}").json()["status"] == "queued"
+    with open_database(Settings()) as database:
+        assert jobs.get_job(database, job_id).status == "queued"
     beside.start()
     assert beside.token == token
     said = [leanfit("jobs", action, job_id).out for action in ("cancel", "retry", "cancel")]
     assert said == ["The job is cancelled.\n", "The job is queued.\n", "The job is cancelled.\n"]
     watched = leanfit("jobs", "watch", job_id)
     assert (watched.status, "was cancelled" in watched.err) == (1, True)
+
+
+def test_the_coordinator_is_started_again_when_it_dies_and_never_outlives_the_service(beside):
+    def coordinators():
+        return subprocess.run(["pgrep", "-P", str(beside.process.pid)], capture_output=True).stdout.split()
+
+    with client_of(beside.url, beside.token) as client:
+        assert client.get("/v1/workers").json()["items"][0]["slots"] >= 1
+        (first,) = coordinators()
+        os.kill(int(first), signal.SIGKILL)
+        job_id = submit(client, **ENDLESS).json()["id"]
+        wait_until(lambda: client.get(f"/v1/jobs/{job_id}").json()["status"] == "running")
+    beside.process.kill()
+    with open_database(Settings()) as database:
+        wait_until(lambda: jobs.get_job(database, job_id).status == "queued")
+        jobs.cancel_job(database, job_id)
+    beside.restart()
 
 
 def test_token_prints_the_token_and_a_link_that_works_once(beside, leanfit):
@@ -128,7 +147,7 @@ def test_the_token_on_disk_is_offered_only_to_this_machine(beside, leanfit, monk
         assert leanfit("jobs", "list").status == 0
 
 
-def test_a_client_waits_for_a_service_that_is_restarting(tmp_path, monkeypatch):
+def test_a_client_waits_for_a_service_that_is_restarting(monkeypatch):
     page = {"items": [], "total": 7, "limit": 1, "offset": 0}
     answers = iter([200, httpx.ConnectError("refused"), 503, 200])
 

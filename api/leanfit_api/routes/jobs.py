@@ -1,5 +1,6 @@
 """Submitting, following, cancelling, retrying and deleting jobs."""
 
+import asyncio
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Response
@@ -27,9 +28,10 @@ class Submission(BaseModel):
 
 
 @router.get("/{id}")
-def get_job(service: TheService, id: str) -> Job:
+async def get_job(service: TheService, id: str) -> Job:
     """The job's status and progress. It is cheap to poll."""
-    return jobs.get_job(service.database, id)
+    # As a plain function this would cost two trips to a thread, and wait for one behind every other route.
+    return await asyncio.to_thread(jobs.get_job, service.database, id)
 
 
 @router.post("", status_code=202)
