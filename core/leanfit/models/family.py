@@ -10,6 +10,7 @@ import numpy as np
 from leanfit.arrays import Arrays, Floats, Ints
 from leanfit.data.folds import Folds
 from leanfit.errors import unknown
+from leanfit.models.rules import Branch, Leaf
 from leanfit.models.settings import Setting
 from leanfit.spec.catalog import FAMILIES
 from leanfit.spec.job import Task
@@ -99,6 +100,10 @@ class Family(ABC):
 
     def linear(self, arrays: Arrays) -> tuple[Floats, Floats] | None:
         """Coefficients (inputs, outputs) and an intercept, if the model is those alone. Classes then take a softmax."""
+        return None
+
+    def rules(self, arrays: Arrays) -> tuple[Branch | Leaf, ...] | None:
+        """A tree for each output, if the model is nested conditions with linear leaves."""
         return None
 
     def check(self, arrays: Arrays, inputs: int, outputs: int) -> bool:
