@@ -15,7 +15,7 @@ from leanfit.data.folds import Folds
 from leanfit.models.algebra import training_rows
 from leanfit.models.family import Batch
 from leanfit.models.tiles import dots, solve_bordered
-from leanfit.models.vectors import LANES, borrow, exp, fma, load, padded, spread, store, tile, total, zeros
+from leanfit.models.vectors import LANES, borrow, exp, fma, inlined, load, padded, spread, store, tile, total, zeros
 
 # The defaults of MATLAB's trainlm.
 FIRST_MU, MU_FACTOR, LEAST_MU, MOST_MU = 1e-3, 10.0, 1e-20, 1e10
@@ -72,14 +72,10 @@ class Workspace(NamedTuple):
     step: Floats
 
 
-def count_weights(inputs: Ints | int, hidden: Ints | int, outputs: int) -> Ints:
-    return np.asarray(hidden * (inputs + 1) + outputs * (hidden + 1))
-
-
 def make_workspace(rows: int, inputs: int, hidden: int, outputs: int, order: int) -> Workspace:
     """For fits of at most these sizes, whose linear systems have at most `order` unknowns."""
     width, neurons, rows, order = padded(inputs + 1), padded(hidden), padded(rows), padded(order + outputs * LANES)
-    residuals, weights = outputs * rows, int(count_weights(width, neurons, outputs))
+    residuals, weights = outputs * rows, neurons * (width + outputs)
     by_row = [(width, rows), (outputs, rows), (rows,), (rows,), (neurons, rows), (neurons, rows), (outputs, rows)]
     by_residual = [(hidden, residuals), (neurons, rows), (residuals,), (residuals,), (rows,)]
     square = [(order, padded(CHUNK)), (order, order), (order, order), (order, order), (order,), (order,)]
@@ -224,7 +220,7 @@ def _row_system(w: Workspace, s: Shape) -> None:
             column = column + LANES if column + LANES < s.span else 0
 
 
-@kernel
+@inlined
 def _try_step(w: Workspace, s: Shape, in_rows: bool, decay: float, mu: float) -> None:
     """trial = weights + step, where (J^T J + (decay + mu) I) step = J^T residual - decay * weights.
 
@@ -241,7 +237,7 @@ def _try_step(w: Workspace, s: Shape, in_rows: bool, decay: float, mu: float) ->
         store(w.trial, at, load(w.weights, at) + load(w.step if in_rows else w.solution, at))
 
 
-@kernel
+@inlined
 def _train(w: Workspace, s: Shape, decay: float, epochs: int) -> None:
     """From `weights`, leave in `best` those with the least validation error, or the last if no row validates."""
     in_rows = s.fitted * s.outputs < s.weights

@@ -16,12 +16,13 @@
 - Its own complexity is the sum of squared weights.
 """
 
+import warnings
+
 import numpy as np
 
 from leanfit.arrays import Arrays, Floats, Ints
 from leanfit.data.folds import Folds
 from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Family, Sample
-from leanfit.models.levenberg_marquardt import MOST_FAILURES, count_weights, cross_train, make_workspace
 from leanfit.models.settings import Setting
 
 MOST_ORDER = 1000
@@ -45,15 +46,13 @@ class Network(Family):
     def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
         inputs, rows = sample.x.shape
         batch = Batch(np.array([0, inputs]), np.arange(inputs), np.array([settings]))
-        if _orders(sample, rows, batch)[0] > MOST_ORDER:
+        if _order(sample, batch) > MOST_ORDER:
             return _fit_by_adam(sample, settings, seed)
         all_rows = Folds(np.ones((1, rows), np.int64), 1, False, np.empty(0, np.int64), np.zeros(2, np.int64))
         weights = _cross_train(CrossValidation(sample, all_rows, seed), batch)[2]
         hidden, outputs = int(settings[0]), _outputs(sample)
-        first, second = np.split(weights[: count_weights(inputs, hidden, outputs)], [hidden * (inputs + 1)])
-        return {"hidden": first.reshape(hidden, -1).copy(), "output": second.reshape(outputs, -1).copy()} | {
-            "classes": np.array(sample.classes)
-        }
+        first, second = np.split(weights[: _count_weights(sample, batch)[0]].copy(), [hidden * (inputs + 1)])
+        return _arrays(sample, first.reshape(hidden, -1), second.reshape(outputs, -1))
 
     def predict(self, arrays: Arrays, x: Floats) -> Floats:
         first, second = arrays["hidden"], arrays["output"]
@@ -61,13 +60,23 @@ class Network(Family):
         for at in range(0, len(outputs), step):
             activations = np.tanh(x[:, at : at + step].T @ first[:, :-1].T + first[:, -1])
             outputs[at : at + step] = activations @ second[:, :-1].T + second[:, -1]
-        return _probabilities(outputs) if arrays["classes"] else outputs
+        return _probabilities(outputs) if arrays["classes"][0] else outputs
 
     def complexity(self, arrays: Arrays) -> float:
         return float((arrays["hidden"] ** 2).sum() + (arrays["output"] ** 2).sum())
 
+    def check(self, arrays: Arrays, inputs: int, outputs: int) -> bool:
+        hidden = arrays["hidden"].size // (inputs + 1) if "hidden" in arrays else 0
+        shapes = {
+            "hidden": (hidden, inputs + 1),
+            "output": (outputs if outputs > 2 else 1, hidden + 1),
+            "classes": (1,),
+        }
+        fits = hidden > 0 and {name: array.shape for name, array in arrays.items()} == shapes
+        return fits and bool(arrays["classes"] == (outputs if outputs > 1 else 0))
+
     def cross_predict(self, task: CrossValidation, batch: Batch) -> CrossPredictions:
-        if _orders(task.sample, len(task.sample.y), batch).max() <= MOST_ORDER:
+        if _order(task.sample, batch) <= MOST_ORDER:
             outputs, complexity, _ = _cross_train(task, batch)
             return CrossPredictions(_probabilities(outputs) if task.sample.classes else outputs, complexity)
         if len(batch.settings) == 1:
@@ -82,6 +91,11 @@ class Network(Family):
             np.concatenate([part.complexity for part in parts]),
             max(part.failure for part in parts),
         )
+
+
+def _arrays(sample: Sample, hidden: Floats, output: Floats) -> Arrays:
+    """Each row of `hidden` and `output` holds a unit's weights and then its bias."""
+    return {"hidden": hidden, "output": output, "classes": np.array([sample.classes])}
 
 
 def _outputs(sample: Sample) -> int:
@@ -104,17 +118,23 @@ def _probabilities(outputs: Floats) -> Floats:
     return probabilities
 
 
-def _orders(sample: Sample, rows: int, batch: Batch) -> Ints:
-    """The most unknowns that each candidate's steps can have."""
-    weights = count_weights(np.diff(batch.starts), batch.settings[:, 0].astype(np.int64), _outputs(sample))
-    return np.minimum(weights, rows * _outputs(sample))
+def _count_weights(sample: Sample, batch: Batch) -> Ints:
+    hidden = batch.settings[:, 0].astype(np.int64)
+    return hidden * (np.diff(batch.starts) + 1) + _outputs(sample) * (hidden + 1)
+
+
+def _order(sample: Sample, batch: Batch) -> int:
+    """The most unknowns that a step of any of the candidates can have."""
+    return min(int(_count_weights(sample, batch).max()), len(sample.y) * _outputs(sample))
 
 
 def _cross_train(task: CrossValidation, batch: Batch) -> tuple[Floats, Floats, Floats]:
     """The held-out outputs, the complexities, and the weights of the last fit."""
+    from leanfit.models.levenberg_marquardt import cross_train, make_workspace  # predicting needs no Numba
+
     sample, folds, targets = task.sample, task.folds, _targets(task.sample)
     rows, inputs, hidden = len(sample.y), int(np.diff(batch.starts).max()), int(batch.settings[:, 0].max())
-    room = make_workspace(rows, inputs, hidden, len(targets), int(_orders(sample, rows, batch).max()))
+    room = make_workspace(rows, inputs, hidden, len(targets), _order(sample, batch))
     outputs = np.empty((len(batch.settings), len(folds.test_rows), len(targets)))
     complexity = np.zeros(len(outputs))
     cross_train(sample.x, targets, sample.weights, folds, task.seed, batch, room, outputs, complexity)
@@ -122,7 +142,10 @@ def _cross_train(task: CrossValidation, batch: Batch) -> tuple[Floats, Floats, F
 
 
 def _fit_by_adam(sample: Sample, settings: Floats, seed: int) -> Arrays:
+    from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPRegressor
+
+    from leanfit.models.levenberg_marquardt import MOST_FAILURES
 
     hidden, decay, validation, epochs = settings
     rows, batch_size = len(sample.y), min(64, len(sample.y) // 2)
@@ -137,9 +160,11 @@ def _fit_by_adam(sample: Sample, settings: Floats, seed: int) -> Arrays:
         validation_fraction=validation,
         n_iter_no_change=MOST_FAILURES,
         random_state=seed % 2**32,
-    ).fit(sample.x.T, _targets(sample).T.squeeze(), sample_weight=sample.weights)
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # `epochs` is a stop like the others
+        model.fit(sample.x.T, _targets(sample).T.squeeze(), sample_weight=sample.weights)
     first, second = (np.column_stack([w.T, b]) for w, b in zip(model.coefs_, model.intercepts_, strict=True))
-    return {"hidden": first, "output": second, "classes": np.array(sample.classes)}
+    return _arrays(sample, first, second)
 
 
 FAMILY = Network()

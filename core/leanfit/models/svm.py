@@ -3,10 +3,12 @@
 - `kernel` is "rbf", exp(-gamma |u - v|^2); "poly", (gamma u.v + coef0)^degree; or "linear", u.v. `gamma` defaults
   to 1 / the number of columns. `coef0` defaults to 1, not to scikit-learn's 0, so that lower orders are present.
 - A row's weight multiplies its `C`. `epsilon` is in standard deviations of the target.
-- The solver is SMO with libsvm's tolerance of 0.001. It gives up after 1,000 steps a row.
+- The solver is SMO, to libsvm's tolerance of 0.001. If SMO is slow while fewer than 256 coefficients are free, as
+  with polynomial and linear kernels or a large `C`, an active-set method takes over and meets the same tolerance.
+  A fit gives up after 1,000 SMO steps a row.
 - A candidate's folds and pairs of classes share the rows of one kernel matrix, computed on demand. At most 64 MB
   of them are kept, so memory does not grow with the square of the rows.
-- With five folds or more, each starts from the fit to all rows, and must then reach the same tolerance without
+- With four folds or more (not in time), each starts from the fit to all rows, and must then reach the same tolerance without
   its held-out rows. A fold that does not is fitted again from zero.
 - Many classes vote one against one, and a tie goes to the first class. Probabilities couple a fixed logistic of
   each pair's decision (Price et al. 1995); the winner of the vote always gets the highest.
@@ -14,6 +16,7 @@
 """
 
 from itertools import combinations, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -21,46 +24,41 @@ from leanfit.arrays import Arrays, Floats, Ints
 from leanfit.data.folds import Folds
 from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Family, Sample
 from leanfit.models.settings import Setting
-from leanfit.models.smo import Layout, Workspace, cross_decide, make_workspace
-from leanfit.models.vectors import LANES, TAG_BITS
 
 KERNELS = ("rbf", "poly", "linear")
 SHARPNESS = 2.0
-LEAST_WARM_FOLDS = 5
 MOST_VALUES = 2**20
 """Kernel values and decisions are computed in chunks of this many."""
-
-_NO_FOLDS = Folds(np.empty((0, 0), np.int64), 1, False, np.empty(0, np.int64), np.zeros(1, np.int64))
 
 
 class SupportVectorMachine(Family):
     name = "svm"
     settings = (
         Setting("kernel", "rbf", choices=KERNELS),
-        Setting("C", 1.0, (1e-12, 1e12), tuned=(1e-2, 1e3), log=True),
+        Setting("C", 1.0, (1e-12, 1e12), tuned=(1e-5, 1e3), log=True),
         Setting("gamma", None, (1e-12, 1e6), tuned=(1e-5, 1), log=True),
         Setting("epsilon", 0.1, (0, 1e6), tuned=(1e-2, 1), log=True),
         Setting("degree", 3, (1, 10), integer=True),
         Setting("coef0", 1.0, (0, 1e6)),
     )
     keeps_rows = True
-    most_rows = 2**TAG_BITS - LANES
+    most_rows = 1_000_000  # the solver keeps a row's position in 20 bits
 
     def resolve(self, settings: Floats, sizes: Ints, classes: int) -> Floats:
         settings[:, 2] = np.where(np.isnan(settings[:, 2]), 1 / np.maximum(sizes, 1), settings[:, 2])
         return settings
 
-    def prepare(self, sample: Sample, folds: Folds) -> Layout:
-        labels = sample.y.astype(np.int64) if sample.classes else np.zeros(len(sample.y), np.int64)
-        order = np.argsort(labels, kind="stable")
-        labels = np.append(labels[order], [max(sample.classes, 2)] * LANES)
-        y, weights = (np.append(values[order], np.zeros(LANES)) for values in (sample.y, sample.weights))
-        return Layout(order, np.argsort(order), labels, y, weights)
+    def prepare(self, sample: Sample, folds: Folds) -> Any:
+        from leanfit.models.svm_solver import lay_out  # predicting needs no Numba
+
+        return lay_out(sample, folds)
 
     def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
-        inputs, layout = len(sample.x), self.prepare(sample, _NO_FOLDS)
+        from leanfit.models.svm_solver import cross_decide, lay_out
+
+        inputs, layout = len(sample.x), lay_out(sample, None)
         batch = Batch(np.array([0, inputs]), np.arange(inputs), _for_solver(settings[None], sample.classes))
-        room = _cross_decide(CrossValidation(sample, _NO_FOLDS, seed, layout), batch, from_whole=True)[2]
+        room = cross_decide(sample, layout, None, batch)[2]
         support = np.flatnonzero(room.whole.any(axis=0))
         return {
             "vectors": sample.x[:, layout.order[support]],
@@ -68,11 +66,11 @@ class SupportVectorMachine(Family):
             "coefficients": room.whole[:, support],
             "intercepts": room.intercepts,
             "kernel": batch.settings[0, [1, 3, 4]],
-            "classes": np.array(sample.classes),
+            "classes": np.array([sample.classes]),
         }
 
     def predict(self, arrays: Arrays, x: Floats) -> Floats:
-        classes = int(arrays["classes"])
+        classes = int(arrays["classes"][0])
         outputs = np.empty((x.shape[1], max(classes, 1)))
         step = max(MOST_VALUES // max(len(arrays["labels"]), classes**2, 1), 1)
         for at in range(0, len(outputs), step):
@@ -83,16 +81,28 @@ class SupportVectorMachine(Family):
         return float(len(arrays["labels"]))
 
     def check(self, arrays: Arrays, inputs: int, outputs: int) -> bool:
-        return max(int(arrays["classes"]), 1) == outputs
+        count = arrays["labels"].size if "labels" in arrays else 0
+        classes = outputs if outputs > 1 else 0
+        shapes = {
+            "vectors": (inputs, count),
+            "labels": (count,),
+            "coefficients": (max(outputs - 1, 1), count),
+            "intercepts": (_pairs(outputs),),
+            "kernel": (3,),
+            "classes": (1,),
+        }
+        return {name: array.shape for name, array in arrays.items()} == shapes and bool(arrays["classes"] == classes)
 
     def cross_predict(self, task: CrossValidation, batch: Batch) -> CrossPredictions:
+        from leanfit.models.svm_solver import cross_decide
+
         classes, folds = task.sample.classes, task.folds
-        settings, warm = _for_solver(batch.settings, classes), folds.blocks >= LEAST_WARM_FOLDS and not folds.forward
+        settings = _for_solver(batch.settings, classes)
         predictions = np.empty((len(settings), len(folds.test_rows), max(classes, 1)))
         supports, step = np.empty(len(settings)), max(MOST_VALUES // (len(folds.test_rows) * _pairs(classes)), 1)
         for at in range(0, len(settings), step):
             part = Batch(batch.starts[at : at + step + 1], batch.inputs, settings[at : at + step])
-            decisions, supports[at : at + step], _ = _cross_decide(task, part, warm)
+            decisions, supports[at : at + step], _ = cross_decide(task.sample, task.prepared, folds, part)
             predictions[at : at + step] = _outputs(decisions, classes)
         return CrossPredictions(predictions, supports / folds.total)
 
@@ -109,14 +119,6 @@ def _for_solver(settings: Floats, classes: int) -> Floats:
     if classes:
         numbers[:, 2] = 0
     return numbers
-
-
-def _cross_decide(task: CrossValidation, batch: Batch, from_whole: bool) -> tuple[Floats, Floats, Workspace]:
-    sample, folds, candidates = task.sample, task.folds, len(batch.settings)
-    room = make_workspace(len(sample.y), int(np.diff(batch.starts).max()), sample.classes)
-    decisions, supports = np.empty((_pairs(sample.classes), candidates, len(folds.test_rows))), np.zeros(candidates)
-    cross_decide(sample.x, task.prepared, sample.classes, folds, from_whole, batch, room, decisions, supports)
-    return decisions, supports, room
 
 
 def _decisions(arrays: Arrays, x: Floats) -> Floats:

@@ -7,7 +7,7 @@ import math
 
 from leanfit.arrays import Floats
 from leanfit.compiled import kernel
-from leanfit.models.vectors import LANES, Vector, fma, load, spread, store, tile, totals
+from leanfit.models.vectors import LANES, Vector, fma, inlined, load, spread, store, tile, totals
 
 
 @kernel
@@ -57,7 +57,7 @@ def solve_bordered(system: Floats, order: int, ridge: float, factor: Floats, sca
     _substitute_back(factor, scales, order, solution)
 
 
-@kernel
+@inlined
 def _substitute_back(factor: Floats, scales: Floats, order: int, solution: Floats) -> None:
     store(solution, order, 0.0)
     solution[order] = -1.0

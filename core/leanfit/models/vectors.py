@@ -9,8 +9,9 @@ import math
 import operator
 from collections.abc import Callable
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
+import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
@@ -19,6 +20,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
 from leanfit.arrays import Floats
+from leanfit.compiled import Function
 
 LANES = 8
 TAG_BITS = 20
@@ -29,6 +31,11 @@ Code: TypeAlias = Any
 
 _INDEX, _LANE = ir.IntType(64), ir.IntType(32)
 _FLOATS, _BITS = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(_INDEX, LANES)
+
+
+def inlined(function: Function) -> Function:
+    """For a part of a kernel that has one caller. Each level of calls optimises all below it again, which is slow."""
+    return cast(Function, numba.njit(inline="always")(function))
 
 
 def padded(count: int) -> int:
