@@ -8,30 +8,10 @@ from leanfit.report.methods import SEARCHES, methods_paragraph
 from leanfit.report.page import render_report
 from leanfit.report.summary import score_text
 from leanfit.spec.catalog import STRATEGIES
-from tests.browser import DESKTOP, chromium, fits_a_phone, watched_page
+from tests.browser import DESKTOP, fits_a_phone
 from tests.problems import QUICK, findings_of, planted
 
 HOSTILE = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "</title></svg></main>{{ 7 * 7 }}" + "w" * 90]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens HTML from a file, offline."""
-    file = tmp_path / "report.html"
-    with watched_page(browser, file.as_uri(), offline=True) as page:
-
-        def show(html):
-            file.write_text(html, "utf-8")
-            page.goto(file.as_uri())
-            return page
-
-        yield show
 
 
 def test_the_first_screen_has_the_columns_the_error_in_the_targets_units_the_baselines_and_the_warning(show):

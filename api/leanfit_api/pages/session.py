@@ -10,7 +10,7 @@ SESSION_SECONDS = 30 * 24 * 3600
 
 def begin_session(request: Request, response: Response) -> None:
     value = _signed(request, str(int(time.time()) + SESSION_SECONDS))
-    secure = request.url.scheme == "https"
+    secure = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
     # With Strict, a sign-in link opened from a mail or a chat would land on a page that gets no cookie.
     response.set_cookie(_name(request), value, SESSION_SECONDS, secure=secure, httponly=True, samesite="lax")
 

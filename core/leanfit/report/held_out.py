@@ -13,7 +13,7 @@ MOST_POINTS = 800
 MOST_CORNERS = 200
 MOST_CONFUSED = 12
 MOST_BINS = 10
-ROWS_A_BIN = 15
+ROWS_A_BIN = 10
 
 
 def held_out_figures(findings: Findings) -> list[Figure]:

@@ -63,6 +63,8 @@ def _validation(result: Result) -> list[str]:
 
 def _outcome(result: Result) -> list[str]:
     names = f" ({', '.join(result.features)})" if 0 < len(result.features) <= 12 else ""
+    if result.components:
+        names += f" and {counted(result.components.count, 'principal component')} of all of them"
     sentences = [f"The final model, {result.model.family}, uses {len(result.features):,} of them{names}."]
     if result.estimate:
         baselines = {"a constant prediction": result.baselines.constant, "all variables": result.baselines.all_features}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from leanfit.arrays import Floats
-from leanfit.report.axes import axis, count_axis, score_axis, share_axis
+from leanfit.report.axes import axis, score_axis, share_axis
 from leanfit.report.choice import has_honest_front
 from leanfit.report.figures import Mark, Plot, Series, Strip, Strips, box
 from leanfit.report.summary import counted, score_text
@@ -38,9 +38,8 @@ def history_figures(result: Result) -> list[Plot]:
     best, mean, size, complexity = history[:, steps]
     x, across = steps + 1, axis("Generation", steps + 1, whole=True)
     caption = f"The mean of {len(result.runs)} repeats." if len(result.runs) > 1 else ""
-    if np.array_equal(best, mean) and (np.diff(size) < 0).all():  # an elimination, which has no population
-        across, scale = count_axis("Columns kept", size.tolist()), score_axis(result.metric, best)
-        return [Plot("Search score (optimistic)", across, scale, [Series("line", size, best)], caption)]
+    if np.array_equal(best, mean) and (np.diff(size) < 0).all():
+        return []  # an elimination has no generations; the front shows its score against the columns kept
     lines = [Series("line", x, best, label="Best"), Series("line", x, mean, "accent", "Mean of the population")]
     # The first generations' mean can be thousands of times the best, and would flatten the rest.
     scale = score_axis(result.metric, [*best, *mean[np.abs(mean - best) <= 10 * np.median(np.abs(mean - best))]])
