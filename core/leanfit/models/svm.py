@@ -8,8 +8,8 @@
   A fit gives up after 1,000 SMO steps a row.
 - A candidate's folds and pairs of classes share the rows of one kernel matrix, computed on demand. At most 64 MB
   of them are kept, so memory does not grow with the square of the rows.
-- With four folds or more (not in time), each starts from the fit to all rows, and must then reach the same tolerance without
-  its held-out rows. A fold that does not is fitted again from zero.
+- With four folds or more, unless they are in time, each starts from the fit to all rows. It must then reach the
+  same tolerance without its held-out rows, or else it is fitted again from zero.
 - Many classes vote one against one, and a tie goes to the first class. Probabilities couple a fixed logistic of
   each pair's decision (Price et al. 1995); the winner of the vote always gets the highest.
 - Its own complexity is the number of support vectors. The fitted model holds those rows.
