@@ -72,6 +72,8 @@ class Run(Record):
     search_score: float
     whole_table_score: float
     history: list[Generation]
+    history_metric: MetricName
+    """The job's metric, unless the strategy searches on a smoother one."""
 
 
 class RunStatistics(Record):
@@ -124,7 +126,7 @@ class Provenance(Record):
 
 
 class Individual(Record):
-    """A member of a final population; `search_score` is None if its fit failed."""
+    """A member of a final population; `search_score` is in its run's `history_metric`, or None if its fit failed."""
 
     repeat: int
     rank: int

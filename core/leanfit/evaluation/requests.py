@@ -1,6 +1,6 @@
 """What a search may ask for, and what it gets back. An answer depends on the problem and the request alone."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, TypeVar
 
@@ -32,8 +32,9 @@ class Candidates:
         """Some of them, by a slice, a list of positions or a mask."""
         return Candidates(self.family, self.masks[which], self.settings[which], self.components)
 
-    def key(self) -> Hashable:
-        return self.family.name, self.masks.tobytes(), self.settings.tobytes(), self.components
+    def with_masks(self, masks: Bools) -> "Candidates":
+        """The first one's model on each of these sets of columns."""
+        return Candidates(self.family, masks, self.settings[:1].repeat(len(masks), axis=0), self.components)
 
 
 @dataclass(frozen=True, eq=False)

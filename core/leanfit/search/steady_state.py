@@ -1,6 +1,5 @@
 """The steady-state genetic algorithm of Villar et al. (2012), Algorithm 2."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -58,13 +57,9 @@ class Evolution:
 
 
 def evolve(
-    context: Context,
-    settings: Settings,
-    scorer: Scorer,
-    offspring: Ints,
-    candidates_of: Callable[[Ints], Candidates],
+    context: Context, settings: Settings, scorer: Scorer, offspring: Ints, model: Candidates
 ) -> Steps[Evolution]:
-    """Run the generations from the initial population `offspring`, or as many as there is time for."""
+    """Evolve subsets for `model` from the initial population `offspring`, for as long as there is time."""
     space, elite = context.space, settings.survivors
     breeding = Breeding(
         settings.crossover, settings.mutation, settings.tournament, settings.representation == "indexes"
@@ -73,7 +68,7 @@ def evolve(
     population, traits = offspring[:0], np.empty((3, 0))  # traits: own complexity, size, loss
     history: list[Generation] = []
     for seed in seeds:
-        candidates = candidates_of(offspring)
+        candidates = model.with_masks(space.masks(offspring))
         try:
             scores = yield from scorer.score(candidates)
         except TimeUp:
@@ -113,14 +108,10 @@ class SteadyState(Strategy):
     def search(self, context: Context) -> Steps[Outcome]:
         settings, space = Settings.model_validate(context.spec.search), context.space
         scorer = Scorer(context, fold_mean=context.metric in PAPER_FITNESSES)
-        params = context.candidates(np.empty((settings.population, 0), bool)).settings
-
-        def candidates_of(individuals: Ints) -> Candidates:
-            return Candidates(context.family, space.masks(individuals), params[: len(individuals)])
-
+        model = context.candidates(np.empty((1, 0), bool))
         start = space.random(settings.population, np.random.default_rng(context.seed))
-        evolution = yield from evolve(context, settings, scorer, start, candidates_of)
-        population = candidates_of(evolution.population)
+        evolution = yield from evolve(context, settings, scorer, start, model)
+        population = model.with_masks(space.masks(evolution.population))
         winner = Pick(population[:1], float(evolution.losses[0]))
         if settings.final_model == "best-fold":
             winner = yield from scorer.best_fold(winner)

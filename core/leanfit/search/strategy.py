@@ -11,15 +11,18 @@ from pydantic import BaseModel, ConfigDict
 from leanfit.arrays import Bools, Floats
 from leanfit.data.folds import Rows
 from leanfit.data.problem import Dataset, Problem
-from leanfit.evaluation.requests import Candidates
+from leanfit.evaluation.requests import Candidates, Fit
+from leanfit.models.constant import FAMILY as CONSTANT
 from leanfit.models.family import Family
 from leanfit.models.settings import encode_settings
 from leanfit.result import Components, Generation
 from leanfit.search.space import SubsetSpace
 from leanfit.search.steps import Steps
 from leanfit.spec.catalog import STRATEGIES
-from leanfit.spec.job import JobSpec
+from leanfit.spec.job import JobSpec, MetricName
 from leanfit.spec.schemes import Split
+
+CALIBRATION_FOLDS = 3
 
 
 class SearchSettings(BaseModel):
@@ -55,6 +58,16 @@ class Context:
         settings = encode_settings(self.family.settings, self.spec.params)
         return Candidates(self.family, masks, np.tile(settings, (len(masks), 1)))
 
+    def fit(self, pick: "Pick", with_models: bool = False) -> Fit:
+        """The request that fits a pick as it would ship. Calibration gets folds that the search has not seen."""
+        calibration = None if pick.calibrated else Split(CALIBRATION_FOLDS, 1, self.seed + 1)
+        fold = None if pick.fold is None else (self.split, pick.fold)
+        return Fit(self.rows, pick.candidate, self.seed, calibration, fold, with_models=with_models)
+
+    def guess(self) -> Candidates:
+        """The model with no column."""
+        return Candidates(CONSTANT, np.zeros((1, len(self.problem.x)), bool), np.empty((1, 0)))
+
 
 @dataclass(frozen=True, eq=False)
 class Pick:
@@ -64,6 +77,10 @@ class Pick:
     loss: float
     fold: int | None = None
     """The inner fold whose model ships, in place of a refit on all of the search's rows."""
+    calibrated: bool = False
+    """Whether the search has already calibrated it."""
+    held_out: Floats | None = None
+    """The predictions that `Context.fit` gives, if the search has already asked for them."""
 
     @property
     def mask(self) -> Bools:
@@ -78,6 +95,8 @@ class Rung:
     level: float
     """The most columns that the pick may have or, where columns have costs, the most that it may cost."""
     procedure: str
+    steady: bool = False
+    """Whether the procedure is seldom far from the best, and so is its level's reference."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +114,9 @@ class Outcome:
     ladder: dict[Rung, Pick] = field(default_factory=dict)
     """If given, the outer folds choose among these, and `winner` only describes the search."""
     all_columns: Pick | None = None
-    """The baseline on every column, if it is not simply the job's family and `params`."""
+    """With a ladder, the baseline on every column. Otherwise that is the job's family and `params`."""
+    metric: MetricName | None = None
+    """Of `history` and `population`, if it is not the job's."""
 
 
 class Strategy(ABC):

@@ -11,6 +11,7 @@ FAMILIES = {
     "forest": "leanfit.models.forest",
     "extra-trees": "leanfit.models.extra_trees",
     "boosting": "leanfit.models.boosting",
+    "blend": "leanfit.models.blend",
     "constant": "leanfit.models.constant",
 }
 

@@ -28,7 +28,7 @@ class JobSpec(ReadOptions):
     target: str = Field(description="The column to predict.")
     task: Task | None = Field(None, description="regression or classification; guessed from the target.")
     transform: Literal["none", "log"] = Field("none", description="Fit a regression target as it is, or its log.")
-    strategy: str = Field("steady-state", description=f"How to search: {', '.join(STRATEGIES)}.")
+    strategy: str = Field("auto", description=f"How to search: {', '.join(STRATEGIES)}.")
     model: str | None = Field(None, description=f"The model family: {', '.join(FAMILIES)}.")
     search: dict[str, JsonValue] = Field({}, description="The strategy's settings, such as population.")
     params: dict[str, JsonValue] = Field({}, description="The model's settings, such as hidden.")

@@ -1,15 +1,36 @@
-"""Choosing among complete procedures by their held-out loss, and undoing the optimism of that choice."""
+"""Choosing among complete procedures by their held-out loss, and undoing the optimism of that choice.
+
+On few rows the lowest of some forty noisy losses is mostly luck. So each level is first given a steadier figure,
+and a leaner level wins unless the further columns pay for themselves.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from leanfit.arrays import Floats, Ints
+from leanfit.arrays import Bools, Floats, Ints
 from leanfit.stats.estimates import Blocks
 
-TOLERANCE = 0.5
-"""A leaner procedure wins if it is within this many paired standard errors of the best."""
+PRICE = 0.065
+"""Loss times level to this power is minimised: twice the columns must cut the loss by 4.4%."""
+DOUBT = 1.5
+"""But a level that is more than this many paired standard errors behind the best never wins."""
+SMOOTHING = 0.6
+"""How far a level's figure moves towards its neighbours' mean, by one standard error at most."""
 RESAMPLES = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    losses: Floats
+    """(procedures, blocks)"""
+    levels: Floats
+    """(procedures,): how many columns each has, or what they cost."""
+    steady: Bools
+    """(procedures,): those that are seldom far from the best, and so serve as their level's reference."""
+
+    def among(self, which: Ints) -> "Contest":
+        return Contest(self.losses[which], self.levels[which], self.steady[which])
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,30 +40,50 @@ class Choice:
     """For each slot, a procedure that the same rule chose from a resample without that slot's block."""
 
 
-def choose(blocks: Blocks, losses: Floats, levels: Floats) -> Choice:
-    """Apply the rule to `losses` (procedures, blocks), where `levels` says how many columns each one costs.
+def choose(blocks: Blocks, contest: Contest) -> Choice:
+    """The rule's choice, and its bootstrap bias correction (Tsamardinos et al. 2018).
 
-    `of_slot` is bootstrap bias correction (Tsamardinos et al. 2018), kept as one out-of-bag choice for each block,
-    so that the corrected estimate is simply the metric of a set of held-out predictions.
+    The correction is kept as one out-of-bag choice for each block, so that the corrected estimate is simply the
+    metric of a set of held-out predictions.
     """
     draws = blocks.draws[:RESAMPLES]
-    chosen = _rule(np.vstack([np.ones(blocks.count), draws]), losses, levels)
+    chosen = _rule(np.vstack([np.ones(blocks.count), draws]) / blocks.count, contest)
     luck = np.random.default_rng(blocks.seed + 3).random(draws.shape)
     out_of_bag = np.where(draws == 0, luck, -1.0).argmax(axis=0)
     return Choice(int(chosen[0]), chosen[1:][out_of_bag][blocks.of_slot])
 
 
-def _rule(draws: Floats, losses: Floats, levels: Floats) -> Ints:
-    """For each row of `draws`: of the procedures near the best, the best among the leanest."""
-    count, each = losses.shape[1], np.arange(len(draws))
-    losses = losses - losses[losses.sum(axis=1).argmin()]  # differences are unchanged, and lose fewer digits
-    means = draws @ losses.T / count
-    best = means.argmin(axis=1)
-    behind = means - means[each, best][:, None]
-    squares = draws @ (losses**2).T / count
-    products = (draws * losses[best]) @ losses.T / count
-    variances = np.maximum(squares - 2 * products + squares[each, best][:, None] - behind**2, 0.0)
-    near = behind <= TOLERANCE * np.sqrt(variances / max(count - 1, 1))
-    leanest = np.where(near, levels, np.inf).min(axis=1, keepdims=True)
-    chosen: Ints = np.where(levels == leanest, means, np.inf).argmin(axis=1)
+def _rule(shares: Floats, contest: Contest) -> Ints:
+    """The procedure chosen in each resample, given each block's share (resamples, blocks) of it."""
+    levels, each = np.unique(contest.levels), np.arange(len(shares))
+    by_level = [_level(shares, contest, np.flatnonzero(contest.levels == level)) for level in levels]
+    winners, figures = (np.array(field) for field in zip(*by_level, strict=True))  # (levels, resamples)
+    losses = contest.losses[winners]
+    # The first levels are too unlike one another to borrow from.
+    noise = _standard_error(shares, losses[2:-1] - (losses[1:-2] + losses[3:]) / 2)
+    figures[2:-1] += SMOOTHING * np.clip((figures[1:-2] + figures[3:]) / 2 - figures[2:-1], -noise, noise)
+    best = figures.argmin(axis=0)
+    near = figures - figures[best, each] <= DOUBT * _standard_error(shares, losses - losses[best, each])
+    least = levels[levels > 0].min(initial=np.inf) if levels.any() else 1.0
+    priced = np.maximum(figures, 0.0) * ((np.maximum(levels, least) + least) ** PRICE)[:, None]
+    chosen: Ints = winners[np.where(near, priced, np.inf).argmin(axis=0), each]
     return chosen
+
+
+def _level(shares: Floats, contest: Contest, members: Ints) -> tuple[Ints, Floats]:
+    """The level's winner, and its figure: the reference's loss, less any lead over it beyond one standard error."""
+    steady = members[contest.steady[members]]
+    reference = contest.losses[steady if len(steady) else members].mean(axis=0)
+    differences = contest.losses[members] - reference
+    leads = differences @ shares.T
+    sure = np.minimum(leads + _standard_error(shares, differences[:, None]), 0.0)
+    winner = np.where(sure.any(axis=0), sure.argmin(axis=0), leads.argmin(axis=0))
+    return members[winner], shares @ reference + sure.min(axis=0)
+
+
+def _standard_error(shares: Floats, differences: Floats) -> Floats:
+    """Of the mean over blocks of `differences` (..., resamples or 1, blocks), in each resample."""
+    weighted = shares * differences
+    variance = (weighted * differences).sum(axis=-1) - weighted.sum(axis=-1) ** 2
+    error: Floats = np.sqrt(np.maximum(variance, 0.0) / max(shares.shape[1] - 1, 1))
+    return error

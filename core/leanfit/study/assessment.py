@@ -9,13 +9,11 @@ from leanfit.arrays import Bools, Floats
 from leanfit.data.folds import Rows
 from leanfit.errors import JobError
 from leanfit.evaluation.design import folds_of
-from leanfit.evaluation.requests import Candidates
-from leanfit.models.constant import FAMILY as CONSTANT
 from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
 from leanfit.search.strategy import Context, Pick, Rung
 from leanfit.stats.estimates import Blocks
 from leanfit.stats.metrics import METRICS, choice_losses
-from leanfit.stats.selection import choose
+from leanfit.stats.selection import Contest, choose
 from leanfit.study.findings import HeldOut
 from leanfit.study.plan import Plan
 from leanfit.study.searches import Found, Searched
@@ -52,47 +50,49 @@ def assess(plan: Plan, whole: Searched, folds: Sequence[Searched]) -> Steps[Asse
     rungs = sorted(set(ladders[0]).intersection(*ladders[1:]))
     if not rungs:
         raise TimeUp
-    picks = [
-        [_guess(fold.contexts[0]), _all_columns(fold), *(ladder[rung] for rung in rungs)]
-        for fold, ladder in zip(folds, ladders[1:], strict=True)
+    procedures: list[Sequence[Found | None]] = [
+        [_guess(fold.contexts[0]) for fold in folds],
+        [_all_columns(fold) for fold in folds],
+        *([ladder[rung] for ladder in ladders[1:]] for rung in rungs),
     ]
-    by_fold = yield from side_by_side([_predict(fold_picks) for fold_picks in picks])
-    guesses, all_columns, *predictions = np.concatenate(by_fold, axis=1)
+    guesses, all_columns, *predictions = yield from side_by_side([_predict(by_fold) for by_fold in procedures])
     tested = {
         rung: Tested(ladders[0][rung], held_out, np.array([ladder[rung].pick.mask for ladder in ladders[1:]]))
         for rung, held_out in zip(rungs, predictions, strict=True)
-        if np.isfinite(held_out).all()
+        if held_out is not None
     }
-    if not tested:
+    if guesses is None or not any(each.found.pick.mask.any() for each in tested.values()):
         raise JobError("The chosen model could not be fitted in every outer fold. Try another model or other settings.")
     shipped, front = _choose(plan, blocks, tested) if whole.ladder else (tested[rungs[0]], [])
     held_out = HeldOut(outer.test_rows, truth, shipped.predictions)
-    return Assessment(
-        blocks, held_out, shipped, front, guesses, all_columns if np.isfinite(all_columns).all() else None
-    )
-
-
-def guess(context: Context) -> Candidates:
-    return Candidates(CONSTANT, np.zeros((1, len(context.problem.x)), bool), np.empty((1, 0)))
+    return Assessment(blocks, held_out, shipped, front, guesses, all_columns)
 
 
 def _guess(context: Context) -> Found:
-    return Found(Pick(guess(context), np.nan), context)
+    return Found(Pick(context.guess(), np.nan), context)
 
 
-def _all_columns(searched: Searched) -> Found:
-    context = searched.contexts[0]
-    default = Pick(context.candidates(np.ones((1, len(context.problem.x)), bool)), np.nan)
-    return Found(searched.outcomes[0].all_columns or default, context)
+def _all_columns(searched: Searched) -> Found | None:
+    context, outcome = searched.contexts[0], searched.outcomes[0]
+    if outcome.ladder:
+        return outcome.all_columns and Found(outcome.all_columns, context)
+    return Found(Pick(context.candidates(np.ones((1, len(context.problem.x)), bool)), np.nan), context)
 
 
-def _predict(picks: Sequence[Found]) -> Steps[Floats]:
-    """(picks, held-out rows, outputs). Procedures often agree, and a model is then fitted once."""
-    keys = [(found.context.seed, found.pick.fold, found.pick.candidate.key()) for found in picks]
-    distinct = dict(zip(keys, picks, strict=True))
-    fits = yield from side_by_side([ask(found.fit()) for found in distinct.values()])
-    predictions = dict(zip(distinct, fits, strict=True))
-    return np.concatenate([predictions[key].predictions for key in keys])
+def _predict(by_fold: Sequence[Found | None]) -> Steps[Floats | None]:
+    """One procedure's held-out predictions (slots, outputs); None unless it has them in every fold."""
+    picks = [found for found in by_fold if found]
+    if len(picks) < len(by_fold):
+        return None
+    predictions = np.concatenate((yield from side_by_side([_held_out(found) for found in picks])))
+    return predictions if np.isfinite(predictions).all() else None
+
+
+def _held_out(found: Found) -> Steps[Floats]:
+    if found.pick.held_out is not None:
+        return found.pick.held_out
+    predictions: Floats = (yield from ask(found.context.fit(found.pick))).predictions[0]
+    return predictions
 
 
 def _choose(plan: Plan, blocks: Blocks, tested: dict[Rung, Tested]) -> tuple[Tested, list[Tested]]:
@@ -100,10 +100,11 @@ def _choose(plan: Plan, blocks: Blocks, tested: dict[Rung, Tested]) -> tuple[Tes
     options, levels = list(tested.values()), np.array([rung.level for rung in tested], np.float64)
     predictions = np.array([option.predictions for option in options])
     losses = blocks.totals(choice_losses(METRICS[plan.metric], blocks.truth, predictions)).sum(axis=1)
+    contest = Contest(losses, levels, np.array([rung.steady for rung in tested]))
 
     def best_of(allowed: Bools) -> Tested:
         among = np.flatnonzero(allowed)
-        choice = choose(blocks, losses[among], levels[among])
+        choice = choose(blocks, contest.among(among))
         chosen = options[int(among[choice.chosen])]
         if not chosen.found.pick.mask.any():
             return chosen  # guessing cannot be lucky

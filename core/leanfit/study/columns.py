@@ -1,6 +1,6 @@
 """What each chosen column does: how much worse the model is without it, what could replace it, and its effect."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,12 +8,11 @@ from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.folds import Rows
 from leanfit.data.problem import Dataset
 from leanfit.evaluation.design import design_of
-from leanfit.evaluation.requests import Candidates, Score
 from leanfit.models.fitted import FittedModel
 from leanfit.result import ChosenColumn, Effect, StandIn
-from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
-from leanfit.spec.schemes import Split
-from leanfit.study.assessment import guess
+from leanfit.search.steps import Steps, TimeUp, side_by_side
+from leanfit.search.trials import try_out
+from leanfit.stats.metrics import METRICS
 from leanfit.study.plan import Plan
 from leanfit.study.searches import Found
 
@@ -79,26 +78,30 @@ def _trials(
     for changed, (column, other) in zip(masks[1:], changes, strict=True):
         changed[column] = False
         changed[[] if other is None else other] = True
-    losses = yield from _losses(shipped, masks, plan.metric)
-    rises: dict[tuple[int, int | None], float] = {change: loss - losses[0] for change, loss in zip(changes, losses[1:], strict=True) if loss < np.inf}
+    losses = yield from held_out_losses(shipped, masks, plan.metric)
+    rises: dict[tuple[int, int | None], float] = {
+        change: loss - losses[0] for change, loss in zip(changes, losses[1:], strict=True) if loss < np.inf
+    }
     if not rises or losses[0] == np.inf:
         return {}, None
     leader = max((change for change in rises if change[1] is None), key=rises.__getitem__)[0]
     trio = np.array([np.zeros_like(mask), np.arange(len(mask)) == leader, mask])
-    nothing, alone, whole = yield from _losses(shipped, trio, "error" if plan.problem.classes else "mse")
+    nothing, alone, whole = yield from held_out_losses(shipped, trio, "error" if plan.problem.classes else "mse")
     dominates = nothing - alone >= max(DOMINANT_GAIN * nothing, DOMINANT_SHARE * (nothing - whole)) and nothing > 0
     return rises, leader if dominates and len(mask) > 1 and not shipped.pick.candidate.components else None
 
 
-def _losses(shipped: Found, masks: Bools, metric: str) -> Steps[Floats]:
-    """The shipped model's loss with each of these sets of columns, on folds that the search has not seen."""
-    context, model = shipped.context, shipped.pick.candidate
-    split, empty = Split(5, 1, context.seed + 1), ~masks.any(axis=1) & (not model.components)
-    variants = replace(model, masks=masks[~empty], settings=np.repeat(model.settings, (~empty).sum(), axis=0))
-    asked: list[Candidates] = [variants, guess(context)]
-    scores = yield from side_by_side([ask(Score(ROWS, each, split, metric, context.seed)) for each in asked])
-    losses = np.full(len(masks), scores[1].loss[0])
-    losses[~empty] = scores[0].loss
+def held_out_losses(found: Found, masks: Bools, metric: str) -> Steps[Floats]:
+    """The losses of a model with each set of columns, on folds that the search has not seen."""
+    context, model = found.context, found.pick.candidate
+    empty = ~masks.any(axis=1) & (not model.components)
+    asked = [(context.guess(), empty), (model.with_masks(masks[~empty]), ~empty)]
+    losses = np.empty(len(masks))
+    for candidates, which in asked:
+        if which.any():
+            truth, predictions = yield from try_out(context.problem, ROWS, candidates, context.seed + 1)
+            values = METRICS[metric].evaluate(truth, np.nan_to_num(predictions))[0]
+            losses[which] = np.where(np.isfinite(predictions).all(axis=(1, 2)), METRICS[metric].sign * values, np.inf)
     return losses
 
 

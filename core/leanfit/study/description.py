@@ -43,6 +43,8 @@ class Evidence:
     """On all rows, then in each outer fold."""
     assessment: Assessment | None
     shipped: Found
+    front: list[Pick]
+    """By search score; unused where the outer folds give an honest front."""
     model: FittedModel
     runs: list[tuple[Found, Floats]]
     """Each repeat's winner, and its predictions for the whole table."""
@@ -105,7 +107,7 @@ def final_populations(plan: Plan, whole: Searched) -> list[Individual]:
                     rank=rank + 1,
                     features=plan.dataset.names(candidates.masks[rank]),
                     params=decode_settings(candidates.family.settings, candidates.settings[rank]),
-                    search_score=_score(plan, loss) if loss < np.inf else None,
+                    search_score=METRICS[outcome.metric or plan.metric].sign * loss if loss < np.inf else None,
                 )
                 for rank, loss in enumerate(losses)
             ]
@@ -161,10 +163,7 @@ def _front(plan: Plan, evidence: Evidence, assessment: Assessment | None) -> lis
         metric, blocks = METRICS[plan.metric], assessment.blocks
         points = [point(each.found.pick, *estimate(metric, blocks, each.predictions)) for each in assessment.front]
     else:
-        picks = [pick for outcome in evidence.searches[0].outcomes for pick in outcome.front]
-        if evidence.assessment and evidence.assessment.front:
-            picks = [each.found.pick for each in evidence.assessment.front]
-        points = [point(pick, _score(plan, pick.loss)) for pick in sorted(picks, key=lambda pick: pick.loss)]
+        points = [point(pick, _score(plan, pick.loss)) for pick in sorted(evidence.front, key=lambda pick: pick.loss)]
     first_of_each = {(each.cost, each.size): each for each in reversed(points)}
     return sorted(first_of_each.values(), key=lambda each: (each.cost or 0, each.size))
 
@@ -186,6 +185,7 @@ def _runs(plan: Plan, evidence: Evidence) -> list[Run]:
             search_score=_score(plan, found.pick.loss),
             whole_table_score=METRICS[plan.metric].evaluate(truth, predictions[None])[0][0],
             history=outcome.history,
+            history_metric=outcome.metric or plan.metric,
         )
         for (found, predictions), outcome in zip(evidence.runs, evidence.searches[0].outcomes, strict=True)
     ]

@@ -13,7 +13,7 @@ from leanfit.models.family import Family, load_family
 from leanfit.models.settings import encode_settings
 from leanfit.search.space import SubsetSpace, subset_space
 from leanfit.search.strategy import Strategy, load_strategy
-from leanfit.spec.job import NONE, JobSpec
+from leanfit.spec.job import NONE, JobSpec, MetricName
 from leanfit.spec.schemes import LEAVE_ONE_OUT, MOST_FOLDS, Split
 from leanfit.spec.validation import validated
 from leanfit.stats.metrics import METRICS, applies
@@ -37,7 +37,7 @@ class Plan:
         return self.dataset.problem
 
     @property
-    def metric(self) -> str:
+    def metric(self) -> MetricName:
         assert self.spec.metric
         return self.spec.metric
 

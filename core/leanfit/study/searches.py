@@ -6,7 +6,6 @@ import numpy as np
 
 from leanfit.data.folds import Rows
 from leanfit.evaluation.design import folds_of
-from leanfit.evaluation.requests import Fit
 from leanfit.search.steps import Steps, side_by_side
 from leanfit.search.strategy import Context, Outcome, Pick, Rung
 from leanfit.spec.schemes import Split
@@ -20,13 +19,6 @@ class Found:
 
     pick: Pick
     context: Context
-
-    def fit(self, with_models: bool = False) -> Fit:
-        """The request that fits it as it would ship. Calibration gets folds that the search has not seen."""
-        context, pick = self.context, self.pick
-        calibration = Split(5, 1, context.seed + 1)
-        fold = None if pick.fold is None else (context.split, pick.fold)
-        return Fit(context.rows, pick.candidate, context.seed, calibration, fold, with_models=with_models)
 
 
 @dataclass(frozen=True, eq=False)

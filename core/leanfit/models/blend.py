@@ -1,0 +1,85 @@
+"""A weighted mean of a linear model, kernel ridge, extra trees and boosting, all on the same columns.
+
+On few rows it is hard to tell which of them suits a table, and their mean is usually better than a choice of one.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from pydantic import JsonValue
+
+from leanfit.arrays import Arrays, Floats, Ints
+from leanfit.models.family import Family, Sample, load_family
+from leanfit.models.settings import Setting, decode_settings, encode_settings
+
+MEMBERS = ("linear", "kernel", "trees", "boosting")
+FAMILY_NAMES = ("ridge", "logistic", "kernel-ridge", "extra-trees", "boosting")
+TREES = 64
+MOST_TRIED = 32
+"""The most inputs that a node of the extra trees tries."""
+CENTRES = 500
+
+
+class Blend(Family):
+    """Its arrays are its members', each under `family.`, with that member's `share`."""
+
+    name = "blend"
+    settings = (
+        *(Setting(member, float(member != "boosting"), (0, 1)) for member in MEMBERS),
+        Setting("penalty", 1.0, (1e-8, 1e8), tuned=(1e-2, 1e3), log=True),
+        Setting("alpha", 0.15, (0, 1e8), tuned=(1e-4, 1e1), log=True),
+        Setting("gamma", None, tuned=(1e-4, 1.0), log=True),
+        Setting("sharpness", 1.0, (0, 100)),
+    )
+    keeps_rows = True
+
+    def resolve(self, settings: Floats, sizes: Ints, classes: int) -> Floats:
+        return np.where(np.isnan(settings), 0.3 / np.maximum(sizes, 1)[:, None], settings)
+
+    def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
+        shares = settings[: len(MEMBERS)]
+        if not shares.any():
+            raise ValueError("every member has the weight 0")
+        arrays = {"sharpness": settings[-1:]}
+        for share, (name, params) in zip(shares / shares.sum(), self._members(sample, settings), strict=True):
+            if share:
+                member = load_family(name)
+                own = member.resolve(encode_settings(member.settings, params)[None], np.array([1]), sample.classes)[0]
+                fitted = member.fit(sample, own, seed) | {"share": np.array([share])}
+                arrays |= {f"{name}.{key}": array for key, array in fitted.items()}
+        return arrays
+
+    def _members(self, sample: Sample, settings: Floats) -> list[tuple[str, dict[str, JsonValue]]]:
+        given = decode_settings(self.settings, settings)
+        penalty, tried = float(settings[len(MEMBERS)]), min(0.7, MOST_TRIED / len(sample.x))
+        return [
+            ("logistic", {"C": 1 / penalty}) if sample.classes else ("ridge", {"alpha": penalty}),
+            ("kernel-ridge", {"alpha": given["alpha"], "gamma": given["gamma"], "centres": CENTRES}),
+            ("extra-trees", {"trees": TREES, "max_features": tried, "min_leaf": 1 + len(sample.y) // 2000}),
+            ("boosting", {}),
+        ]
+
+    def predict(self, arrays: Arrays, x: Floats) -> Floats:
+        mean: Floats = np.sum([share * member.predict(own, x) for member, share, own in _fitted(arrays)], axis=0)
+        if mean.shape[1] == 1:
+            return mean
+        odds: Floats = (mean / mean.max(axis=1, keepdims=True)) ** arrays["sharpness"]
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def complexity(self, arrays: Arrays) -> float:
+        """Members."""
+        return sum(1 for _ in _fitted(arrays))
+
+    def check(self, arrays: Arrays, inputs: int, outputs: int) -> bool:
+        members = [member.check(own, inputs, outputs) for member, _, own in _fitted(arrays)]
+        return bool(members) and all(members) and np.shape(arrays.get("sharpness", ())) == (1,)
+
+
+def _fitted(arrays: Arrays) -> Iterator[tuple[Family, float, Arrays]]:
+    for name in FAMILY_NAMES:
+        own = {key.removeprefix(f"{name}."): array for key, array in arrays.items() if key.startswith(f"{name}.")}
+        if own:
+            yield load_family(name), own.pop("share").item(), own
+
+
+FAMILY = Blend()

@@ -1,0 +1,55 @@
+"""The levels at which `auto` puts models forward: numbers of columns or, where columns have costs, budgets.
+
+A level's models depend only on the levels below it, so `size`, `max_size` and `budget` reproduce a point of the front.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leanfit.arrays import Ints
+from leanfit.search.space import SubsetSpace
+from leanfit.spec.job import JobSpec
+
+SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
+USUAL_MOST = 48
+ROWS_A_COLUMN = 10
+"""The ladder goes past USUAL_MOST only as far as there are this many rows for each column."""
+MOST_BUDGETS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    value: float
+    space: SubsetSpace
+    offered: bool
+    """False for a level that is only climbed on the way to an exact `size`."""
+
+
+def levels(space: SubsetSpace, spec: JobSpec, pool: Ints, rows: int) -> list[Level]:
+    """Ascending. Random genes are drawn from `pool`."""
+    limits = space.limits
+    usual = max(size for size in SIZES if size <= max(USUAL_MOST, rows // ROWS_A_COLUMN))
+    most = limits.most if spec.size or spec.max_size else min(limits.most, usual)
+    smallest = int(limits.sizes[limits.fallback].sum())
+    most = max(most, smallest)
+    if spec.costs:
+        wanted = [(budget, limits.least, most, budget) for budget in _budgets(space, spec.budget)]
+    else:
+        most = most if spec.budget is None else min(most, int(spec.budget))
+        sizes = sorted({size for size in (*SIZES, smallest, most) if size <= most})
+        wanted = [(size, size, size, limits.budget) for size in sizes]
+    spaces = [(value, space.narrowed(least, size, budget, pool)) for value, least, size, budget in wanted]
+    return [Level(value, each, each.limits.least >= limits.least) for value, each in spaces if each]
+
+
+def _budgets(space: SubsetSpace, budget: float | None) -> list[float]:
+    """Round figures from the cheapest choice to the dearest, the same whatever the job's own budget."""
+    limits = space.limits
+    total, paid = float(limits.costs.sum()), limits.costs[limits.costs > 0]
+    least = float(limits.costs[limits.fallback].sum())
+    budgets = {least, total}
+    if len(paid):
+        steps = np.geomspace(max(least, paid.min()), total, MOST_BUDGETS)[:-1] / paid.min()
+        budgets |= {float(f"{step:.0f}") * float(paid.min()) for step in steps}
+    return sorted(budgets if budget is None else {each for each in budgets if each < budget} | {budget})

@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+
+from leanfit.errors import InputError
+from tests.problems import findings_of, plan_of, planted, result_of
+
+
+def linear(x):
+    return 2 * x[:, 3] - 1.5 * x[:, 5] + x[:, 7]
+
+
+@pytest.fixture(scope="module")
+def frame():
+    return planted(70, 12, linear)
+
+
+@pytest.fixture(scope="module")
+def result(frame):
+    return result_of(frame)
+
+
+def test_the_default_finds_the_planted_columns_and_the_noise_level(result):
+    assert (result.spec.strategy, result.features, result.verdict) == ("auto", ["x3", "x5", "x7"], "useful")
+    assert result.estimate.low < 0.3 < result.estimate.high
+    assert [point.size for point in result.front] == [0, 1, 2, 3, 4, 6, 8, 12]
+    assert result.front[0].score == result.baselines.constant.value
+    assert result.front[1].score == pytest.approx(np.sqrt(1.5**2 + 1 + 0.3**2), rel=0.2)
+
+
+@pytest.mark.parametrize("place", [2, 5])
+def test_size_reproduces_a_point_of_the_front(frame, result, place):
+    point = result.front[place]
+    again = result_of(frame, size=point.size)
+    assert (again.features, again.model.family) == (point.features, point.family)
+    assert (again.estimate.value, again.estimate.low) == (point.score, point.low)
+
+
+def test_max_size_cuts_the_front_and_adds_its_own_level(frame, result):
+    cut = result_of(frame, max_size=5)
+    assert cut.front[:5] == result.front[:5]
+    assert [point.size for point in cut.front[5:]] == [5]
+
+
+def test_among_500_columns_the_planted_ones_are_found():
+    assert result_of(planted(60, 500, linear), max_size=5).features == ["x3", "x5", "x7"]
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_an_interaction_that_no_single_column_reveals_is_found(classes):
+    frame = planted(150, 15, lambda x: x[:, 2] * x[:, 9], noise=0.05)
+    assert result_of(frame.assign(y=frame.y > 0) if classes else frame, max_size=4).features == ["x2", "x9"]
+
+
+def test_noise_gets_the_constant_model_unless_columns_are_demanded():
+    noise = planted(60, 10, lambda x: 0, noise=1.0)
+    result = result_of(noise)
+    assert (result.features, result.model.family, result.verdict) == ([], "constant", "no-signal")
+    assert result.estimate.value == result.baselines.constant.value
+    assert "x4" in result_of(noise, keep="x4", max_size=2).features
+    assert len(result_of(noise, size=2).features) == 2
+
+
+def test_a_weak_but_real_signal_on_19_rows_gets_its_model_and_is_called_unclear():
+    results = [result_of(planted(19, 3, lambda x: x[:, 0], noise=1.2, seed=seed)) for seed in range(8)]
+    assert sum("x0" in result.features for result in results) >= 6
+    assert sum(result.verdict == "unclear" for result in results) >= 4
+
+
+def test_model_and_params_restrict_it(frame):
+    result = result_of(frame, model="knn", params={"weights": "inverse"}, max_size=3)
+    assert {point.family for point in result.front[1:]} == {"knn"}
+    assert result.model.params["weights"] == "inverse"
+    with pytest.raises(InputError, match="belong to one model"):
+        plan_of(frame, params={"alpha": 1})
+
+
+def test_with_costs_the_front_is_over_cost_and_a_budget_reproduces_a_point(frame):
+    frame = frame.assign(cheap=frame.x3 + 0.1 * frame.x0).drop(columns=["x0", "x1", "x2", "x4", "x6"])
+    keys = {"costs": {"x3": 20, "x5": 2}, "model": "ridge"}
+    result = result_of(frame, **keys)
+    assert (result.features, result.cost) == (["x5", "x7", "cheap"], 4)
+    costs = [point.cost for point in result.front]
+    assert costs == sorted(costs)
+    point = next(point for point in result.front if point.cost == 3)
+    assert result_of(frame, budget=3, **keys).features == point.features == ["x5", "cheap"]
+
+
+def test_columns_that_go_together_are_chosen_all_or_none(frame):
+    result = result_of(frame, together=[["x0", "x3"]], model="ridge")
+    assert result.features == ["x0", "x3", "x5", "x7"]
+    assert all(("x0" in point.features) == ("x3" in point.features) for point in result.front)
+
+
+def test_one_row_far_outside_does_not_wreck_the_choice(frame):
+    wild = frame.copy()
+    wild.loc[0, "x3"] = 1e4
+    assert set(result_of(wild).features) >= {"x3", "x5", "x7"}
+
+
+@pytest.mark.parametrize("rows", [300, 900], ids=["equal weights", "learnt weights"])
+def test_probabilities_of_three_classes_are_calibrated(rows):
+    def odds(x):
+        return np.exp(np.array([1.5 * x[0], -x[1], 0 * x[0]]).T)
+
+    random = np.random.default_rng(0)
+    frame, new = planted(rows, 3, lambda x: 0), random.normal(size=(3, 2000))
+    cumulative = odds(frame.to_numpy().T).cumsum(axis=1)
+    frame["y"] = np.array(list("abc"))[(random.random((rows, 1)) * cumulative[:, -1:] > cumulative).sum(axis=1)]
+    model = findings_of(frame, size=2, model="blend").model
+    true = odds(new) / odds(new).sum(axis=1, keepdims=True)
+    given = model.predict(new[model.columns])
+    assert np.abs(given - true).mean() < 0.06
+    assert given.max(axis=1).mean() == pytest.approx(true.max(axis=1).mean(), abs=0.05)
+
+
+def test_balanced_accuracy_calls_the_rare_class():
+    frame = planted(200, 3, lambda x: x[:, 0], noise=1.0).assign(y=lambda frame: frame.y > 1.9)
+    plain, balanced = (result_of(frame, size=1, metric=metric).scores for metric in ("accuracy", "balanced_accuracy"))
+    assert plain["sensitivity"].value < 0.45 < 0.65 < balanced["sensitivity"].value
