@@ -18,8 +18,8 @@ from numba.extending import intrinsic
 from leanfit.arrays import Floats, Ints
 from leanfit.compiled import kernel
 from leanfit.data.folds import Folds
+from leanfit.models.vectors import LANES, Code, exp, fma, load, padded, spread, store, total, zeros
 
-LANES = 8
 _FEATURES = codegen.get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
 TILE_ROWS, TILE_COLUMNS = (8, 16) if "+avx512f" in _FEATURES else (4, 8)
 """The sums that fit in the registers. Each is added up in order, so the tile's size never changes a result."""
@@ -30,88 +30,20 @@ PANEL, SLAB = 8, 64
 FULL, UPPER, LOWER_RIGHT = np.arange(3)
 """Shapes of a product: all of it; at least its upper triangle; all of it, where `right` is lower triangular."""
 
-_INDEX, _LANE = ir.IntType(64), ir.IntType(32)
-_VECTOR, _INDEXES = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(_INDEX, LANES)
-
-
-class _Vectors:
-    """Writes the LLVM instructions for vectors of `LANES` numbers. A mask of None means every lane."""
-
-    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
-        self.builder = builder
-        self.arguments = [
-            context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
-            for kind, value in zip(signature.args, values, strict=True)
-        ]
-
-    def call(self, name: str, result: Any, *values: Any) -> Any:
-        kind = ir.FunctionType(result, [value.type for value in values])
-        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, kind, name), values)
-
-    def spread(self, value: Any) -> Any:
-        if isinstance(value, float):
-            return _VECTOR([value] * LANES)
-        empty = ir.VectorType(value.type, LANES)(None)
-        first = self.builder.insert_element(empty, value, _LANE(0))
-        return self.builder.shuffle_vector(first, empty, ir.VectorType(_LANE, LANES)(None))
-
-    def fma(self, a: Any, b: Any, c: Any) -> Any:
-        return self.call(f"llvm.fmuladd.v{LANES}f64", _VECTOR, a, b, c)
-
-    def mask(self, count: Any, first: int = 0) -> Any:
-        return self.builder.icmp_signed("<", _INDEXES(list(range(first, first + LANES))), self.spread(count))
-
-    def cell(self, matrix: Any, row: Any, column: Any) -> Any:
-        width = self.builder.extract_value(matrix.shape, 1)
-        return self.builder.gep(matrix.data, [self.builder.add(self.builder.mul(row, width), column)])
-
-    def load(self, pointer: Any, offset: Any, mask: Any) -> Any:
-        address = self.builder.bitcast(self.builder.gep(pointer, [offset]), _VECTOR.as_pointer())
-        if mask is None:
-            return self.builder.load(address, align=8)
-        return self.call(f"llvm.masked.load.v{LANES}f64.p0", _VECTOR, address, _LANE(8), mask, self.spread(0.0))
-
-    def store(self, value: Any, pointer: Any, offset: Any, mask: Any) -> None:
-        address = self.builder.bitcast(self.builder.gep(pointer, [offset]), _VECTOR.as_pointer())
-        if mask is None:
-            self.builder.store(value, address, align=8)
-        else:
-            self.call(f"llvm.masked.store.v{LANES}f64.p0", ir.VoidType(), value, address, _LANE(8), mask)
-
-    def sweep(self, count: Any, step: Callable[[Any, Any], None], width: int = LANES) -> None:
-        """`step(offset, None)` for each whole `width` of `count`, then `step(offset, rest)` if some are left."""
-        builder = self.builder
-        whole = builder.and_(count, _INDEX(-width))
-        with cgutils.for_range_slice(builder, _INDEX(0), whole, _INDEX(width)) as (offset, _):
-            step(offset, None)
-        with builder.if_then(builder.icmp_signed("<", whole, count)):
-            step(whole, builder.sub(count, whole))
-
-    def exp(self, x: Any) -> Any:
-        """2^k exp(r), with k whole and |r| at most ln(2)/2, where 13 terms of the series are exact to rounding."""
-        builder, spread = self.builder, self.spread
-        x = builder.select(builder.fcmp_ordered(">", x, spread(700.0)), spread(700.0), x)
-        shift = spread(1.5 * 2.0**52 + 1023)  # adding it rounds, and leaves the biased exponent in the low bits
-        shifted = self.fma(x, spread(1 / math.log(2)), shift)
-        k = builder.fsub(shifted, shift)
-        r = self.fma(k, spread(-1.9082149292705877e-10), self.fma(k, spread(-0.6931471803691238), x))
-        series = spread(1 / math.factorial(12))
-        for order in reversed(range(12)):
-            series = self.fma(series, r, spread(1 / math.factorial(order)))
-        power = builder.bitcast(builder.shl(builder.bitcast(shifted, _INDEXES), _INDEXES([52] * LANES)), _VECTOR)
-        return builder.select(builder.fcmp_ordered("<", x, spread(-200.0)), spread(0.0), builder.fmul(series, power))
-
-
+_INDEX, _VECTOR = ir.IntType(64), ir.VectorType(ir.DoubleType(), LANES)
 _ROW, _MATRIX, _REAL, _WHOLE = types.float64[::1], types.float64[:, ::1], types.float64, types.int64
 
 
-def _instructions(signature: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Makes `write(vectors, *arguments)` a function of `arguments` that kernels can call."""
+def _instructions(signature: Any) -> Callable[[Callable[..., Code]], Any]:
+    """Makes `write(code, *arguments)` a function of `arguments` that kernels call. It compiles in almost no time."""
 
-    def define(write: Callable[..., Any]) -> Any:
-        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            vectors = _Vectors(context, builder, signature, cgutils.unpack_tuple(builder, values[0]))
-            return write(vectors, *vectors.arguments)
+    def define(write: Callable[..., Code]) -> Any:
+        def generate(context: Any, code: Code, _: Any, packed: Any) -> Code:
+            values = cgutils.unpack_tuple(code, packed[0])
+            for at, kind in enumerate(signature.args):
+                if isinstance(kind, types.Array):
+                    values[at] = context.make_array(kind)(context, code, values[at])
+            return write(code, *values)
 
         def declare(_: Any, *given: Any) -> Any:
             pairs = zip(given, signature.args, strict=True)
@@ -124,74 +56,105 @@ def _instructions(signature: Any) -> Callable[[Callable[..., Any]], Any]:
     return define
 
 
+def _call(code: Code, name: str, result: Any, *values: Code) -> Code:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    return code.call(cgutils.get_or_insert_function(code.module, kind, name), values)
+
+
+def _masked(code: Code, pointer: Code, at: Code, rest: Code) -> tuple[Code, Code, Code]:
+    """The address, alignment and mask of the first `rest` lanes."""
+    mask = code.icmp_signed("<", ir.VectorType(_INDEX, LANES)(list(range(LANES))), spread(code, rest))
+    return code.bitcast(code.gep(pointer, [at]), _VECTOR.as_pointer()), ir.IntType(32)(8), mask
+
+
+def _load(code: Code, pointer: Code, at: Code, rest: Code) -> Code:
+    if rest is None:
+        return load(code, pointer, at)
+    return _call(code, f"llvm.masked.load.v{LANES}f64.p0", _VECTOR, *_masked(code, pointer, at, rest), _VECTOR(None))
+
+
+def _store(code: Code, value: Code, pointer: Code, at: Code, rest: Code) -> None:
+    if rest is None:
+        store(code, pointer, at, value)
+    else:
+        _call(code, f"llvm.masked.store.v{LANES}f64.p0", ir.VoidType(), value, *_masked(code, pointer, at, rest))
+
+
+def _sweep(code: Code, count: Code, step: Callable[[Code, Code], None], width: int = LANES) -> None:
+    """`step(at, None)` for each whole `width` of `count`, then `step(at, rest)` if some are left."""
+    whole = code.and_(count, _INDEX(-width))
+    with cgutils.for_range_slice(code, _INDEX(0), whole, _INDEX(width)) as (at, _):
+        step(at, None)
+    with code.if_then(code.icmp_signed("<", whole, count)):
+        step(whole, code.sub(count, whole))
+
+
 @_instructions(_REAL(_ROW, _ROW))
-def dot(v: _Vectors, a: Any, b: Any) -> Any:
+def dot(code: Code, a: Code, b: Code) -> Code:
     """`a @ b[:len(a)]`, for contiguous vectors."""
-    total = cgutils.alloca_once_value(v.builder, v.spread(0.0))
+    sums = cgutils.alloca_once_value(code, spread(code, 0.0))
 
-    def step(at: Any, rest: Any) -> None:
-        mask = rest and v.mask(rest)
-        v.builder.store(v.fma(v.load(a.data, at, mask), v.load(b.data, at, mask), v.builder.load(total)), total)
+    def step(*part: Code) -> None:
+        code.store(fma(code, _load(code, a.data, *part), _load(code, b.data, *part), code.load(sums)), sums)
 
-    v.sweep(a.nitems, step)
-    sums = [v.builder.extract_element(v.builder.load(total), _LANE(lane)) for lane in range(LANES)]
-    while half := len(sums) // 2:
-        sums = [v.builder.fadd(low, high) for low, high in zip(sums[:half], sums[half:], strict=True)]
-    return sums[0]
+    _sweep(code, a.nitems, step)
+    return total(code, code.load(sums))
 
 
 @_instructions(types.void(_ROW, _REAL, _ROW))
-def axpy(v: _Vectors, out: Any, scale: Any, values: Any) -> None:
+def axpy(code: Code, out: Code, scale: Code, values: Code) -> None:
     """`out += scale * values[:len(out)]`, for contiguous vectors."""
 
-    def step(at: Any, rest: Any) -> None:
-        mask = rest and v.mask(rest)
-        v.store(v.fma(v.spread(scale), v.load(values.data, at, mask), v.load(out.data, at, mask)), out.data, at, mask)
+    def step(*part: Code) -> None:
+        _store(code, fma(code, scale, _load(code, values.data, *part), _load(code, out.data, *part)), out.data, *part)
 
-    v.sweep(out.nitems, step)
+    _sweep(code, out.nitems, step)
 
 
 @_instructions(types.void(_ROW, _REAL))
-def exponentiate(v: _Vectors, values: Any, scale: Any) -> None:
-    """`values[:] = exp(scale * values)`. It gives 0 below exp(-200), as subnormals are slow, and at most exp(700)."""
+def exponentiate(code: Code, values: Code, scale: Code) -> None:
+    """`values[:] = exp(scale * values)`, for a contiguous vector."""
 
-    def step(at: Any, rest: Any) -> None:
-        mask = rest and v.mask(rest)
-        v.store(v.exp(v.builder.fmul(v.spread(scale), v.load(values.data, at, mask))), values.data, at, mask)
+    def step(*part: Code) -> None:
+        _store(code, exp(code, code.fmul(spread(code, scale), _load(code, values.data, *part))), values.data, *part)
 
-    v.sweep(values.nitems, step)
+    _sweep(code, values.nitems, step)
+
+
+def _cell(code: Code, matrix: Code, row: Code, column: Code) -> Code:
+    return code.gep(matrix.data, [code.add(code.mul(row, code.extract_value(matrix.shape, 1)), column)])
 
 
 def _tiles(height: int, squared: bool) -> Any:
     """`multiply` for the rows from `top`, at most `height` of them. With `squared`, of squared differences."""
 
-    def write(v: _Vectors, out: Any, keep: Any, scale: Any, left: Any, right: Any, *bounds: Any) -> None:
-        builder, (top, bottom, first, last, start, stop) = v.builder, bounds
+    def write(code: Code, out: Code, keep: Code, scale: Code, left: Code, right: Code, *bounds: Code) -> None:
+        top, bottom, first, last, start, stop = bounds
         # Rows past the bottom repeat the last one, so that no branch is needed.
-        lowest = builder.sub(bottom, _INDEX(1))
-        rows = [v.call("llvm.smin.i64", _INDEX, builder.add(top, _INDEX(row)), lowest) for row in range(height)]
+        lowest, zero = code.sub(bottom, _INDEX(1)), spread(code, 0.0)
+        rows = [_call(code, "llvm.smin.i64", _INDEX, code.add(top, _INDEX(row)), lowest) for row in range(height)]
 
-        def step(at: Any, rest: Any) -> None:
-            column = builder.add(first, at)
-            parts = [(_INDEX(lane), rest and v.mask(rest, lane)) for lane in range(0, TILE_COLUMNS, LANES)]
-            sums = [[cgutils.alloca_once_value(builder, v.spread(0.0)) for _ in parts] for _ in rows]
-            with cgutils.for_range_slice(builder, start, stop, _INDEX(1)) as (term, _):
-                others = [v.load(v.cell(right, term, column), *part) for part in parts]
-                for row, totals in zip(rows, sums, strict=True):
-                    own = v.spread(builder.load(v.cell(left, term, row)))
-                    for other, total in zip(others, totals, strict=True):
-                        factors = [builder.fsub(other, own)] * 2 if squared else [other, own]
-                        builder.store(v.fma(factors[0], factors[1], builder.load(total)), total)
-            keeping, results = builder.fcmp_ordered("!=", keep, keep.type(0)), []
-            for row, totals in zip(rows, sums, strict=True):
-                for part, total in zip(parts, totals, strict=True):
-                    cell = v.cell(out, row, column)
-                    kept = builder.select(keeping, builder.fmul(v.spread(keep), v.load(cell, *part)), v.spread(0.0))
-                    results.append((v.fma(v.spread(scale), builder.load(total), kept), cell, *part))
+        def step(at: Code, rest: Code) -> None:
+            column, lanes = code.add(first, at), map(_INDEX, range(0, TILE_COLUMNS, LANES))
+            parts = [(lane, rest and code.sub(rest, lane)) for lane in lanes]
+            tile = [[cgutils.alloca_once_value(code, zero) for _ in parts] for _ in rows]
+            with cgutils.for_range_slice(code, start, stop, _INDEX(1)) as (term, _):
+                others = [_load(code, _cell(code, right, term, column), *part) for part in parts]
+                for row, line in zip(rows, tile, strict=True):
+                    own = spread(code, code.load(_cell(code, left, term, row)))
+                    for other, sums in zip(others, line, strict=True):
+                        factors = [code.fsub(other, own)] * 2 if squared else [other, own]
+                        code.store(fma(code, *factors, code.load(sums)), sums)
+            keeping, results = code.fcmp_ordered("!=", keep, keep.type(0)), []
+            for row, line in zip(rows, tile, strict=True):
+                for part, sums in zip(parts, line, strict=True):
+                    cell = _cell(code, out, row, column)
+                    kept = code.select(keeping, code.fmul(spread(code, keep), _load(code, cell, *part)), zero)
+                    results.append((fma(code, scale, code.load(sums), kept), cell, *part))
             for result in results:
-                v.store(*result)
+                _store(code, *result)
 
-        v.sweep(builder.sub(last, first), step, TILE_COLUMNS)
+        _sweep(code, code.sub(last, first), step, TILE_COLUMNS)
 
     return _instructions(types.void(_MATRIX, _REAL, _REAL, _MATRIX, _MATRIX, *[_WHOLE] * 6))(write)
 
@@ -200,11 +163,8 @@ _product_tiles, _distance_tiles, _product_row = _tiles(TILE_ROWS, False), _tiles
 
 
 def workspace(rows: int, columns: int) -> Floats:
-    """Zeros of at least that shape, whose rows start on cache lines and spread evenly over the cache."""
-    width = (-(-columns // LANES) | 1) * LANES
-    cells = np.zeros(rows * width + LANES)
-    first = -cells.ctypes.data // 8 % LANES
-    return cells[first : first + rows * width].reshape(rows, width)
+    """Aligned zeros of at least that shape."""
+    return zeros(rows, padded(columns))
 
 
 @kernel
@@ -281,13 +241,13 @@ def back_substitute(factor: Floats, size: int, vector: Floats) -> None:
     """`vector[:size] = inv(U) @ vector[:size]`. It finishes a solve whose right side `cholesky` took as a column."""
     for row in range(size - 1, -1, -1):
         # The newest value is added last and alone, so that the next row's sum need not wait for it.
-        total = vector[row]
+        rest = vector[row]
         near = min(row + 1 + 2 * LANES, size)
         if near < size:
-            total -= dot(factor[row, near:size], vector[near:size])
+            rest -= dot(factor[row, near:size], vector[near:size])
         for column in range(near - 1, row, -1):
-            total -= factor[row, column] * vector[column]
-        vector[row] = total * (1.0 / factor[row, row])
+            rest -= factor[row, column] * vector[column]
+        vector[row] = rest * (1.0 / factor[row, row])
 
 
 @kernel

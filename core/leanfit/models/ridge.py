@@ -5,7 +5,6 @@ One Cholesky factorisation of their moments centres the inputs and solves for ev
 moments are formed once for all candidates; on a wide one, each candidate forms its own part.
 """
 
-
 import numpy as np
 
 from leanfit.arrays import Arrays, Floats, Ints
