@@ -78,8 +78,8 @@ def coordinator_terminated(trial: Trial[Cluster]) -> None:
 
 
 def api_killed(trial: Trial[Cluster] | Trial[Embedded]) -> None:
-    """In an embedded service, this is the coordinator and the workers too."""
-    trial.rig.api.kill()
+    """In an embedded service, its coordinator dies with it, as in a power cut."""
+    trial.rig.api.close()
     trial.struck()
     trial.rig.api.start()
     trial.rig.wait_for_api()
@@ -153,8 +153,8 @@ def poison_request(trial: Trial[Cluster]) -> None:
     poisoned = trial.rig.submit(trial.dataset, spec_of(trial.seed) | {"metric": POISON})
     wait_until(lambda: trial.rig.coordinators_said(f"job {poisoned}: a worker's process died"))
     trial.struck()
-    trial.back()
     job = trial.rig.ended(poisoned)
+    trial.back()  # until now, it killed each process that came back
     assert job.status == "failed"
     assert "died" in str(job.error)
 

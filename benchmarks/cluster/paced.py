@@ -1,19 +1,17 @@
-"""`leanfit`, with simulated cost: python -m benchmarks.cluster.paced PACE_FILE COMMAND ...
+"""Simulated cost, for the processes that a rig starts as paced.
 
-Answers are real, but each candidate first sleeps for the seconds that the file holds. A request with the metric
+Answers are real, but each candidate first sleeps for the seconds that a file holds. A request with the metric
 POISON kills the process that takes it.
 """
 
 import os
 import signal
-import sys
 import time
 from pathlib import Path
 
 from leanfit.data.problem import Problem
 from leanfit.evaluation import answering
 from leanfit.evaluation.requests import Answer, Request, Score
-from leanfit_cli.main import main
 
 POISON = "mae"
 
@@ -30,8 +28,3 @@ def slow_down(pace: Path) -> None:
         return answer(problem, request)
 
     answering.answer = paced
-
-
-if __name__ == "__main__":
-    slow_down(Path(sys.argv.pop(1)))
-    main()

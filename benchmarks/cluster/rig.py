@@ -62,6 +62,7 @@ class Process:
         return self.popen.wait(60)
 
     def close(self) -> None:
+        """kill -9 of it and its children."""
         if self.popen.poll() is None:
             with suppress(ProcessLookupError):
                 os.killpg(self.popen.pid, signal.SIGKILL)
@@ -101,9 +102,11 @@ class Rig:
         self, *arguments: str, ready: str, paced: bool = False, within: Sequence[str] = (), **settings: str
     ) -> Process:
         """`within` is a command that runs the rest of its line."""
-        program = ["-m", "benchmarks.cluster.paced", str(self.folder / "pace")]
-        program = program if paced else ["-c", "from leanfit_cli.main import main; main()"]
+        program = ["-c", "from leanfit_cli.main import main; main()"]
         environment = self.environment | {f"LEANFIT_{name.upper()}": value for name, value in settings.items()}
+        if paced:
+            paths = [str(ROOT / "benchmarks/cluster/pacing"), str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])]
+            environment |= {"PYTHONPATH": os.pathsep.join(paths), "PACE_FILE": str(self.folder / "pace")}
         log = self.folder / f"{arguments[0]}-{next(self._numbers)}.log"
         process = Process([*within, sys.executable, *program, *arguments], environment, log, ready)
         self._stack.callback(process.close)
