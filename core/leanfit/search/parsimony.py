@@ -96,7 +96,8 @@ def next_generation(
     luck = random.random((2, *tuning[spared:].shape))
     np.copyto(tuning[spared:], luck[1], where=luck[0] < settings.mutation)
     luck = random.random(on[spared:].shape)
-    np.copyto(on[spared:], luck < settings.mutation * _mutant_on(space), where=luck < settings.mutation)
+    on[spared:] &= luck >= settings.mutation
+    on[spared:] |= luck < settings.mutation * _mutant_on(space)
     if anchor >= spared:
         tuning[-1], on[-1] = ranked.tuning[anchor], ranked.on[anchor]
     return Population(tuning.clip(0, 1), _made_valid(on, space, random))
@@ -112,8 +113,8 @@ def _made_valid(on: Bools, space: SubsetSpace, random: np.random.Generator) -> B
     """Individuals outside the job's limits lose, or gain, genes at random. It works in place."""
     limits = space.limits
     on[:, limits.kept] = True
-    sizes = on @ limits.sizes
-    invalid = np.flatnonzero((sizes < limits.least) | (sizes > limits.most) | (on @ limits.costs > limits.budget))
+    sizes, costs = np.array([limits.sizes, limits.costs]) @ on.T.astype(np.float64)
+    invalid = np.flatnonzero((sizes < limits.least) | (sizes > limits.most) | (costs > limits.budget))
     if len(invalid):
         owners, genes = np.nonzero(on[invalid])
         places = np.arange(len(owners)) - owners.searchsorted(owners)

@@ -31,10 +31,7 @@ def tiers(worse: Bools) -> Ints:
 
     The best is the first anchor. Its tier runs up to the first candidate that is `worse`, which is the next anchor.
     """
-    count = len(worse)
-    later = np.triu(worse, 1)
-    ends = np.where(later.any(axis=1), later.argmax(axis=1), count).tolist()
-    anchors: list[int] = []
-    while (anchor := len(anchors)) < count:
-        anchors += [anchor] * (ends[anchor] - anchor)
+    anchors = [0]
+    for position in range(1, len(worse)):
+        anchors.append(position if worse[anchors[-1], position] else anchors[-1])
     return np.array(anchors, np.int64)
