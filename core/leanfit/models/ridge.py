@@ -78,7 +78,8 @@ def _fold_moments(sample: Sample, folds: Folds, layout: Layout) -> Floats:
     def moments(rows: Ints) -> Floats:
         table = np.vstack([np.ones(len(rows)), sample.x.take(rows, 1), layout.targets.take(rows, 1)])
         table *= np.sqrt(sample.weights[rows])
-        return table @ table.T
+        products: Floats = table @ table.T
+        return products
 
     runs = [layout.order[fold // folds.blocks, start:stop] for fold, (start, stop) in enumerate(layout.bounds)]
     if folds.forward:
