@@ -1,0 +1,64 @@
+"""What earlier releases stored must still open. `make.py` wrote these folders."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import MetaData, select
+
+import leanfit_migrations
+from leanfit.outputs import FILES, RESULT_FILE, open_files, read_predictor
+from leanfit.store import jobs
+from leanfit.store.database import Database
+from leanfit_worker.coordinator import Coordinator
+from leanfit_worker.workforce import open_workforce
+from tests.servers import wait_until
+
+FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/table.csv"))
+MODELS = [model for folder in FOLDERS for model in sorted(folder.glob("*.leanfit"))]
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_saved_model_predicts_as_it_did(model):
+    expected = json.loads((model.parent / "predictions.json").read_text())[model.name]
+    records = read_predictor(model).predict(model.parent / "table.csv").records()
+    for now, then in zip(records, expected, strict=False):
+        for key, value in then.items():
+            assert now[key] == (value if isinstance(value, str) else pytest.approx(value, rel=1e-5, abs=1e-7))
+
+
+def copy_at_its_revision(stored, database):
+    """Give an empty database of either kind the schema and the rows that a stored one has."""
+    schema, config = MetaData(), Config()
+    config.set_main_option("script_location", str(Path(leanfit_migrations.__file__).parent))
+    with stored.read() as source, database.write() as target:
+        config.attributes["connection"] = target
+        command.upgrade(config, source.exec_driver_sql("SELECT version_num FROM alembic_version").scalar())
+        schema.reflect(target)
+        for table in schema.sorted_tables:
+            rows = source.execute(select(table)).mappings()
+            if table.name != "alembic_version" and (rows := [dict(row) for row in rows]):
+                target.execute(table.insert(), [{k: v for k, v in row.items() if k != "number"} for row in rows])
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: path.name)
+def test_an_upgrade_loses_no_queued_running_or_finished_job(folder, database_url, tmp_path):
+    (tmp_path / "stored.db").write_bytes(gzip.decompress((folder / "leanfit.db.gz").read_bytes()))
+    with Database(f"sqlite:///{tmp_path}/stored.db") as stored, Database(database_url) as other:
+        database = stored if other.is_sqlite else other
+        if database is other:
+            copy_at_its_revision(stored, other)
+        leanfit_migrations.migrate(database)
+        listed = jobs.list_jobs(database).items
+        assert [job.status for job in listed] == ["queued", "running", "done"]
+        old, _ = open_files({name: jobs.read_file(database, listed[2].id, name) for name in FILES})
+        assert jobs.list_individuals(database, listed[2].id).items[0].features == old.features
+
+        with open_workforce(None) as workforce, Coordinator(database, workforce):
+            wait_until(lambda: all(job.finished for job in jobs.list_jobs(database).items), 300)
+        afresh, resumed = (json.loads(jobs.read_file(database, job.id, RESULT_FILE)) for job in listed[:2])
+        assert afresh | {"seconds": 0} == resumed | {"seconds": 0}
+        assert resumed["features"] == old.features
