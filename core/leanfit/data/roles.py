@@ -78,7 +78,11 @@ def why_unusable(column: Column) -> str | None:
 
 def _why_useless(column: Column) -> str | None:
     low = np.fmin.reduce(column.values)
-    return "empty" if low != low else "constant" if low == np.fmax.reduce(column.values) else None
+    if low != low:
+        return "empty"
+    if low != np.fmax.reduce(column.values):
+        return None
+    return "constant wherever it is filled in" if np.isnan(column.values).any() else "constant"
 
 
 def choose_features(columns: Iterable[Column], roles: Roles) -> tuple[list[Column], list[str]]:

@@ -152,3 +152,16 @@ def test_a_new_file_need_not_be_laid_out_as_the_training_file_was():
 
 def test_only_keeps_a_row_that_is_blank_in_the_columns_asked_for():
     assert read_table(b"a,b\n1,2\n,3\n4,5\n", only=["a"]).rows.tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"), [("0,1\n5,6\n", ["0", "1"]), ("1,3\n5,6\n", ["1", "3"]), ("5,6\n", ["1", "2"])]
+)
+def test_a_new_file_with_numbers_for_names_may_or_may_not_have_a_header(text, names):
+    table = read_table(text.encode(), like=[Column(name, "number", NONE) for name in names])
+    assert [table.column(name).values.tolist() for name in names] == [[5], [6]]
+
+
+def test_a_new_file_of_one_column_is_not_split_at_its_spaces():
+    known = Column("steel grade", "category", NONE, ("S 235", "S 355"))
+    assert read_table(b"steel grade\nS 355\nS 235\n", like=[known]).columns[0].values.tolist() == [1, 0]

@@ -55,6 +55,7 @@ SAME = {
     "quoted decimal commas": '"' + GERMAN.replace(";", '","').replace("\n", '"\n"')[:-1],
     "spaces": CLEAN.replace("very high", '"very high"').replace(",", "   "),
     "spaces and decimal commas": GERMAN.replace("very high", '"very high"').replace(";", " "),
+    "aligned with tabs": CLEAN.replace("very high", '"very high"').replace("low,", "low\t\t").replace(",", "\t"),
     "commented header": "# " + CLEAN.replace("very high", '"very high"').replace(",", " "),
     "padded": CLEAN.replace(",", " , "),
     "sep line": "sep=;\n" + GERMAN,
@@ -173,6 +174,10 @@ def test_odd_names_stay_as_they_are():
     assert list(read(",".join(f'"{name}"' for name in names) + "\n1,5,3,4,2\n").by_name) == names
 
 
+def test_a_first_row_of_readings_under_the_limit_is_not_taken_for_units():
+    assert len(read("s,b,c\nA,ND,<1\nB,5,6\nC,8,9\nD,1,1\n").rows) == 4
+
+
 def test_a_short_row_is_padded_with_a_note():
     table = read(CLEAN.replace(",mid,0.34", ""))
     assert np.isnan(table.column("y").values).tolist() == [row == 3 for row in range(8)]
@@ -189,6 +194,7 @@ def test_an_ambiguous_number_gets_a_note():
     ("content", "message"),
     [
         (CLEAN.replace("3.79", "3,79"), "Line 4 has 6 cells"),
+        ("a,b\n7,5,2\n3,25,4\n", "Line 2 has 3 cells"),
         (CLEAN.replace("P2", '"P2'), "opens on line 4"),
         ("a b c\n1 2 3\n4 5\n6 7 8\n9 1 2\n3 4 5\n7 7 1\n", "Line 3 has 2 cells"),
         ("", "empty"),

@@ -58,7 +58,7 @@ def _end_of_data(data: bytes, start: int, separator: str, first: list[Any], widt
     while end > start and len(rows) < tail_length(width):
         begin = max(data.rfind(b"\n", start, end), start - 1)
         line = data[begin + 1 : end].decode(errors="replace").rstrip("\r").replace("\r", " ")
-        for row in split_rows([line], separator, complete=False).cells:
+        for row in split_rows([line], separator).cells:
             if not is_blank(row):
                 rows.append(row)
                 ends.append(end)

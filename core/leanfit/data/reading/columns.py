@@ -1,7 +1,7 @@
 """From cells to typed columns."""
 
-import math
 import re
+import sys
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -235,7 +235,7 @@ def _filled(cell: Any) -> bool:
 def _number(cell: Any, decimal: str) -> float | None:
     if isinstance(cell, str):
         return parse_number(cell, decimal)
-    return float(cell) if isinstance(cell, int | float) and abs(cell) < math.inf else None
+    return float(cell) if isinstance(cell, int | float) and abs(cell) <= sys.float_info.max else None
 
 
 def _few_strays(coded: Coded, strays: Bools, values: Floats) -> bool:

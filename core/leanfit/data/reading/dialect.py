@@ -57,7 +57,7 @@ def find_separator(head: str) -> str:
         return ONE_COLUMN
     body = lines[len(lines) // 2 :]
     separator = _sniff(lines, body)
-    if separator == "\t" and all(re.search(r"\d {2,}[-\d]", line) for line in body):
+    if separator == "\t" and _is_aligned(lines, body):
         return SPACES
     if separator == "," and "," not in lines[0] and len(lines) > 1:
         marked = [cell for line in lines[1:] for cell in line.split() if "," in cell]
@@ -78,6 +78,14 @@ def _sniff(lines: Sequence[str], body: Sequence[str]) -> str | None:
         except csv.Error:
             continue
     return None
+
+
+def _is_aligned(lines: Sequence[str], body: Sequence[str]) -> bool:
+    """Whether tabs only help to line columns up, with runs of spaces or with more tabs."""
+    uneven = len({line.rstrip().count("\t") for line in lines}) > 1
+    if uneven and len({len(line.split()) for line in lines}) == 1:
+        return True
+    return all(re.search(r"\d {2,}[-\d]", line) for line in body)
 
 
 def _is_spaced(lines: Sequence[str], body: Sequence[str]) -> bool:

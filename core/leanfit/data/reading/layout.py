@@ -86,7 +86,7 @@ class _Head:
         """Whether the row holds an expected name that cannot be mistaken for data."""
         cells = set(map(fold, self.rows[index]))
         if all(name.isdecimal() for name in expected):
-            return bool(expected) and expected <= cells and max(map(int, expected)) > self.width
+            return expected <= cells and any(not 1 <= float(name) <= self.width for name in expected)
         return any(fold(name) in cells for name in expected if not name.isdecimal())
 
     def given_header(self, line: int, lines: Sequence[int]) -> int | None:
@@ -151,7 +151,7 @@ class _Head:
 
     def is_units(self, index: int) -> bool:
         values, words = self.split(index)
-        if values or not self.numeric:
+        if values or not self.numeric or any(word[0] in "<>" for word in words):
             return False
         if not words:
             return self.width > 1 and not "".join(self.rows[index]).strip("-=: ")
@@ -192,6 +192,7 @@ def _with_header(head: _Head, header: int, lines: Sequence[int], request: Reques
         names[0] = names[0][2:]
     if _has_row_names([head.rows[index] for index in data], len(names)):
         names.insert(0, "")
+        notes.append("Each row has one cell more than the header, so the first is taken to name the row.")
     elif header - 1 in head.used and head.filled[header - 1] > 1:
         names = _with_groups(names, [_name(cell) for cell in head.rows[header - 1]])
     first = next(place for place, name in enumerate(names) if name)
@@ -214,7 +215,11 @@ def _has_row_names(rows: list[Sequence[str]], named: int) -> bool:
     longer = [row for row in rows if len(row) == named + 1]
     if len(longer) < max(1, 0.9 * len(rows)) or not any(row[-1].strip() for row in longer):
         return False
-    return len({row[0] for row in longer}) == len(longer)
+    firsts = [row[0].strip() for row in longer]
+    if all(map(str.isdecimal, firsts)):
+        # In a few rows, this could as well be a decimal comma that split a cell.
+        return len(set(firsts)) == len(firsts) >= 20 or firsts == [str(row + 1) for row in range(len(firsts))]
+    return len(set(firsts)) == len(firsts) and any(parse_number(first) is None for first in firsts)
 
 
 def _with_groups(names: list[str], above: list[str]) -> list[str]:

@@ -1,15 +1,19 @@
 """Splitting lines of text into cells."""
 
 import csv
+from array import array
 from collections.abc import Iterable
 
 import numpy as np
 
 from leanfit.data.reading.dialect import ONE_COLUMN, SPACES
-from leanfit.data.reading.rows import Rows
+from leanfit.data.reading.limits import check_shape
+from leanfit.data.reading.rows import Rows, is_blank
 from leanfit.errors import InputError
 
 _BLOCK = 2**18
+_MOST_SURPLUS = 10**6
+_NO_CELLS: list[str] = []
 
 
 def count_byte(data: bytes | memoryview, character: str) -> int:
@@ -19,19 +23,27 @@ def count_byte(data: bytes | memoryview, character: str) -> int:
     return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
 
 
-def split_rows(lines: Iterable[str], separator: str, complete: bool = True) -> Rows:
-    """The rows of the lines. Unless they are `complete`, the last row may break off inside quotes."""
+def split_rows(lines: Iterable[str], separator: str, width: int | None = None) -> Rows:
+    """The rows of the lines. With no `width` they are a sample, whose last row may break off inside quotes."""
     if separator == SPACES:
         lines = (line.replace("\t", " ").strip().removeprefix("# ") + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     cells: list[list[str]] = []
-    starts = [1]
+    starts = array("q", [1])
+    surplus = 0
     try:
         for row in reader:
-            if complete and reader.line_num > starts[-1] and _swallows_rows(row, cells, separator):
+            check_shape(0, len(row))
+            if width and reader.line_num > starts[-1] and _swallows_rows(row, cells, separator):
                 raise _open_quote(starts[-1])
-            cells.append(row)
+            if width and len(row) > width:
+                row = row[:width] if is_blank(row[width:]) else row
+                surplus += len(row) - width
+            cells.append(row or _NO_CELLS)
             starts.append(reader.line_num + 1)
+            # A footnote may run long, but the limit on cells rests on the table's width.
+            if surplus > _MOST_SURPLUS:
+                raise InputError(f"Line {starts[-2]} and others before it have more cells than the {width} columns.")
     except csv.Error:
         raise _open_quote(starts[-1]) from None
     return Rows(cells, starts, spaced=separator == SPACES)

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
-from leanfit.data.reading.dialect import NOT_A_TABLE, SPACES, find_encoding, find_separator
+from leanfit.data.names import find_name
+from leanfit.data.reading.dialect import NOT_A_TABLE, ONE_COLUMN, SPACES, find_encoding, find_separator
 from leanfit.data.reading.grid import Grid, Request
 from leanfit.data.reading.layout import HEAD_ROWS, find_layout
 from leanfit.data.reading.limits import MAX_CELLS, check_cells, check_shape
@@ -18,7 +19,7 @@ from leanfit.errors import InputError, LimitError
 BULK_CELLS = 400_000
 _BULK_ROWS = 150
 _HEAD_CHARACTERS = 2**18
-_LONGEST_LINE = 2**24
+_LONGEST_LINE = 2**23
 _OTHER_FORMAT = re.compile(r'\s*(?:<\?xml|<!doctype|<html|<table[ >]|%PDF-|\[?\s*\{\s*"|\{\\rtf)', re.IGNORECASE)
 
 
@@ -44,9 +45,10 @@ def read_text(data: bytes, request: Request) -> Grid:
 def _read_delimited(data: bytes, encoding: str, head: list[str], line_count: int, request: Request) -> Grid:
     stated = re.fullmatch(r'"?sep=([\t -~])"?[,;\t]*', head[0].rstrip("\r\n"), re.IGNORECASE) if head else None
     separator = stated[1] if stated else find_separator("".join(head))
-    if separator != SPACES:
-        check_shape(0, max((re.sub(r'"[^"]*"', "", line).count(separator) for line in head), default=0) + 1)
-    top = split_rows(head, separator, complete=False)
+    # A new file may hold just one column, whose name and cells have spaces in them.
+    if head and find_name(head[0], request.like):
+        separator = ONE_COLUMN
+    top = split_rows(head, separator)
     layout = find_layout([[], *top.cells[1:]] if stated else top.cells, top.lines, request)
     width = len(layout.names)
     check_shape(line_count - layout.start, width)
@@ -59,7 +61,7 @@ def _read_delimited(data: bytes, encoding: str, head: list[str], line_count: int
         utf8 = data if encoding == "utf-8-sig" else data.decode(encoding, "replace").encode()
         if grid := read_bulk(utf8, separator, top, layout, request, decimal):
             return grid
-    return grid_of_rows(split_rows(_lines(data, encoding), separator), layout, request, decimal)
+    return grid_of_rows(split_rows(_lines(data, encoding), separator, width), layout, request, decimal)
 
 
 def _has_comma(head: list[str]) -> bool:
@@ -82,6 +84,6 @@ def _head(lines: Iterable[str], most: int) -> list[str]:
         head.append(line)
         size += len(line)
         filled += bool(line.strip(",;\t \r\n"))
-        if filled >= most or (size > _HEAD_CHARACTERS and filled > most - HEAD_ROWS + 10):
+        if filled >= most or (size > _HEAD_CHARACTERS and filled > most - HEAD_ROWS + 10) or size > 2 * _LONGEST_LINE:
             break
     return head
