@@ -4,6 +4,7 @@ import json
 import sys
 import time
 import warnings
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,8 @@ def seconds_a_candidate(case: dict[str, Any], estimator: Any) -> float:
         random_state=0,
     )
     start = time.process_time()
-    search.fit(x, y, callbacks=_Stop())
+    with redirect_stdout(None):
+        search.fit(x, y, callbacks=_Stop())
     return (time.process_time() - start) / len(search.fitness_cache)
 
 

@@ -11,7 +11,7 @@
 - `hidden` defaults to the paper's equation 1 for N columns: min(10, max(4, 4 + 2(N - 4))).
 - Classes are fitted as targets of ±1: one output for two classes, else one a class. A fixed softmax turns
   outputs into probabilities.
-- With more than 1,000 residuals and more than 1,000 weights, a step costs too much. scikit-learn's
+- With more than 500 residuals and more than 500 weights, a step costs too much. scikit-learn's
   MLPRegressor then trains the same network by Adam, with the same early stop.
 - Its own complexity is the sum of squared weights.
 """
@@ -25,7 +25,7 @@ from leanfit.data.folds import Folds
 from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Family, Sample
 from leanfit.models.settings import Setting
 
-MOST_ORDER = 1000
+MOST_ORDER = 500
 SHARPNESS = 2.0
 MOST_ACTIVATIONS = 2**20
 

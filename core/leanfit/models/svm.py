@@ -6,7 +6,7 @@
 - The solver is SMO, to libsvm's tolerance of 0.001. If SMO is slow while fewer than 256 coefficients are free, as
   with polynomial and linear kernels or a large `C`, an active-set method takes over and meets the same tolerance.
   A fit gives up after 1,000 SMO steps a row.
-- A candidate's folds and pairs of classes share the rows of one kernel matrix, computed on demand. At most 64 MB
+- A candidate's folds and pairs of classes share the rows of one kernel matrix, computed on demand. At most 200 MB
   of them are kept, so memory does not grow with the square of the rows.
 - With four folds or more, unless they are in time, each starts from the fit to all rows. It must then reach the
   same tolerance without its held-out rows, or else it is fitted again from zero.

@@ -15,7 +15,7 @@ from leanfit.models.vectors import LANES, exp, fma, load, padded, store, zeros
 
 TOLERANCE = 1e-3
 """libsvm's: at the optimum, no gain from raising one coefficient exceeds the loss from lowering another by this."""
-CACHE_FLOATS = 2**23
+CACHE_FLOATS = 25 * 2**20
 MOST_BASIS = 256
 BLOCKED = 1e300
 PUSHED = 1e100
