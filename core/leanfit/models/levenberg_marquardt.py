@@ -162,7 +162,7 @@ def _pull_back(w: Workspace, s: Shape, values: Floats, shrink: float) -> None:
         else:
             matrix, first, count = w.feature, s.hidden * s.width + k * (s.hidden + 1), s.hidden + 1
         for c in range(0, count, LANES):
-            pulled = dots(matrix, c, w.spare, np.int64(0), s.span)
+            pulled = dots(matrix, c, w.spare, 0, s.span)
             store(w.step, first + c, fma(-shrink, load(w.weights, first + c), pulled))
 
 
@@ -184,7 +184,7 @@ def _weight_system(w: Workspace, s: Shape) -> None:
                         store(w.jacobian[inner + output * (s.hidden + 1) + h], at, feature)
             for j in range(0, s.weights, LANES):
                 for i in range(min(j + LANES, s.weights)):
-                    sums = dots(w.jacobian, j, w.jacobian[i], np.int64(0), length)
+                    sums = dots(w.jacobian, j, w.jacobian[i], 0, length)
                     store(w.system[i], j, sums + load(w.system[i], j) if k or start else sums)
 
 

@@ -120,7 +120,8 @@ def _probabilities(outputs: Floats) -> Floats:
 
 def _count_weights(sample: Sample, batch: Batch) -> Ints:
     hidden = batch.settings[:, 0].astype(np.int64)
-    return hidden * (np.diff(batch.starts) + 1) + _outputs(sample) * (hidden + 1)
+    counts: Ints = hidden * (np.diff(batch.starts) + 1) + _outputs(sample) * (hidden + 1)
+    return counts
 
 
 def _order(sample: Sample, batch: Batch) -> int:

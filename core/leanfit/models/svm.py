@@ -140,11 +140,11 @@ def _decisions(arrays: Arrays, x: Floats) -> Floats:
 def _outputs(decisions: Floats, classes: int) -> Floats:
     """(pairs, ...) -> (..., outputs)"""
     if not classes:
-        return decisions[0][..., None]
+        return np.moveaxis(decisions, 0, -1)
     # At exactly zero libsvm votes for the second class, and so must the probabilities.
     odds = np.exp(SHARPNESS * np.clip(np.where(decisions == 0, -1e-9, decisions), -15, 15))
     if classes == 2:
-        return np.stack([odds[0], np.ones_like(odds[0])], axis=-1) / (1 + odds[0])[..., None]
+        return np.stack([odds[0] / (1 + odds[0]), 1 / (1 + odds[0])], axis=-1)
     shape = (classes, *decisions.shape[1:])
     votes, against = np.zeros(shape), np.ones(shape)
     for pair, (first, second) in enumerate(combinations(range(classes), 2)):

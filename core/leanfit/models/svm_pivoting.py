@@ -5,7 +5,7 @@ and each change of basis is a rank-one update of an inverse. The gradient itself
 rounding in the inverse can cost time but cannot pass for convergence.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from leanfit.models.svm_problem import (
     moved,
     place,
     reach,
-)  # fmt: skip
+)
 from leanfit.models.vectors import (
     LANES,
     fma,
@@ -36,7 +36,7 @@ from leanfit.models.vectors import (
     tile,
     total,
     zeros,
-)  # fmt: skip
+)
 
 PIVOTS_A_ROW = 20
 LEAST_ROOM = 1e-150
@@ -69,9 +69,8 @@ class Basis(NamedTuple):
 def make_basis(rows: int) -> Basis:
     length = padded(min(rows, MOST_BASIS) + 1)
     counting = np.arange(length)
-    return Basis(
-        *zeros(2, length, length), *zeros(6, length), *np.zeros((3, length), np.int64), counting, counting * LANES
-    )
+    arrays: list[Any] = [*zeros(2, length, length), *zeros(6, length), *np.zeros((3, length), np.int64)]
+    return Basis._make([*arrays, counting, counting * LANES])
 
 
 @kernel
@@ -181,7 +180,7 @@ def _aim(w: Workspace, b: Basis, size: int, i: int) -> float:
 @kernel
 def _first_blocked(b: Basis, size: int, sign: float) -> tuple[int, float, float]:
     """The position of the member that first reaches a limit, that limit, and the step at which it does."""
-    best = tagged(spread(0.0), np.int64(0))
+    best = tagged(spread(0.0), 0)
     for at in range(0, size, LANES):
         speed, value = load(b.direction, at) * -sign, load(b.value, at)
         rising = speed / maximum(load(b.ceiling, at) - value, LEAST_ROOM)
@@ -210,7 +209,7 @@ def _enter(w: Workspace, m: Machine, b: Basis, blocks: int, size: int, i: int, v
             continue
         leaving = b.members[position]
         b.column[0], b.slots[0] = b.counted[position] - bound, b.slots[position]
-        _combine(w.gradient, w.cache, b.slots, b.column, np.int64(1), w.blocks, blocks)
+        _combine(w.gradient, w.cache, b.slots, b.column, 1, w.blocks, blocks)
         place(w, leaving, bound, m.epsilon)
         size = _drop(w, b, size, position)
     for at in range(0, size, LANES):

@@ -69,9 +69,8 @@ def make_workspace(rows: int, inputs: int, classes: int) -> Workspace:
     length, others = padded(rows), max(classes - 1, 1)
     capacity = min(max(CACHE_FLOATS // length, LANES), length)
     results = zeros(others, length), zeros(others * (others + 1) // 2)
-    return Workspace(
-        zeros(inputs, length), zeros(capacity, length), *zeros(8, length), *results, *np.zeros((5, length), np.int64)
-    )
+    floats = zeros(inputs, length), zeros(capacity, length), *zeros(8, length), *results
+    return Workspace._make([*floats, *np.zeros((5, length), np.int64)])
 
 
 @kernel

@@ -20,7 +20,7 @@ from leanfit.models.svm_problem import (
     moved,
     place,
     reach,
-)  # fmt: skip
+)
 from leanfit.models.vectors import LANES, borrow, fma, largest, load, maximum, spread, store, tag, tagged, total
 
 STEPS_A_ROW = 1000
