@@ -10,7 +10,10 @@ class ReadOptions(BaseModel):
 
     sheet: str | None = Field(None, description="The sheet of a workbook, by name or by number from 1.")
     header: int | None = Field(
-        None, ge=0, description="The line of the file that holds the column names, from 1; 0 if none does."
+        None,
+        ge=0,
+        le=1_000_000,
+        description="The line of the file that holds the column names, from 1; 0 if none does.",
     )
     missing: tuple[str, ...] = Field((), description="More spellings of a missing cell, such as -200.")
     categorical: tuple[str, ...] = Field((), description="Columns to read as categories, whatever they hold.")

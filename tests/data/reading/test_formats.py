@@ -154,3 +154,10 @@ def test_a_small_csv_is_read_without_heavy_imports():
         "print({'pandas', 'pyarrow', 'scipy', 'chardet', 'python_calamine'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_rows_far_longer_than_the_table_are_refused_as_they_are_met():
+    with pytest.raises(LimitError, match="60,000 columns"):
+        read_table(b"a b\n" + b"1 2\n" * 120 + b"1 " * 60_000)
+    with pytest.raises(InputError, match="more cells than the 2 columns"):
+        read_table(b"a b\n" + b"1 2\n" * 120 + (b"1 " * 45_000 + b"\n") * 25)

@@ -70,9 +70,12 @@ CHANGES = {
     "totals": ("END", "Total,5,,,3\n\nSource: rig 2\n", True),
     "crlf": ("\n", "\r\n", True),
     "spaced": (",", " ", True),
-    "short row": ("S150,12.0,a,", "S150,12.0,a\nS,1,a,", False),
+    "short row": ("S150,12.0,a,", "S150,12.0,a\nS,1,a,", True),
+    "aligned": (",", "   ", True),
+    "line of spaces": ("S150,", "  \nS150,", True),
+    "separator at the end": (".0\n", ".0,\n", True),
     "line break": ("S150,", '"S\n150",', False),
-    "quote after a space": ("S150,12.0,a", 'S150,12.0, "a"', False),
+    "quote after a space": ("S150,12.0,a", 'S150,12.0, "a"', True),
     "second header": ("S150,", "name,x,c,day,y\nS150,", False),
 }
 
@@ -94,3 +97,11 @@ def test_the_quick_way_through_large_files_gives_the_same_table(change, only, mo
     assert (grids[0] is not None) == regular
     assert (quick.digest, quick.rows.tolist(), quick.notes) == (plain.digest, plain.rows.tolist(), plain.notes)
     assert [(c.fault, c.spellings) for c in quick.columns] == [(c.fault, c.spellings) for c in plain.columns]
+
+
+def test_the_quick_way_names_the_line_of_a_row_that_is_too_long(monkeypatch):
+    monkeypatch.setattr(text, "BULK_CELLS", 0)
+    monkeypatch.setattr(bulk, "_PART_BYTES", 0)
+    content = "\n".join(["A title", "name,x,c,day,y", *LINES]).replace("S150,12.0", "S150,12,0")
+    with pytest.raises(InputError, match="Line 153 has 6 cells"):
+        read_table(content.encode())

@@ -1,14 +1,18 @@
-"""The quick way through a large, regular text file. Whatever is irregular is left to `rows`."""
+"""The quick way through a large text file: Arrow parses parts of it side by side."""
 
+import csv
+import io
 import re
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv
+import pyarrow.csv
 
-from leanfit.arrays import Bools
+from leanfit.arrays import Bools, Ints
 from leanfit.data.reading.arrow import arrow_cells
 from leanfit.data.reading.dates import PLAIN_ISO
 from leanfit.data.reading.dialect import SPACES
@@ -18,36 +22,37 @@ from leanfit.data.reading.identifiers import named_as_identifier
 from leanfit.data.reading.layout import Layout
 from leanfit.data.reading.numbers import COMMON_MISSING, plain_numbers
 from leanfit.data.reading.records import count_byte, split_rows
-from leanfit.data.reading.rows import Rows, footer_note, is_blank
+from leanfit.data.reading.rows import Rows, fit_rows, footer_note, is_blank, short_note
 
-_MOST_RETRIES = 6
+_MOST_ATTEMPTS = 6
 _MOST_THREADS = 8
 _PART_BYTES = 2**20
-_NUMBER = pa.float64()
 _PROBE_ROWS = 12
+_NUMBER = pa.float64()
+_FAILED_COLUMN = re.compile(r"In CSV column #(\d+)")
+_SPANS_LINES = "a row spans several lines"
 
 
 def read_bulk(data: bytes, separator: str, top: Rows, layout: Layout, request: Request, decimal: str) -> Grid | None:
-    """The grid that `grid_of_rows` would give, or None unless each line is one row of the full width."""
+    """The grid that `grid_of_rows` would give, or None unless each line is one row."""
     first = [row for row in top.cells[layout.start :] if not is_blank(row)]
-    if not first or any(len(row) != len(layout.names) for row in first) or b"\n" not in data:
+    if not first or b"\n" not in data:
         return None
+    line = top.lines[layout.start]
     start = 3 if data.startswith(b"\xef\xbb\xbf") else 0
-    for _ in range(top.lines[layout.start] - 1):
+    for _ in range(line - 1):
         start = data.find(b"\n", start) + 1
     end, has_footer = _end_of_data(data, start, separator, first, len(layout.names))
-    # Arrow does not see a quote that follows a space.
-    if separator != SPACES and data.find(b'"', start) >= 0 and data.find(f'{separator} "'.encode(), start) >= 0:
-        return None
-    parts = _Parts(data, start, end, len(layout.names))
-    cells = _parse(parts, separator, layout.names, _types(first, layout, request, decimal), decimal)
+    body = _Body(data, start, end, line, separator, layout)
+    cells = body.parse(_types(first, layout, request, decimal), decimal)
     if cells is None or _repeats_header(cells, layout):
         return None
-    notes = (footer_note(top.lines[layout.start] + parts.rows[-1]),) if has_footer else ()
-    kept = np.flatnonzero(~_blank_rows(cells, parts.rows[-1], data, start, separator))
-    if len(kept) < parts.rows[-1]:
+    footer = [footer_note(line + body.rows)] if has_footer else []
+    notes = (*layout.notes, *footer, *short_note(sorted(body.short_lines)))
+    kept = np.flatnonzero(~_blank_rows(cells, body.rows, data, start, separator))
+    if len(kept) < body.rows:
         cells = {name: _take(column, kept) for name, column in cells.items()}
-    return Grid(layout.names, cells, kept + 1, "text", layout.notes + notes, layout.unnamed, decimal=decimal)
+    return Grid(layout.names, cells, kept + 1, "text", notes, layout.unnamed, decimal=decimal)
 
 
 def _end_of_data(data: bytes, start: int, separator: str, first: list[Any], width: int) -> tuple[int, bool]:
@@ -58,10 +63,9 @@ def _end_of_data(data: bytes, start: int, separator: str, first: list[Any], widt
     while end > start and len(rows) < tail_length(width):
         begin = max(data.rfind(b"\n", start, end), start - 1)
         line = data[begin + 1 : end].decode(errors="replace").rstrip("\r").replace("\r", " ")
-        for row in split_rows([line], separator).cells:
-            if not is_blank(row):
-                rows.append(row)
-                ends.append(end)
+        if line.strip(f" {separator}") and not is_blank(row := split_rows([line], separator).cells[0]):
+            rows.append(row)
+            ends.append(end)
         end = begin
     cut = footer_length(first, rows[::-1], width)
     return ends[cut], cut > 0
@@ -69,8 +73,9 @@ def _end_of_data(data: bytes, start: int, separator: str, first: list[Any], widt
 
 def _types(first: list[Any], layout: Layout, request: Request, decimal: str) -> dict[str, Any]:
     labelled = request.labelled(layout.names)
+    probe = [[*row, *[""] * len(layout.names)] for row in first[:_PROBE_ROWS]]
     types = {}
-    for name, cells in zip(layout.names, zip(*first[:_PROBE_ROWS], strict=True), strict=True):
+    for name, cells in zip(layout.names, zip(*probe, strict=False), strict=False):
         if request.wants(name):
             numbers = plain_numbers(cells, decimal)
             # A target of many values is no class, so its spelling does not matter.
@@ -82,65 +87,95 @@ def _types(first: list[Any], layout: Layout, request: Request, decimal: str) -> 
     return types
 
 
-class _Parts:
-    """The data in runs of whole lines, small enough to stay in cache. Part i starts at row `rows[i]`."""
+@dataclass
+class _Part:
+    """A run of whole lines, small enough to stay in cache, and the rows that they are."""
 
-    def __init__(self, data: bytes, start: int, end: int, width: int) -> None:
-        self.buffers = []
-        self.rows = [0]
+    text: bytes | memoryview
+    rows: range
+    regular: bool
+
+
+class _Body:
+    """The lines of data, which begin on `line` of the file."""
+
+    def __init__(self, data: bytes, start: int, end: int, line: int, separator: str, layout: Layout) -> None:
+        self.line, self.separator, self.layout = line, separator, layout
+        self.parts: list[_Part] = []
+        self.rows = 0
+        self.short_lines: list[int] = []
+        # Arrow sees neither a run of spaces as one separator nor a quote that follows a space.
+        signs = [b"  ", b"\t"] if separator == SPACES else [f'{separator} "'.encode()] if b'"' in data else []
         while start < end:
-            stop = data.find(b"\n", start + max(_PART_BYTES, 2**9 * width), end)
-            stop = end if stop < 0 else stop + 1
-            part = memoryview(data)[start:stop]
-            self.buffers.append(part)
-            self.rows.append(self.rows[-1] + count_byte(part[:-1], "\n") + 1)
-            start = stop
+            stop = data.find(b"\n", start + max(_PART_BYTES, 2**9 * len(layout.names)), end) + 1 or end
+            text = memoryview(data)[start:stop]
+            rows = range(self.rows, self.rows + count_byte(text[:-1], "\n") + 1)
+            self.parts.append(_Part(text, rows, all(data.find(sign, start, stop) < 0 for sign in signs)))
+            start, self.rows = stop, rows.stop
 
+    def parse(self, types: dict[str, Any], decimal: str) -> dict[str, Cells] | None:
+        """A column that turns out not to hold plain numbers is read again as text."""
+        # Looking for "-" and "." slows every number, so they are looked for only after a failure.
+        nulls = [cell for cell in COMMON_MISSING if not cell.startswith(("-", "."))]
+        read = pa.csv.ReadOptions(column_names=self.layout.names, block_size=2**30, use_threads=False)
+        parse = pa.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False)
+        for _ in range(_MOST_ATTEMPTS if types else 0):
+            convert = pa.csv.ConvertOptions(
+                column_types=types, include_columns=list(types), null_values=nulls, decimal_point=decimal
+            )
+            try:
+                return self._parse_all((read, parse, convert), types)
+            except pa.ArrowInvalid as error:
+                if (column := _FAILED_COLUMN.match(str(error))) is None:
+                    break
+                if len(nulls) == len(COMMON_MISSING):
+                    types[self.layout.names[int(column[1])]] = pa.string()
+                nulls = list(COMMON_MISSING)
+        return None
 
-def _parse(
-    parts: _Parts, separator: str, names: list[str], types: dict[str, Any], decimal: str
-) -> dict[str, Cells] | None:
-    """A column that turns out not to hold plain numbers is read again as text."""
-    # Looking for "-" and "." slows every number, so they are looked for only after a failure.
-    nulls = [cell for cell in COMMON_MISSING if not cell.startswith(("-", "."))]
-    read = csv.ReadOptions(column_names=names, block_size=2**30, use_threads=False)
-    parse = csv.ParseOptions(delimiter=separator, ignore_empty_lines=False)
-    for _ in range(_MOST_RETRIES if types else 0):
-        convert = csv.ConvertOptions(
-            column_types=types, include_columns=list(types), null_values=nulls, decimal_point=decimal
-        )
+    def _parse_all(self, options: Sequence[Any], types: dict[str, Any]) -> dict[str, Cells]:
+        numeric = [place for place, kind in enumerate(types.values()) if kind == _NUMBER]
+        others = sorted(set(range(len(types))).difference(numeric))
+        numbers = np.empty((len(numeric), self.rows))
+
+        def store(part: _Part) -> Any:
+            table = self._parse_part(part, options)
+            if numeric:
+                (batch,) = table.select(numeric).combine_chunks().to_batches()
+                block = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+                numbers[:, part.rows.start : part.rows.stop] = block.T
+            return table.select(others)
+
+        with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
+            rest = pa.concat_tables(pool.map(store, self.parts))
+            cells: dict[int, Cells] = dict(zip(others, pool.map(arrow_cells, rest.columns), strict=True))
+        cells.update(zip(numeric, numbers, strict=True))
+        return {name: cells[place] for place, name in enumerate(types)}
+
+    def _parse_part(self, part: _Part, options: Sequence[Any]) -> Any:
+        if not part.regular:
+            self._rewrite(part)
         try:
-            return _parse_parts(parts, (read, parse, convert), types)
+            table = pa.csv.read_csv(pa.BufferReader(part.text), *options)
         except pa.ArrowInvalid as error:
-            column = re.match(r"In CSV column #(\d+)", str(error))
-            if column is None:
-                break
-            if len(nulls) == len(COMMON_MISSING):
-                types[names[int(column[1])]] = pa.string()
-            nulls = list(COMMON_MISSING)
-    return None
+            if _FAILED_COLUMN.match(str(error)):
+                raise
+            self._rewrite(part)
+            table = pa.csv.read_csv(pa.BufferReader(part.text), *options)
+        if table.num_rows != len(part.rows):
+            raise pa.ArrowInvalid(_SPANS_LINES)
+        return table
 
-
-def _parse_parts(parts: _Parts, options: tuple[Any, ...], types: dict[str, Any]) -> dict[str, Cells]:
-    names = list(types)
-    numeric = [place for place, kind in enumerate(types.values()) if kind == _NUMBER]
-    others = sorted(set(range(len(names))).difference(numeric))
-    numbers = np.empty((len(numeric), parts.rows[-1]))
-
-    def parse_part(buffer: memoryview, start: int, end: int) -> Any:
-        table = csv.read_csv(pa.BufferReader(buffer), *options)
-        if table.num_rows != end - start:
-            raise pa.ArrowInvalid("a row spans several lines")
-        if numeric:
-            (batch,) = table.select(numeric).combine_chunks().to_batches()
-            numbers[:, start:end] = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy().T
-        return table.select(others)
-
-    with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
-        rest = pa.concat_tables(pool.map(parse_part, parts.buffers, parts.rows, parts.rows[1:]))
-        cells: dict[int, Cells] = dict(zip(others, pool.map(arrow_cells, rest.columns), strict=True))
-    cells.update(zip(numeric, numbers, strict=True))
-    return {name: cells[place] for place, name in enumerate(names)}
+    def _rewrite(self, part: _Part) -> None:
+        """Split the part the slow way, and write it again with every row of the full width."""
+        text = io.StringIO(str(part.text, "utf-8", "replace"), newline="")
+        rows = list(split_rows(text, self.separator).cells)
+        if len(rows) != len(part.rows):
+            raise pa.ArrowInvalid(_SPANS_LINES)
+        lines = range(self.line + part.rows.start, self.line + part.rows.stop)
+        self.short_lines.extend(fit_rows(rows, lines, self.layout, self.separator == SPACES))
+        csv.writer(text := io.StringIO(), delimiter=self.separator).writerows(rows)
+        part.text, part.regular = text.getvalue().encode(), True
 
 
 def _repeats_header(cells: dict[str, Cells], layout: Layout) -> bool:
@@ -151,7 +186,7 @@ def _repeats_header(cells: dict[str, Cells], layout: Layout) -> bool:
 def _blank_rows(cells: dict[str, Cells], count: int, data: bytes, start: int, separator: str) -> Bools:
     """Lines with nothing in them. One that lacks only the columns that were read is still a row."""
     blank = np.ones(count, np.bool_)
-    for column in cells.values():
+    for column in sorted(cells.values(), key=lambda column: isinstance(column, Coded)):
         if isinstance(column, Coded):
             blank &= np.array([not cell.strip() for cell in column.distinct])[column.codes]
         else:
@@ -166,5 +201,5 @@ def _blank_rows(cells: dict[str, Cells], count: int, data: bytes, start: int, se
     return blank
 
 
-def _take(column: Any, rows: Any) -> Cells:
+def _take(column: Any, rows: Ints) -> Cells:
     return Coded(column.distinct, column.codes[rows]) if isinstance(column, Coded) else column[rows]

@@ -46,20 +46,14 @@ def grid_of_rows(rows: Rows, layout: Layout, request: Request, decimal: str) -> 
     kept = [
         index
         for index in range(layout.start, len(rows.cells))
-        if not is_blank(row := rows.cells[index]) and (row != layout.header or not _has_words(row))
+        if (row := rows.cells[index]) and not is_blank(row) and (row != layout.header or not _has_words(row))
     ]
     body = [rows.cells[index] for index in kept]
     notes = list(layout.notes)
     if body and (cut := footer_length(body[:HEAD_ROWS], body[-tail_length(width) :], width)):
         notes.append(footer_note(rows.lines[kept[-cut]]))
         del body[-cut:], kept[-cut:]
-    uneven = [place for place, row in enumerate(body) if len(row) != width]
-    named = max((place for place, name in enumerate(layout.names, 1) if name not in layout.unnamed), default=width)
-    if short := [rows.lines[kept[place]] for place in uneven if len(body[place]) < named]:
-        others = f", as do {len(short) - 1:,} more" if len(short) > 1 else ""
-        notes.append(f"Line {short[0]} ends early{others}: the last cells are read as missing.")
-    for place in uneven:
-        body[place] = _fitted(body[place], width, rows.lines[kept[place]], rows.spaced)
+    notes += short_note(fit_rows(body, [rows.lines[index] for index in kept], layout, rows.spaced))
     if 1 < len(body) <= _MOST_ROWS_SUMMED and ends_in_sums(body, decimal):
         body.pop()
         notes.append(footer_note(rows.lines[kept.pop()]))
@@ -67,6 +61,24 @@ def grid_of_rows(rows: Rows, layout: Layout, request: Request, decimal: str) -> 
     cells = {name: column for name, column in columns if request.wants(name)}
     numbers = np.array(kept, np.int64) - layout.start + 1
     return Grid(layout.names, cells, numbers, rows.origin, tuple(notes), layout.unnamed, decimal=decimal)
+
+
+def fit_rows(rows: list[Sequence[Any]], lines: Sequence[int], layout: Layout, spaced: bool) -> list[int]:
+    """Give every row the table's width, in place. Returns the lines of those that ended early."""
+    width = len(layout.names)
+    named = max((place for place, name in enumerate(layout.names, 1) if name not in layout.unnamed), default=width)
+    short = []
+    for place, row in enumerate(rows):
+        if len(row) != width:
+            blank = is_blank(row)
+            rows[place] = _fitted(row, width, lines[place], spaced and not blank)
+            short += [lines[place]] if len(row) < named and not blank else []
+    return short
+
+
+def short_note(lines: Sequence[int]) -> list[str]:
+    others = f", as do {len(lines) - 1:,} more" if len(lines) > 1 else ""
+    return [f"Line {lines[0]} ends early{others}: the last cells are read as missing."] if lines else []
 
 
 def _has_words(row: Sequence[Any]) -> bool:
