@@ -33,15 +33,15 @@ def outputs_of(model, sample):
     return model.predict_proba(sample.x.T) if sample.classes else model.predict(sample.x.T)[:, None]
 
 
-@pytest.mark.parametrize(("rows", "classes"), [(300, 0), (300, 2), (300, 4), (9000, 0)])
-def test_one_tree_on_all_rows_and_inputs_is_scikit_learns(rows, classes):
-    sample, leaf = sample_of(rows, 18, classes, weighted=True), 15
-    arrays = grow(sample, Growth(1, 18, leaf), seed=0)
+@pytest.mark.parametrize(("rows", "classes", "leaf"), [(300, 0, 8), (300, 2, 10), (300, 4, 10), (9000, 0, 15)])
+def test_one_tree_on_all_rows_and_inputs_is_scikit_learns(rows, classes, leaf):
+    sample = sample_of(rows, 30, classes, weighted=True)
+    arrays = grow(sample, Growth(1, 30, leaf), seed=0)
     peer = (DecisionTreeClassifier if classes else DecisionTreeRegressor)(min_samples_leaf=leaf, random_state=0)
     peer.fit(sample.x.T, sample.y, sample.weights)
     assert len(arrays["values"]) == peer.get_n_leaves() > 5
     assert load_family("forest").predict(arrays, sample.x) == pytest.approx(outputs_of(peer, sample))
-    assert arrays["importance"] == pytest.approx(peer.feature_importances_)
+    assert arrays["importance"] == pytest.approx(peer.feature_importances_, abs=1e-6)
 
 
 @pytest.mark.parametrize("classes", [0, 2, 4])

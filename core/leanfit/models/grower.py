@@ -138,12 +138,20 @@ def _value(work: _Work, feature: int, row: int) -> float:
 
 
 @kernel
-def _random_cut(
-    work: _Work, node: _Node, min_leaf: int, block: int, wanted: Any
-) -> tuple[float, float, int, float, int]:
-    """One uniform cut in each of 16 inputs at once (Geurts et al. 2006): the best's gain, luck, input, cut, left rows.
+def _between(below: float, above: float) -> float:
+    """A hair over halfway, so that a new value that is just halfway goes left however it was rounded."""
+    cut = 0.5 * below + 0.5 * above + 2.0**-22 * max(-below, above)
+    return cut if cut < above else below
 
-    Luck settles ties. Small nodes are full of them, and would otherwise credit the first inputs with importance.
+
+@kernel
+def _block_cut(
+    work: _Work, node: _Node, growth: Growth, block: int, wanted: Any
+) -> tuple[float, float, int, float, int]:
+    """The best cut among 16 inputs at once: its gain, luck, input, place and left rows.
+
+    Each input is cut at one uniform place (Geurts et al. 2006), or else at every row's value in turn. Luck settles
+    ties: small nodes are full of them, and would otherwise credit the first inputs with importance.
     """
     x, rows, base, stop = work.x, work.rows, block * work.size, node.start + node.size
     zero, one, grouped = fill(0.0), fill(1.0), work.classes > 2
@@ -156,30 +164,42 @@ def _random_cut(
         return ALL_CONSTANT, 0.0, 0, 0.0, 0
     cut = low + uniform(_random(work.state)) * (high - low)
     cut = where(cut < high, cut, low)
-    count = left_weight = right_weight = left_squares = right_squares = squares = zero
-    at = node.start
-    while at < stop:  # a group at a time, as the rows stay sorted by group
-        left, right, group = zero, zero, work.y[rows[at]]
-        while at < stop and not (grouped and work.y[rows[at]] != group):
-            row = rows[at]
-            goes_left = load(x, (base + row) * WIDTH) <= cut
-            weight = fill(work.weights[row])
-            term = weight if grouped else fill(work.weights[row] * (work.y[row] - node.mean))
-            count = where(goes_left, count + one, count)
-            left, right = where(goes_left, left + term, left), where(goes_left, right, right + term)
-            left_weight = where(goes_left, left_weight + weight, left_weight)
-            right_weight = where(goes_left, right_weight, right_weight + weight)
-            at += 1
-        left_squares, right_squares = left_squares + left * left, right_squares + right * right
-        squares = squares + (left + right) * (left + right)
-    gain = left_squares / left_weight + right_squares / right_weight - squares * fill(1 / node.weight)
-    allowed = varies & (fill(min_leaf) <= count) & (count <= fill(node.size - min_leaf))
-    gain = where(allowed, where(zero < gain, gain, zero), fill(NO_SPLIT))
-    top = largest(gain)
-    luck = where(fill(top) <= gain, uniform(_random(work.state)), fill(-1.0))
+    gains, cuts, counts = fill(NO_SPLIT), zero, zero
+    for turn in range(node.start, node.start + 1 if growth.random_cuts else stop):
+        cut = cut if growth.random_cuts else load(x, (base + rows[turn]) * WIDTH)
+        count = left_weight = right_weight = left_squares = right_squares = squares = zero
+        at = node.start
+        while at < stop:  # a group at a time, as the rows stay sorted by group
+            left, right, group = zero, zero, work.y[rows[at]]
+            while at < stop and not (grouped and work.y[rows[at]] != group):
+                row = rows[at]
+                goes_left = load(x, (base + row) * WIDTH) <= cut
+                weight = fill(work.weights[row])
+                term = weight if grouped else fill(work.weights[row] * (work.y[row] - node.mean))
+                count = where(goes_left, count + one, count)
+                left, right = where(goes_left, left + term, left), where(goes_left, right, right + term)
+                left_weight = where(goes_left, left_weight + weight, left_weight)
+                right_weight = where(goes_left, right_weight, right_weight + weight)
+                at += 1
+            left_squares, right_squares = left_squares + left * left, right_squares + right * right
+            squares = squares + (left + right) * (left + right)
+        gain = left_squares / left_weight + right_squares / right_weight - squares * fill(1 / node.weight)
+        gain = where(zero < gain, gain, zero)
+        better = (
+            varies & (gains < gain) & (fill(growth.min_leaf) <= count) & (count <= fill(node.size - growth.min_leaf))
+        )
+        gains, cuts, counts = where(better, gain, gains), where(better, cut, cuts), where(better, count, counts)
+    top = largest(gains)
+    luck = where(fill(top) <= gains, uniform(_random(work.state)), fill(-1.0))
     luckiest = largest(luck)
     best = lowest_bit(as_bits(fill(luckiest) <= luck))
-    return top, luckiest, block * WIDTH + best, lane(cut, best), int(lane(count, best))
+    place = lane(cuts, best)
+    if not growth.random_cuts:
+        for at in range(node.start, stop):
+            values = load(x, (base + rows[at]) * WIDTH)
+            high = where((cuts < values) & (values < high), values, high)
+        place = _between(place, lane(high, best))
+    return top, luckiest, block * WIDTH + best, place, int(lane(counts, best))
 
 
 @kernel
@@ -242,9 +262,7 @@ def _best_cut(work: _Work, node: _Node, growth: Growth, feature: int, spread: fl
         return NO_SPLIT, 0.0, 0
     below = _value(work, feature, ordered[count - 1] & ROW_BITS)
     above = _value(work, feature, ordered[count] & ROW_BITS)
-    # A hair over halfway, so that a new value that is just halfway goes left however it was rounded.
-    cut = 0.5 * below + 0.5 * above + 2.0**-22 * max(-below, above)
-    return max(best, 0.0), cut if cut < above else below, count
+    return max(best, 0.0), _between(below, above), count
 
 
 @kernel
@@ -252,21 +270,24 @@ def _choose(work: _Work, node: _Node, growth: Growth, spread: float) -> tuple[fl
     """The best split among inputs drawn at random: its gain, input, cut and left rows. Draws go on until one varies."""
     best, luckiest, chosen, cut, count = ALL_CONSTANT, 0.0, 0, 0.0, 0
     first, last = 0, 1 if node.size == 2 else growth.tried  # any input that parts two rows is as good as another
+    # In a small node, trying every cut of 16 inputs at once is quicker than sorting each.
+    small = node.size == 2 or (work.inputs + WIDTH - 1) // WIDTH * (node.size + 4) <= 3 * last
+    by_block = growth.random_cuts or (small and not growth.by_deviation)
     while best == ALL_CONSTANT and first < work.inputs:
-        whole = growth.random_cuts and last - first == work.inputs
+        whole = by_block and last - first == work.inputs
         for at in range(first, first if whole else last):
             other = at + (_random(work.state) * (work.inputs - at) >> 32)
             feature = work.drawn[other]
             work.drawn[at], work.drawn[other] = feature, work.drawn[at]
-            work.wanted[feature // WIDTH] |= 1 << feature % WIDTH
+            work.wanted[feature // WIDTH] |= by_block << feature % WIDTH
         for at in range(first, (last + WIDTH - 1) // WIDTH if whole else last):
             feature, luck = work.drawn[at], 0.0
-            if growth.random_cuts:
+            if by_block:
                 block = at if whole else feature // WIDTH
                 wanted, work.wanted[block] = 0xFFFF if whole else work.wanted[block], 0
                 if not wanted:
                     continue
-                gain, luck, feature, place, left = _random_cut(work, node, growth.min_leaf, block, wanted)
+                gain, luck, feature, place, left = _block_cut(work, node, growth, block, wanted)
             else:
                 gain, place, left = _best_cut(work, node, growth, feature, spread)
             if gain > best or (gain == best and luck > luckiest):
