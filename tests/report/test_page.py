@@ -76,6 +76,16 @@ def test_unusual_jobs_get_a_sound_report(show, rows, columns, slope, keys, expec
     assert fits_a_phone(page)
 
 
+def test_the_default_strategy_gets_an_honest_front_with_a_band_that_starts_at_guessing(show):
+    findings = findings_of(planted(50, 4, lambda x: x[:, 0] + x[:, 1]))
+    front = show(render_report(findings)).locator("figure", has_text="What more columns gain")
+    tips = front.locator(".area title").all_text_contents()
+    assert tips[0] == f"{score_text('rmse', findings.result.baselines.constant.value)} with no column"
+    assert tips[-1].endswith('with "x0", "x1"')
+    assert front.locator(".area .band").count() == 1
+    assert "optimistic" not in front.inner_text()
+
+
 def test_the_spec_in_the_report_runs_the_same_job(show):
     table = planted(40, 6, lambda x: x[:, 0] - x[:, 3])
     findings = findings_of(table, seed=5, drop="x1", **QUICK)

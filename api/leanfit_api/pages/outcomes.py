@@ -18,11 +18,11 @@ class Outcome:
 
 
 def outcomes_of(database: Database, listed: list[Job]) -> dict[str, Outcome]:
-    return {job.id: _outcome(database, job.id) for job in listed if job.status == "done"}
+    return {job.id: outcome_of(database, job.id) for job in listed if job.status == "done"}
 
 
 @lru_cache(maxsize=1024)
-def _outcome(database: Database, job_id: str) -> Outcome:
+def outcome_of(database: Database, job_id: str) -> Outcome:
     """A result never changes, and a list is fetched again and again while any job on it runs."""
     result = Result.model_validate_json(jobs.read_file(database, job_id, RESULT_FILE))
     text = counted(len(result.features), "column")

@@ -17,6 +17,7 @@ from leanfit.prediction.predictor import Predictions, Predictor
 from leanfit.prediction.sheet import as_arrays
 from leanfit.store import jobs
 from leanfit_api.pages.guard import Page
+from leanfit_api.pages.outcomes import outcome_of
 from leanfit_api.pages.rendering import attachment, render
 from leanfit_api.pages.spec_form import LAYOUT, Draft, texts_of
 from leanfit_api.service import Service, TheService
@@ -97,6 +98,7 @@ def _page(
     return render(
         "what_if.html",
         job=jobs.get_job(service.database, job_id),
+        verdict=outcome_of(service.database, job_id).verdict,
         card=model.card,
         entries=entries,
         typed=typed,

@@ -16,7 +16,7 @@ MARGIN = 0.05
 MOST_TICKS = 7
 ROOM = 30
 """How many characters of tick labels fit along a figure on a phone."""
-WIDEST_LINEAR = 20
+WIDEST_LINEAR = 16
 """Counts that reach further than this are spread logarithmically."""
 
 
@@ -49,8 +49,10 @@ def axis(title: str, values: Iterable[float], *, whole: bool = False) -> Axis:
 def count_axis(title: str, counts: list[float]) -> Axis:
     """For numbers of columns or costs, where the step from 1 to 2 matters more than that from 100 to 200."""
     low, high = min(counts), max(counts)
-    if high - low <= WIDEST_LINEAR or high < 4 * low:
-        return axis(title, counts, whole=all(count == int(count) for count in counts))
+    if high <= WIDEST_LINEAR and all(count == int(count) for count in counts):
+        return replace(axis(title, counts), ticks={count: f"{count:g}" for count in counts})
+    if high <= max(WIDEST_LINEAR, 4 * low):
+        return axis(title, counts, whole=high - low >= 2)
     spread = axis(title, np.log1p([low, high]))
     leads = (1, 2, 5) if (high + 1) / (low + 1) < 150 else (1,)
     rounds = [0, *(lead * 10**power for power in range(len(str(int(high)))) for lead in leads)]

@@ -76,11 +76,13 @@ def front(result: Result) -> Plot | None:
     if chosen := chosen_point(result):
         series.append(dots([chosen], "accent", "Chosen"))
     return Plot(
-        "What each further column gains" if not by_cost else "What each further expense gains",
+        "What more spending gains" if by_cost else "What more columns gain",
         count_axis("Cost of the columns" if by_cost else "Columns", x.tolist()),
         scale,
         series,
-        "" if honest else "The search chased these scores, so they tend to flatter the models.",
+        "The estimate above may differ from the chosen point's, as it allows for having picked that point."
+        if honest
+        else "The search chased these scores, so they tend to flatter the models.",
     )
 
 
@@ -94,7 +96,7 @@ def importance_axis(result: Result) -> Axis:
 
 
 def frequencies(result: Result) -> Strips | None:
-    if not result.stability or not result.stability.frequency:
+    if not result.stability or not result.features:
         return None
     chosen = set(result.features)
     shares = dict.fromkeys(result.features, 0.0) | result.stability.frequency

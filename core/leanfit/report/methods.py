@@ -5,8 +5,8 @@ from leanfit.result import Estimate, Result
 from leanfit.spec.job import NONE
 
 SEARCHES = {
-    "auto": "a fixed list of selection procedures, each giving a model of every size, from which the smallest model "
-    "close to the best on the outer folds was taken",
+    "auto": "lasso and extra-trees rankings and by genetic searches, at each of a ladder of sizes, with the procedure "
+    "and the size chosen on the outer folds and small models preferred",
     "steady-state": "a steady-state genetic algorithm (Villar et al. 2012)",
     "parsimony": "GA-PARSIMONY (Urraca et al. 2018), which evolves the variables and the model's settings together",
     "rfe-pca": "recursive feature elimination with principal components (Zhang et al.)",
@@ -64,8 +64,8 @@ def _validation(result: Result) -> list[str]:
 def _outcome(result: Result) -> list[str]:
     names = f" ({', '.join(result.features)})" if 0 < len(result.features) <= 12 else ""
     if result.components:
-        names += f" and {counted(result.components.count, 'principal component')} of all of them"
-    sentences = [f"The final model, {result.model.family}, uses {len(result.features):,} of them{names}."]
+        names += f" and {counted(result.components.count, 'principal component')} of all the candidates"
+    sentences = [f"The final model, {result.model.family}, uses {counted(len(result.features), 'variable')}{names}."]
     if result.estimate:
         baselines = {"a constant prediction": result.baselines.constant, "all variables": result.baselines.all_features}
         against = " and ".join(

@@ -4,18 +4,22 @@ import numpy as np
 
 from leanfit.arrays import Floats
 from leanfit.report.axes import axis, score_axis, share_axis
-from leanfit.report.choice import has_honest_front
 from leanfit.report.figures import Mark, Plot, Series, Strip, Strips, box
 from leanfit.report.summary import counted, score_text
 from leanfit.result import Components, Result, Run
+from leanfit.search.strategy import load_strategy
 
 MOST_STEPS = 250
 MOST_COMPONENTS = 20
 
 
 def repeat_figures(result: Result) -> list[Strips]:
-    """Where the outer folds choose the model, the repeats have no winners of their own to show."""
-    return [_repeats(result), _sizes(result)] if len(result.runs) > 1 and not has_honest_front(result) else []
+    """With a ladder, the outer folds choose the model, and the repeats have no winners of their own to show."""
+    return [_repeats(result), _sizes(result)] if len(result.runs) > 1 and not _has_ladder(result) else []
+
+
+def _has_ladder(result: Result) -> bool:
+    return load_strategy(result.spec.strategy).chooses_on_outer
 
 
 def mean_history(runs: list[Run]) -> Floats:
@@ -42,7 +46,12 @@ def history_figures(result: Result) -> list[Plot]:
         return []  # an elimination has no generations; the front shows its score against the columns kept
     lines = [Series("line", x, best, label="Best"), Series("line", x, mean, "accent", "Mean of the population")]
     # The first generations' mean can be thousands of times the best, and would flatten the rest.
-    scale = score_axis(result.metric, [*best, *mean[np.abs(mean - best) <= 10 * np.median(np.abs(mean - best))]])
+    scale = score_axis(
+        result.runs[0].history_metric, [*best, *mean[np.abs(mean - best) <= 10 * np.median(np.abs(mean - best))]]
+    )
+    if _has_ladder(result):
+        caption = f"One of the searches that propose columns, by a quick model of its own, size after size. {caption}"
+        return [Plot("Search score (optimistic)", across, scale, lines, caption)]
     plots = [Plot("Search score (optimistic)", across, scale, lines, caption)]
     for title, name, values in (("Size", "Columns", size), ("Complexity", "The model's own measure", complexity)):
         if values.min() < values.max():

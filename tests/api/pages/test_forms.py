@@ -88,6 +88,18 @@ def test_long_lists_are_paged(rest, visitor):
     assert 'href="?offset=50"' in first
 
 
+def test_a_model_of_no_column_has_a_report_and_predicts_the_mean(service, rest, visitor):
+    noise = planted(40, 3, lambda x: 5, seed=1)
+    with Coordinator(service.database, service.workforce):
+        form = visitor.post("/datasets", files={"file": ("noise.csv", noise.to_csv(index=False))})
+        job = ended(rest, visitor.post(form.url, data={"target": "y"}).url.path.rpartition("/")[2])["id"]
+    assert "No column was shown to predict y" in visitor.get(f"/jobs/{job}").text
+    assert "no signal</span> 0 columns" in visitor.get("/jobs").text
+    what_if = visitor.get(f"/jobs/{job}/what-if").text
+    assert f"<b>{noise['y'].mean():.2f}</b>" in what_if
+    assert "Do not rely on it" in what_if
+
+
 def test_what_if_works_without_the_script_and_takes_dates_gaps_and_nonsense(service, rest, visitor):
     table = TABLE.assign(day=pd.date_range("2024-01-01", periods=len(TABLE)))
     dataset = upload(rest, table.to_csv(index=False).encode()).json()["id"]

@@ -40,6 +40,7 @@ function answerInPlace(form) {
     if (!page?.getElementById(form.id)) return form.submit();
     for (const part of form.querySelectorAll("[data-swap]")) {
       part.replaceChildren(...page.getElementById(part.id).childNodes);
+      if (part.textContent) part.closest("details")?.setAttribute("open", "");
     }
   }
   form.addEventListener("input", () => {
