@@ -123,6 +123,8 @@ def _token(settings: Settings, local: bool) -> str:
     """The token on disk belongs to this machine's service, and never leaves the machine."""
     if token := given_token(settings) or (stored_token(settings) if local else None):
         return token
+    if local:
+        raise InputError(f'No service has run with the folder "{settings.home}". Start one, or set LEANFIT_TOKEN.')
     raise InputError("Set LEANFIT_TOKEN to the service's token. `leanfit token` prints it on the service's machine.")
 
 
