@@ -1,11 +1,13 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.svm import SVC, SVR
 
-from leanfit.models import svm_problem
-from leanfit.models.family import Family
+from leanfit.models import svm_problem, svm_solver
+from leanfit.models.family import Sample
 from leanfit.models.svm import FAMILY, KERNELS
 from tests.models.samples import batch_of, folds_of, sample_of, settings_of, task_of
 
@@ -81,7 +83,23 @@ def test_a_warm_start_tells_a_fold_nothing_of_its_held_out_rows(kernel, classes)
     assert change.max() > 0.1
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+def warm_and_cold(task, batch):
+    with patch.object(svm_solver, "LEAST_WARM_FOLDS", np.inf):
+        cold = FAMILY.cross_predict(task, batch).predictions
+    return FAMILY.cross_predict(task, batch).predictions, cold
+
+
+def test_a_warm_start_breaks_no_tie():
+    random = np.random.default_rng(0)
+    sample = Sample(random.integers(-1, 2, (30, 40)) * 1.2, random.permutation(40) % 2.0, np.ones(40), 2)
+    task = task_of(FAMILY, sample, folds_of(40, "loo"))
+    batch = batch_of(FAMILY, [[column] for column in range(30)], 2, kernel="linear")
+    warm, cold = warm_and_cold(task, batch)
+    assert (np.abs(warm - 0.5) < 1e-3).mean() > 0.02
+    np.testing.assert_array_equal(warm.argmax(axis=2), cold.argmax(axis=2))
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
 @given(
     rows=st.integers(4, 40),
     classes=st.sampled_from([0, 2, 3]),
@@ -95,11 +113,9 @@ def test_warm_folds_equal_fits_from_zero_on_inputs_full_of_ties(rows, classes, k
     sample = sample._replace(x=np.clip(sample.x.round(), -1, 1), weights=np.ones(rows))
     task = task_of(FAMILY, sample, folds_of(rows, scheme))
     batch = batch_of(FAMILY, [[0], [0, 1]], classes, kernel=kernel, C=cost)
-    found, expected = FAMILY.cross_predict(task, batch), Family.cross_predict(FAMILY, task, batch)
-    assert not expected.failure
-    # A vote on a decision of zero may go either way, and the winner's probability is raised.
-    difference = np.abs(found.predictions - expected.predictions)
-    assert (difference.min(axis=2) if classes == 3 else difference).max() < (0.15 if classes == 3 else 0.02)
+    warm, cold = warm_and_cold(task, batch)
+    np.testing.assert_allclose(warm, cold, atol=0.02, equal_nan=False)
+    np.testing.assert_array_equal(warm.argmax(axis=2), cold.argmax(axis=2))
 
 
 @pytest.mark.parametrize(("kernel", "classes"), [("rbf", 3), ("poly", 0), ("linear", 2)])

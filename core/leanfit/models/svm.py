@@ -9,7 +9,8 @@
 - A candidate's folds and pairs of classes share the rows of one kernel matrix, computed on demand. At most 200 MB
   of them are kept, so memory does not grow with the square of the rows.
 - With four folds or more, unless they are in time, each starts from the fit to all rows. It must then reach the
-  same tolerance without its held-out rows, or else it is fitted again from zero.
+  same tolerance without its held-out rows. If it does not, or if a held-out row's class is a tie to within the
+  tolerance, it is fitted again from zero.
 - Many classes vote one against one, and a tie goes to the first class. Probabilities couple a fixed logistic of
   each pair's decision (Price et al. 1995); the winner of the vote always gets the highest.
 - Its own complexity is the number of support vectors. The fitted model holds those rows.

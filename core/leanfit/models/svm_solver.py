@@ -31,7 +31,7 @@ CERTAIN = 1e3
 
 
 class Layout(NamedTuple):
-    """The rows in order of class, so that a pair of classes fills few vectors."""
+    """The rows in order of class, so that a pair of classes fills few vectors. Fold 0 trains on all and tests none."""
 
     order: Ints
     labels: Ints
@@ -39,7 +39,7 @@ class Layout(NamedTuple):
     y: Floats
     weights: Floats
     trains: Bools
-    """(1 + folds) x (rows + padding), flat: all rows, and then each fold's training rows."""
+    """Folds x (rows + padding), flat."""
     test_rows: Ints
     test_starts: Ints
 
@@ -53,8 +53,8 @@ def lay_out(sample: Sample, folds: Folds | None) -> Layout:
     trains = np.zeros((1 + (folds.total if folds else 0), len(labels)), bool)
     for fold, flags in enumerate(trains, -1):
         flags[position[folds.train(fold)] if folds and fold >= 0 else position] = True
-    tests = (position[folds.test_rows], folds.test_starts) if folds else (order[:0], np.zeros(1, np.int64))
-    return Layout(order, labels, y, weights, trains.ravel(), *tests)
+    test_rows, test_starts = (position[folds.test_rows], folds.test_starts) if folds else (order[:0], [0])
+    return Layout(order, labels, y, weights, trains.ravel(), test_rows, np.append(0, test_starts))
 
 
 def cross_decide(sample: Sample, layout: Layout, folds: Folds | None, batch: Batch) -> tuple[Floats, Floats, Workspace]:
@@ -134,7 +134,7 @@ def _optimise(w: Workspace, m: Machine, b: Basis, blocks: int, size: int) -> int
 
 @kernel
 def _pose(w: Workspace, m: Machine, rows: Layout, first: int, second: int, fold: int, warm: bool) -> int:
-    """Set up the problem of class `first` against `second`; fold -1 is all rows. Returns its number of vectors."""
+    """Set up the problem of class `first` against `second`; fold 0 is all rows. Returns its number of vectors."""
     blocks = 0
     for at in range(0, m.rows, LANES):
         lowest, highest = rows.labels[at], rows.labels[at + LANES - 1]
@@ -143,7 +143,7 @@ def _pose(w: Workspace, m: Machine, rows: Layout, first: int, second: int, fold:
         w.blocks[blocks] = at
         blocks += 1
         for i in range(at, at + LANES):
-            label, cost = rows.labels[i], m.cost * rows.weights[i] * rows.trains[(fold + 1) * (m.rows + LANES) + i]
+            label, cost = rows.labels[i], m.cost * rows.weights[i] * rows.trains[fold * (m.rows + LANES) + i]
             w.high[i] = cost if label == first else 0.0
             w.low[i] = -cost if label == second or not m.classes else 0.0
             value = w.whole[second - 1][i] if label == first else w.whole[first][i] if label == second else 0.0
@@ -169,42 +169,53 @@ def _intercept(w: Workspace, blocks: int) -> float:
 
 
 @kernel
+def _decide(
+    w: Workspace, m: Machine, rows: Layout, fold: int, blocks: int, intercept: float, decisions: Floats
+) -> bool:
+    """Decide the fold's held-out rows. Returns whether one of them is a tie, to within the tolerance."""
+    tie = False
+    for slot in range(rows.test_starts[fold], rows.test_starts[fold + 1]):
+        if w.slot_of[rows.test_rows[slot]] < 0:
+            compute_row(w, m, rows.test_rows[slot])
+        row, sums = w.cache[w.slot_of[rows.test_rows[slot]]], spread(0.0)
+        for block in range(blocks):
+            sums = fma(load(row, w.blocks[block]), load(w.coefficients, w.blocks[block]), sums)
+        decisions[slot] = total(sums) + intercept
+        tie |= abs(decisions[slot]) < TOLERANCE
+    return tie and m.classes > 0
+
+
+@kernel
 def _fit_pair(
     w: Workspace, m: Machine, b: Basis, rows: Layout, first: int, second: int, whole: bool, folds: int,
     supports: Bools, decisions: Floats,
 ) -> float:  # fmt: skip
     """With `whole`, fit all rows first, start each fold from that fit, and return its intercept.
 
-    Only a converged fit has forgotten its start, and with it the held-out rows. Any other is made again from zero.
+    The start knows the held-out rows. It could show in a fit that has not converged, and it could break a tie, so
+    such folds are fitted again from zero.
     """
     kept, whole_intercept = -1, 0.0
-    for fold in range(-1 if whole else 0, folds):
+    for fold in range(0 if whole else 1, folds):
         warm = kept >= 0
         while True:
             blocks = _pose(w, m, rows, first, second, fold, warm)
             size = _optimise(w, m, b, blocks, restore_basis(w, m, b, kept if warm else 0))
-            if size >= 0 or not warm:
+            intercept = _intercept(w, blocks)
+            tie = _decide(w, m, rows, fold, blocks, intercept, decisions)
+            if not warm or (size >= 0 and not tie):
                 break
             warm = False
-        intercept = _intercept(w, blocks)
         for block in range(blocks):
             for i in range(w.blocks[block], w.blocks[block] + LANES):
-                supports[(fold + 1) * (m.rows + LANES) + i] |= w.coefficients[i] != 0
-                if fold < 0:
+                supports[fold * (m.rows + LANES) + i] |= w.coefficients[i] != 0
+                if not fold:
                     w.whole_gradient[i] = w.gradient[i]
                     if rows.labels[i] == first or rows.labels[i] == second:
                         w.whole[second - 1 if rows.labels[i] == first else first][i] = w.coefficients[i]
-        if fold < 0:
+        if not fold:
             kept, whole_intercept = size, intercept
             keep_basis(b, size)
-            continue
-        for slot in range(rows.test_starts[fold], rows.test_starts[fold + 1]):
-            if w.slot_of[rows.test_rows[slot]] < 0:
-                compute_row(w, m, rows.test_rows[slot])
-            row, sums = w.cache[w.slot_of[rows.test_rows[slot]]], spread(0.0)
-            for block in range(blocks):
-                sums = fma(load(row, w.blocks[block]), load(w.coefficients, w.blocks[block]), sums)
-            decisions[slot] = total(sums) + intercept
     return whole_intercept
 
 
