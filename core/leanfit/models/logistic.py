@@ -16,6 +16,7 @@ from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Samp
 from leanfit.models.least_squares import blank_scores
 from leanfit.models.linear import Linear
 from leanfit.models.settings import Setting
+from leanfit.models.vectors import inlined
 
 INTERCEPT_PENALTY = 1e-4
 """Enough to keep an absent class's intercept finite, and too little to move another's."""
@@ -165,7 +166,7 @@ def _pull_back(fit: _Fit, by_row: Floats, vector: Floats, out: Floats) -> None:
             out[unknown] = -dot(fit.z[i], by_row[score * rows :]) - fit.penalty[i] * vector[unknown]
 
 
-@kernel
+@inlined
 def _precondition(fit: _Fit, weights: Floats) -> None:
     (size, rows), plain, scaled = fit.z.shape, fit.chunks[0], fit.chunks[1]
     for first in range(0, rows, CHUNK):
@@ -187,7 +188,7 @@ def _precondition(fit: _Fit, weights: Floats) -> None:
         cholesky(fit.factors[score], size, size)
 
 
-@kernel
+@inlined
 def _newton_step(fit: _Fit, weights: Floats) -> None:
     """Solve Hessian @ step = descent, and find the step's change to the logits. It spoils the descent."""
     rest, step, guess, direction, bent = (
@@ -224,7 +225,7 @@ def _newton_step(fit: _Fit, weights: Floats) -> None:
         axpy(rest, length, bent)
 
 
-@kernel
+@inlined
 def _apply_preconditioner(factors: Floats, vector: Floats, out: Floats) -> None:
     scores, size = len(factors), factors.shape[1]
     for unknown in range(len(out)):
@@ -240,7 +241,7 @@ def _apply_preconditioner(factors: Floats, vector: Floats, out: Floats) -> None:
             out[score * size + i] -= mean
 
 
-@kernel
+@inlined
 def _curve(chances: Floats, weights: Floats, moved: Floats, mean: Floats, out: Floats) -> None:
     """How the loss's derivatives by the logits change, when the logits move by `moved`."""
     rows = len(weights)
