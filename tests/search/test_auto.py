@@ -75,7 +75,7 @@ def test_model_and_params_restrict_it(frame):
 
 
 def test_with_costs_the_front_is_over_cost_and_a_budget_reproduces_a_point(frame):
-    frame = frame.assign(cheap=frame.x3 + 0.1 * frame.x0).drop(columns=["x0", "x1", "x2", "x4", "x6"])
+    frame = frame.assign(cheap=frame.x3 + 0.02 * frame.x0).drop(columns=["x0", "x1", "x2", "x4", "x6"])
     keys = {"costs": {"x3": 20, "x5": 2}, "model": "ridge"}
     result = result_of(frame, **keys)
     assert (result.features, result.cost) == (["x5", "x7", "cheap"], 4)

@@ -25,6 +25,9 @@ def searched(loss=flat, answers=np.inf, model="knn", **keys):
     try:
         request = next(search)
         while len(asked) < answers:
+            if request is None:
+                request = next(search)
+                continue
             asked.append(request.candidates)
             losses = loss(request.candidates)
             request = search.send(Scores(losses, np.tile(losses[:, None], 5), np.zeros(len(losses)), "it broke"))

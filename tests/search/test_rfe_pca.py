@@ -39,7 +39,9 @@ def search(frame, answers=np.inf, **keys):
             except StopIteration as end:
                 return end.value
             try:
-                if isinstance(request, Branches):
+                if request is None:
+                    reply = None
+                elif isinstance(request, Branches):
                     reply = [drive(branch) for branch in request.steps]
                 elif len(asked) >= answers:
                     raise TimeUp

@@ -29,7 +29,9 @@ def search_with(fitness, plan):
     steps, asked, answer = plan.strategy.search(context_of(plan)), [], None
     try:
         while True:
-            masks = steps.send(answer).candidates.masks
+            if (request := steps.send(answer)) is None:
+                continue
+            masks = request.candidates.masks
             asked.extend(masks)
             loss = fitness(masks).astype(float)
             answer = Scores(loss, loss[:, None], np.zeros(len(masks)))

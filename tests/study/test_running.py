@@ -149,7 +149,7 @@ def test_if_every_candidate_fails_the_job_fails_with_the_cause():
 
 
 def test_a_time_limit_returns_the_best_so_far_with_its_estimate():
-    keys = QUICK | {"search": {"population": 2000, "generations": 5000}, "time_limit": 3}
+    keys = QUICK | {"search": {"population": 500, "generations": 5000}, "time_limit": 2}
     result = result_of(planted(30, 8, linear), **keys)
     assert {"x3", "x5"} <= set(result.features)
     assert len(result.runs[0].history) < 5000

@@ -8,7 +8,7 @@ from leanfit.arrays import Floats
 from leanfit.errors import JobError
 from leanfit.evaluation.requests import Candidates, Score, Scores
 from leanfit.result import Generation
-from leanfit.search.steps import Steps
+from leanfit.search.steps import Steps, pause
 from leanfit.search.strategy import Context, Pick
 from leanfit.stats.metrics import METRICS
 
@@ -41,6 +41,8 @@ class Scorer:
             fresh = candidates[np.fromiter(new.values(), np.int64)]
             scores = yield Score(context.rows, fresh, context.split, context.metric, context.seed, self._fold_mean)
             self._remember(list(new), fresh, scores)
+        else:
+            yield from pause()
         found = self._table[[self._index[key] for key in keys]]
         return Scores(found[:, 0], found[:, 2:], found[:, 1])
 

@@ -59,7 +59,7 @@ class SubsetSpace:
     def narrowed(self, least: int, most: int, budget: float, pool: Ints) -> "SubsetSpace | None":
         """The same genes under other limits; None if those allow no subset."""
         limits = self.limits._replace(least=least, most=most, budget=budget * ROUNDING, pool=pool)
-        if limits.sizes[limits.kept].sum() > most:
+        if max(least, limits.sizes[limits.kept].sum()) > most:
             return None
         try:
             return SubsetSpace(self.gene_of, limits._replace(fallback=_smallest_valid(limits)))

@@ -21,7 +21,12 @@ class Branches:
     timed: bool
 
 
-Steps = Generator[Request | Branches, Any, Value]
+Steps = Generator[Request | Branches | None, Any, Value]
+
+
+def pause() -> Steps[None]:
+    """Let other searches, cancelling and the time limit have their turn, where there is nothing to ask."""
+    yield None
 
 
 @overload

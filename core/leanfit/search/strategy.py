@@ -1,6 +1,7 @@
 """What a strategy is. A strategy is a module with a `STRATEGY`, named in `spec/catalog.py`."""
 
 import importlib
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -23,6 +24,8 @@ from leanfit.spec.job import JobSpec, MetricName
 from leanfit.spec.schemes import Split
 
 CALIBRATION_FOLDS = 3
+BASELINE = math.inf
+"""The level of a ladder's models on all columns, which are compared with and never chosen."""
 
 
 class SearchSettings(BaseModel):
@@ -113,8 +116,6 @@ class Outcome:
     """The last generation, best first, and its losses."""
     ladder: dict[Rung, Pick] = field(default_factory=dict)
     """If given, the outer folds choose among these, and `winner` only describes the search."""
-    all_columns: Pick | None = None
-    """With a ladder, the baseline on every column. Otherwise that is the job's family and `params`."""
     metric: MetricName | None = None
     """Of `history` and `population`, if it is not the job's."""
 

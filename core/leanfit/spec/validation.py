@@ -17,6 +17,8 @@ def validated(model: type[Keys], values: Mapping[str, Any], prefix: str = "") ->
             raise unknown("spec key", f"{prefix}{key}", [prefix + name for name in model.model_fields], prefix + key)
     try:
         return model.model_validate(values)
+    except UnicodeEncodeError:
+        raise InputError("The spec holds text that is not valid Unicode.") from None
     except ValidationError as error:
         first = error.errors()[0]
         if isinstance(cause := first.get("ctx", {}).get("error"), InputError):

@@ -11,8 +11,8 @@ import numpy as np
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.stats.estimates import Blocks
 
-PRICE = 0.065
-"""Loss times level to this power is minimised: twice the columns must cut the loss by 4.4%."""
+PRICE = 0.06
+"""Loss times level to this power is minimised: twice the columns must cut the loss by 4%."""
 DOUBT = 1.5
 """But a level that is more than this many paired standard errors behind the best never wins."""
 SMOOTHING = 0.6
@@ -28,9 +28,6 @@ class Contest:
     """(procedures,): how many columns each has, or what they cost."""
     steady: Bools
     """(procedures,): those that are seldom far from the best, and so serve as their level's reference."""
-
-    def among(self, which: Ints) -> "Contest":
-        return Contest(self.losses[which], self.levels[which], self.steady[which])
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +63,11 @@ def _rule(shares: Floats, contest: Contest) -> Ints:
     near = figures - figures[best, each] <= DOUBT * _standard_error(shares, losses - losses[best, each])
     least = levels[levels > 0].min(initial=np.inf) if levels.any() else 1.0
     priced = np.maximum(figures, 0.0) * ((np.maximum(levels, least) + least) ** PRICE)[:, None]
-    chosen: Ints = winners[np.where(near, priced, np.inf).argmin(axis=0), each]
+    level = np.where(near, priced, np.inf).argmin(axis=0)
+    # Whatever the figures say, never a model that a leaner one beats by a standard error.
+    bounds = (losses * shares).sum(axis=2) + _standard_error(shares, losses - losses[level, each])
+    level = np.where(np.arange(len(levels))[:, None] <= level, bounds, np.inf).argmin(axis=0)
+    chosen: Ints = winners[level, each]
     return chosen
 
 

@@ -9,8 +9,8 @@ from leanfit.arrays import Bools, Floats
 from leanfit.data.folds import Rows
 from leanfit.errors import JobError
 from leanfit.evaluation.design import folds_of
-from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
-from leanfit.search.strategy import Context, Pick, Rung
+from leanfit.search.steps import Steps, ask, side_by_side
+from leanfit.search.strategy import BASELINE, Pick, Rung
 from leanfit.stats.estimates import Blocks
 from leanfit.stats.metrics import METRICS, choice_losses
 from leanfit.stats.selection import Contest, choose
@@ -46,45 +46,43 @@ def assess(plan: Plan, whole: Searched, folds: Sequence[Searched]) -> Steps[Asse
     outer, truth = folds_of(problem, Rows(), plan.outer)
     times = None if problem.times is None else problem.times[outer.test_rows]
     blocks = Blocks.of(truth, problem.units[outer.test_rows], times, plan.spec.seed)
-    ladders = [searched.ladder or {Rung(0, ""): searched.winner} for searched in (whole, *folds)]
+    ladders = [searched.ladder or _plain_ladder(searched) for searched in (whole, *folds)]
     rungs = sorted(set(ladders[0]).intersection(*ladders[1:]))
-    if not rungs:
-        raise TimeUp
-    procedures: list[Sequence[Found | None]] = [
-        [_guess(fold.contexts[0]) for fold in folds],
-        [_all_columns(fold) for fold in folds],
-        *([ladder[rung] for ladder in ladders[1:]] for rung in rungs),
-    ]
-    guesses, all_columns, *predictions = yield from side_by_side([_predict(by_fold) for by_fold in procedures])
+    procedures = [[Found(Pick(fold.contexts[0].guess(), np.nan), fold.contexts[0]) for fold in folds]]
+    procedures += [[ladder[rung] for ladder in ladders[1:]] for rung in rungs]
+    guesses, *predictions = yield from side_by_side([_predict(by_fold) for by_fold in procedures])
     tested = {
-        rung: Tested(ladders[0][rung], held_out, np.array([ladder[rung].pick.mask for ladder in ladders[1:]]))
-        for rung, held_out in zip(rungs, predictions, strict=True)
+        rung: Tested(ladders[0][rung], held_out, np.array([found.pick.mask for found in by_fold]))
+        for rung, by_fold, held_out in zip(rungs, procedures[1:], predictions, strict=True)
         if held_out is not None
     }
-    if guesses is None or not any(each.found.pick.mask.any() for each in tested.values()):
+    offered = {rung: each for rung, each in tested.items() if rung.level != BASELINE}
+    if guesses is None or not any(each.found.pick.mask.any() for each in offered.values()):
         raise JobError("The chosen model could not be fitted in every outer fold. Try another model or other settings.")
-    shipped, front = _choose(plan, blocks, tested) if whole.ladder else (tested[rungs[0]], [])
+    shipped, front = _choose(plan, blocks, offered), []
+    if whole.ladder:
+        front = [_choose(plan, blocks, _at(offered, level)) for level in sorted({rung.level for rung in offered})]
+    full = [point for point in front if point.choices.all()]
+    if baselines := _at(tested, BASELINE):
+        full.append(_choose(plan, blocks, baselines))
     held_out = HeldOut(outer.test_rows, truth, shipped.predictions)
-    return Assessment(blocks, held_out, shipped, front, guesses, all_columns)
+    return Assessment(blocks, held_out, shipped, front, guesses, full[0].predictions if full else None)
 
 
-def _guess(context: Context) -> Found:
-    return Found(Pick(context.guess(), np.nan), context)
+def _plain_ladder(searched: Searched) -> dict[Rung, Found]:
+    """For a strategy that names its own winner: that, and the job's model on every column."""
+    context = searched.contexts[0]
+    every = Pick(context.candidates(np.ones((1, len(context.problem.x)), bool)), np.nan)
+    return {Rung(0, "winner"): searched.winner, Rung(BASELINE, "plain"): Found(every, context)}
 
 
-def _all_columns(searched: Searched) -> Found | None:
-    context, outcome = searched.contexts[0], searched.outcomes[0]
-    if outcome.ladder:
-        return outcome.all_columns and Found(outcome.all_columns, context)
-    return Found(Pick(context.candidates(np.ones((1, len(context.problem.x)), bool)), np.nan), context)
+def _at(tested: dict[Rung, Tested], level: float) -> dict[Rung, Tested]:
+    return {rung: each for rung, each in tested.items() if rung.level == level}
 
 
-def _predict(by_fold: Sequence[Found | None]) -> Steps[Floats | None]:
-    """One procedure's held-out predictions (slots, outputs); None unless it has them in every fold."""
-    picks = [found for found in by_fold if found]
-    if len(picks) < len(by_fold):
-        return None
-    predictions = np.concatenate((yield from side_by_side([_held_out(found) for found in picks])))
+def _predict(by_fold: Sequence[Found]) -> Steps[Floats | None]:
+    """One procedure's held-out predictions (slots, outputs); None if it failed in any fold."""
+    predictions = np.concatenate((yield from side_by_side([_held_out(found) for found in by_fold])))
     return predictions if np.isfinite(predictions).all() else None
 
 
@@ -95,19 +93,16 @@ def _held_out(found: Found) -> Steps[Floats]:
     return predictions
 
 
-def _choose(plan: Plan, blocks: Blocks, tested: dict[Rung, Tested]) -> tuple[Tested, list[Tested]]:
-    """What ships, and the best at each level. Their predictions are corrected for having been chosen."""
-    options, levels = list(tested.values()), np.array([rung.level for rung in tested], np.float64)
+def _choose(plan: Plan, blocks: Blocks, tested: dict[Rung, Tested]) -> Tested:
+    """The procedure that the rule picks, with predictions that are corrected for its having been picked."""
+    options = list(tested.values())
+    if len(options) == 1:
+        return options[0]
     predictions = np.array([option.predictions for option in options])
     losses = blocks.totals(choice_losses(METRICS[plan.metric], blocks.truth, predictions)).sum(axis=1)
-    contest = Contest(losses, levels, np.array([rung.steady for rung in tested]))
-
-    def best_of(allowed: Bools) -> Tested:
-        among = np.flatnonzero(allowed)
-        choice = choose(blocks, contest.among(among))
-        chosen = options[int(among[choice.chosen])]
-        if not chosen.found.pick.mask.any():
-            return chosen  # guessing cannot be lucky
-        return Tested(chosen.found, predictions[among[choice.of_slot], np.arange(len(choice.of_slot))], chosen.choices)
-
-    return best_of(np.ones(len(options), bool)), [best_of(levels == level) for level in np.unique(levels)]
+    levels = np.array([0.0 if rung.level == BASELINE else rung.level for rung in tested], np.float64)
+    choice = choose(blocks, Contest(losses, levels, np.array([rung.steady for rung in tested])))
+    chosen = options[choice.chosen]
+    if not chosen.found.pick.mask.any():
+        return chosen  # guessing cannot be lucky
+    return Tested(chosen.found, predictions[choice.of_slot, np.arange(len(choice.of_slot))], chosen.choices)

@@ -27,7 +27,13 @@ class Progress:
 class Tracker:
     """Gathers the searches' reports, and passes them to `watch`."""
 
-    def __init__(self, time_limit: float | None, watch: Callable[[Progress], None] | None) -> None:
+    def __init__(
+        self,
+        time_limit: float | None,
+        watch: Callable[[Progress], None] | None,
+        excused: Callable[[], float] | None = None,
+    ) -> None:
+        self._excused = excused
         self._limit = time_limit
         self._watch = watch
         self._began, self._compiled = time.monotonic(), compile_clock.seconds
@@ -53,7 +59,7 @@ class Tracker:
 
     def tick(self) -> bool:
         seconds = self.seconds
-        working = seconds - (compile_clock.seconds - self._compiled)
+        working = seconds - (compile_clock.seconds - self._compiled) - (self._excused() if self._excused else 0.0)
         if self._watch and seconds - self._watched >= WATCH_SECONDS:
             self._watched = seconds
             self._watch(self._progress(seconds, working))

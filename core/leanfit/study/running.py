@@ -18,10 +18,17 @@ from leanfit.study.searches import Found, search_everywhere
 
 
 def run_study(
-    plan: Plan, evaluator: Evaluator, log: AnswerLog | None = None, watch: Callable[[Progress], None] | None = None
+    plan: Plan,
+    evaluator: Evaluator,
+    log: AnswerLog | None = None,
+    watch: Callable[[Progress], None] | None = None,
+    excused: Callable[[], float] | None = None,
 ) -> Findings:
-    """Run the job to its end. `watch` is called about ten times a second, and may raise to stop it."""
-    tracker = Tracker(plan.spec.time_limit, watch)
+    """Run the job to its end. `watch` is called about ten times a second, and may raise to stop it.
+
+    `excused` gives the seconds so far that the time limit is not charged for, such as those without a worker.
+    """
+    tracker = Tracker(plan.spec.time_limit, watch, excused)
     scheduler = Scheduler(evaluator, log, tracker.tick)
     return scheduler.run(_study(plan, tracker, scheduler))
 

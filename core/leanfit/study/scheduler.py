@@ -52,8 +52,8 @@ class Scheduler:
         while root.running:
             if self._tick() and not self.interrupted:
                 self._interrupt()
-            if not self._runnable:
-                self._collect()
+            if self._waiting:
+                self._collect(0.0 if self._runnable else TICK_SECONDS)
             for _ in range(len(self._runnable)):
                 self._advance(*self._runnable.popleft())
         result: Value = root.results[0]
@@ -86,9 +86,12 @@ class Scheduler:
             late = next((other for other in parent.results if isinstance(other, TimeUp)), None)
             self._runnable.append((parent, late or parent.results))
 
-    def _request(self, task: _Task, request: Request) -> None:
+    def _request(self, task: _Task, request: Request | None) -> None:
         if self.interrupted and task.timed:
             self._runnable.append((task, TimeUp()))
+            return
+        if request is None:
+            self._runnable.append((task, None))
             return
         key = b""
         if self._log is not None:
@@ -100,8 +103,8 @@ class Scheduler:
         self._waiting[ticket] = task, key
         self._evaluator.submit(ticket, request)
 
-    def _collect(self) -> None:
-        for ticket, answer in self._evaluator.collect(TICK_SECONDS):
+    def _collect(self, timeout: float) -> None:
+        for ticket, answer in self._evaluator.collect(timeout):
             task, key = self._waiting.pop(ticket)
             if self._log is not None:
                 self._log.record(key, encode(answer))

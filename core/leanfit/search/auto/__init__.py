@@ -3,6 +3,7 @@
 The search only puts these forward. The outer folds choose among them (`stats/selection.py`).
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,10 +14,10 @@ from leanfit.data.problem import Dataset
 from leanfit.errors import InputError
 from leanfit.models.family import Family, load_family
 from leanfit.search.auto.ladder import Level, levels
-from leanfit.search.auto.subsets import KERNEL_JUDGE, LINEAR_JUDGE, Climber, leading, orders, pool_of
+from leanfit.search.auto.subsets import KERNEL_JUDGE, LINEAR_JUDGE, Climber, orders, pool_of
 from leanfit.search.auto.tuning import WEIGHED_FROM, Tuner
 from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
-from leanfit.search.strategy import Context, Outcome, Pick, Rung, SearchSettings, Strategy
+from leanfit.search.strategy import BASELINE, Context, Outcome, Pick, Rung, SearchSettings, Strategy
 from leanfit.spec.job import MOST_GENERATIONS, MOST_POPULATION, NONE, JobSpec, MetricName
 from leanfit.stats.metrics import METRICS
 
@@ -42,13 +43,12 @@ class Auto(Strategy):
         ordered = yield from orders(context)
         procedures, ladder = _Procedures(context, ordered), dict[Rung, Pick]()
         steps = levels(context.space, spec, pool_of(ordered), len(context.problem.y))
-        all_columns = None
         try:
             for done, level in enumerate(steps):
                 ladder |= yield from procedures.at(level)
                 context.report((done + 1) / (len(steps) + 1), None)
-            if context.rows.path and spec.outer != NONE:
-                all_columns = yield from procedures.on_all_columns()
+            if spec.outer != NONE:
+                ladder |= yield from procedures.on_all_columns()
         except TimeUp:
             if not ladder:
                 raise
@@ -63,15 +63,14 @@ class Auto(Strategy):
             failures=sum(each.scorer.failures for each in procedures.climbers),
             population=shown.population,
             ladder=ladder,
-            all_columns=all_columns,
             metric=metric,
         )
 
 
 def _smooth_metric(context: Context) -> MetricName:
-    """Counts of mistakes are too coarse to search on."""
+    """A positive loss to search on. Counts of mistakes are too coarse."""
     assert context.spec.metric
-    return "brier" if context.problem.classes and not METRICS[context.metric].smooth else context.spec.metric
+    return context.spec.metric if METRICS[context.metric].smooth else "brier" if context.problem.classes else "mse"
 
 
 class _Procedures:
@@ -93,9 +92,8 @@ class _Procedures:
         linear, kernel = yield from side_by_side([climber.climb(level) for climber in self.climbers])
         if not level.offered:
             return {}
-        lasso, trees = (
-            level.space.masks(leading(level, self._ordered[name], self._context.seed))[0] for name in ("lasso", "trees")
-        )
+        judged = zip(self.climbers, ("lasso", "trees"), strict=True)
+        lasso, trees = yield from side_by_side([climber.lead(level, self._ordered[name]) for climber, name in judged])
         tall = len(self._context.problem.y) >= WEIGHED_FROM  # blends are then costly, and the choice less noisy
         offers = {
             Rung(level.value, "trees, flexible", steady=True): (self._flexible, trees),
@@ -104,15 +102,20 @@ class _Procedures:
             Rung(level.value, "evolved, plain"): (self._plain, linear),
             Rung(level.value, "evolved, flexible"): (self._flexible, kernel),
         }
+        return (yield from self._offer(offers))
+
+    def on_all_columns(self) -> Steps[dict[Rung, Pick]]:
+        every = np.ones(len(self._context.problem.x), bool)
+        flexible, plain = Rung(BASELINE, "flexible", steady=True), Rung(BASELINE, "plain")
+        return self._offer({flexible: (self._flexible, every), plain: (self._plain, every)})
+
+    def _offer(self, offers: Mapping[Rung, tuple[Family, Bools | None]]) -> Steps[dict[Rung, Pick]]:
+        """Procedures often agree on a subset, which is then tuned and fitted once."""
         keys = {rung: (family, mask.tobytes()) for rung, (family, mask) in offers.items() if mask is not None}
         new = [key for key in dict.fromkeys(keys.values()) if key not in self._picks]
         picks = yield from side_by_side([self._pick(family, np.frombuffer(mask, bool).copy()) for family, mask in new])
         self._picks.update(zip(new, picks, strict=True))
         return {rung: self._picks[key] for rung, key in keys.items()}
-
-    def on_all_columns(self) -> Steps[Pick]:
-        every = np.ones(len(self._context.problem.x), bool)
-        return self._picks.get((self._flexible, every.tobytes())) or (yield from self._pick(self._flexible, every))
 
     def _pick(self, family: Family, mask: Bools) -> Steps[Pick]:
         """An outer fold's pick is fitted at once: that is most of the work, and a time limit must bound it."""

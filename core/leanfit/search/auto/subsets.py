@@ -15,6 +15,7 @@ from leanfit.search.scoring import Scorer
 from leanfit.search.steady_state import Settings, evolve
 from leanfit.search.steps import Steps, ask, side_by_side
 from leanfit.search.strategy import Context
+from leanfit.stats.selection import PRICE
 
 SCREENED = 256
 """On a wider table, trees see only this many columns: those that the lasso and the correlations favour."""
@@ -61,11 +62,6 @@ def _importance(context: Context, mask: Bools) -> Steps[Floats]:
     return importance
 
 
-def leading(level: Level, order: Ints, seed: int) -> Ints:
-    """The individual made of the first genes in `order` that fit the level."""
-    return level.space.repaired(order[None], np.random.default_rng(seed))
-
-
 @dataclass(frozen=True)
 class Judge:
     """The quick model for which the genetic algorithm breeds subsets."""
@@ -73,14 +69,14 @@ class Judge:
     family: str
     alpha: float
     most_rows: int
-    levels: int
-    """It climbs only this many. Larger subsets fit the luck of its folds, and lose to the orders' own."""
+    most_columns: int
+    """Larger subsets fit the luck of its folds, and lose to the orders' own."""
     effort: float
     """Its share of `search.population` and of `search.generations`."""
 
 
-LINEAR_JUDGE = Judge("ridge", 1.0, 3000, 8, 1.0)
-KERNEL_JUDGE = Judge("kernel-ridge", 0.15, 300, 6, 0.6)
+LINEAR_JUDGE = Judge("ridge", 1.0, 3000, 16, 1.0)
+KERNEL_JUDGE = Judge("kernel-ridge", 0.15, 300, 8, 0.6)
 
 
 class Climber:
@@ -97,29 +93,43 @@ class Climber:
         self._settings = Settings(
             population=max(round(size * judge.effort), 4), generations=round(generations * judge.effort)
         )
-        self._orders = list(ordered.values())
-        self._promising = np.array(list(dict.fromkeys(np.array(self._orders)[:, :POOL].T.ravel())))
+        self._orders = np.array(list(ordered.values()))
+        self._promising = np.array(list(dict.fromkeys(self._orders[:, :POOL].T.ravel())))
         self._random = np.random.default_rng(context.seed)
         self._winner = self._promising[:0]
-        self._levels_left = judge.levels
+        self._most_columns = judge.most_columns
         self.scorer = Scorer(self._context)
         self.history: list[Generation] = []
         self.population: tuple[Candidates, Floats] | None = None
 
     def climb(self, level: Level) -> Steps[Bools | None]:
-        """The winner's mask; None above the judge's last level."""
-        if not self._levels_left:
+        """The winner's mask; None at a level that needs more columns than the judge breeds."""
+        limits = level.space.limits
+        space = level.space.narrowed(limits.least, min(limits.most, self._most_columns), limits.budget, limits.pool)
+        if not space:
             return None
-        self._levels_left -= 1
         fresh = self._promising[~np.isin(self._promising, self._winner)]
         count = max(min(len(fresh), self._settings.population - len(self._orders)), 1)
         added = fresh[(np.arange(count)[:, None] + np.arange(len(fresh))) % max(len(fresh), 1)]
-        grown = level.space.repaired(np.hstack([np.tile(self._winner, (count, 1)), added]), self._random)
-        start = np.vstack([*(leading(level, order, self._context.seed) for order in self._orders), grown])
-        stage = replace(self._context, space=level.space, seed=int(self._random.integers(2**30)))
+        grown = np.hstack([np.tile(self._winner, (count, 1)), added])
+        start = np.vstack([space.repaired(wanted, self._random) for wanted in (self._orders, grown)])
+        stage = replace(self._context, space=space, seed=int(self._random.integers(2**30)))
         evolution = yield from evolve(stage, self._settings, self.scorer, start, self._model)
-        masks, best = level.space.masks(evolution.population), evolution.population[0]
-        self._winner, self.population = best[best != END], (self._model.with_masks(masks), evolution.losses)
+        best = evolution.population[0]
+        self._winner = best[best != END]
+        self.population = self._model.with_masks(space.masks(evolution.population)), evolution.losses
         self.history += evolution.history
-        winner: Bools = masks[0]
-        return winner
+        by_promise = np.argsort(self._orders[0])[self._winner].argsort()
+        return (yield from self.lead(level, self._winner[by_promise]))
+
+    def lead(self, level: Level, order: Ints) -> Steps[Bools]:
+        """The first genes in `order` that fit the level. A budget need not be spent: there, only those that pay."""
+        space = level.space
+        genes = space.repaired(order[None], self._random)
+        if space.limits.least < space.limits.most:
+            count = np.count_nonzero(genes != END)
+            prefixes = space.repaired(np.where(np.tri(count, dtype=bool), genes[:, :count], END), self._random)
+            losses = (yield from self.scorer.score(self._model.with_masks(space.masks(prefixes)))).loss
+            genes = prefixes[[(losses * np.arange(2, count + 2) ** PRICE).argmin()]]
+        mask: Bools = space.masks(genes)[0]
+        return mask
