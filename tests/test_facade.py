@@ -2,6 +2,7 @@ import pickle
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.linear_model import LinearRegression
@@ -119,3 +120,15 @@ class Slow(LinearRegression):
 def test_a_model_too_slow_for_the_time_limit_says_that_nothing_finished():
     with pytest.raises(leanfit.JobError, match="Nothing finished within the time limit"):
         quick_run(forming(), "depth", model=Slow(), time_limit=0.2)
+
+
+def test_the_default_job_on_noise_gives_a_model_that_needs_no_column(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 6)).round(3), columns=list("abcdey"))
+    leanfit.run(frame, "y", workers=1).save(tmp_path)
+    model = leanfit.load(tmp_path)
+    assert (model.features, model.verdict) == ([], "no-signal")
+    assert repr(model).startswith("None of the 5 columns")
+    np.testing.assert_allclose(model.predict(pd.DataFrame({"other": [1, 2]})), [frame.y.mean()] * 2)
+    assert model.score(frame).verdict == "no-signal"
+    with pytest.raises(InputError, match="no formula"):
+        model.formula()

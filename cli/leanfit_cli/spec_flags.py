@@ -7,7 +7,7 @@ import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 import typer
 from pydantic import BaseModel
@@ -68,9 +68,11 @@ def _shape(model: type[BaseModel], name: str) -> Any:
 def _flag(model: type[BaseModel], name: str) -> inspect.Parameter:
     field, shape = model.model_fields[name], _shape(model, name)
     default = f" Default: {field.default}." if isinstance(field.default, str | int) else ""
+    choices = [choice for part in get_args(field.annotation) for choice in get_args(part) if isinstance(choice, str)]
+    listed = f" One of {', '.join(choices)}." if choices and choices[0] not in str(field.description) else ""
     kind = list[str] | None if shape else str | None
     return _option(
-        name, f"--{name.replace('_', '-')}", kind, _METAVARS.get(shape, "X"), f"{field.description}{default}"
+        name, f"--{name.replace('_', '-')}", kind, _METAVARS.get(shape, "X"), f"{field.description}{listed}{default}"
     )
 
 

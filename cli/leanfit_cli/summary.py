@@ -66,7 +66,7 @@ def _show_columns(result: Result) -> None:
 
 
 def _loss(metric: str, rise: float) -> str:
-    return f"{summary.score_text(metric, rise)} worse" if rise > 0 else "no worse"
+    return f"{summary.score_text(metric, rise).replace('%', ' points')} worse" if rise > 0 else "no worse"
 
 
 def _show_front(result: Result) -> None:
@@ -79,6 +79,8 @@ def _show_front(result: Result) -> None:
     points = [point for place, point in enumerate(result.front) if place < MOST_LINES or point in chosen]
     rows = [["*" * (point in chosen), *_front_cells(result.metric, point)] for point in points]
     table(["", "size", "cost", result.metric, "95% interval", "columns"], rows, right={1, 2, 3})
+    if chosen:
+        _bullets(summary.front_sentence(result))
 
 
 def _front_cells(metric: str, point: FrontPoint) -> list[str]:

@@ -193,6 +193,7 @@ def test_help_lists_every_command_and_every_spec_key(leanfit_command):
     assert all(name in leanfit_command().out for name in COMMANDS)
     flags = leanfit_command("run", "--help").out
     assert all(f"--{key.replace('_', '-')} " in flags for key in leanfit.JobSpec.model_fields)
+    assert "balanced_accuracy" in flags
     assert leanfit_command("--version").out == f"leanfit {leanfit.__version__}\n"
 
 

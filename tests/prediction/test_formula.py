@@ -90,6 +90,11 @@ def test_a_trees_equation_names_its_conditions():
     assert re.search(r"if wall_angle_deg <= [56]\d", text)
 
 
+def test_a_large_tree_is_spread_over_cells_that_excel_takes():
+    lengths = [len(cell.formula or "") for cell in formula_of(fitted_by_hand("model-tree", "depth", bent())).cells]
+    assert max(lengths) <= 8192 < sum(lengths)
+
+
 def test_names_never_enter_a_formula():
     names = ["=1+1", "a,b", "<script>"]
     formula = run_on(forming().rename(columns=dict(zip(CAUSES, names, strict=True))), "depth", names).formula()

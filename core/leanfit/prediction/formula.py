@@ -170,8 +170,12 @@ class _Writer:
         if isinstance(tree, Leaf):
             return self.terms.in_cells(self._coded(tree.slopes) * scale, tree.intercept * scale + shift)
         tested = self.terms.in_cells(self._tested(tree), 0.0).removeprefix("0+")
-        low, high = (self._in_cells(side, scale, shift) for side in (tree.low, tree.high))
+        low, high = (self._set_apart(self._in_cells(side, scale, shift)) for side in (tree.low, tree.high))
         return f"IF({tested}<={exact(tree.threshold)},{low},{high})"
+
+    def _set_apart(self, expression: str) -> str:
+        """A long branch gets a cell of its own, so that a tree of any size fits a spreadsheet's limit."""
+        return self._add(f"branch_{len(self.cells)}", expression) if len(expression) > LONGEST // 3 else expression
 
     def _coded(self, weights: Floats) -> Floats:
         """Weights on the family's inputs, which may be principal components, as weights on the coded columns."""

@@ -117,7 +117,7 @@ def _units(card: Card, table: Table) -> Ints:
 
 def _defined(metric: str, truth: Truth) -> bool:
     needs_variety = METRICS[metric].needs_both_classes or METRICS[metric].two_classes_only or metric in ("r2", "nmse")
-    return applies(METRICS[metric], truth.classes) and (np.ptp(truth.y) > 0 or not needs_variety)
+    return applies(METRICS[metric], truth.classes) and (bool(np.ptp(truth.y)) or not needs_variety)
 
 
 def _coverage(card: Card, predicted: Floats, y: Floats) -> float | None:

@@ -96,13 +96,13 @@ def estimate_sentences(result: Result) -> list[str]:
     if result.spec.groups not in (None, NONE):
         new = f'rows from a new "{result.spec.groups}"'
     sentences = [f"On {new}, expect {_measure(result.metric, result.estimate, result.target)}."]
+    if result.metric not in IN_TARGET_UNITS and (rmse := result.scores.get("rmse")):
+        sentences[0] += f' That is a typical error of {number(rmse.value)}, in the units of "{result.target}".'
     if constant := result.baselines.constant:
         sentences.append(_guessing(result.metric, constant, bool(result.classes)))
     if everything := result.baselines.all_features:
         columns = counted(result.usable_columns, "column")
         sentences.append(f"A model of all {columns} gives {score_text(result.metric, everything.value)}.")
-    if result.metric not in IN_TARGET_UNITS and "rmse" in result.scores:
-        sentences.append(f"The model's score amounts to {_measure('rmse', result.scores['rmse'], result.target)}.")
     return sentences + _class_rates(result.scores, result.positive)
 
 
@@ -132,6 +132,8 @@ def model_sentence(result: Result) -> str:
         saving = "The saved model holds training rows, so share it only as you would the data."
     else:
         saving = "The saved model holds no training rows."
+    if not result.features:
+        return f"The model only guesses. {saving}"
     return f"The model is {result.model.family}{f' ({settings})' if settings else ''}.{cost} {saving}"
 
 
@@ -158,6 +160,16 @@ def stability_sentence(result: Result) -> str | None:
     else:
         reading = "The choice of columns is unstable: other rows would give other columns, so read little into it"
     return f"{reading} (stability {index:.2f}, where 1 is always the same)."
+
+
+def front_sentence(result: Result) -> str:
+    """For a list of the front in which the saved model has a star."""
+    if result.estimate is None:
+        return "The saved model has the star."
+    return (
+        "The saved model has the star. Picking one from this list involves some luck, so the figure to quote is "
+        f"still {score_text(result.metric, result.estimate.value)}."
+    )
 
 
 def repeats_sentence(result: Result) -> str | None:
