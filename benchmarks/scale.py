@@ -9,6 +9,7 @@ import argparse
 import json
 import math
 import os
+import signal
 import statistics
 import tempfile
 import time
@@ -90,20 +91,20 @@ def synthetic(rows: int, columns: int) -> bytes:
 
 
 def workers(seconds: float) -> list[Row]:
-    table, keys = synthetic(100, 100), {"target": "y", "strategy": "steady-state", "model": "svm", "max_size": 10}
+    table, keys = synthetic(160, 100), {"target": "y", "strategy": "steady-state", "model": "svm", "max_size": 10}
     keys |= {"params": {"kernel": "rbf"}}
     brief = keys | {"search": {"generations": 2}}
     run_here(table, brief)
     one_search = run_here(table, keys | {"outer": "none"}).seconds
-    # Five outer folds, each on four fifths of the rows, cost about as much as four more searches.
-    keys["repeats"] = min(math.ceil(seconds / (4.5 * one_search)), MOST_REPEATS)
+    # Five outer folds, each on four fifths of the rows, cost at least as much as three more searches.
+    keys["repeats"] = min(math.ceil(seconds / (4 * one_search)), MOST_REPEATS)
     local = run_here(table, keys)
     with cluster_of(2) as cluster:
         run_there(cluster, table, brief)
         two = run_there(cluster, table, keys, local)
         cluster.workers[1].terminate()
         one = run_there(cluster, table, keys, local)
-    job = f"svm, synthetic 100 x 100, `repeats` {keys['repeats']}"
+    job = f"svm, synthetic 160 x 100, `repeats` {keys['repeats']}"
     cost = local.seconds / local.candidates * 1e6
     return [
         (f"One local thread ({job})", f"{local.seconds:.1f} s, {cost:.0f} µs a candidate", "60 s and 200 µs or more"),
@@ -180,6 +181,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.parts - PARTS.keys():
         parser.error(f"choose parts from {', '.join(PARTS)}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its processes are ended too
     lines = ["| Measure | Result | Target |", "|---|---|---|"]
     print(*lines, sep="\n")
     for part in options.parts or PARTS:

@@ -11,11 +11,10 @@ from collections.abc import Sequence
 
 from benchmarks.cluster.network import link
 from benchmarks.cluster.paced import POISON
-from benchmarks.cluster.rig import Cluster, Embedded, Process
+from benchmarks.cluster.rig import Cluster, Embedded, Process, wait_until
 from benchmarks.cluster.trial import Trial, spec_of
 from leanfit_worker.broker import Broker
 from leanfit_worker.dispatcher import NO_WORKER
-from tests.servers import wait_until
 
 
 def worker_killed(trial: Trial[Cluster]) -> None:

@@ -7,7 +7,7 @@ import secrets
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -19,9 +19,15 @@ from leanfit.store import jobs
 from leanfit.store.database import Database
 from leanfit.store.records import Job
 from leanfit_migrations import migrate
-from tests.servers import PostgresServer, RedisServer, free_port, wait_until
+from tests import servers
+from tests.servers import PostgresServer, RedisServer, free_port
 
 ROOT = Path(__file__).parents[2]
+
+
+def wait_until(condition: Callable[[], object]) -> None:
+    """Patient enough for a dozen processes that start under `nice` on a busy machine."""
+    servers.wait_until(condition, 400)
 
 
 class Process:
@@ -139,8 +145,8 @@ class Rig:
         """From the database, which answers while the API is down."""
         return jobs.get_job(self.database, job)
 
-    def ended(self, job: str, seconds: float = 120) -> Job:
-        wait_until(lambda: self.job(job).finished, seconds)
+    def ended(self, job: str) -> Job:
+        wait_until(lambda: self.job(job).finished)
         return self.job(job)
 
     def result(self, job: str) -> dict[str, Any]:

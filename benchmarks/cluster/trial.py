@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
-from benchmarks.cluster.rig import Rig
+from benchmarks.cluster.rig import Rig, wait_until
 from leanfit.data.dataset import read_for_job
 from leanfit.evaluation.pool import ThreadPool
 from leanfit.outputs import RESULT_FILE, job_files
@@ -18,7 +18,6 @@ from leanfit.store.errors import StoreError
 from leanfit.study.plan import plan_job
 from leanfit.study.running import run_study
 from tests.problems import planted
-from tests.servers import wait_until
 
 AnyRig = TypeVar("AnyRig", bound=Rig)
 TABLE = planted(60, 40, lambda x: x[:, 0] - x[:, 3] + x[:, 7]).to_csv(index=False).encode()

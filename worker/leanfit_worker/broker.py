@@ -191,8 +191,11 @@ class Broker:
     def replies(self, session: str, timeout: float) -> list[Reply]:
         """All that are there, after waiting at most `timeout` seconds for the first."""
         key = _replies_key(session)
-        steps = self._client.pipeline(transaction=False).blpop(key, max(timeout, 0.01)).lpop(key, MOST_REPLIES)
-        first, rest = steps.execute()
+        if timeout:  # to BLPOP, 0 means for ever
+            steps = self._client.pipeline(transaction=False).blpop(key, max(timeout, 0.01))
+            first, rest = steps.lpop(key, MOST_REPLIES).execute()
+        else:
+            first, rest = None, self._client.lpop(key, MOST_REPLIES)
         return [Reply(*decode(packed)) for packed in (*(first or ())[1:], *(rest or ()))]
 
     def end_session(self, session: str, digest: str) -> None:

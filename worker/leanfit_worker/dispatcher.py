@@ -26,8 +26,11 @@ from leanfit_worker.broker import PULSE_SECONDS, Broker, Outcome, Reply, Session
 
 BATCHES_PER_SLOT = 2
 """One running and one queued, so that no slot waits for the coordinator."""
-SHORTEST_BATCH, LONE_BATCH, LONGEST_BATCH = 0.005, 0.2, 1.0
-"""Seconds. A job that has the cluster to itself keeps nobody waiting, so it sends long batches."""
+SPREAD = 1.25
+"""Scarce work is cut finer, but only until there are this many batches a slot."""
+SHORTEST_BATCH, LONGEST_BATCH = 0.005, 1.0
+LONE_FACTOR = 4
+"""A job that has the cluster to itself keeps nobody waiting, so its batches are this much longer."""
 SECONDS_PER_SLOT = 0.004
 """Batches grow with the cluster, so that the coordinator handles about 250 a second."""
 SUSPECT_PATROLS, LOST_PATROLS = 2, 5
@@ -59,7 +62,8 @@ class Dispatcher:
         self._unanswered: dict[tuple[int, int], Part] = {}
         self._flights: dict[str, _Flight] = {}
         self._retries: deque[_Flight] = deque()
-        self._window, self._shortest, self._longest = 0, SHORTEST_BATCH, BATCH_SECONDS
+        self._window = self._spread = 0
+        self._shortest, self._longest = SHORTEST_BATCH, BATCH_SECONDS
         self._patrolled = self._compiling = -math.inf
         self._in_flight, self._excused = 0, 0.0
 
@@ -107,7 +111,8 @@ class Dispatcher:
                 flight = self._retries.popleft()
                 flight.parts = self._open(flight.parts)
             else:
-                flight = _Flight(self._backlog.take(room, self._shortest, self._longest))
+                takers = max(min(room, self._spread - len(self._flights)), 1)
+                flight = _Flight(self._backlog.take(takers, self._shortest, self._longest))
                 self._unanswered.update({(part.ticket, part.start): part for part in flight.parts})
             if flight.parts:
                 batch = f"{self.session}:{next(self._numbers)}"
@@ -182,8 +187,10 @@ class Dispatcher:
         others = [other.in_flight for name, other in self._broker.sessions().items() if name != self.session]
         total = BATCHES_PER_SLOT * slots
         self._window = max(math.ceil(total / (len(others) + 1)), total - sum(max(other, 1) for other in others))
-        self._longest = min(max(BATCH_SECONDS if others else LONE_BATCH, slots * SECONDS_PER_SLOT), LONGEST_BATCH)
-        self._shortest = min(max(SHORTEST_BATCH, slots * SECONDS_PER_SLOT / 8), self._longest)
+        self._spread = math.ceil(SPREAD * slots)
+        seconds = max(BATCH_SECONDS, slots * SECONDS_PER_SLOT)
+        self._longest = min(seconds if others else LONE_FACTOR * seconds, LONGEST_BATCH)
+        self._shortest = max(SHORTEST_BATCH, min(slots * SECONDS_PER_SLOT, LONGEST_BATCH) / 8)
         if workers and not slots:
             self._wait(f"The workers run leanfit {workers[0].release}. Start one of {self._broker.release}.")
         else:

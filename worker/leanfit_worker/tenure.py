@@ -111,7 +111,8 @@ class Tenure:
         self._say(f"running, with {len(log.answers):,} answers from its log")
         with self._workforce.evaluator(self._lease.job_id, plan.problem) as evaluator:
             self._dispatcher = evaluator if isinstance(evaluator, Dispatcher) else None
-            findings = run_study(plan, evaluator, self._log, self._watch)
+            excused = self._dispatcher.excused if self._dispatcher else None
+            findings = run_study(plan, evaluator, self._log, self._watch, excused)
         progress = replace(
             self._progress or Progress(1.0, None, 0.0, 0.0),
             fraction=1.0,

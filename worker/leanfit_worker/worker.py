@@ -6,11 +6,13 @@ import secrets
 import signal
 import socket
 import threading
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from celery import Celery, signals
+from celery.exceptions import CPendingDeprecationWarning
 from celery.worker import state
 from celery.worker.consumer import Consumer
 from numba.core.registry import cpu_target
@@ -167,10 +169,15 @@ def _connect_signals(broker: Broker, slot: Slot, pulse: Pulse) -> None:
     def start_tending(**_: Any) -> None:
         threading.Thread(target=slot.tend_forever, daemon=True).start()
 
+    def start_pulse(**_: Any) -> None:
+        if not pulse.is_alive():
+            pulse.start()
+
     def keep_our_logging(**_: Any) -> None:
         logging.getLogger("celery").setLevel(logging.ERROR)
+        warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
 
     signals.task_failure.connect(report_death, weak=False)
     signals.worker_process_init.connect(start_tending, weak=False)
-    signals.worker_ready.connect(lambda **_: pulse.ident or pulse.start(), weak=False)
+    signals.worker_ready.connect(start_pulse, weak=False)
     signals.setup_logging.connect(keep_our_logging, weak=False)

@@ -32,7 +32,7 @@ class _Entry:
 def _kind(request: Request) -> Hashable:
     """Requests of one kind cost about the same for each candidate."""
     what = request.method if isinstance(request, Rank) else request.candidates.family.name
-    return type(request), what, request.rows.most
+    return type(request).__name__, what, request.rows.most
 
 
 class Backlog:

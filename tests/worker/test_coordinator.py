@@ -1,0 +1,190 @@
+"""The coordinator on threads and SQLite. A gate in front of the evaluation holds a job wherever a test wants it."""
+
+import json
+import threading
+from contextlib import ExitStack
+
+import pytest
+from sqlalchemy import func, select, update
+
+from benchmarks.cluster.trial import TABLE, run_locally, timeless
+from leanfit.evaluation import pool
+from leanfit.evaluation.answering import answer
+from leanfit.outputs import RESULT_FILE
+from leanfit.settings import Settings
+from leanfit.spec.job import parse_spec
+from leanfit.spec.reading import ReadOptions
+from leanfit.store import answers, datasets, jobs, leases, tables
+from leanfit_migrations import open_database
+from leanfit_worker import tenure
+from leanfit_worker.coordinator import Coordinator
+from leanfit_worker.dispatcher import NO_WORKER
+from leanfit_worker.workforce import Cluster, Threads
+from tests.problems import QUICK
+from tests.servers import wait_until
+
+SMALL = QUICK | {"target": "y", "outer": "none"}
+ENDLESS = SMALL | {"metric": "r2", "repeats": 50, "search": {"population": 50, "generations": 5000}}
+
+
+class Service:
+    def __init__(self, database, workforce):
+        self.database, self.workforce = database, workforce
+        self.dataset = datasets.add_dataset(database, TABLE, "table.csv", ReadOptions(), {"rows": 60, "columns": []}).id
+        self.asked = []
+        self.before = lambda request: None
+
+    def answer(self, problem, request):
+        self.before(request)
+        self.asked.append(request)
+        return answer(problem, request)
+
+    def coordinator(self):
+        return Coordinator(self.database, self.workforce)
+
+    def submit(self, keys):
+        return jobs.add_job(self.database, self.dataset, parse_spec(keys)).id
+
+    def job(self, job):
+        return jobs.get_job(self.database, job)
+
+    def ended(self, job):
+        wait_until(lambda: self.job(job).finished)
+        return self.job(job)
+
+    def result(self, job):
+        assert self.ended(job).status == "done", self.job(job).error
+        return timeless(json.loads(jobs.read_file(self.database, job, RESULT_FILE)))
+
+    def logged(self, job):
+        with self.database.read() as connection:
+            return connection.scalar(select(func.count()).where(tables.answers.c.job == job))
+
+    def candidates(self):
+        """How many were evaluated since the last call."""
+        asked, self.asked = self.asked, []
+        return sum(len(getattr(request, "candidates", ())) for request in asked)
+
+
+@pytest.fixture
+def service(tmp_path, monkeypatch):
+    monkeypatch.setattr(tenure, "WRITE_SECONDS", 0.05)
+    with ExitStack() as stack:
+        database = stack.enter_context(open_database(Settings(home=tmp_path)))
+        service = Service(database, Threads(stack.enter_context(pool.ThreadPool(1))))
+        monkeypatch.setattr(pool, "answer", service.answer)
+        yield service
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return timeless(run_locally(TABLE, SMALL))
+
+
+def test_a_small_job_passes_a_large_one_which_stops_when_cancelled(expected, service):
+    large = service.submit(ENDLESS)
+    with service.coordinator():
+        wait_until(lambda: service.logged(large))
+        assert service.result(small := service.submit(SMALL)) == expected
+        assert service.job(large).status == "running"
+        assert (service.job(small).progress.fraction, service.logged(small)) == (1.0, 0)
+
+        jobs.cancel_job(service.database, large)
+        wait_until(lambda: service.workforce.workers()[0].busy == 0 and not service.workforce._pool._jobs)
+    assert service.job(large).status == "cancelled"
+
+
+def test_a_broken_job_fails_alone_and_its_retry_goes_on_from_the_log(expected, service):
+    def break_midway(request):
+        if len(service.asked) >= 5:
+            raise RuntimeError("the fan fell off")
+
+    with service.coordinator():
+        service.result(service.submit(SMALL))
+        whole = service.candidates()
+        service.before = break_midway
+        broken = service.ended(service.submit(SMALL))
+        assert broken.status == "failed"
+        assert "RuntimeError: the fan fell off" in broken.error
+
+        service.before = lambda request: None
+        service.candidates()
+        jobs.retry_job(service.database, broken.id)
+        assert service.result(broken.id) == expected
+        assert 0 < service.candidates() < whole
+
+
+def test_a_job_that_cannot_be_planned_fails_with_its_sentence_and_others_run(expected, service):
+    bad, good = service.submit(SMALL | {"target": "why"}), service.submit(SMALL)
+    with service.coordinator():
+        assert service.ended(bad).error.startswith('No column "why"')
+        assert service.result(good) == expected
+
+
+def hand_over_midway(service):
+    reached, gate = threading.Event(), threading.Event()
+    service.before = lambda request: len(service.asked) < 5 or (reached.set(), gate.wait())
+    job = service.submit(SMALL)
+    with service.coordinator():
+        assert reached.wait(120)
+        wait_until(lambda: service.logged(job))
+    assert service.job(job).status == "queued"
+    gate.set()
+    return job
+
+
+def test_a_job_is_handed_back_without_waiting_for_a_slow_fit(expected, service, caplog):
+    job = hand_over_midway(service)
+    with caplog.at_level("INFO", "leanfit"), service.coordinator():
+        assert service.result(job) == expected
+    assert f"job {job}: running, with" in caplog.text
+    assert "with 0 answers" not in caplog.text
+
+
+def test_a_log_of_another_release_is_ignored_and_the_status_says_so(expected, service):
+    job, gate = hand_over_midway(service), threading.Event()
+    with service.database.write() as connection:
+        connection.execute(update(tables.jobs).values(log_mark="0.0.1 table"))
+    service.before = lambda request: gate.wait()
+    with service.coordinator():
+        wait_until(lambda: service.job(job).detail == tenure.BEGAN_AGAIN)
+        gate.set()
+        assert service.result(job) == expected
+
+
+def test_with_no_worker_a_job_says_so_and_its_time_limit_does_not_run(service, broker, hire):
+    service.workforce = Cluster(broker)
+    job = service.submit(SMALL | {"time_limit": 1})
+    with service.coordinator():
+        wait_until(lambda: service.job(job).detail == NO_WORKER)
+        wait_until(lambda: service.job(job).progress.seconds > 1.5)
+        assert service.job(job).progress.fraction < 0.9
+
+        worker = hire()
+        wait_until(lambda: worker.work() or service.job(job).finished)
+    assert service.job(job).status == "done", service.job(job).error
+
+
+def test_only_the_latest_stopped_jobs_keep_their_logs(service, monkeypatch):
+    monkeypatch.setattr(answers, "KEPT_LOGS", 2)
+    held = []
+    for _ in range(5):
+        service.submit(SMALL)
+        held.append(lease := leases.claim(service.database))
+        answers.open_log(service.database, lease, "table")
+        answers.append_answers(service.database, lease, {b"key": b"answer"})
+    for place, lease in enumerate(held[1:]):
+        leases.fail(service.database, lease, "broken")
+        with service.database.write() as connection:
+            connection.execute(update(tables.jobs).where(tables.jobs.c.id == lease.job_id).values(finished=place))
+    answers.prune_logs(service.database)
+
+    assert [service.logged(lease.job_id) for lease in held] == [1, 0, 0, 1, 1]
+
+
+def test_a_coordinator_does_not_take_over_from_itself(service):
+    job = service.submit(SMALL)
+    leases.claim(service.database, seconds=-1)
+
+    assert leases.claim(service.database, held=[job]) is None
+    assert leases.claim(service.database).job_id == job
