@@ -45,9 +45,9 @@ def command(
         raise InputError("--workers is for jobs on this machine; a service has its own. Leave it out.")
     spec, varied = parse_spec(keys), _varied(vary)
 
-    from leanfit.comparing import COMPARISON_FILE, compare_in, key_of
+    from leanfit.comparing import COMPARISON_FILE, compare_in
     from leanfit.data.dataset import read_for_job
-    from leanfit.outputs.folder import new_folder
+    from leanfit.outputs.folder import key_of, new_folder
     from leanfit.study.variants import variants_of
 
     source = read_for_job(data, spec)

@@ -44,9 +44,9 @@ def command(
     spec = parse_spec(keys)
     plan = _plan(data, spec)
 
-    from leanfit.outputs.folder import claim, job_key, new_folder
+    from leanfit.outputs.folder import claim, key_of, new_folder
 
-    job = job_key(plan.dataset.table_hash, plan.spec.model_dump(mode="json"))
+    job = key_of(plan)
     with claim(out or new_folder(f"{data.stem} {spec.target}", job), job, overwrite) as folder:
         files = run_there(server, data, spec) if server else run_here(plan, folder, workers)
         folder.write(files)
@@ -79,18 +79,17 @@ def _plan(data: Path, spec: JobSpec) -> "Plan":
 
 
 def run_here(plan: "Plan", folder: "OutputFolder", workers: int | None) -> dict[str, bytes]:
-    from leanfit.evaluation.pool import ThreadPool
+    from leanfit.facade import study
     from leanfit.outputs import job_files
-    from leanfit.study.running import run_study
 
     try:
-        with folder.answers() as log, ThreadPool(workers) as pool, pool.evaluator(plan.problem) as evaluator:
+        with folder.answers() as log:
             if log.resumed:
                 tell(f"Resuming the job that was stopped in {folder.path}.")
             elif log.ignored:
                 tell(f"Starting afresh: the unfinished work in {folder.path} is from another table, spec or release.")
             with progress_bar() as show:
-                findings = run_study(plan, evaluator, log, lambda now: show(now.fraction, now.seconds_left))
+                findings = study(plan, workers, log, lambda now: show(now.fraction, now.seconds_left))
         return job_files(findings)
     except KeyboardInterrupt:
         tell(f"Stopped. Run the same command again to go on from here; the work so far is in {folder.path}.")

@@ -12,17 +12,13 @@ from pydantic_core import to_jsonable_python
 from leanfit.comparison import Comparison, spelt
 from leanfit.data.table import Table
 from leanfit.errors import InputError
-from leanfit.evaluation.pool import ThreadPool
-from leanfit.facade import job_inputs
+from leanfit.facade import job_inputs, study
 from leanfit.outputs import HELD_OUT_FILE, REPORT_FILE, RESULT_FILE, job_files, open_files, read_files
-from leanfit.outputs.folder import OutputFolder, claim, job_key
+from leanfit.outputs.folder import OutputFolder, claim, key_of
 from leanfit.release import VERSION
 from leanfit.report.comparison_page import render_comparison
 from leanfit.study.comparison import Contest, saved_predictions
-from leanfit.study.findings import Findings
 from leanfit.study.plan import Plan
-from leanfit.study.running import run_study
-from leanfit.study.scheduler import AnswerLog
 from leanfit.study.variants import Variant, variants_of
 
 COMPARISON_FILE = "comparison.json"
@@ -84,17 +80,6 @@ def compare_in(out: Path, table: Table, variants: Sequence[Variant], run_job: Ru
         staged.write_bytes(text.encode())
         staged.replace(out / name)
     return comparison
-
-
-def study(plan: Plan, workers: int | None, log: AnswerLog | None = None) -> Findings:
-    if workers is not None and workers < 1:
-        raise InputError(f'"workers" cannot be {workers}: give 1 or more, or None for one a core.', "workers")
-    with ThreadPool(workers) as pool, pool.evaluator(plan.problem) as evaluator:
-        return run_study(plan, evaluator, log)
-
-
-def key_of(plan: Plan) -> str:
-    return job_key(plan.dataset.table_hash, plan.spec.model_dump(mode="json"))
 
 
 def _folder_name(variant: Variant, plan: Plan) -> str:

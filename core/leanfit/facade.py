@@ -1,7 +1,7 @@
 """leanfit from Python: run a job, and use, save and load what it found."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
     from leanfit.prediction.formula import Formula
     from leanfit.study.plan import Plan
+    from leanfit.study.progress import Progress
+    from leanfit.study.scheduler import AnswerLog
 
 VECTOR_KEYS = ("target", "groups", "time", "weights")
 """The keys that take a value for each row in place of a column's name."""
@@ -149,6 +151,14 @@ def job_inputs(data: Any, keys: Mapping[str, Any]) -> tuple[Table, JobSpec, Fami
 
 
 def run_plan(plan: "Plan", workers: int | None) -> LeanModel:
+    findings = study(plan, workers)
+    return LeanModel(findings.result, Predictor.of(findings), findings)
+
+
+def study(
+    plan: "Plan", workers: int | None, log: "AnswerLog | None" = None, watch: "Callable[[Progress], None] | None" = None
+) -> Findings:
+    """`run_study` on this machine's threads."""
     from leanfit.evaluation.pool import ThreadPool
     from leanfit.study.running import run_study
 
@@ -157,8 +167,7 @@ def run_plan(plan: "Plan", workers: int | None) -> LeanModel:
     if check_weights := getattr(plan.family, "weight_keyword", None):  # the user's estimator may take none
         check_weights(plan.problem.weights)
     with ThreadPool(workers) as pool, pool.evaluator(plan.problem) as evaluator:
-        findings = run_study(plan, evaluator)
-    return LeanModel(findings.result, Predictor.of(findings), findings)
+        return run_study(plan, evaluator, log, watch)
 
 
 def _own_family(estimator: Any) -> Family:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
@@ -16,13 +16,20 @@ from leanfit.errors import InputError
 from leanfit.outputs import FILES, RESULT_FILE
 from leanfit.outputs.answer_file import AnswerFile
 
+if TYPE_CHECKING:
+    from leanfit.study.plan import Plan
+
 DEFAULT_PARENT = Path("leanfit-out")
 LOG_FILE = ".leanfit-answers"
 LOCK_FILE = ".leanfit-lock"
 
 
-def job_key(table_hash: str, spec: Mapping[str, Any]) -> str:
-    """The same for the same table and filled-in `spec`, given as JSON values."""
+def key_of(plan: "Plan") -> str:
+    """The same for the same table and filled-in spec."""
+    return _job_key(plan.dataset.table_hash, plan.spec.model_dump(mode="json"))
+
+
+def _job_key(table_hash: str, spec: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps([table_hash, spec], sort_keys=True).encode()).hexdigest()
 
 
@@ -113,6 +120,6 @@ def write_files(path: Path, files: Mapping[str, bytes], overwrite: bool = False)
 def _job_of(result: bytes) -> str | None:
     try:
         keys = json.loads(result)
-        return job_key(keys["provenance"]["table_hash"], keys["spec"])
+        return _job_key(keys["provenance"]["table_hash"], keys["spec"])
     except (ValueError, KeyError, TypeError):
         return None
