@@ -18,7 +18,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba notices an edit only in a kernel's own file. Kernels may call across files only into these, and
 # the cache folder is named after their content.
-SHARED_SOURCES = ("compiled.py", "models/algebra.py", "models/lanes.py", "models/tiles.py", "models/vectors.py")
+SHARED_SOURCES = (
+    "compiled.py",
+    *(f"models/{name}.py" for name in ("algebra", "lanes", "tiles", "vectors", "svm_problem", "svm_pivoting")),
+)
 
 logger = logging.getLogger("leanfit")
 

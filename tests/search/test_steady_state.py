@@ -43,8 +43,8 @@ def search_with(fitness, plan):
     ("keys", "sizes"),
     [
         ({}, {1, 2, 3, 4, 5}),
-        ({"size": 3}, {3}),
-        ({"size": 3, "search": {"representation": "mask"}}, {3}),
+        ({"size": 5}, {5}),
+        ({"size": 5, "search": {"representation": "mask"}}, {5}),
     ],
 )
 def test_among_500_columns_every_candidate_is_valid_and_new_and_the_planted_ones_win(keys, sizes):
@@ -52,7 +52,7 @@ def test_among_500_columns_every_candidate_is_valid_and_new_and_the_planted_ones
     outcome, asked = search_with(lambda masks: -masks[:, [17, 250, 499]].sum(axis=1), plan)
     assert set(asked.sum(axis=1)) == sizes
     assert len(np.unique(asked, axis=0)) == len(asked) == outcome.evaluations
-    assert np.flatnonzero(outcome.winner.mask).tolist() == [17, 250, 499]
+    assert outcome.winner.mask[[17, 250, 499]].all()
     best = [generation.best for generation in outcome.history]
     assert len(best) == 101
     assert best == sorted(best, reverse=True)

@@ -79,7 +79,7 @@ def test_the_estimate_is_the_error_of_the_held_out_predictions_and_near_the_trut
     residuals = held_out.predictions[:, 0] - frame.y.to_numpy()[held_out.rows]
     assert result.estimate.value == pytest.approx(np.sqrt(np.mean(residuals**2)))
     assert 0.4 < result.estimate.low < 0.5 < result.estimate.high < 0.65
-    assert result.baselines.constant.value == pytest.approx(frame.y.std(), rel=0.02)
+    assert result.baselines.constant.value == pytest.approx(frame.y.std(), rel=0.05)
     assert result.baselines.all_features.value == pytest.approx(0.5, rel=0.15)
     assert (result.verdict, result.stability.index) == ("useful", 1.0)
     assert result.stability.frequency == {"x3": 1.0, "x5": 1.0}

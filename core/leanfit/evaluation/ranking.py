@@ -10,6 +10,10 @@ from leanfit.evaluation.design import Design, design_of
 from leanfit.evaluation.lasso import lasso_merit
 from leanfit.evaluation.requests import Rank, Ranking, RankMethod
 
+MOST_PAIRED = 1000
+MOST_PRODUCTS = 5e8
+"""Interactions are sought among this many inputs at most, and fewer where rows times pairs would pass this."""
+
 
 def rank(problem: Problem, request: Rank) -> Ranking:
     """A column's merit is that of its best input."""
@@ -62,9 +66,26 @@ def _lasso(design: Design, inputs: Bools) -> Floats:
     return lasso_merit(x, np.ascontiguousarray(_standardised(_targets(design), weights) @ x.T))
 
 
+def _interaction(design: Design, inputs: Bools) -> Floats:
+    """The z-score of an input's best product with another, against what the strongest single inputs leave over."""
+    weights, rows = design.sample.weights, len(design.train)
+    x, targets = _standardised(design.sample.x[inputs], weights), _standardised(_targets(design), weights)
+    strongest = np.argsort(-np.abs(x @ targets.T).max(axis=1), kind="stable")
+    paired, main = strongest[: min(MOST_PAIRED, int(np.sqrt(MOST_PRODUCTS / rows)))], x[strongest[: min(8, rows // 8)]]
+    residuals = targets - np.linalg.lstsq(main.T, targets.T)[0].T @ main
+    merit, x = np.zeros(len(x)), x[paired]
+    for residual in residuals[: 1 if len(residuals) == 2 else None]:
+        products = x * (residual / np.sqrt(weights))
+        scores = np.square(products @ x.T) / (np.square(products) @ np.square(x).T + 1e-30)
+        np.fill_diagonal(scores, 0.0)
+        merit[paired] = np.maximum(merit[paired], scores.max(axis=1))
+    return np.sqrt(merit)
+
+
 METHODS: dict[RankMethod, Callable[[Design, Bools], Floats]] = {
     "variance": _variance,
     "chi2": _chi2,
     "correlation": _correlation,
     "lasso": _lasso,
+    "interaction": _interaction,
 }

@@ -83,7 +83,7 @@ class Fits:
     models: tuple[FittedModel, ...]
 
 
-RankMethod = Literal["variance", "chi2", "correlation", "lasso"]
+RankMethod = Literal["variance", "chi2", "correlation", "lasso", "interaction"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,8 +56,10 @@ def _rule(shares: Floats, contest: Contest) -> Ints:
     by_level = [_level(shares, contest, np.flatnonzero(contest.levels == level)) for level in levels]
     winners, figures = (np.array(field) for field in zip(*by_level, strict=True))  # (levels, resamples)
     losses = contest.losses[winners]
-    # The first levels are too unlike one another to borrow from.
-    noise = _standard_error(shares, losses[2:-1] - (losses[1:-2] + losses[3:]) / 2)
+    # The first levels are too unlike one another to borrow from. The lesser of a level's two steps bounds its
+    # move, which keeps a sharp elbow where it is.
+    steps = _standard_error(shares, np.diff(losses, axis=0))
+    noise = np.minimum(steps[1:-1], steps[2:])
     figures[2:-1] += SMOOTHING * np.clip((figures[1:-2] + figures[3:]) / 2 - figures[2:-1], -noise, noise)
     best = figures.argmin(axis=0)
     near = figures - figures[best, each] <= DOUBT * _standard_error(shares, losses - losses[best, each])

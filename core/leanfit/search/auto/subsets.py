@@ -1,11 +1,11 @@
-"""Where `auto`'s subsets come from: two orders of the columns, and the genetic algorithm that starts from them."""
+"""Where `auto`'s subsets come from: orders of the columns, and the genetic algorithm that starts from them."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.evaluation.requests import Candidates, Fit, Rank
+from leanfit.evaluation.requests import Candidates, Fit, Rank, RankMethod
 from leanfit.models.family import load_family
 from leanfit.models.settings import encode_settings
 from leanfit.result import Generation
@@ -29,18 +29,20 @@ MOST_ROWS = 30_000
 
 
 def orders(context: Context) -> Steps[dict[str, Ints]]:
-    """The genes, best first, by the lasso and by trees."""
+    """The genes, best first, by the lasso and by trees; and the lasso's, led by the pair that interacts most."""
     every = np.ones(len(context.problem.x), bool)
     rows = context.rows.at_most(MOST_ROWS)
-    rankings = yield from side_by_side([ask(Rank(rows, method, every)) for method in ("lasso", "correlation")])
-    lasso, correlation = (_places(ranking.merit) for ranking in rankings)
+    methods: tuple[RankMethod, ...] = ("lasso", "correlation", "interaction")
+    rankings = yield from side_by_side([ask(Rank(rows, method, every)) for method in methods])
+    lasso, correlation, interaction = (_places(ranking.merit) for ranking in rankings)
     places = _places(-np.minimum(2 * lasso, correlation))
     for count in (SCREENED, SHORTLIST):
         if count == SCREENED or len(places) > SHORTLIST * 1.25:
             shortlist = places < count
             importance = yield from _importance(context, shortlist)
             places = _places(np.where(shortlist, importance, -1.0 - places))
-    return {"lasso": context.space.order(-lasso), "trees": context.space.order(-places)}
+    by_name = {"lasso": lasso, "trees": places, "pair": np.where(interaction < 2, -1.0, lasso)}
+    return {name: context.space.order(-each) for name, each in by_name.items()}
 
 
 def pool_of(ordered: dict[str, Ints]) -> Ints:
@@ -124,11 +126,11 @@ class Climber:
 
     def lead(self, level: Level, order: Ints) -> Steps[Bools]:
         """The first genes in `order` that fit the level. A budget need not be spent: there, only those that pay."""
-        space = level.space
-        genes = space.repaired(order[None], self._random)
+        space, random = level.space, np.random.default_rng(self._context.seed)  # a skipped level must change nothing
+        genes = space.repaired(order[None], random)
         if space.limits.least < space.limits.most:
             count = np.count_nonzero(genes != END)
-            prefixes = space.repaired(np.where(np.tri(count, dtype=bool), genes[:, :count], END), self._random)
+            prefixes = space.repaired(np.where(np.tri(count, dtype=bool), genes[:, :count], END), random)
             losses = (yield from self.scorer.score(self._model.with_masks(space.masks(prefixes)))).loss
             genes = prefixes[[(losses * np.arange(2, count + 2) ** PRICE).argmin()]]
         mask: Bools = space.masks(genes)[0]
