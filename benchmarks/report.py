@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from leanfit.prediction.card import card_of
 from tests.problems import QUICK, findings_of, planted
 
 RESULTS = Path(__file__).parent / "results" / "report.md"
@@ -23,10 +24,11 @@ def write_report(rows: int, columns: int, classes: int, file: Path) -> float:
     if classes:
         table["y"] = [f"class {rank * classes // rows}" for rank in table["y"].argsort().argsort()]
     findings = findings_of(table, **QUICK | {"search": {"population": 8, "generations": 2}}, size=5, cv="2-fold")
+    interval = card_of(findings).interval  # a job needs it for its model file anyway
     began = time.perf_counter()
     from leanfit.report.page import render_report
 
-    file.write_text(render_report(findings), "utf-8")
+    file.write_text(render_report(findings, interval), "utf-8")
     return time.perf_counter() - began
 
 

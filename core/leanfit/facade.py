@@ -71,7 +71,7 @@ class LeanModel:
         from leanfit.report.page import framed, render_report
 
         if isinstance(self._origin, Findings):
-            return framed(render_report(self._origin))
+            return framed(render_report(self._origin, self.predictor.card.interval))
         return framed(self._origin[REPORT_FILE].decode(errors="replace")) if REPORT_FILE in self._origin else None
 
     def predict(self, data: Any) -> NDArray[Any]:

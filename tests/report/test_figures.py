@@ -100,12 +100,6 @@ def test_a_box_has_the_range_the_quartiles_and_the_median():
 def test_a_repeat_that_stopped_early_keeps_its_last_score_in_the_mean():
     def run(*scores):
         history = [Generation(best=score, mean=0, size=1, complexity=0) for score in scores]
-        return Run(
-            history_metric="rmse",
-            features=[],
-            search_score=0,
-            whole_table_score=0,
-            history=history,
-        )
+        return Run(history_metric="rmse", features=[], search_score=0, whole_table_score=0, history=history)
 
     assert mean_history([run(4, 2), run(6, 4, 0)])[0].tolist() == [5, 3, 1]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import leanfit
+from leanfit.outputs import REPORT_FILE, job_files
 from leanfit.report.methods import SEARCHES, methods_paragraph
-from leanfit.report.page import render_report
 from leanfit.report.summary import score_text
 from leanfit.spec.catalog import STRATEGIES
 from tests.browser import DESKTOP, fits_a_phone
@@ -14,10 +14,14 @@ from tests.problems import QUICK, findings_of, planted
 HOSTILE = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "</title></svg></main>{{ 7 * 7 }}" + "w" * 90]
 
 
+def report_of(findings):
+    return job_files(findings)[REPORT_FILE].decode()
+
+
 def test_the_first_screen_has_the_columns_the_error_in_the_targets_units_the_baselines_and_the_warning(show):
     table = planted(60, 5, lambda x: x[:, 2])
     findings = findings_of(table, **QUICK)
-    result, answer = findings.result, show(render_report(findings)).locator("#answer")
+    result, answer = findings.result, show(report_of(findings)).locator("#answer")
     box, text = answer.bounding_box(), answer.inner_text()
     assert box["y"] + box["height"] < DESKTOP["height"]
     assert sorted(answer.locator(".chips li").all_inner_texts()) == result.features
@@ -28,7 +32,7 @@ def test_the_first_screen_has_the_columns_the_error_in_the_targets_units_the_bas
 
 
 def test_a_dot_is_drawn_where_its_axis_says(show):
-    page = show(render_report(findings_of(planted(40, 2, lambda x: 3 * x[:, 0]), **QUICK)))
+    page = show(report_of(findings_of(planted(40, 2, lambda x: 3 * x[:, 0]), **QUICK)))
     figure = page.locator("figure", has_text="Predicted against actual")
     centres = """all => all.map(each => {
         const box = each.getBoundingClientRect();
@@ -49,7 +53,7 @@ def test_names_and_labels_stay_text_and_fit_a_phone(show, classes):
     if classes:
         table["y"] = np.array(HOSTILE)[np.digitize(table["y"], [-0.6, 0.6])]
     table.columns = [*HOSTILE[:2], "<b>y</b>", HOSTILE[2]]
-    page = show(render_report(leanfit.run(table, "<b>y</b>", size=3, **QUICK)._origin))
+    page = show(report_of(leanfit.run(table, "<b>y</b>", size=3, **QUICK)._origin))
     assert sorted(page.locator("#effects h3").all_inner_texts()) == sorted(HOSTILE)
     assert sorted(page.locator("#effects .rows > span").all_inner_texts()) == sorted(HOSTILE)
     assert page.title() == "Predicting <b>y</b> · leanfit"
@@ -69,7 +73,7 @@ def test_names_and_labels_stay_text_and_fit_a_phone(show, classes):
     ],
 )
 def test_unusual_jobs_get_a_sound_report(show, rows, columns, slope, keys, expected):
-    html = render_report(findings_of(planted(rows, columns, lambda x: slope * x[:, 0]), **QUICK, **keys))
+    html = report_of(findings_of(planted(rows, columns, lambda x: slope * x[:, 0]), **QUICK, **keys))
     page = show(html)
     assert expected in page.inner_text("main")
     assert not any(word in html for word in ("nan", "inf%", "None"))
@@ -78,7 +82,7 @@ def test_unusual_jobs_get_a_sound_report(show, rows, columns, slope, keys, expec
 
 def test_the_default_strategy_gets_an_honest_front_with_a_band_that_starts_at_guessing(show):
     findings = findings_of(planted(50, 4, lambda x: x[:, 0] + x[:, 1]))
-    front = show(render_report(findings)).locator("figure", has_text="What more columns gain")
+    front = show(report_of(findings)).locator("figure", has_text="What more columns gain")
     tips = front.locator(".area title").all_text_contents()
     assert tips[0] == f"{score_text('rmse', findings.result.baselines.constant.value)} with no column"
     assert tips[-1].endswith('with "x0", "x1"')
@@ -89,7 +93,7 @@ def test_the_default_strategy_gets_an_honest_front_with_a_band_that_starts_at_gu
 def test_the_spec_in_the_report_runs_the_same_job(show):
     table = planted(40, 6, lambda x: x[:, 0] - x[:, 3])
     findings = findings_of(table, seed=5, drop="x1", **QUICK)
-    page = show(render_report(findings))
+    page = show(report_of(findings))
     again = leanfit.run(table, **json.loads(page.inner_text("#methods pre")))
     assert (again.features, again.estimate) == (findings.result.features, findings.result.estimate)
     assert again.provenance.table_hash in page.inner_text("#methods")

@@ -28,10 +28,11 @@ FILES = (MODEL_FILE, HELD_OUT_FILE, REPORT_FILE, RESULT_FILE)
 def job_files(findings: "Findings") -> dict[str, bytes]:
     from leanfit.report.page import render_report  # predicting needs no templates
 
+    predictor = Predictor.of(findings)
     return {
-        MODEL_FILE: dump_model(Predictor.of(findings)),
+        MODEL_FILE: dump_model(predictor),
         HELD_OUT_FILE: b"".join(as_csv(held_out_sheet(findings))),
-        REPORT_FILE: render_report(findings).encode(errors="replace"),
+        REPORT_FILE: render_report(findings, predictor.card.interval).encode(errors="replace"),
         RESULT_FILE: findings.result.model_dump_json(indent=2).encode() + b"\n",
     }
 

@@ -4,7 +4,7 @@ import json
 
 from markupsafe import Markup, escape
 
-from leanfit.prediction.card import card_of
+from leanfit.prediction.intervals import Interval
 from leanfit.report import choice
 from leanfit.report.effects import by_importance, effects
 from leanfit.report.held_out import held_out_figures
@@ -17,12 +17,13 @@ POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-an
 """The Content-Security-Policy to serve a report with. Each report narrows it to the hash of its own style."""
 
 
-def render_report(findings: Findings) -> str:
+def render_report(findings: Findings, interval: Interval | None) -> str:
+    """`interval` is the one that the job's model gives its predictions."""
     result = findings.result
     template = make_environment("leanfit.report").get_template("report.html")
     return template.render(
         result=result,
-        interval=card_of(findings).interval,
+        interval=interval,
         baselines=choice.against_baselines(result),
         choice_figures=[choice.front(result), choice.frequencies(result)],
         honest_front=choice.has_honest_front(result),

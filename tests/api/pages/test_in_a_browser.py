@@ -22,6 +22,7 @@ DROP = """([name, text]) => {
     dataTransfer.items.add(new File([text], name));
     document.querySelector(".drop").dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
+COMPILING = 300_000
 expect.set_options(timeout=60_000)
 
 
@@ -34,7 +35,7 @@ def browser():
 @pytest.fixture
 def page(browser, service, rest):
     with watched_page(browser, str(rest.base_url), base_url=str(rest.base_url)) as page:
-        page.set_default_timeout(240_000)  # the first job compiles its kernels
+        page.set_default_timeout(60_000)
         page.goto(f"/signin?code={new_sign_in_code(service.database)}")
         yield page
 
@@ -80,7 +81,7 @@ def test_a_regression_goes_from_a_dropped_file_to_predictions_and_is_deleted(ser
     expect(page.locator("h1")).to_have_text("The job was cancelled")
     press(page, "Resume")
     with Coordinator(service.database, service.workforce):
-        page.wait_for_selector("#answer")
+        page.wait_for_selector("#answer", timeout=COMPILING)
     expect(page.locator(".chips li")).to_have_text([NAME, "x2"])
     assert fits_a_phone(page)
 
@@ -117,12 +118,12 @@ def test_a_regression_goes_from_a_dropped_file_to_predictions_and_is_deleted(ser
 def test_a_classification_is_read_run_again_listed_and_tried(service, rest, page):
     with Coordinator(service.database, service.workforce):
         first = start(page, "grade", "y")
-        page.wait_for_selector("#answer")
+        page.wait_for_selector("#answer", timeout=COMPILING)
         expect(page.locator(".confusion th[scope=row]")).to_have_text([LABEL, "poor"])
         press(page, "Run again with changes")
         page.get_by_label("Seed").fill("9")
         press(page, "Start")
-        page.wait_for_selector("#answer")
+        page.wait_for_selector("#answer", timeout=COMPILING)
     second, earlier = rest.get("/v1/jobs").json()["items"]
     assert second["spec"] == earlier["spec"] | {"seed": 9}
 
