@@ -11,10 +11,10 @@ import numpy as np
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.stats.estimates import Blocks
 
-PRICE = 0.06
-"""Loss times level to this power is minimised: twice the columns must cut the loss by 4%."""
-DOUBT = 1.5
+DOUBT = 1.2
 """But a level that is more than this many paired standard errors behind the best never wins."""
+CERTAIN = 3.0
+"""A lead of this many standard errors counts in full."""
 SMOOTHING = 0.6
 """How far a level's figure moves towards its neighbours' mean, by one standard error at most."""
 RESAMPLES = 100
@@ -37,6 +37,11 @@ class Choice:
     """For each slot, a procedure that the same rule chose from a resample without that slot's block."""
 
 
+def price_of(classes: int) -> float:
+    """Loss times size to this power is minimised: twice the columns must cut the loss by 5.4% or, for classes, 2.7%."""
+    return 0.04 if classes else 0.08
+
+
 def choose(blocks: Blocks, contest: Contest) -> Choice:
     """The rule's choice, and its bootstrap bias correction (Tsamardinos et al. 2018).
 
@@ -44,27 +49,26 @@ def choose(blocks: Blocks, contest: Contest) -> Choice:
     metric of a set of held-out predictions.
     """
     draws = blocks.draws[:RESAMPLES]
-    chosen = _rule(np.vstack([np.ones(blocks.count), draws]) / blocks.count, contest)
+    chosen = _rule(np.vstack([np.ones(blocks.count), draws]) / blocks.count, contest, price_of(blocks.truth.classes))
     luck = np.random.default_rng(blocks.seed + 3).random(draws.shape)
     out_of_bag = np.where(draws == 0, luck, -1.0).argmax(axis=0)
     return Choice(int(chosen[0]), chosen[1:][out_of_bag][blocks.of_slot])
 
 
-def _rule(shares: Floats, contest: Contest) -> Ints:
+def _rule(shares: Floats, contest: Contest, price: float) -> Ints:
     """The procedure chosen in each resample, given each block's share (resamples, blocks) of it."""
     levels, each = np.unique(contest.levels), np.arange(len(shares))
     by_level = [_level(shares, contest, np.flatnonzero(contest.levels == level)) for level in levels]
     winners, figures = (np.array(field) for field in zip(*by_level, strict=True))  # (levels, resamples)
     losses = contest.losses[winners]
-    # The first levels are too unlike one another to borrow from. The lesser of a level's two steps bounds its
-    # move, which keeps a sharp elbow where it is.
-    steps = _standard_error(shares, np.diff(losses, axis=0))
-    noise = np.minimum(steps[1:-1], steps[2:])
-    figures[2:-1] += SMOOTHING * np.clip((figures[1:-2] + figures[3:]) / 2 - figures[2:-1], -noise, noise)
+    # The first levels are too unlike one another to borrow from. No level is raised past the next, so an elbow stays.
+    own, noise = figures[2:-1], _standard_error(shares, losses[2:-1] - (losses[1:-2] + losses[3:]) / 2)
+    expected = np.minimum((figures[1:-2] + figures[3:]) / 2, np.maximum(own, figures[3:]))
+    own += SMOOTHING * np.clip(expected - own, -noise, noise)
     best = figures.argmin(axis=0)
     near = figures - figures[best, each] <= DOUBT * _standard_error(shares, losses - losses[best, each])
     least = levels[levels > 0].min(initial=np.inf) if levels.any() else 1.0
-    priced = np.maximum(figures, 0.0) * ((np.maximum(levels, least) + least) ** PRICE)[:, None]
+    priced = np.maximum(figures, 0.0) * ((np.maximum(levels, least) + least) ** price)[:, None]
     level = np.where(near, priced, np.inf).argmin(axis=0)
     # Whatever the figures say, never a model that a leaner one beats by a standard error.
     bounds = (losses * shares).sum(axis=2) + _standard_error(shares, losses - losses[level, each])
@@ -74,12 +78,16 @@ def _rule(shares: Floats, contest: Contest) -> Ints:
 
 
 def _level(shares: Floats, contest: Contest, members: Ints) -> tuple[Ints, Floats]:
-    """The level's winner, and its figure: the reference's loss, less any lead over it beyond one standard error."""
+    """The level's winner, and its figure: the reference's loss, less the winner's lead over it.
+
+    One standard error is taken off a lead, unless that is certain.
+    """
     steady = members[contest.steady[members]]
     reference = contest.losses[steady if len(steady) else members].mean(axis=0)
     differences = contest.losses[members] - reference
     leads = differences @ shares.T
-    sure = np.minimum(leads + _standard_error(shares, differences[:, None]), 0.0)
+    errors = _standard_error(shares, differences[:, None])
+    sure = np.minimum(leads + np.clip(CERTAIN * errors + leads, 0.0, errors), 0.0)
     winner = np.where(sure.any(axis=0), sure.argmin(axis=0), leads.argmin(axis=0))
     return members[winner], shares @ reference + sure.min(axis=0)
 

@@ -15,7 +15,7 @@ from leanfit.search.scoring import Scorer
 from leanfit.search.steady_state import Settings, evolve
 from leanfit.search.steps import Steps, ask, side_by_side
 from leanfit.search.strategy import Context
-from leanfit.stats.selection import PRICE
+from leanfit.stats.selection import price_of
 
 SCREENED = 256
 """On a wider table, trees see only this many columns: those that the lasso and the correlations favour."""
@@ -132,6 +132,6 @@ class Climber:
             count = np.count_nonzero(genes != END)
             prefixes = space.repaired(np.where(np.tri(count, dtype=bool), genes[:, :count], END), random)
             losses = (yield from self.scorer.score(self._model.with_masks(space.masks(prefixes)))).loss
-            genes = prefixes[[(losses * np.arange(2, count + 2) ** PRICE).argmin()]]
+            genes = prefixes[[(losses * np.arange(2, count + 2) ** price_of(self._context.problem.classes)).argmin()]]
         mask: Bools = space.masks(genes)[0]
         return mask
