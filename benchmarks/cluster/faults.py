@@ -19,9 +19,7 @@ from leanfit_worker.dispatcher import NO_WORKER
 
 def worker_killed(trial: Trial[Cluster]) -> None:
     worker = _paused_at_work(trial.rig, random.choice(trial.rig.workers))
-    worker.popen.kill()
-    worker.resume()
-    worker.popen.wait()
+    worker.kill()  # its child dies with it, still paused, so it cannot answer at the last moment
     trial.struck()
     trial.back()
     worker.start()
@@ -207,7 +205,9 @@ def _holder(trial: Trial[Cluster]) -> Process:
 
 
 def _wait_until_resent(trial: Trial[Cluster]) -> None:
-    wait_until(lambda: trial.rig.coordinators_said(f"job {trial.job}: batch"))
+    lost = f"job {trial.job}: batch"
+    wait_until(lambda: trial.rig.coordinators_said(lost) or trial.rig.job(trial.job).finished)
+    assert trial.rig.coordinators_said(lost), "No batch was lost."
 
 
 def _wait_until_resumed_from_log(trial: Trial[Cluster]) -> None:

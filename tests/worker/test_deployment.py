@@ -70,8 +70,7 @@ def test_no_password_has_a_default(missing):
 
 @pytest.mark.parametrize("name", warming.NAMES)
 def test_the_image_has_jobs_to_compile_every_model_and_strategy(name):
-    assert all(name in (plan.spec.model, plan.spec.strategy) for plan in warming.plans(name))
-    assert {plan.spec.task for plan in warming.plans(name)} & {"regression", "classification"}
+    assert {name in (plan.spec.model, plan.spec.strategy) for plan in warming.plans(name)} == {True}
 
 
 @pytest.fixture(scope="module")

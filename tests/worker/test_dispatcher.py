@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from leanfit.compiled import compile_clock
 from leanfit.data.folds import Rows
 from leanfit.errors import JobError
 from leanfit.evaluation.answering import answer
@@ -10,6 +11,7 @@ from leanfit.evaluation.requests import Candidates, Score
 from leanfit.models.family import load_family
 from leanfit.spec.schemes import Split
 from leanfit_worker import broker as brokers
+from leanfit_worker import dispatcher as dispatchers
 from leanfit_worker.broker import Broker, Outcome, Reply, session_of
 from leanfit_worker.dispatcher import LOST_PATROLS, MOST_DEATHS, NO_BROKER, NO_WORKER, Dispatcher
 from tests.problems import problem_of
@@ -85,6 +87,24 @@ def test_a_queued_or_slow_batch_is_never_sent_again(broker, hire):
     worker.pulse(worker.take()[0])
     patrol(dispatcher, 3 * LOST_PATROLS)
     assert broker.queued() == {}
+
+
+def test_the_time_that_a_worker_compiles_is_excused(broker, hire, monkeypatch):
+    monkeypatch.setattr(dispatchers, "PULSE_SECONDS", 600)
+    worker, excused = hire(), []
+    dispatcher = sent(broker, request_of(1))
+
+    def compile_first(problem, request):
+        excused.append(dispatcher.excused())
+        monkeypatch.setattr(compile_clock, "_seconds", compile_clock.seconds + 1)
+        worker.slot.tend()
+        patrol(dispatcher, 2)
+        excused.append(dispatcher.excused())
+        return answer(problem, request)
+
+    worker.answer = compile_first
+    drain(dispatcher, worker)
+    assert 0 == excused[0] < excused[1]
 
 
 def test_the_first_answer_wins_and_late_or_duplicate_ones_are_ignored(broker, hire):

@@ -25,6 +25,8 @@ from leanfit.evaluation.pool import usable_cores
 from leanfit_worker.broker import PULSE_SECONDS, SOCKET_SECONDS, TASK, Broker, Outcome, Reply
 from leanfit_worker.slot import Slot
 
+WAITING = "Waiting for the broker at %s: %s"
+
 logger = logging.getLogger("leanfit.worker")
 
 
@@ -61,7 +63,7 @@ class Pulse(threading.Thread):
                     os.kill(os.getpid(), signal.SIGTERM)
             except RedisError as error:
                 if connected is not False:
-                    logger.warning("Waiting for the broker at %s: %s", self._broker.address, error)
+                    logger.warning(WAITING, self._broker.address, error)
                 connected = False
             else:
                 if not connected:
@@ -84,9 +86,11 @@ def run_worker(broker: Broker, concurrency: int | None, on_pulse: Callable[[], N
     `on_pulse` is called whenever the worker has reached the broker.
     """
     broker.check_password()
-    with suppress(RedisError):
+    try:
         if refusal := _refusal(broker):
             raise refusal
+    except RedisError as error:
+        logger.warning(WAITING, broker.address, error)
     name, slots = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}", concurrency or usable_cores()
     slot, pulse = Slot(broker, name, answer), Pulse(broker, name, slots, on_pulse)
     cpu_target.target_context.refresh()  # most of what a first kernel costs to load: paid once, before forking
