@@ -82,3 +82,22 @@ def test_a_subsample_keeps_the_rare_class_and_stays_within_the_training_rows():
     sample = locate(problem, rows.at_most(100))[0]
     assert set(sample) < set(locate(problem, rows)[0])
     assert np.bincount(y[sample]).tolist() == [99, 5]
+
+
+def test_repetitions_differ_though_no_two_groups_have_one_size():
+    units = np.repeat(np.arange(12), np.arange(10, 22))
+    block_of = folds_for("5x3", np.zeros(len(units)), units=units).block_of
+    assert len({row.tobytes() for row in block_of}) == 5
+    assert max(np.ptp(np.bincount(row)) for row in block_of) < 21
+
+
+def test_the_first_third_only_trains_though_a_long_tie_runs_across_its_end():
+    times = np.concatenate([np.arange(4), np.full(16, 4), np.arange(5, 25)])
+    assert folds_for("5-fold", np.zeros(40), times=times).train(0).tolist() == list(range(20))
+
+
+def test_a_sample_can_be_split_though_one_group_dwarfs_the_others():
+    problem = problem_of(np.zeros((1000, 1)), np.zeros(1000), units=np.repeat([0, 1], [999, 1]))
+    sample = locate(problem, Rows(most=10))[0]
+    assert len(sample) <= 12
+    assert make_folds(problem, sample, Split(5)).total == 2

@@ -83,9 +83,11 @@ def make_folds(problem: Problem, rows: Ints, split: Split) -> Folds:
     strata, sizes = _strata(problem, rows, units), np.bincount(units)
     random = np.random.default_rng(split.seed)
     block_of = np.empty((split.repetitions, len(rows)), np.int64)
-    for repetition in block_of:
-        # Dealing in turn, class by class and large units first, evens out both classes and sizes.
-        order = np.lexsort((random.random(count), -sizes, strata))
+    for again, repetition in enumerate(block_of):
+        # Dealing in turn, class by class and large units first, evens out both classes and sizes. Later repetitions
+        # blur the sizes, or groups that all differ in size would be dealt the same way each time.
+        luck = random.random(count)
+        order = np.lexsort((luck, -sizes * (2 - luck if again else 1), strata))
         repetition[:] = (np.argsort(order) % blocks)[units]
     counts = np.concatenate([np.bincount(repetition) for repetition in block_of])
     test_rows = np.argsort(block_of, axis=1, kind="stable").ravel()
@@ -103,11 +105,13 @@ def _strata(problem: Problem, rows: Ints, units: Ints) -> Ints:
 
 def _forward_folds(times: Ints, units: Ints, count: int) -> Folds:
     """Expanding windows. A row is not tested if its unit has already been seen in an earlier window."""
-    ordered = np.sort(times)
+    ordered, distinct = np.sort(times), np.unique(times)
     shares = FIRST_WINDOW + (1 - FIRST_WINDOW) * np.arange(count) / count
     cuts = ordered[(shares * len(times)).astype(np.int64)]
-    later = ordered[ordered > ordered[0]]
-    cuts = np.unique(np.maximum(cuts, later[0])) if len(later) else later
+    # The first window keeps its whole share whatever the ties, and two times so that it can be split again.
+    past_share = np.searchsorted(distinct, ordered[int(FIRST_WINDOW * len(times)) - 1], side="right")
+    first = min(max(past_share, 2), len(distinct) - 1)
+    cuts = np.unique(np.maximum(cuts, distinct[first])) if first else cuts[:0]
     block_of = np.searchsorted(cuts, times, side="right") - 1
     first_seen = np.full(units.max() + 1, len(cuts))
     np.minimum.at(first_seen, units, block_of)
@@ -132,4 +136,7 @@ def _sample(problem: Problem, rows: Ints, most: int) -> Ints:
         random.permutation(members)[: max(len(members) * most // len(rows), 5)]
         for members in (np.flatnonzero(strata == stratum) for stratum in np.unique(strata))
     ]
-    return np.sort(np.concatenate(chosen))
+    sample, units = np.sort(np.concatenate(chosen)), problem.units[rows]
+    if not np.ptp(units[sample]):  # one group dwarfs the others, and folds need two
+        return np.union1d(sample, np.unique(units, return_index=True)[1])
+    return sample
