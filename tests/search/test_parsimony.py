@@ -140,3 +140,9 @@ def test_failed_fits_rank_last_and_nothing_but_failures_is_an_error():
     assert outcome.winner.mask[0]
     with pytest.raises(JobError, match="it broke"):
         searched(lambda each: np.full(len(each), np.inf))
+
+
+def test_rerank_sees_a_loss_that_folds_of_one_row_do_not_show():
+    table = planted(40, 5, lambda x: x[:, 0] - x[:, 3], noise=0.0).assign(y=lambda frame: frame.y > 0)
+    keys = {"strategy": "parsimony", "model": "ridge", "cv": "loo", "outer": "none", "metric": "mcc"}
+    assert {"x0", "x3"} <= set(result_of(table, search={"population": 20, "generations": 15}, **keys).features)

@@ -55,6 +55,8 @@ def _score_chunk(problem: Problem, request: Score, candidates: Candidates, truth
     metric = METRICS[request.metric]
     with np.errstate(all="ignore"):
         pooled, by_fold = metric.evaluate(truth, predictions)
+        if metric.counts_by_class and not request.fold_mean:
+            by_fold = metric.pseudo_values(truth, predictions)
         fold_loss = metric.sign * by_fold
         loss = fold_loss.sum(axis=1) / fold_loss.shape[1] if request.fold_mean else metric.sign * pooled
         failed = ~np.isfinite(loss + predictions.reshape(len(loss), -1).sum(axis=1))
@@ -79,7 +81,7 @@ def _fit(problem: Problem, request: Fit, candidate: Candidates) -> Fits:
     if request.with_importance:
         by_input = model.family.importance(model.arrays)
         if by_input is None:
-            raise JobError(f'The model "{model.family.name}" cannot rank columns.')
+            raise JobError(f'The model "{model.family.name}" cannot rank columns. Choose another model or strategy.')
         source = design.coding.source[candidate.masks[0, design.coding.source]]
         importance = np.bincount(source, by_input[: len(source)], len(problem.x))[None].astype(np.float64)
     predictions = model.predict(problem.x[np.ix_(model.columns, design.test)])

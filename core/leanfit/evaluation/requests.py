@@ -54,7 +54,7 @@ class Scores:
     loss: Floats
     """(candidates,): the metric, negated if higher is better; infinite where a fit failed."""
     fold_loss: Floats
-    """(candidates, folds)"""
+    """(candidates, folds): each fold's own loss or, for a pooled metric that counts by class, its pseudo-value."""
     complexity: Floats
     failure: str = ""
 

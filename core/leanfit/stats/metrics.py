@@ -79,6 +79,22 @@ class Metric:
         pooled = by_fold.reshape(*by_fold.shape[:2], truth.repetitions, -1).sum(axis=3)
         return self.combine(truth, pooled).sum(axis=1) / truth.repetitions, self.combine(truth, by_fold)
 
+    @property
+    def counts_by_class(self) -> bool:
+        """If so, its value in a small fold, which may lack a class, says little about its pooled value."""
+        return self.terms is _confusion
+
+    def pseudo_values(self, truth: Truth, predictions: Floats) -> Floats:
+        """(candidates, folds): each fold's part in the value of its repetition, by the jackknife.
+
+        For a mean over equal folds that is the fold's own value. Unlike that, it also exists for F1 or R² on one row.
+        """
+        sums = np.add.reduceat(self.terms(truth, predictions), truth.starts[:-1], axis=2)
+        sums = sums.reshape(*sums.shape[:2], truth.repetitions, -1)
+        total, folds = sums.sum(axis=3, keepdims=True), sums.shape[3]
+        parts: Floats = folds * self.combine(truth, total) - (folds - 1) * self.combine(truth, total - sums)
+        return parts.reshape(len(predictions), -1)
+
 
 def _mean_of(losses: Callable[[Truth, Floats], Floats]) -> Callable[[Truth, Floats], Floats]:
     def terms(truth: Truth, predictions: Floats) -> Floats:
@@ -146,7 +162,8 @@ def _share(part: Floats, whole: Floats) -> Floats:
 
 def _total(values: Floats) -> Floats:
     """The sum over the first axis, in one order whatever the shape, so that batching changes no bit."""
-    return sum(values[1:], values[0])
+    total: Floats = sum(values[1:], values[0])
+    return total
 
 
 def _mean(_: Truth, sums: Floats) -> Floats:
@@ -247,6 +264,11 @@ METRICS = {
         _confusion, lambda truth, sums: _recall(sums, 1 - truth.positive), True, True, two_classes_only=True
     ),
 }
+
+
+def any_fold_mixed(y: Floats, starts: Ints) -> bool:
+    """Whether some fold holds two classes, given each slot's class and each fold's first slot."""
+    return bool((np.maximum.reduceat(y, starts[:-1]) > np.minimum.reduceat(y, starts[:-1])).any())
 
 
 def applies(metric: Metric, classes: int) -> bool:

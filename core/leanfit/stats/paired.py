@@ -19,15 +19,9 @@ class FoldScores:
 
 
 def fold_scores(metric: Metric, truth: Truth, predictions: Floats) -> FoldScores:
-    """A fold's part is its jackknife pseudo-value.
-
-    For a mean over equal folds that is the fold's own score. Unlike that, it also exists for F1 or R² on one row.
-    """
-    sums = np.add.reduceat(metric.terms(truth, predictions[None])[:, 0], truth.starts[:-1], axis=1)
-    sums = sums.reshape(len(sums), truth.repetitions, -1)
-    total, folds = sums.sum(axis=2, keepdims=True), sums.shape[2]
-    whole = metric.combine(truth, total)
-    return FoldScores(float(whole.mean()), folds * whole - (folds - 1) * metric.combine(truth, total - sums))
+    """A fold's part is its jackknife pseudo-value."""
+    parts = metric.pseudo_values(truth, predictions[None]).reshape(truth.repetitions, -1)
+    return FoldScores(float(metric.evaluate(truth, predictions[None])[0][0]), parts)
 
 
 def paired_p(first: FoldScores, second: FoldScores) -> float:
