@@ -54,3 +54,26 @@ def test_default_folds_are_cut_to_what_the_table_allows():
 def test_metrics_that_need_both_classes_refuse_leave_one_out(metric):
     with pytest.raises(InputError, match="undefined"):
         plan_of(table().assign(y=["a", "b"] * 15), metric=metric, cv="loo", **QUICK)
+
+
+def test_default_folds_leave_room_for_both_classes_where_the_metric_needs_them():
+    frame = planted(12, 6, lambda x: x[:, 4], noise=0.0).assign(y=lambda frame: frame.y > frame.y.median())
+    frame["x4"] += 5 * frame.y
+    result = result_of(frame, metric="roc_auc", size=1, **QUICK)
+    assert (result.stability.frequency, result.estimate.value) == ({"x4": 1.0}, 1.0)
+    lots = frame.sort_values("y").assign(lot=list("pqr") * 4)  # each holds both classes
+    assert plan_of(lots, metric="roc_auc", groups="lot", **QUICK).spec.outer == "3-fold"
+
+
+def test_folds_that_never_hold_both_classes_are_refused_where_the_metric_needs_them():
+    frame = table(12).assign(y=["a", "b"] * 6)
+    with pytest.raises(InputError, match='undefined with "cv" 10-fold'):  # an outer fold leaves 9 rows
+        plan_of(frame, metric="roc_auc", cv="10-fold", **QUICK)
+    with pytest.raises(InputError, match='undefined with "outer" 6-fold'):
+        plan_of(frame.assign(lot=list("pqrstu") * 2), metric="roc_auc", groups="lot", outer="6-fold", **QUICK)
+
+
+def test_repetitions_that_would_fill_the_memory_are_refused():
+    with pytest.raises(InputError, match="Use fewer repetitions") as refusal:
+        plan_of(table(5000), cv="2500x2", **QUICK)
+    assert refusal.value.field == "cv"

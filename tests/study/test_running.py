@@ -7,6 +7,7 @@ from sklearn.linear_model import Ridge
 
 from leanfit.errors import JobError
 from leanfit.models.estimator import Estimator
+from leanfit.search.steady_state import SteadyState
 from tests.problems import QUICK, findings_of, planted, result_of, timeless
 
 STRATEGIES = {
@@ -143,9 +144,10 @@ def test_candidates_that_fail_rank_last_and_are_counted():
     assert result.baselines.all_features is None
 
 
-def test_if_every_candidate_fails_the_job_fails_with_the_cause():
+@pytest.mark.parametrize("keys", [FEW, {"max_size": 1}, {"strategy": "rfe-pca", "search": {"eliminate": False}}])
+def test_if_every_candidate_fails_the_job_fails_with_the_cause(keys):
     with pytest.raises(JobError, match="ArithmeticError: too wide for me"):
-        result_of(planted(30, 6, linear), family=Estimator(Fussy()), **FEW)
+        result_of(planted(30, 6, linear), family=Estimator(Fussy()), **keys)
 
 
 def test_a_time_limit_returns_the_best_so_far_with_its_estimate():
@@ -160,3 +162,53 @@ def test_a_time_limit_returns_the_best_so_far_with_its_estimate():
 def test_a_time_limit_too_short_for_one_generation_says_so():
     with pytest.raises(JobError, match="Nothing finished within the time limit"):
         result_of(planted(30, 6, linear), family=Estimator(Fussy(9, seconds=0.2)), time_limit=0.3, **FEW)
+
+
+def test_a_time_limit_also_returns_the_best_folds_model():
+    search = {"population": 500, "generations": 5000, "final_model": "best-fold"}
+    result = result_of(planted(30, 8, linear), **(QUICK | {"search": search, "time_limit": 1.5, "outer": "none"}))
+    assert {"x3", "x5"} <= set(result.features)
+    assert any("time limit" in note for note in result.notes)
+
+
+def test_autos_repeats_each_report_their_own_search():
+    result = result_of(planted(30, 8, linear), model="ridge", size=2, repeats=3)
+    assert len({run.search_score for run in result.runs}) == 3
+    assert result.search_score in {run.search_score for run in result.runs}
+
+
+def test_many_searches_take_turns_and_give_the_result_of_running_all_at_once(monkeypatch):
+    frame, keys = planted(20, 8, linear), QUICK | {"outer": "loo", "search": {"population": 4, "generations": 1}}
+    at_once, search, under_way = result_of(frame, **keys), SteadyState.search, [0]
+
+    def counted(self, context):
+        under_way.append(under_way[-1] + 1)
+        outcome = yield from search(self, context)
+        under_way.append(under_way[-1] - 1)
+        return outcome
+
+    monkeypatch.setattr(SteadyState, "search", counted)
+    monkeypatch.setattr("leanfit.study.searches.MOST_AT_ONCE", 4)
+    assert timeless(result_of(frame, **keys)) == timeless(at_once)
+    assert max(under_way) == 4
+
+
+def test_a_note_says_when_time_and_groups_leave_few_rows_to_test_on():
+    frame = planted(60, 8, linear).assign(day=np.arange(60.0), lot=[f"lot {row % 3}" for row in range(60)])
+    frame.loc[[10, 20, 30, 40, 55], "lot"] = list("pqrst")
+    assert "Only 4 of the 60 rows" in " ".join(result_of(frame, time="day", groups="lot", **QUICK).notes)
+    assert "Only" not in " ".join(result_of(frame, time="day", groups="none", **QUICK).notes)
+
+
+@every_strategy
+def test_three_seasons_are_enough_for_folds_in_time(keys):
+    frame = planted(39, 8, linear).assign(season=np.arange(39) // 13)
+    findings = findings_of(frame, time="season", **(keys | {"model": "ridge"}))
+    assert findings.held_out.rows.tolist() == list(range(26, 39))
+    assert {"x3", "x5"} <= set(findings.result.features)
+
+
+def test_the_units_of_a_target_do_not_change_the_fit_of_its_logarithm():
+    frame = planted(30, 8, linear).assign(y=lambda frame: np.exp(frame.y / 3))
+    plain, huge = (result_of(frame.assign(y=frame.y * unit), transform="log", **QUICK) for unit in (1, 1e50))
+    assert huge.scores["r2"].value == pytest.approx(plain.scores["r2"].value)

@@ -82,7 +82,7 @@ class TargetCoding:
 
     def restore(self, coded: Floats) -> Floats:
         values = coded * self.scale + self.mean
-        return np.exp(np.minimum(values, 100.0)) if self.log else values
+        return np.exp(np.minimum(values, self.mean + 100.0)) if self.log else values
 
 
 def learn_coding(x: Floats, categorical: Bools) -> Coding:

@@ -64,7 +64,8 @@ class Blend(Family):
         if mean.shape[1] == 1:
             return mean
         odds: Floats = (mean / mean.max(axis=1, keepdims=True)) ** arrays["sharpness"]
-        return odds / odds.sum(axis=1, keepdims=True)
+        sharpened: Floats = odds / odds.sum(axis=1, keepdims=True)
+        return sharpened
 
     def complexity(self, arrays: Arrays) -> float:
         """Members."""

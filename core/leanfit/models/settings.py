@@ -38,7 +38,7 @@ class Setting:
         if not isinstance(value, int | float) or not low <= value <= min(high, 1e300) or (self.integer and value % 1):
             kind = "a whole number" if self.integer else "a number"
             span = f"of {low:g} or more" if high == math.inf else f"from {low:g} to {high:g}"
-            raise InputError(f'"{field}" cannot be {value!r}: it should be {kind} {span}.', field)
+            raise InputError(f'"{field}" cannot be {value!r:.60}: it should be {kind} {span}.', field)
         return float(value)
 
     def decode(self, value: float) -> JsonValue:

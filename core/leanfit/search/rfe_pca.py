@@ -21,7 +21,7 @@ from leanfit.result import Components, Generation
 from leanfit.search.elimination import Elimination, Stage
 from leanfit.search.grid import Grid
 from leanfit.search.space import ROUNDING
-from leanfit.search.steps import Steps, TimeUp
+from leanfit.search.steps import Steps, TimeUp, ask
 from leanfit.search.strategy import Context, Outcome, Pick, SearchSettings, Strategy
 from leanfit.spec.job import JobSpec
 from leanfit.stats.components import principal_axes, suitability
@@ -90,6 +90,7 @@ class RfePca(Strategy):
             if pick.loss < np.inf:
                 front.setdefault(_size(pick), pick)
         if not front:
+            yield from ask(context.fit(stages[-1].pick, with_models=True))  # if this fails too, it gives the cause
             raise JobError(f'The model "{context.family.name}" gave no finite predictions. Try other settings.')
         ranked = list(front.values())
         grid, winner = Grid(context, _points(context, settings, ranked)), ranked[0]

@@ -13,6 +13,12 @@ from leanfit.search.strategy import Context, Pick
 from leanfit.stats.metrics import METRICS
 
 
+def _keys(candidates: Candidates) -> list[bytes]:
+    packed = np.hstack([np.packbits(candidates.masks, axis=1), candidates.settings.copy().view(np.uint8)])
+    keys: list[bytes] = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}").ravel().tolist()
+    return keys
+
+
 class Scorer:
     """For candidates of one family and number of components, on the context's rows and inner folds."""
 
@@ -34,9 +40,7 @@ class Scorer:
         return int(np.isinf(self._table[: self.evaluations, :1]).sum())
 
     def score(self, candidates: Candidates) -> Steps[Scores]:
-        context = self._context
-        packed = np.hstack([np.packbits(candidates.masks, axis=1), candidates.settings.copy().view(np.uint8)])
-        keys: list[bytes] = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}").ravel().tolist()
+        context, keys = self._context, _keys(candidates)
         if new := {key: position for position, key in enumerate(keys) if key not in self._index}:
             fresh = candidates[np.fromiter(new.values(), np.int64)]
             scores = yield Score(context.rows, fresh, context.split, context.metric, context.seed, self._fold_mean)
@@ -78,7 +82,7 @@ class Scorer:
                 self._best_loss[sizes[better]] = scores.loss[better]
                 self._best[int(sizes[better])] = Pick(fresh[[better]], float(scores.loss[better]))
 
-    def best_fold(self, pick: Pick) -> Steps[Pick]:
-        """The pick, marked to ship the model of the fold in which it did best."""
-        scores = yield from self.score(pick.candidate)
-        return replace(pick, fold=int(scores.fold_loss[0].argmin()))
+    def best_fold(self, pick: Pick) -> Pick:
+        """A pick that has been scored, marked to ship the model of the fold in which it did best."""
+        [key] = _keys(pick.candidate)
+        return replace(pick, fold=int(self._table[self._index[key], 2:].argmin()))

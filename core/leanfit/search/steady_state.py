@@ -114,7 +114,7 @@ class SteadyState(Strategy):
         population = model.with_masks(space.masks(evolution.population))
         winner = Pick(population[:1], float(evolution.losses[0]))
         if settings.final_model == "best-fold":
-            winner = yield from scorer.best_fold(winner)
+            winner = scorer.best_fold(winner)
         return Outcome(
             winner,
             scorer.front(),

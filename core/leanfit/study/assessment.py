@@ -58,6 +58,8 @@ def assess(plan: Plan, whole: Searched, folds: Sequence[Searched]) -> Steps[Asse
     }
     offered = {rung: each for rung, each in tested.items() if rung.level != BASELINE}
     if guesses is None or not any(each.found.pick.mask.any() for each in offered.values()):
+        found = next(found for found in ladders[0].values() if found.pick.mask.any())
+        yield from ask(found.context.fit(found.pick, with_models=True))  # if this fails too, it gives the cause
         raise JobError("The chosen model could not be fitted in every outer fold. Try another model or other settings.")
     shipped, front = _choose(plan, blocks, offered), []
     if whole.ladder:

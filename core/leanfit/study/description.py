@@ -27,7 +27,7 @@ from leanfit.result import (
 from leanfit.search.strategy import Pick
 from leanfit.spec.job import NONE
 from leanfit.stats.estimates import estimate, verdict
-from leanfit.stats.metrics import METRICS, Truth, applies
+from leanfit.stats.metrics import METRICS, Truth, any_fold_mixed, applies
 from leanfit.stats.stability import stability_index
 from leanfit.study.assessment import Assessment
 from leanfit.study.columns import Examination
@@ -35,6 +35,8 @@ from leanfit.study.plan import Plan
 from leanfit.study.searches import Found, Searched
 
 LIBRARIES = ("numpy", "numba", "scipy")
+FEW_TESTED = 1 / 3
+"""Half of the share of the rows that folds in time usually test."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,9 +138,7 @@ def _estimate(plan: Plan, assessment: Assessment, predictions: Floats, metric: s
 
 def _scores(plan: Plan, assessment: Assessment) -> dict[str, Estimate]:
     truth = assessment.blocks.truth
-    mixed_folds = (
-        np.maximum.reduceat(truth.y, truth.starts[:-1]) > np.minimum.reduceat(truth.y, truth.starts[:-1])
-    ).any()
+    mixed_folds = any_fold_mixed(truth.y, truth.starts)
     return {
         name: _estimate(plan, assessment, assessment.shipped.predictions, name, bool(assessment.front))
         for name, metric in METRICS.items()
@@ -217,6 +217,12 @@ def _notes(plan: Plan, evidence: Evidence, failures: int) -> list[str]:
     notes = []
     if evidence.cut_short:
         notes.append("The time limit ended the search early, in the outer folds too; this is the best found so far.")
+    rows = len(plan.problem.y)
+    if evidence.assessment and (tested := len(evidence.assessment.held_out.rows)) < FEW_TESTED * rows:
+        notes.append(
+            f"Only {tested:,} of the {rows:,} rows could be tested on: a row must come after the training rows in "
+            "time, and be of a group that they do not hold."
+        )
     if failures:
         notes.append(f"{failures:,} of the candidates could not be fitted, and were ranked last.")
     if evidence.model.projection:

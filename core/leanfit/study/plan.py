@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from leanfit.arrays import Ints
 from leanfit.data.dataset import build_dataset
 from leanfit.data.folds import Rows, locate, make_folds
 from leanfit.data.problem import Dataset, Problem
@@ -16,10 +17,12 @@ from leanfit.search.strategy import Strategy, load_strategy
 from leanfit.spec.job import NONE, JobSpec, MetricName
 from leanfit.spec.schemes import LEAVE_ONE_OUT, MOST_FOLDS, Split
 from leanfit.spec.validation import validated
-from leanfit.stats.metrics import METRICS, applies
+from leanfit.stats.metrics import METRICS, any_fold_mixed, applies
 
 MOST_SEARCHES = 5000
 """Outer folds times repeats."""
+MOST_SLOTS = 10_000_000
+"""Rows times the repetitions of a scheme."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +52,11 @@ def plan_job(table: Table, spec: JobSpec, family: Family | None = None) -> Plan:
     search = validated(strategy.settings, spec.search, "search.").model_dump(mode="json")
     given = dataset.spec.model_copy(update={"search": search, "model": family.name if family else spec.model})
     spec = strategy.complete(given, dataset)
-    default_outer = _default_outer(problem)
-    spec = spec.filled(metric="accuracy" if problem.classes else "rmse", outer=default_outer)
+    spec = spec.filled(metric="accuracy" if problem.classes else "rmse")
+    default_outer = _fitting("5-fold" if len(problem.y) <= 20_000 else "3-fold", spec, problem)
+    spec = spec.filled(outer=default_outer)
     if given.cv is None:
-        spec = spec.model_copy(update={"cv": _fitting(str(spec.cv), problem)})
+        spec = spec.model_copy(update={"cv": _fitting(str(spec.cv), spec, problem)})
     family = family or load_family(spec.model or "ridge")  # a strategy that picks its own families may name none
     _check_family(family, spec, problem)
     _check_metric(spec, problem)
@@ -71,15 +75,13 @@ def _units(problem: Problem) -> int:
     return int(problem.units.max()) + 1
 
 
-def _default_outer(problem: Problem) -> str:
-    return _fitting("5-fold" if len(problem.y) <= 20_000 else "3-fold", problem)
-
-
-def _fitting(scheme: str, problem: Problem) -> str:
+def _fitting(scheme: str, spec: JobSpec, problem: Problem) -> str:
     """A default scheme, cut down to what the table allows."""
-    split = Split.parse(scheme)
+    split, most = Split.parse(scheme), _units(problem)
+    if METRICS[str(spec.metric)].needs_both_classes and len(np.unique(problem.y * most + problem.units)) == most:
+        most //= 3  # each unit is of one class, so a fold needs two, also inside an outer fold
     repetitions = 1 if problem.times is not None else split.repetitions
-    return str(Split(max(min(split.folds, _units(problem)), 2), repetitions))
+    return str(Split(max(min(split.folds, most), 2), repetitions))
 
 
 def _check_family(family: Family, spec: JobSpec, problem: Problem) -> None:
@@ -111,8 +113,23 @@ def _check_scheme(key: str, spec: JobSpec, problem: Problem) -> None:
         raise InputError(f"{named} needs {split.folds} {noun}, and the table has {units}. Use fewer folds.", key)
     if split.folds == LEAVE_ONE_OUT and units > MOST_FOLDS:
         raise LimitError(f"{named} would make {units:,} folds, and the limit is {MOST_FOLDS:,}. Use K-fold.", key)
-    if METRICS[str(spec.metric)].needs_both_classes and split.folds in (LEAVE_ONE_OUT, len(problem.y)):
-        raise InputError(f'The metric "{spec.metric}" is undefined with {named}. Use fewer folds.', key)
+    if split.repetitions > 1 and split.repetitions * len(problem.y) > MOST_SLOTS:
+        raise LimitError(f"{named} would hold out over {MOST_SLOTS:,} rows in all. Use fewer repetitions.", key)
+    _check_both_classes(key, spec, problem, np.arange(len(problem.y)))
+
+
+def _check_both_classes(key: str, spec: JobSpec, problem: Problem, rows: Ints) -> None:
+    """With one class in each fold, such a metric gives every model the same score."""
+    split, y = Split.parse(getattr(spec, key), spec.seed), problem.y[rows]
+    if not (METRICS[str(spec.metric)].needs_both_classes and np.ptp(y)):
+        return
+    folds = make_folds(problem, rows, split)
+    if split.folds == LEAVE_ONE_OUT or not any_fold_mixed(y[folds.test_rows], folds.test_starts):
+        raise InputError(
+            f'The metric "{spec.metric}" is undefined with "{key}" {split}, as a fold needs both classes. '
+            "Use fewer folds, or another metric.",
+            key,
+        )
 
 
 def _check_nesting(spec: JobSpec, problem: Problem, outer: Split | None) -> None:
@@ -125,4 +142,7 @@ def _check_nesting(spec: JobSpec, problem: Problem, outer: Split | None) -> None
                 f'"outer" and "repeats" make {searches:,} searches, and the limit is {MOST_SEARCHES:,}.', "outer"
             )
         rows = rows.within(outer, 0)
-    make_folds(problem, locate(problem, rows)[0], Split.parse(str(spec.cv)))
+    train = locate(problem, rows)[0]
+    make_folds(problem, train, Split.parse(str(spec.cv)))
+    if problem.times is None:
+        _check_both_classes("cv", spec, problem, train)

@@ -42,23 +42,20 @@ def _study(plan: Plan, tracker: Tracker, scheduler: Scheduler) -> Steps[Findings
         raise tracker.nothing_finished() from None
     shipped = assessment.shipped.found if assessment else whole.winner
     front = [pick for outcome in whole.outcomes for pick in outcome.front]
+    runs = whole.runs(shipped)
+    best = next(repeat for repeat, found in enumerate(runs) if found.pick is shipped.pick)
     if assessment and assessment.front:
-        unscored = [shipped, *(point.found for point in assessment.front if plan.spec.outer == NONE)]
-        shipped, *points = yield from side_by_side([_scored(plan, found) for found in unscored])
-        front = [point.pick for point in points]
-    # A strategy with a ladder has no winner of its own in each repeat; its runs describe what ships.
-    runs = [shipped] * plan.spec.repeats if whole.ladder else whole.winners
-    distinct = {id(found.pick): found for found in (*runs, shipped)}
-    answers = yield from side_by_side(
-        [ask(found.context.fit(found.pick, found is shipped)) for found in distinct.values()]
-    )
-    fits = dict(zip(distinct, answers, strict=True))
-    final = fits[id(shipped.pick)]
+        unscored = [*runs, *(point.found for point in assessment.front if plan.spec.outer == NONE)]
+        scored = yield from side_by_side([_scored(plan, found) for found in unscored])
+        runs, front = scored[: len(runs)], [point.pick for point in scored[len(runs) :]]
+    shipped = runs[best]
+    fits = yield from side_by_side([ask(found.context.fit(found.pick, found is shipped)) for found in runs])
+    final = fits[best]
     if not abs(final.predictions).max() < float("inf"):
         raise JobError("The chosen model gave no finite predictions when fitted to all rows. Try other settings.")
     frequency = assessment.shipped.choices.mean(axis=0) if assessment else None
     examination = yield from examine(plan, shipped, final.models[0], frequency)
-    fitted_runs = [(found, fits[id(found.pick)].predictions[0]) for found in runs]
+    fitted_runs = [(found, fit.predictions[0]) for found, fit in zip(runs, fits, strict=True)]
     evidence = Evidence(searches, assessment, shipped, front, final.models[0], fitted_runs, examination, cut_short)
     result = describe(plan, evidence, tracker.seconds)
     held_out = assessment.held_out if assessment else None
