@@ -91,6 +91,20 @@ def test_columns_that_go_together_are_chosen_all_or_none(frame):
     assert all(("x0" in point.features) == ("x3" in point.features) for point in result.front)
 
 
+def test_sets_whose_total_is_between_two_levels_are_found():
+    frame = planted(40, 20, lambda x: x[:, 8] + x[:, 17], noise=0.1)
+    result = result_of(frame, together=[[f"x{i}..x{i + 4}"] for i in range(0, 20, 5)], model="ridge")
+    assert result.features == [f"x{i}" for i in (*range(5, 10), *range(15, 20))]
+
+
+@pytest.mark.parametrize("free", ["x0", "x0..x11"])
+def test_free_columns_are_not_confused_with_guessing(frame, free):
+    result = result_of(frame, costs={free: 0}, model="ridge")
+    assert {"x3", "x5", "x7"} <= set(result.features)
+    assert len(result.features) <= 4
+    assert (result.front[0].size, result.front[1].size, result.front[1].cost) == (0, 1, 0)
+
+
 def test_one_row_far_outside_does_not_wreck_the_choice(frame):
     wild = frame.copy()
     wild.loc[0, "x3"] = 1e4

@@ -1,6 +1,6 @@
 """From held-out predictions to a value with an interval, and a verdict. docs/estimate.md gives the reasoning."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -85,7 +85,7 @@ def _ends_for_classes(metric: Metric, blocks: Blocks, resampled: Floats, value: 
 
     That is how Clopper and Pearson's interval arises, and it keeps a run of no mistakes from looking certain.
     """
-    truth = blocks.truth
+    truth = replace(blocks.truth, rebalance=0.0)  # so that the imagined rows are called as they are meant
     balanced = (truth.actual / np.maximum(truth.actual @ truth.weights, 1e-300)[:, None]).sum(axis=0) / truth.classes
     weights = np.random.default_rng(blocks.seed + 2).exponential(size=RESAMPLES)
     ends = []

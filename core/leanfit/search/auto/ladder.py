@@ -1,6 +1,6 @@
 """The levels at which `auto` puts models forward: numbers of columns or, where columns have costs, budgets.
 
-A level's models depend only on the levels below it, so `size`, `max_size` and `budget` reproduce a point of the front.
+A level's models depend only on the levels below it, so `size` reproduces a point of the front.
 """
 
 from dataclasses import dataclass
@@ -33,23 +33,24 @@ def levels(space: SubsetSpace, spec: JobSpec, pool: Ints, rows: int) -> list[Lev
     most = limits.most if spec.size or spec.max_size else min(limits.most, usual)
     smallest = int(limits.sizes[limits.fallback].sum())
     most = max(most, smallest)
-    if spec.costs:
-        wanted = [(budget, limits.least, most, budget) for budget in _budgets(space, spec.budget)]
+    paid = limits.costs[limits.costs > 0]
+    if spec.costs and len(paid):
+        free = float(paid.min()) / 2  # the level of columns that cost nothing, which must stand above guessing's
+        wanted = [(budget or free, limits.least, most, budget) for budget in _budgets(space, spec.budget, paid.min())]
     else:
-        most = most if spec.budget is None else min(most, int(spec.budget))
+        most = most if spec.budget is None or spec.costs else min(most, int(spec.budget))
         sizes = sorted({size for size in (*SIZES, smallest, most) if size <= most})
-        wanted = [(size, size, size, limits.budget) for size in sizes]
+        # Sets of columns cannot make every size, so with them a level is an upper bound.
+        exact = sizes if limits.sizes.max() == 1 else [spec.size]
+        wanted = [(size, size if size in exact else 1, size, limits.budget) for size in sizes]
     spaces = [(value, space.narrowed(least, size, budget, pool)) for value, least, size, budget in wanted]
     return [Level(value, each, each.limits.least >= limits.least) for value, each in spaces if each]
 
 
-def _budgets(space: SubsetSpace, budget: float | None) -> list[float]:
-    """Round figures from the cheapest choice to the dearest, the same whatever the job's own budget."""
+def _budgets(space: SubsetSpace, budget: float | None, unit: float) -> list[float]:
+    """Multiples of `unit` from the cheapest choice to the dearest, the same whatever the job's own budget."""
     limits = space.limits
-    total, paid = float(limits.costs.sum()), limits.costs[limits.costs > 0]
-    least = float(limits.costs[limits.fallback].sum())
-    budgets = {least, total}
-    if len(paid):
-        steps = np.geomspace(max(least, paid.min()), total, MOST_BUDGETS)[:-1] / paid.min()
-        budgets |= {float(f"{step:.0f}") * float(paid.min()) for step in steps}
+    least, total = float(limits.costs[limits.fallback].sum()), float(limits.costs.sum())
+    steps = np.geomspace(max(least, unit), total, MOST_BUDGETS)[:-1]
+    budgets = {least, total, *((steps / unit).round() * unit).tolist()}
     return sorted(budgets if budget is None else {each for each in budgets if each < budget} | {budget})
