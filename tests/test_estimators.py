@@ -65,7 +65,8 @@ def test_scikit_learns_checks_of_names_and_output_pass(check):
 
 def test_every_spec_key_that_applies_is_a_parameter():
     parameters = {*LeanRegressor().get_params(), *LeanClassifier().get_params()}
-    assert set(JobSpec.model_fields) - parameters == {"target", "task", "weights", "transform", "sheet", "header"}
+    for_files = {"sheet", "header", "encoding"}
+    assert set(JobSpec.model_fields) - parameters == {"target", "task", "weights", "transform", *for_files}
     assert parameters - set(JobSpec.model_fields) == {"target_transform", "workers"}
 
 

@@ -28,7 +28,7 @@ def command(
     """Write CSV to stdout: row, prediction, a 90% interval or each class's probability, and the columns in which
     the row is outside what the model has seen.
 
-    DATA is read as the training file was, unless --sheet, --header or --missing say otherwise.
+    DATA is read as the training file was, unless --sheet, --header, --encoding or --missing say otherwise.
     """
     from leanfit.report.summary import interval_sentence
 

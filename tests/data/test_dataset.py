@@ -281,3 +281,31 @@ def test_a_stray_word_blocks_the_job_only_if_its_column_is_used(frame):
 def test_a_job_that_cannot_run_is_refused_with_the_cause(frame, columns, keys, message):
     with pytest.raises(InputError, match=message):
         build(frame.assign(**columns), **keys)
+
+
+def test_subtotals_between_the_rows_are_named_and_a_grade_called_average_is_not(frame):
+    samples = ["Subtotal" if row % 20 == 10 else f"S{row}" for row in range(ROWS)]
+    assert noted(build(frame.assign(a=samples)), 'Row 11 has "Subtotal" in "a", like 2 more')
+    assert build(frame.assign(a=np.resize(["poor", "average", "good", "best"], ROWS))).notes == ()
+
+
+def test_groups_written_only_on_their_first_row_are_refused(frame):
+    with pytest.raises(InputError, match="fill it down"):
+        build(frame.assign(batch=[None if row % 5 else f"B{row}" for row in range(ROWS)]), groups="batch")
+
+
+def test_columns_without_a_cost_are_named(frame):
+    assert noted(build(frame, costs={"a": 5, "b": 0}), 'No cost is given for "c", "d"')
+    assert build(frame, costs={"a..d": 5}).notes == ()
+
+
+@pytest.mark.parametrize(("unit", "word"), [(1e200, "large"), (1e-200, "small")])
+def test_a_target_whose_errors_cannot_be_squared_is_refused(frame, unit, word):
+    with pytest.raises(InputError, match=f"too {word}"):
+        build(frame.assign(y=frame["y"] * unit))
+
+
+def test_thousands_points_that_pass_for_decimals_get_a_note(frame, random):
+    rates = random.integers(100, 1500, ROWS)
+    assert noted(build(frame.assign(a=[f"{rate:,}".replace(",", ".") for rate in rates])), '"a"', "thousands")
+    assert build(frame.assign(a=rates, b=(rates / 7).round(3))).notes == ()

@@ -16,7 +16,7 @@ from leanfit.data.roles import Roles, choose_features, link_sets, resolve_roles
 from leanfit.data.table import Column, Table
 from leanfit.data.target import Target, as_numbers, make_target
 from leanfit.data.units import make_units
-from leanfit.errors import InputError
+from leanfit.errors import InputError, listing
 from leanfit.spec.job import NONE, JobSpec
 
 FEWEST_ROWS = 5
@@ -57,7 +57,8 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
         log=log,
     )
     rows = table.rows[used]
-    notes = [*table.notes, *row_notes, *design_notes, *feature_notes, *unit_notes]
+    notes = [*table.notes, *suspicions.note_misreadings(table), *row_notes, *design_notes, *feature_notes]
+    notes += [*unit_notes, *_note_unpriced(features, roles)]
     notes += suspicions.note_imputed(x, features)
     notes += [] if NO_CODES in spec.missing else suspicions.note_missing_codes(features)
     notes += (
@@ -168,6 +169,11 @@ def _evident_design(columns: list[Column], target: Target, spec: JobSpec) -> tup
             ]
         return {}, [f'Rows close in "{column.name}" have similar targets. To test on later rows only, pass --time.']
     return {}, []
+
+
+def _note_unpriced(features: list[Column], roles: Roles) -> list[str]:
+    unpriced = [column.name for column in features if column.name not in roles.costs]
+    return [f"No cost is given for {listing(unpriced, 5)}, so each costs 1."] if roles.costs and unpriced else []
 
 
 def _keep_and_together(features: list[Column], roles: Roles) -> tuple[Bools, Ints]:

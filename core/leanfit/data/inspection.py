@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from leanfit.arrays import Floats
 from leanfit.data.reading.dates import DAY
 from leanfit.data.roles import why_unusable
-from leanfit.data.suspicions import note_missing_codes
+from leanfit.data.suspicions import note_misreadings, note_missing_codes
 from leanfit.data.table import Column, Kind, Table
 
 _SHOWN_LEVELS = 4
@@ -42,7 +42,7 @@ def inspect_table(table: Table) -> Inspection:
     return Inspection(
         rows=len(table.rows),
         columns=[_summarise(column) for column in table.columns],
-        notes=[*table.notes, *note_missing_codes(table.columns)],
+        notes=[*table.notes, *note_misreadings(table), *note_missing_codes(table.columns)],
     )
 
 

@@ -6,14 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from leanfit.arrays import Floats, Ints
+from leanfit.data.reading.footer import TOTAL
 from leanfit.data.reading.labels import text_of
-from leanfit.data.table import Column
+from leanfit.data.table import Column, Table
 from leanfit.data.target import Target
 from leanfit.errors import listing
 
 RARE = 5
 _NINES = re.compile(r"-9+(?:\.9+)?|99+(?:\.9+)?|-?(?:777+|888+|99+[78])")
 _FEW_ROWS = 5
+_MOST_ROW_LABELS = 10_000
 
 
 def ranks(values: Floats) -> Floats:
@@ -66,6 +68,48 @@ def note_missing_codes(columns: Sequence[Column]) -> list[str]:
         f"If it means that there is no value, pass --missing {text_of(code)}."
         for code, names in list(coded.items())[:3]
     ]
+
+
+def note_misreadings(table: Table) -> list[str]:
+    """What the reader may have taken too literally."""
+    return [*_note_summary_rows(table), *_note_thousands(table)]
+
+
+def _note_thousands(table: Table) -> list[str]:
+    names = [column.name for column in table.columns if column.kind == "number" and _lost_thousands(column.values)]
+    if not names:
+        return []
+    return [
+        f"In {listing(names, 5)}, large whole numbers stand beside small ones with three decimals. "
+        "If 1.234 or 1,234 there means 1234, save the file without thousands separators."
+    ]
+
+
+def _lost_thousands(values: Floats) -> bool:
+    """Whether 955 and 1046 may have been read as 955 and 1.046."""
+    if not 100 <= np.fmax.reduce(values) < 1000:
+        return False
+    fractions = values[values % 1 > 0]
+    if len(fractions) < 2 or fractions.min() < 1 or fractions.max() >= 100:
+        return False
+    return np.array_equal(fractions.round(3), fractions) and not np.array_equal(fractions.round(2), fractions)
+
+
+def _note_summary_rows(table: Table) -> list[str]:
+    """Subtotals and means between the rows of data, which the reader cannot be sure enough of to skip."""
+    for column in [column for column in table.columns[:3] if len(column.levels) <= _MOST_ROW_LABELS]:
+        # "average" may be a grade, beside "good" and "poor".
+        codes = [
+            code
+            for code, label in enumerate(map(str, column.levels))
+            if TOTAL.fullmatch(label) and not (column.kind == "category" and label.casefold() == "average")
+        ]
+        rows = table.rows[np.isin(column.values, codes)]
+        if 0 < 3 * len(rows) < len(table.rows):
+            more = f", like {len(rows) - 1:,} more" if len(rows) > 1 else ""
+            label = column.levels[int(column.values[table.rows == rows[0]][0])]
+            return [f'Row {rows[0]} has "{label}" in "{column.name}"{more}. Delete rows that only sum up others.']
+    return []
 
 
 def note_imputed(x: Floats, columns: Sequence[Column]) -> list[str]:

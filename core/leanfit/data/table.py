@@ -24,6 +24,7 @@ class Column:
 
     `spellings` gives a numeric target's distinct values, in rising order, as its user wrote them.
     `fault` says why the column cannot be used as it stands; the cells at fault are NaN.
+    `numbered` says that the source has no header, so that `name` is only the column's place, from 1.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Column:
     levels: tuple[Label, ...] = ()
     spellings: tuple[Label, ...] = ()
     fault: str | None = None
+    numbered: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,8 @@ from leanfit.errors import InputError, unknown
 from leanfit.spec.job import JobSpec, Task
 
 MOST_CLASSES = 200
+LARGEST = 1e75
+"""An interval squares the squared errors, which overflows past this and underflows below its inverse."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +74,12 @@ def _regression(column: Column, used: Floats, spec: JobSpec) -> Target:
             f'"positive" names a class, but "{column.name}" is taken as a number. '
             "Leave it out, or use --task classification.",
             "positive",
+        )
+    if not 1 / LARGEST <= (size := np.abs(y).max()) <= LARGEST:
+        raise InputError(
+            f'The target "{column.name}" reaches {size:g}, too {"large" if size > 1 else "small"} to compute with. '
+            "Give it in other units, or name that value in --missing.",
+            "target",
         )
     if spec.transform == "log" and y.min() <= 0:
         raise InputError(

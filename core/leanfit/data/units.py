@@ -36,6 +36,12 @@ def _group_codes(groups: Column) -> tuple[Ints, list[str]]:
             "groups",
         )
     blank = np.isnan(groups.values)
+    if blank.any() and len(distinct) == len(codes):
+        raise InputError(
+            f'No two rows share a value of "{groups.name}", and {blank.sum():,} have none. '
+            "If it is written only on each group's first row, fill it down.",
+            "groups",
+        )
     codes[blank] = np.sort(codes[blank])
     note = f'"{groups.name}" is missing in {blank.sum():,} of the rows; each of those is a group of its own.'
     return codes, [note] if blank.any() else []

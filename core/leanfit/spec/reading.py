@@ -15,5 +15,8 @@ class ReadOptions(BaseModel):
         le=1_000_000,
         description="The line of the file that holds the column names, from 1; 0 if none does.",
     )
+    encoding: str | None = Field(
+        None, description="The code page of a text file that is not Unicode, such as cp1251; by default cp1252."
+    )
     missing: tuple[str, ...] = Field((), description="More spellings of a missing cell, such as -200.")
     categorical: tuple[str, ...] = Field((), description="Columns to read as categories, whatever they hold.")

@@ -165,3 +165,7 @@ def test_a_new_file_with_numbers_for_names_may_or_may_not_have_a_header(text, na
 def test_a_new_file_of_one_column_is_not_split_at_its_spaces():
     known = Column("steel grade", "category", NONE, ("S 235", "S 355"))
     assert read_table(b"steel grade\nS 355\nS 235\n", like=[known]).columns[0].values.tolist() == [1, 0]
+
+
+def test_numbers_with_an_uncertainty_are_a_fault_not_free_text():
+    assert 'an uncertainty, such as "0.5 ± 0.2"' in read([f"{row}.5 ± 0.2" for row in range(20)]).fault

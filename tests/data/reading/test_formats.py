@@ -3,6 +3,7 @@ import io
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -87,6 +88,24 @@ def test_the_first_sheet_with_a_table_is_read_unless_another_is_named():
 def test_a_sheet_may_mix_numbers_text_numbers_and_errors():
     table = read_table(workbook(Data=[["a", "b"], [1.234, 1], ["2,5", 4], ["#DIV/0!", 2], [" 7 ", 9]]))
     np.testing.assert_array_equal(table.column("a").values, [1.234, 2.5, np.nan, 7])
+
+
+def test_an_old_binary_workbook_is_read_past_its_empty_sheet_and_title():
+    days = pd.date_range("2024-01-25", periods=6)
+    temperatures = [20.5, 19.5, 18.5, 17.5, None, 15.5]
+    saved = pd.DataFrame({"day": days, "batch": list("AAABBB"), "temp °C": temperatures, "y": np.arange(6) ** 2 / 4})
+    assert read_table(Path(__file__).with_name("synthetic.xls")).digest == read_table(saved).digest
+
+
+def test_a_cell_merged_over_rows_counts_for_each():
+    rows = [["temp", "y"], [180, 1.5], [None, 2.5], [None, 0.5], [220, 4.5], [None, 3.5], [None, 7.5]]
+    book = openpyxl.load_workbook(io.BytesIO(workbook(Data=rows)))
+    for cells in ("A2:A4", "A5:A6"):
+        book["Data"].merge_cells(cells)
+    book.save(stream := io.BytesIO())
+    table = read_table(stream.getvalue())
+    np.testing.assert_array_equal(table.column("temp").values, [180, 180, 180, 220, 220, np.nan])
+    assert "merged" in table.notes[0]
 
 
 ARFF = """% A comment, with 'a quote

@@ -69,6 +69,7 @@ CHANGES = {
     "title": ("name,", "A title\n\nname,", True),
     "totals": ("END", "Total,5,,,3\n\nSource: rig 2\n", True),
     "crlf": ("\n", "\r\n", True),
+    "cr": ("\n", "\r", True),
     "spaced": (",", " ", True),
     "short row": ("S150,12.0,a,", "S150,12.0,a\nS,1,a,", True),
     "aligned": (",", "   ", True),

@@ -57,6 +57,8 @@ SAME = {
     "spaces and decimal commas": GERMAN.replace("very high", '"very high"').replace(";", " "),
     "aligned with tabs": CLEAN.replace("very high", '"very high"').replace("low,", "low\t\t").replace(",", "\t"),
     "commented header": "# " + CLEAN.replace("very high", '"very high"').replace(",", " "),
+    "single quotes": "".join("'" + line.replace(",", "','") + "'\n" for line in CLEAN.splitlines()),
+    "single quotes and spaces": CLEAN.replace("very high", "'very high'").replace("part,", "'part',").replace(",", " "),
     "padded": CLEAN.replace(",", " , "),
     "sep line": "sep=;\n" + GERMAN,
     "title": "Trial 4, second week\n\n" + CLEAN,
@@ -74,6 +76,9 @@ SAME = {
     "pasted twice": CLEAN.replace("P4", HEADER + "P4"),
     "totals": CLEAN + "Total,38.98,11071.85,,4.15\n",
     "statistics": CLEAN + "\nMean,4.9,1384,,0.5\nSD,9.5,890,,0.3\n",
+    "more statistics": CLEAN + "Mean (n=8),4.9,1384,,0.5\nStd. Error,3.4,315,,0.1\n%RSD,194,64,,60\n",
+    "extremes": CLEAN + "Min,-11.25,512.5,,0.11\nMax,20.1,3001.5,,0.92\n",
+    "average": CLEAN + ",,,,\nAverage value,4.9,1384,,0.5\n",
     "unlabelled sums": CLEAN + f",{sum(TEMP):.2f},{sum(MASS):.2f},,{sum(Y):.2f}\n",
     "footnote": CLEAN + "\nSource: rig 2,,,,\n",
     "code fence": "```csv\n" + CLEAN + "```\n",
@@ -97,19 +102,39 @@ def test_lines_that_are_skipped_get_a_note(form):
     assert any("line" in note.lower() for note in read(SAME[form]).notes)
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+@pytest.mark.parametrize("name", ["Temperature (°C)", "Größe", "ñ°", "mg/m³", "naïve"])
+def test_western_names_need_no_option(encoding, name):
+    table = read(f"{name},y\n1.5,2\n3.5,7\n".encode(encoding))
+    assert table.columns[0].name == name
+    assert any("cp1252" in note and "--encoding" in note for note in table.notes) == (encoding == "cp1252")
+
+
 @pytest.mark.parametrize(
     ("encoding", "name"),
     [
-        ("cp1252", "Temperature (°C)"),
-        ("cp1252", "Größe"),
         ("cp1250", "długość szerokość"),
         ("cp1251", "температура"),
         ("cp932", "サンプル温度"),
         ("gbk", "样品温度压力"),
+        ("mac_roman", "Größe"),
     ],
 )
-def test_names_survive_legacy_encodings(encoding, name):
-    assert read(CLEAN.replace("temp", name).encode(encoding)).columns[1].name == name
+def test_another_code_page_is_named_and_spoils_neither_numbers_nor_unicode(encoding, name):
+    text = CLEAN.replace("temp", name)
+    assert read(text.encode(encoding), encoding=encoding).columns[1].name == name
+    assert read(text, encoding=encoding).columns[1].name == name
+    assert read(text.encode(encoding)).columns[1].values.tolist() == TEMP
+
+
+def test_a_letter_past_ascii_is_found_at_the_end_of_a_long_file():
+    assert read(("c,y\n" + "aaaaaaaaaa,1\n" * 20_000 + "é,2\n").encode("cp1252")).column("c").levels[1] == "é"
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "utf-16", "utf-32"])
+def test_an_encoding_that_is_unknown_or_cannot_be_the_files_is_refused(encoding):
+    with pytest.raises(InputError, match=encoding):
+        read("é,y\n1,2\n".encode("cp1252"), encoding=encoding)
 
 
 def test_rows_keep_their_numbers_past_an_empty_row():
@@ -216,3 +241,18 @@ def test_a_path_that_is_no_file_is_refused(tmp_path):
         read_table(tmp_path / "absent.csv")
     with pytest.raises(InputError, match="Cannot read"):
         read_table(tmp_path)
+
+
+def test_single_quotes_enclose_a_separator_and_apostrophes_stay():
+    assert read("c,y\n'a, b',1\n'd',2\n").column("c").levels == ("a, b", "d")
+    assert read("c,d,y\nd'Or,5',1\nO'Neil,6',2\n").column("d").levels == ("5'", "6'")
+    assert read("c,y\n't Hooft,1\nO'Neil,2\n").column("c").levels == ("'t Hooft", "O'Neil")
+
+
+def test_a_last_row_named_max_is_data():
+    assert len(read(CLEAN.replace("P7", "Max")).rows) == 8
+
+
+def test_a_percent_sign_on_only_some_numbers_gets_a_note():
+    assert "% sign" in read("a,b\n5%,1\n10,4\n15%,2\n").notes[0]
+    assert read("a,b\n5%,1\n0.1,4\n15%,2\n").notes == ()

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,8 @@ def read_table(
     reader = ColumnReader(grid, request)
     columns = [reader.read(column, cells) for column, cells in grid.cells.items()]
     kept = tuple(column for column in columns if column.kind != "empty" or column.name not in grid.unnamed)
+    if grid.origin == "array" or len(grid.unnamed) == len(grid.names):
+        kept = tuple(replace(column, numbered=True) for column in kept)
     return Table(kept, grid.rows, (*grid.notes, *reader.notes))
 
 

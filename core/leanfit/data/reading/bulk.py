@@ -36,8 +36,9 @@ _SPANS_LINES = "a row spans several lines"
 def read_bulk(data: bytes, separator: str, top: Rows, layout: Layout, request: Request, decimal: str) -> Grid | None:
     """The grid that `grid_of_rows` would give, or None unless each line is one row."""
     first = [row for row in top.cells[layout.start :] if not is_blank(row)]
-    if not first or b"\n" not in data:
+    if not first:
         return None
+    data = data if b"\n" in data else data.replace(b"\r", b"\n")
     line = top.lines[layout.start]
     start = 3 if data.startswith(b"\xef\xbb\xbf") else 0
     for _ in range(line - 1):
@@ -105,7 +106,8 @@ class _Body:
         self.rows = 0
         self.short_lines: list[int] = []
         # Arrow sees neither a run of spaces as one separator nor a quote that follows a space.
-        signs = [b"  ", b"\t"] if separator == SPACES else [f'{separator} "'.encode()] if b'"' in data else []
+        quoted = data.find(b'"', start) >= 0
+        signs = [b"  ", b"\t"] if separator == SPACES else [f'{separator} "'.encode()] if quoted else []
         while start < end:
             stop = data.find(b"\n", start + max(_PART_BYTES, 2**9 * len(layout.names)), end) + 1 or end
             text = memoryview(data)[start:stop]

@@ -22,6 +22,7 @@ from leanfit.errors import InputError
 _PROBE = 200
 _MOST_CLASSES = 1000
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?(?:[a-zµμ°][\w/°^]{0,7}|(?<= )[A-Z][A-Za-z]{0,2})")
+_WITH_ERROR = re.compile(r"[-+]?\d[\d.,]* ?(?:±|\+/?-) ?\d[\d.,]*")
 _RATIO = re.compile(r"[1-9]:\d\d")
 
 
@@ -104,14 +105,12 @@ class ColumnReader:
         if 3 * sum(map(is_date, probe)) >= 2 * len(probe) > 0 and not ratios:
             return self._dates(name, coded)
         column = self._labels(name, coded)
-        if len(probe) > 10 and all(_WITH_UNIT.fullmatch(str(cell)) for cell in probe):
-            units = {re.sub(r"[-+\d., ]", "", str(cell)) for cell in probe}
-            if len(units) <= 3 and column.kind != "category":
-                fault = (
-                    f'Column "{name}" holds numbers with a unit, such as "{probe[0]}". '
-                    "Move the unit to the column's name, or leave the column out with --drop."
-                )
-                return replace(column, kind="text", fault=fault)
+        if column.kind != "category" and (extra := _beside_numbers(probe)):
+            fault = (
+                f'Column "{name}" holds numbers with {extra}, such as "{probe[0]}". '
+                "Leave only the number in each cell, or leave the column out with --drop."
+            )
+            return replace(column, kind="text", fault=fault)
         return column
 
     def _numbers(self, name: str, coded: Coded) -> tuple[Column, Bools]:
@@ -124,6 +123,9 @@ class ColumnReader:
         grouped = (cell for cell in coded.distinct if isinstance(cell, str) and ".,".strip(decimal) in cell)
         if not proved and not strays.any() and (cell := next(filter(_filled, grouped), None)):
             self.notes.append(f'In "{name}", "{cell}" is read as {text_of(parse_number(cell, decimal))}.')
+        percent = np.array([isinstance(cell, str) and cell.endswith("%") for cell in coded.distinct]) & ~strays
+        if percent.any() and (np.abs(numbers[~percent]) > 1).any():
+            self.notes.append(f'Only some numbers in "{name}" have a % sign, and only those are divided by 100.')
         kind: Kind = "empty" if np.isnan(numbers).all() else "number"
         fault = self._fault(name, coded, strays, "numbers")
         return Column(name, kind, numbers[coded.codes], fault=fault), strays
@@ -212,6 +214,17 @@ class ColumnReader:
         if kind == "category" or (kind == "id" and np.nanmax(column.values) >= 2**53):
             return self._labels(name, self._coded(cells), kind)
         return column if kind == "number" else replace(column, kind=kind)
+
+
+def _beside_numbers(cells: list[Any]) -> str | None:
+    """What keeps these cells from being numbers, if it is the same in all."""
+    texts = list(map(str, cells))
+    if len(texts) <= 10:
+        return None
+    if all(map(_WITH_ERROR.fullmatch, texts)):
+        return "an uncertainty"
+    units = {re.sub(r"[-+\d., ]", "", text) for text in texts}
+    return "a unit" if len(units) <= 3 and all(map(_WITH_UNIT.fullmatch, texts)) else None
 
 
 def _native_cells(cells: list[Any]) -> list[Any]:

@@ -13,46 +13,38 @@ NOT_A_TABLE = "The file is not a table in text, Excel, ARFF or Parquet form. Sav
 SPACES = " "
 ONE_COLUMN = "\x1f"
 _SEPARATORS = "\t;|,"
-_CHUNK = 2**20
-_SPREADSHEET_ENCODINGS = (
-    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
-    *("cp932", "gb18030", "cp949", "cp950", "mac_roman"),
-)
-_QUOTED = re.compile(r'"[^"]*"')
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_MOST_EXAMINED = 2**27
+"""chardet copies the bytes that it examines."""
+_SINGLE_QUOTED = re.compile(r"(?:^|[\t;|,] ?)'[^'\r\n]+'(?:[\t;|,\r\n]|$)|^'[^'\r\n]+' ", re.MULTILINE)
 
 
-def find_encoding(data: bytes) -> str:
-    wide = b"\0" in data[:4] or data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    evidence = data[:_CHUNK] if wide else _lines_not_utf8(data)
-    if not evidence:
-        return "utf-8-sig"
+def find_encoding(data: bytes, code_page: str) -> str:
+    """A form of Unicode, or else the code page: a header's few letters cannot tell one code page from another."""
+    if data.isascii() and b"\0" not in data[:4]:  # nothing to decode, and chardet takes longer than most files do
+        return "utf-8"
     import chardet
 
-    choices = None if wide else _SPREADSHEET_ENCODINGS
-    guesses = chardet.detect_all(evidence, ignore_threshold=True, include_encodings=choices)
-    if guesses[0]["encoding"] is None:
+    try:
+        found = chardet.detect(
+            data, max_bytes=_MOST_EXAMINED, include_encodings=(*_UNICODE, code_page), no_match_encoding=code_page
+        )
+    except ValueError:
+        raise InputError(f'There is no encoding "{code_page}". Give one such as cp1251 or cp932.', "encoding") from None
+    if found["encoding"] is None:
         raise InputError(NOT_A_TABLE)
-    odds = {codecs.lookup(str(guess["encoding"])).name: guess["confidence"] for guess in guesses}
-    # A degree sign or two fits any code page, and most such files are Western.
-    return max(odds, key=lambda encoding: odds[encoding] * (4 if encoding == "cp1252" else 1))
+    return codecs.lookup(found["encoding"]).name
 
 
-def _lines_not_utf8(data: bytes) -> bytes:
-    """Nothing if the data is UTF-8. Else some lines with letters past ASCII: rows of numbers tell nothing."""
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    for start in range(0, 0 if data.isascii() else len(data), _CHUNK):
-        chunk = data[start : start + _CHUNK]
-        try:
-            decoder.decode(chunk, final=start + _CHUNK >= len(data))
-        except UnicodeDecodeError:
-            lines = (line for line in data[max(start - 4, 0) : start + _CHUNK].splitlines() if not line.isascii())
-            return re.sub(rb"(?<=[,;\t ])[-\d.,;\t ]+", b"", b"\n".join(lines))
-    return b""
+def find_quote(head: str) -> str:
+    """Single quotes count where they enclose whole cells, so that `5'` and `'t Hooft` keep theirs."""
+    return "'" if '"' not in head and _SINGLE_QUOTED.search(head) else '"'
 
 
-def find_separator(head: str) -> str:
+def find_separator(head: str, quote: str) -> str:
     """One of tab, semicolon, bar and comma; or SPACES, or ONE_COLUMN."""
-    lines = [line for line in re.split(r"[\r\n]+", _QUOTED.sub("Q", head)) if line.strip()]
+    unquoted = re.sub(f"{quote}[^{quote}]*{quote}", "Q", head)
+    lines = [line for line in re.split(r"[\r\n]+", unquoted) if line.strip()]
     if not lines:
         return ONE_COLUMN
     body = lines[len(lines) // 2 :]

@@ -11,12 +11,14 @@ from leanfit.data.reading.numbers import is_missing, parse_number
 
 _TAIL_ROWS = 30
 _FEWEST_ROWS = 3
-_TOTAL = re.compile(
-    r"(?:grand |overall )?(?:totals?|totale|sum|summe|gesamt|mean|average|avg|mittelwert|moyenne)\W*",
+TOTAL = re.compile(
+    r"(?:grand |overall |sub-? ?)?(?:totals?|totale|sum|summe|gesamt|means?|averages?|avg|mittelwert|moyenne)"
+    r"(?: values?| ?\(.*\))?\W*",
     re.IGNORECASE,
 )
 _STATISTIC = re.compile(
-    r"(?:median|min|max|minimum|maximum|count|n|sd|s\.d|sem?|st[a-z]*\.? ?dev[a-z]*|std|variance|cv)\W*",
+    r"\W*(?:median|min|max|minimum|maximum|range|iqr|count|n|r?sd|s\.d|s\.?e\.?m?|std|var|variance|cv"
+    r"|st[a-z]*\.? ?(?:dev|err)[a-z.]*)\W*",
     re.IGNORECASE,
 )
 _REMARK = re.compile(r"[#*]\W*\w|```|\w+: |\(\d+ rows?|\S+ \S+ \S+ \S")
@@ -39,11 +41,11 @@ def footer_length(first: Sequence[Sequence[Any]], last: Sequence[Sequence[Any]],
     early = {text_of(cell).strip() for row in first[: max(1, len(first) - _TAIL_ROWS)] for cell in row[:5]}
     start = end
     while start > _FEWEST_ROWS and uses[label := labels[start - 1]] == 1 and label not in early:
-        if not (_TOTAL.fullmatch(label) or _STATISTIC.fullmatch(label)):
+        if not (TOTAL.fullmatch(label) or _STATISTIC.fullmatch(label)):
             break
         start -= 1
     # "Max" alone may be somebody's name.
-    return len(rows) - (start if any(map(_TOTAL.fullmatch, labels[start:end])) else end)
+    return len(rows) - (start if end - start > 1 or any(map(TOTAL.fullmatch, labels[start:end])) else end)
 
 
 def _is_remark(row: list[str], top: list[str], width: int) -> bool:

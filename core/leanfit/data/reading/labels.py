@@ -80,13 +80,10 @@ def merge_labels(
 
 
 def verbatim_labels(labels: Sequence[Label | None]) -> tuple[tuple[Label, ...], Floats]:
-    """As `merge_labels`, for identifiers and text, where every spelling is its own."""
-    present = np.flatnonzero([label is not None for label in labels])
-    cells = np.array(labels, object)[present]
-    texts = list(map(str, cells))
-    order = np.array(sorted(range(len(texts)), key=texts.__getitem__), np.int64)
-    cells = cells[order]
-    first = np.concatenate([[True], cells[1:] != cells[:-1]])[: len(cells)]
-    places = np.full(len(labels), np.nan)
-    places[present[order]] = np.cumsum(first) - 1
-    return tuple(cells[first].tolist()), places
+    """As `merge_labels`, for identifiers and text: every spelling is its own, in order of first appearance."""
+    distinct: dict[Any, None] = dict.fromkeys(labels)
+    if len(distinct) == len(labels) and None not in distinct:
+        return tuple(distinct), np.arange(len(labels), dtype=np.float64)
+    distinct.pop(None, None)
+    places = dict(zip(distinct, range(len(distinct)), strict=True))
+    return tuple(distinct), np.array(list(map(places.get, labels)), np.float64)

@@ -48,7 +48,8 @@ def find_layout(rows: Sequence[Sequence[str]], lines: Sequence[int], request: Re
     if header is None:
         if given:
             raise InputError(f"Line {given} is empty or past the end, so it cannot be the header.", "header")
-        return _without_header(head, lines, guessed=given is None)
+        as_in_training = bool(request.like) and all(map(str.isdecimal, request.like))
+        return _without_header(head, lines, guessed=given is None and not as_in_training)
     return _with_header(head, header, lines, request, guessed=given is None)
 
 

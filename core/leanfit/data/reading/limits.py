@@ -15,9 +15,5 @@ def check_bytes(size: int, what: str = "The file") -> None:
 def check_shape(rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise LimitError(f"The table has {columns:,} columns, over the limit of {MAX_COLUMNS:,}. Use fewer.")
-    check_cells(rows * columns)
-
-
-def check_cells(cells: int) -> None:
-    if cells > MAX_CELLS:
+    if (cells := rows * columns) > MAX_CELLS:
         raise LimitError(f"The table has {cells:,} cells, over the limit of {MAX_CELLS:,}. Use fewer rows or columns.")

@@ -23,11 +23,11 @@ def count_byte(data: bytes | memoryview, character: str) -> int:
     return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
 
 
-def split_rows(lines: Iterable[str], separator: str, width: int | None = None) -> Rows:
+def split_rows(lines: Iterable[str], separator: str, width: int | None = None, quote: str = '"') -> Rows:
     """The rows of the lines. With no `width` they are a sample, whose last row may break off inside quotes."""
     if separator == SPACES:
         lines = (line.replace("\t", " ").strip().removeprefix("# ") + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True)
     cells: list[list[str]] = []
     starts = array("q", [1])
     surplus = 0
@@ -35,7 +35,7 @@ def split_rows(lines: Iterable[str], separator: str, width: int | None = None) -
         for row in reader:
             check_shape(0, len(row))
             if width and reader.line_num > starts[-1] and _swallows_rows(row, cells, separator):
-                raise _open_quote(starts[-1])
+                raise _open_quote(quote, starts[-1])
             if width and len(row) > width:
                 row = row[:width] if is_blank(row[width:]) else row
                 surplus += len(row) - width
@@ -45,7 +45,7 @@ def split_rows(lines: Iterable[str], separator: str, width: int | None = None) -
             if surplus > _MOST_SURPLUS:
                 raise InputError(f"Line {starts[-2]} and others before it have more cells than the {width} columns.")
     except csv.Error:
-        raise _open_quote(starts[-1]) from None
+        raise _open_quote(quote, starts[-1]) from None
     return Rows(cells, starts, spaced=separator == SPACES)
 
 
@@ -62,5 +62,5 @@ def _swallows_rows(row: list[str], above: list[list[str]], separator: str) -> bo
     return False
 
 
-def _open_quote(line: int) -> InputError:
-    return InputError(f'A quote (") that opens on line {line} is not closed there. Close it or remove it.')
+def _open_quote(quote: str, line: int) -> InputError:
+    return InputError(f"A quote ({quote}) that opens on line {line} is not closed there. Close it or remove it.")

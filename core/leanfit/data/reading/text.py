@@ -7,10 +7,10 @@ from dataclasses import replace
 from itertools import islice
 
 from leanfit.data.names import find_name
-from leanfit.data.reading.dialect import NOT_A_TABLE, ONE_COLUMN, SPACES, find_encoding, find_separator
+from leanfit.data.reading.dialect import NOT_A_TABLE, ONE_COLUMN, find_encoding, find_quote, find_separator
 from leanfit.data.reading.grid import Grid, Request
 from leanfit.data.reading.layout import HEAD_ROWS, find_layout
-from leanfit.data.reading.limits import MAX_CELLS, check_cells, check_shape
+from leanfit.data.reading.limits import check_shape
 from leanfit.data.reading.records import count_byte, split_rows
 from leanfit.data.reading.rows import file_decimal, grid_of_rows
 from leanfit.errors import InputError, LimitError
@@ -24,8 +24,11 @@ _OTHER_FORMAT = re.compile(r'\s*(?:<\?xml|<!doctype|<html|<table[ >]|%PDF-|\[?\s
 
 
 def read_text(data: bytes, request: Request) -> Grid:
-    encoding = find_encoding(data)
-    head = _head(_lines(data, encoding), HEAD_ROWS + (request.options.header or 0))
+    encoding = find_encoding(data, request.options.encoding or "cp1252")
+    try:
+        head = _head(_lines(data, encoding), HEAD_ROWS + (request.options.header or 0))
+    except UnicodeError:
+        raise InputError(f"The file is not in {encoding}. Leave out --encoding.", "encoding") from None
     sample = "".join(head)
     if _OTHER_FORMAT.match(sample) or len(re.findall(r"[\x01-\x08\x0e-\x19]", sample[:2000])) > 5:
         raise InputError(NOT_A_TABLE)
@@ -38,30 +41,31 @@ def read_text(data: bytes, request: Request) -> Grid:
         grid = _read_delimited(data, encoding, head, line_count, request)
     if encoding.startswith("utf"):
         return grid
-    note = f"The file is not UTF-8 and is read as {encoding}. If letters look wrong, save it as UTF-8."
+    note = (
+        f"The file is not Unicode and is read as {encoding}. If letters look wrong, name its code page with --encoding."
+    )
     return replace(grid, notes=(note, *grid.notes))
 
 
 def _read_delimited(data: bytes, encoding: str, head: list[str], line_count: int, request: Request) -> Grid:
     stated = re.fullmatch(r'"?sep=([\t -~])"?[,;\t]*', head[0].rstrip("\r\n"), re.IGNORECASE) if head else None
-    separator = stated[1] if stated else find_separator("".join(head))
+    quote = find_quote("".join(head))
+    separator = stated[1] if stated else find_separator("".join(head), quote)
     # A new file may hold just one column, whose name and cells have spaces in them.
     if head and find_name(head[0], request.like):
         separator = ONE_COLUMN
-    top = split_rows(head, separator)
+    top = split_rows(head, separator, quote=quote)
     layout = find_layout([[], *top.cells[1:]] if stated else top.cells, top.lines, request)
     width = len(layout.names)
     check_shape(line_count - layout.start, width)
-    if len(data) > MAX_CELLS and separator != SPACES:
-        check_cells(count_byte(data, separator))
     decimal = file_decimal(top.cells[layout.start :], "," if separator == ";" and _has_comma(head) else ".")
-    if line_count * width >= BULK_CELLS and line_count >= _BULK_ROWS:
+    if line_count * width >= BULK_CELLS and line_count >= _BULK_ROWS and quote == '"':
         from leanfit.data.reading.bulk import read_bulk
 
-        utf8 = data if encoding == "utf-8-sig" else data.decode(encoding, "replace").encode()
+        utf8 = data if encoding.startswith("utf-8") else data.decode(encoding, "replace").encode()
         if grid := read_bulk(utf8, separator, top, layout, request, decimal):
             return grid
-    return grid_of_rows(split_rows(_lines(data, encoding), separator, width), layout, request, decimal)
+    return grid_of_rows(split_rows(_lines(data, encoding), separator, width, quote), layout, request, decimal)
 
 
 def _has_comma(head: list[str]) -> bool:

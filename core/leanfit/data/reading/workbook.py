@@ -10,7 +10,6 @@ from typing import IO, Any
 
 from python_calamine import (
     CalamineError,
-    CalamineSheet,
     CalamineWorkbook,
     PasswordError,
     SheetTypeEnum,
@@ -28,12 +27,17 @@ from leanfit.errors import InputError, listing, unknown
 _FILLED_CELL = re.compile(rb'c [^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)><(?!/)')
 _CHUNK = 2**22
 
+Merged = list[tuple[tuple[int, int], tuple[int, int]]]
+"""The first and the last (row, column) of each merged cell, from 0."""
+
 
 def read_workbook(data: bytes, request: Request) -> Grid:
     try:
         if data.startswith(b"PK"):
             _check_archive(data)
-        rows, notes = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), request)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        name, notes = _choose_sheet(book, request)
+        rows, merged = _load(book, name)
     except PasswordError:
         raise InputError("The workbook has a password. Save a copy without one.") from None
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
@@ -41,6 +45,7 @@ def read_workbook(data: bytes, request: Request) -> Grid:
     lines = range(1, len(rows) + 1)
     head = [list(map(text_of, row)) for row in rows[: 2 * HEAD_ROWS + (request.options.header or 0)]]
     layout = find_layout(head, lines, request)
+    notes += _fill_down(rows, merged, layout.start)
     grid = grid_of_rows(Rows(rows, lines, "sheet"), layout, request, file_decimal(rows[layout.start :]))
     return replace(grid, notes=(*notes, *grid.notes))
 
@@ -70,14 +75,14 @@ def _check_extent(stream: IO[bytes]) -> None:
         rest = chunk[-200:]
 
 
-def _choose_sheet(book: CalamineWorkbook, request: Request) -> tuple[list[list[Any]], list[str]]:
-    """The rows of the sheet asked for; or of the first that has the expected columns, or that is a table."""
+def _choose_sheet(book: CalamineWorkbook, request: Request) -> tuple[str, list[str]]:
+    """The sheet asked for; or the first that has the expected columns, or that is a table."""
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
     if (asked := request.options.sheet) is not None:
         name = find_name(asked, names) or {str(place): name for place, name in enumerate(names, 1)}.get(asked)
         if name is not None:
-            return _rows(book, name), []
+            return name, []
         if not request.like:
             raise unknown("sheet", asked, names, "sheet")
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
@@ -86,11 +91,12 @@ def _choose_sheet(book: CalamineWorkbook, request: Request) -> tuple[list[list[A
         raise InputError("The workbook is empty.")
     name = max(merits, key=merits.__getitem__)
     note = f'Sheet "{name}" is read, of {listing(merits)}. Pass --sheet for another.'
-    return _rows(book, name), [note] if len(merits) > 1 else []
+    return name, [note] if len(merits) > 1 else []
 
 
 def _merit(book: CalamineWorkbook, name: str, request: Request) -> tuple[bool, bool] | None:
-    head = [row for row in _sheet(book, name).to_python(nrows=HEAD_ROWS) if not is_blank(row)]
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    head = [row for row in sheet.to_python(nrows=HEAD_ROWS) if not is_blank(row)]
     if not head:
         return None
     numeric = sum(any(isinstance(cell, int | float) for cell in row) for row in head)
@@ -99,13 +105,21 @@ def _merit(book: CalamineWorkbook, name: str, request: Request) -> tuple[bool, b
     return numeric >= 5 and len(head[0]) > 1, expected
 
 
-def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
-    return book.get_sheet_by_name(name, load_merged_cells=False)
-
-
-def _rows(book: CalamineWorkbook, name: str) -> list[list[Any]]:
-    rows: list[list[Any]] = _sheet(book, name).to_python(skip_empty_area=False)
+def _load(book: CalamineWorkbook, name: str) -> tuple[list[list[Any]], Merged]:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
     for row in rows:
         if timedelta in map(type, row):
             row[:] = [cell.total_seconds() if isinstance(cell, timedelta) else cell for cell in row]
-    return rows
+    return rows, sheet.merged_cell_ranges
+
+
+def _fill_down(rows: list[list[Any]], merged: Merged, start: int) -> list[str]:
+    """A cell merged over rows of data, such as a batch's, is stored in the first of them only. Returns a note."""
+    filled = False
+    for (top, place), (bottom, _) in merged:
+        if start <= top < len(rows) and place < len(rows[top]):
+            for row in rows[top + 1 : bottom + 1]:
+                if not is_blank(row):
+                    row[place], filled = rows[top][place], True
+    return ["A cell that is merged over several rows counts for each of them."] if filled else []
