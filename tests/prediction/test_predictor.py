@@ -164,6 +164,22 @@ def test_columns_known_by_number_are_refused_if_they_have_shifted():
         model.predict(frame.drop(columns="depth").to_csv(header=False, index=False).encode())
 
 
+def test_names_from_0_and_places_from_1_are_never_mixed_up():
+    array = forming()[["clamp_bar", *CAUSES, "depth"]].to_numpy()
+    from_0 = quick_run(pd.DataFrame(array), "4", size=2, keep="1,2", drop="0")
+    with pytest.raises(InputError, match="by name"):
+        from_0.predict(array)
+    from_1 = quick_run(array, "5", size=2, keep="2,3")
+    with pytest.raises(InputError, match="from 0"):
+        from_1.predict(pd.DataFrame(array))
+    np.testing.assert_allclose(from_0.predict(pd.DataFrame(array)), from_1.predict(array))
+
+
+def test_a_new_file_that_lacks_a_header_as_the_training_file_did_gets_no_note():
+    content = forming()[[*CAUSES, "depth"]].to_csv(header=False, index=False).encode()
+    assert quick_run(content, "4").predictor.predict(content).notes == []
+
+
 def test_predicting_in_pieces_changes_nothing(depth, monkeypatch):
     whole = depth.predict(forming())
     monkeypatch.setattr(predictor_module, "MOST_CHUNK_ROWS", 7)

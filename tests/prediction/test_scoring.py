@@ -69,6 +69,13 @@ def test_a_target_whose_square_overflows_is_refused(depth):
         depth.score(forming(3).assign(depth=[1.0, 1e308, 2.0]))
 
 
+def test_cells_near_the_largest_float_give_finite_scores(depth):
+    fresh = forming(30, seed=1)
+    fresh.loc[:1, "thickness_mm"] = [1.7e308, -1.7e308]
+    scores = depth.score(fresh).scores.values()
+    assert np.isfinite([(score.value, score.low, score.high) for score in scores]).all()
+
+
 def test_one_row_can_be_scored(depth):
     row = forming(1, seed=1)
     assert depth.score(row).estimate.value == pytest.approx(abs(depth.predict(row)[0] - row.depth[0]))

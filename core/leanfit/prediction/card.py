@@ -47,7 +47,7 @@ class Card(Record):
     """The training rows' mean, or their share of each class."""
     columns: tuple[NeededColumn, ...]
     last_number: str | None
-    """Where columns have numbers for names, the last usable one: a table that lacks it has its columns shifted."""
+    """Where the table had no header, the last usable one: a table that lacks it has its columns shifted."""
     groups: str | None
     weights: str | None
     reading: ReadOptions
@@ -58,7 +58,7 @@ def card_of(findings: "Findings") -> Card:
     dataset, spec, held_out = findings.dataset, findings.result.spec, findings.held_out
     problem = dataset.problem
     outcomes = problem.y[:, None] == np.arange(problem.classes) if problem.classes else problem.y[:, None]
-    numbered = all(column.name.isdecimal() for column in dataset.columns)
+    numbered = [column.name for column in dataset.columns if column.numbered and column.name.isdecimal()]
     interval = None
     if held_out and not problem.classes:
         interval = learn_interval(held_out, problem.log, forward=problem.times is not None)
@@ -69,14 +69,9 @@ def card_of(findings: "Findings") -> Card:
         positive=problem.positive,
         guess=np.average(outcomes, axis=0, weights=problem.weights).tolist(),
         columns=tuple(NeededColumn.of(dataset.columns[column]) for column in findings.model.columns),
-        last_number=dataset.columns[-1].name if numbered and _counts_places(dataset.columns) else None,
+        last_number=numbered[-1] if numbered else None,
         groups=None if spec.groups == NONE else spec.groups,
         weights=spec.weights,
         reading=spec.reading,
         interval=interval,
     )
-
-
-def _counts_places(columns: tuple[Column, ...]) -> bool:
-    """Whether numbers for names look like places counted from 1, and not like wavelengths or years."""
-    return int(columns[0].name) > 0 and int(columns[-1].name) <= 2 * len(columns) + 10

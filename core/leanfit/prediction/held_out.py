@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leanfit.prediction.predictor import outcome_column, predicted_column, probability_columns
+from leanfit.prediction.predictor import outcome_column, probability_columns
 from leanfit.prediction.sheet import Sheet
+from leanfit.stats.metrics import decide
 
 if TYPE_CHECKING:
     from leanfit.study.findings import Findings
@@ -19,11 +20,12 @@ def held_out_sheet(findings: "Findings") -> Sheet:
     truth = held_out.truth
     order = np.lexsort((held_out.rows, truth.repetition))
     folds = (len(truth.starts) - 1) // truth.repetitions
+    predicted = decide(held_out.predictions, truth.leanings) if classes else held_out.predictions[:, 0]
     return {
         "row": findings.dataset.rows[held_out.rows[order]],
         "repetition": truth.repetition[order] + 1,
         "fold": truth.fold[order] % folds + 1,
         "actual": outcome_column(truth.y[order], classes),
-        "predicted": predicted_column(held_out.predictions[order], classes, truth.leanings),
+        "predicted": outcome_column(predicted[order], classes),
         **probability_columns(held_out.predictions[order], classes),
     }

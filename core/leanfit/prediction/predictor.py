@@ -29,13 +29,9 @@ MOST_CHUNK_ROWS = 8192
 """Rows are predicted in pieces, as kernel models need memory for each pair of a new row and a training row."""
 
 
-def outcome_column(values: Floats, classes: Sequence[Label]) -> Floats | Labels:
+def outcome_column(values: Floats | Ints, classes: Sequence[Label]) -> Floats | Ints | Labels:
     """Values of the target (rows,), or class codes, as the user spells them."""
     return Labels(classes, values.astype(np.int64)) if classes else values
-
-
-def predicted_column(outputs: Floats, classes: Sequence[Label], leanings: Floats | None) -> Floats | Labels:
-    return Labels(classes, decide(outputs, leanings)) if classes else outputs[:, 0]
 
 
 def probability_columns(outputs: Floats, classes: Sequence[Label]) -> dict[str, Floats]:
@@ -70,6 +66,21 @@ class Predictions:
         return as_csv(self.columns())
 
 
+def _check_places(table: Table, card: Card) -> None:
+    """A number may be a column's place from 1, or its name, as pandas' 0, 1, 2 are: mixing them shifts the columns."""
+    if card.last_number is None:
+        if any(column.numbered for column in table.columns):
+            needs = listing(column.name for column in card.columns)
+            raise InputError(f"The table has no header, and the model knows its columns by name. It needs {needs}.")
+    elif "0" in table.by_name:
+        raise InputError("The model numbers its columns from 1, and the table from 0. Give it without its names.")
+    elif card.last_number not in table.by_name:
+        raise InputError(
+            f"The model knows its columns by number, and the table has no column {card.last_number}. "
+            "Give it the training table's columns, in the same places; those not used may be empty."
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Predictor:
     """A `source` is whatever `read_table` takes, and `name` is what messages call it."""
@@ -82,7 +93,7 @@ class Predictor:
         return cls(card_of(findings), findings.model)
 
     def reading_with(self, **options: Any) -> "Predictor":
-        """The same model, for a file whose `sheet`, `header` or `missing` differ from the training file's."""
+        """The same model, for a file whose reading keys, such as `sheet`, differ from the training file's."""
         reading = self.card.reading.model_copy(update=options)
         return replace(self, card=self.card.model_copy(update={"reading": reading}))
 
@@ -97,15 +108,12 @@ class Predictor:
         """The columns that the model needs, read as they were in training, and any of `also` that are there."""
         card = self.card
         like = [*also, *(column.template for column in card.columns)]
-        only = [*(column.name for column in like), *filter(None, [card.last_number])]
+        only = [*(column.name for column in like), *([card.last_number, "0"] if card.last_number else [])]
         # A model that only guesses needs no column, but the reader must still know that this is not a training file.
         like = like or [Column(card.target, "text", np.empty(0))]
         table = read_table(source, card.reading, name=name, like=like, only=only or None)
-        if card.columns and card.last_number and card.last_number not in table.by_name:
-            raise InputError(
-                f"The model knows its columns by number, and the table has no column {card.last_number}. "
-                "Give it the training table's columns, in the same places; those not used may be empty."
-            )
+        if card.columns:
+            _check_places(table, card)
         if absent := [column.name for column in card.columns if column.name not in table.by_name]:
             needs = listing(column.name for column in card.columns)
             raise InputError(f"The table has no column {listing(absent)}. The model needs {needs}.")
@@ -121,7 +129,8 @@ class Predictor:
             x = np.array([column.values[start : start + step] for column in columns]).reshape(len(columns), len(part))
             part[:] = self.model.predict(x)
         novelty = find_novelty(self.card.columns, self.model.coding, columns, table.rows)
-        predicted = predicted_column(outputs, self.card.classes, self.model.leanings)
+        classes = self.card.classes
+        predicted = Labels(classes, decide(outputs, self.model.leanings)) if classes else outputs[:, 0]
         return Predictions(self.card, table.rows, outputs, predicted, novelty.outside, [*table.notes, *novelty.notes])
 
     def _carried(self, source: Any, name: str | None, entries: Sequence[str]) -> tuple[tuple[str, Labels], ...]:

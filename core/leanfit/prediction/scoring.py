@@ -7,6 +7,7 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.table import Column, Table
+from leanfit.data.target import LARGEST
 from leanfit.errors import InputError, listing
 from leanfit.prediction.card import Card
 from leanfit.prediction.predictor import Predictor
@@ -14,8 +15,6 @@ from leanfit.result import Estimate, Label, Record, Verdict
 from leanfit.stats.metrics import METRICS, Truth, applies
 
 METHOD = "bootstrap on a separate table"
-LARGEST = 1e150
-"""Squares of errors beyond this overflow."""
 
 
 class Validation(Record):
