@@ -127,7 +127,7 @@ def test_the_default_job_on_noise_gives_a_model_that_needs_no_column(tmp_path):
     leanfit.run(frame, "y", workers=1).save(tmp_path)
     model = leanfit.load(tmp_path)
     assert (model.features, model.verdict) == ([], "no-signal")
-    assert repr(model).startswith("None of the 5 columns")
+    assert repr(model).startswith("Chose none of 5 columns")
     np.testing.assert_allclose(model.predict(pd.DataFrame({"other": [1, 2]})), [frame.y.mean()] * 2)
     assert model.score(frame).verdict == "no-signal"
     with pytest.raises(InputError, match="no formula"):

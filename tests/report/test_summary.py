@@ -31,7 +31,7 @@ def test_the_estimate_stands_beside_guessing_in_the_targets_units(depth):
 
 def test_a_metric_in_other_units_is_followed_by_the_error_in_the_targets(depth):
     result = run_on(forming(), "depth", CAUSES, metric="mse").result
-    assert f'{depth.estimate.value:.2f}, in the units of "depth"' in " ".join(summary.estimate_sentences(result))
+    assert f'{depth.estimate.value:.2f}, in the units of "depth"' in summary.estimate_sentences(result)[-1]
 
 
 def test_the_task_and_the_positive_class_are_stated(depth):
@@ -56,3 +56,18 @@ def test_without_outer_folds_no_figure_is_promised():
     result = run_on(forming(), "depth", CAUSES, outer="none").result
     assert summary.estimate_sentences(result) == []
     assert "no estimate" in summary.verdict_sentence(result)
+
+
+def test_a_blend_is_described_by_the_members_that_it_uses(depth):
+    params = {"linear": 1.0, "kernel": 0.0, "trees": 1.0, "boosting": 0.0, "gamma": 0.15}
+    blend = depth.model_copy(update={"model": depth.model.model_copy(update={"family": "blend", "params": params})})
+    assert "the average of a linear model, extra trees." in summary.model_sentence(blend)
+
+
+def test_choosing_no_column_does_not_claim_that_none_matters(depth):
+    assert "these rows do not show" in summary.headline(depth.model_copy(update={"features": []}))
+
+
+def test_the_cost_stands_beside_the_budget():
+    result = run_on(forming(), "depth", CAUSES, costs={"thickness_mm": 5}, budget=9).result
+    assert "cost 7 to measure, of a budget of 9" in summary.model_sentence(result)

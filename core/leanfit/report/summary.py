@@ -35,8 +35,9 @@ IN_TARGET_UNITS = frozenset({"rmse", "mae"})
 VERDICTS: dict[Verdict, str] = {
     "useful": "Useful: the model beats guessing beyond reasonable doubt.",
     "unclear": "Unclear: the model does better than guessing, but that may be chance. More rows would tell.",
-    "no-signal": "No signal: the model does no better than guessing. Do not rely on it, or on its choice of columns.",
+    "no-signal": "No signal: the model does no better than guessing. Do not rely on it, or on any column it chose.",
 }
+BLENDED = {"linear": "a linear model", "kernel": "kernel ridge", "trees": "extra trees", "boosting": "boosting"}
 STABLE, SHAKY = 0.75, 0.4
 
 
@@ -61,7 +62,8 @@ def counted(count: int, noun: str) -> str:
 
 def headline(result: Result) -> str:
     if not result.features:
-        return f'None of the {counted(result.usable_columns, "column")} helps to predict "{result.target}".'
+        columns = counted(result.usable_columns, "column")
+        return f'Chose none of {columns}: these rows do not show that any helps to predict "{result.target}".'
     chosen = f"{len(result.features):,} of {counted(result.usable_columns, 'column')}"
     return f'Chose {chosen} to predict "{result.target}": {listing(result.features, 20)}.'
 
@@ -96,13 +98,16 @@ def estimate_sentences(result: Result) -> list[str]:
     if result.spec.groups not in (None, NONE):
         new = f'rows from a new "{result.spec.groups}"'
     sentences = [f"On {new}, expect {_measure(result.metric, result.estimate, result.target)}."]
-    if result.metric not in IN_TARGET_UNITS and (rmse := result.scores.get("rmse")):
-        sentences[0] += f' That is a typical error of {number(rmse.value)}, in the units of "{result.target}".'
     if constant := result.baselines.constant:
         sentences.append(_guessing(result.metric, constant, bool(result.classes)))
     if everything := result.baselines.all_features:
         columns = counted(result.usable_columns, "column")
         sentences.append(f"A model of all {columns} gives {score_text(result.metric, everything.value)}.")
+    # It comes last, or the baselines would be taken to be in these units too.
+    if result.metric not in IN_TARGET_UNITS and (rmse := result.scores.get("rmse")):
+        sentences.append(
+            f'The chosen model has a typical error of {number(rmse.value)}, in the units of "{result.target}".'
+        )
     return sentences + _class_rates(result.scores, result.positive)
 
 
@@ -114,18 +119,14 @@ def method_sentence(result: Result) -> str | None:
 
 def search_sentence(result: Result) -> str:
     return (
-        f"The search's own score, {score_text(result.metric, result.search_score)}, is optimistic: "
-        f"it was measured while choosing among {counted(result.evaluations, 'candidate')}. Do not quote it."
+        f"The search's own score, {score_text(result.metric, result.search_score)}, was measured while choosing "
+        f"among {counted(result.evaluations, 'candidate')}, which tends to make it optimistic. Do not quote it."
     )
 
 
 def model_sentence(result: Result) -> str:
-    settings = ", ".join(
-        f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {value}"
-        for name, value in result.model.params.items()
-        if value is not None
-    )
-    cost = "" if result.cost is None else f" Its columns cost {result.cost:g} to measure."
+    budget = "" if result.spec.budget is None else f", of a budget of {result.spec.budget:g}"
+    cost = "" if result.cost is None else f" Its columns cost {result.cost:g} to measure{budget}."
     if result.model.family not in FAMILIES:
         saving = "It is your own estimator, so it can be pickled but not saved."
     elif result.model.keeps_rows:
@@ -134,7 +135,19 @@ def model_sentence(result: Result) -> str:
         saving = "The saved model holds no training rows."
     if not result.features:
         return f"The model only guesses. {saving}"
-    return f"The model is {result.model.family}{f' ({settings})' if settings else ''}.{cost} {saving}"
+    return f"The model is {_model_name(result)}.{cost} {saving}"
+
+
+def _model_name(result: Result) -> str:
+    family, params = result.model.family, result.model.params
+    if family == "blend":
+        return f"a blend: the average of {', '.join(name for key, name in BLENDED.items() if params.get(key))}"
+    settings = ", ".join(
+        f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {value}"
+        for name, value in params.items()
+        if value is not None
+    )
+    return f"{family} ({settings})" if settings else family
 
 
 def interval_sentence(interval: "Interval | None", outer: str | None = None) -> str:
@@ -166,9 +179,10 @@ def front_sentence(result: Result) -> str:
     """For a list of the front in which the saved model has a star."""
     if result.estimate is None:
         return "The saved model has the star."
+    quoted = score_text(result.metric, result.estimate.value)
     return (
-        "The saved model has the star. Picking one from this list involves some luck, so the figure to quote is "
-        f"still {score_text(result.metric, result.estimate.value)}."
+        f"The saved model has the star. The figure to quote for it is {quoted}, "
+        "which allows for the luck of picking one from this list."
     )
 
 
