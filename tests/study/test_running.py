@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import Ridge
+from sklearn.metrics import balanced_accuracy_score
 
 from leanfit.errors import JobError
 from leanfit.models.estimator import Estimator
@@ -212,3 +213,12 @@ def test_the_units_of_a_target_do_not_change_the_fit_of_its_logarithm():
     frame = planted(30, 8, linear).assign(y=lambda frame: np.exp(frame.y / 3))
     plain, huge = (result_of(frame.assign(y=frame.y * unit), transform="log", **QUICK) for unit in (1, 1e50))
     assert huge.scores["r2"].value == pytest.approx(plain.scores["r2"].value)
+
+
+def test_a_held_out_rows_class_is_decided_by_the_shares_of_its_training_rows():
+    frame = planted(60, 4, lambda x: x[:, 0], noise=1.0).assign(day=np.arange(60.0))
+    frame["y"] = frame.y > np.where(frame.day < 20, 1.0, -0.5)  # a rare class becomes common
+    findings = findings_of(frame, time="day", outer="2-fold", metric="balanced_accuracy", **QUICK)
+    shares = np.repeat([frame.y[:20].mean(), frame.y[:40].mean()], 20)
+    called = findings.held_out.predictions[:, 1] > shares
+    assert findings.result.estimate.value == pytest.approx(balanced_accuracy_score(frame.y[20:], called))

@@ -13,7 +13,7 @@ from leanfit.evaluation.requests import Candidates
 from leanfit.models.family import Batch, Sample
 from leanfit.spec.schemes import Split
 from leanfit.stats.components import principal_axes
-from leanfit.stats.metrics import Truth
+from leanfit.stats.metrics import Truth, leanings_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,10 @@ def folds_of(problem: Problem, rows: Rows, split: Split) -> tuple[Folds, Truth]:
     def make() -> tuple[Folds, Truth]:
         train = locate(problem, rows)[0]
         folds = make_folds(problem, train, split)
-        slots = train[folds.test_rows]
+        slots, leanings = train[folds.test_rows], None
+        if problem.rebalance:
+            y, weights, sides = problem.y[train], problem.weights[train], map(folds.train, range(folds.total))
+            leanings = np.array([leanings_of(y[at], weights[at], problem.classes, problem.rebalance) for at in sides])
         truth = Truth(
             problem.y[slots],
             problem.weights[slots],
@@ -72,6 +75,7 @@ def folds_of(problem: Problem, rows: Rows, split: Split) -> tuple[Folds, Truth]:
             problem.classes,
             problem.positive,
             problem.rebalance,
+            leanings,
         )
         return folds, truth
 

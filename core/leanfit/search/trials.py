@@ -25,5 +25,7 @@ def try_out(problem: Problem, rows: Rows, candidates: Candidates, seed: int) -> 
     first = max(int(np.searchsorted(truth.starts, truth.starts[-1] - ENOUGH_ROWS, side="right")) - 1, 0)
     folds, start = range(first, len(truth.starts) - 1), truth.starts[first]
     fits = yield from side_by_side([ask(Fit(rows.within(split, fold), candidates, seed)) for fold in folds])
-    tested = replace(truth, y=truth.y[start:], weights=truth.weights[start:], starts=truth.starts[first:] - start)
+    starts = truth.starts[first:] - start
+    leanings = None if truth.fold_leanings is None else truth.fold_leanings[first:]
+    tested = replace(truth, y=truth.y[start:], weights=truth.weights[start:], starts=starts, fold_leanings=leanings)
     return tested, np.concatenate([each.predictions for each in fits], axis=1)

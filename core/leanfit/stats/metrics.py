@@ -26,9 +26,14 @@ class Truth:
     classes: int
     positive: int
     rebalance: float = 0.0
+    fold_leanings: Floats | None = None
+    """(folds, classes), each from that fold's training rows. Without them, the rows are the training rows."""
 
     @cached_property
     def leanings(self) -> Floats | None:
+        """(slots, classes), or (classes,) if they are the same for all."""
+        if self.rebalance and self.fold_leanings is not None:
+            return self.fold_leanings[self.fold]
         return leanings_of(self.y, self.weights, self.classes, self.rebalance)
 
     @cached_property
