@@ -116,9 +116,7 @@ def test_the_paired_test_matches_scipy_and_counts_a_repeated_row_once():
         [record("leanfit", ours, split=split) for split in ("50", "100")],
         [record("lasso", theirs, split=split) for split in ("50", "100")],
     )
-    assert pairing.p_worse("mse") == pytest.approx(
-        stats.ttest_rel(ours, theirs, alternative="greater").pvalue
-    )
+    assert pairing.p_worse("mse") == pytest.approx(stats.ttest_rel(ours, theirs, alternative="greater").pvalue)
 
 
 @pytest.mark.parametrize(("loss", "flagged"), [(1.3, True), (1.2, False), ([11] + [1] * 9, False)])
@@ -129,9 +127,7 @@ def test_far_worse_needs_both_size_and_significance(loss, flagged):
 
 def test_the_tuning_report_shows_failures_and_nothing_held_out():
     failed = Record("leanfit", "slump", "50", 1, failed="cause")
-    text = report(
-        failed, replace(failed, table="no2"), record("leanfit", 1, "no2"), record("lasso", 1, "no2")
-    )
+    text = report(failed, replace(failed, table="no2"), record("leanfit", 1, "no2"), record("lasso", 1, "no2"))
     assert "leanfit failed on slump, split 50: cause" in text
     assert "no2" not in text
 

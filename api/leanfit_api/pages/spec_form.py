@@ -53,7 +53,7 @@ class Draft:
         return replace(self, errors={key if key in self.texts else otherwise: str(error)})
 
 
-LAYOUT = (Option("sheet", "Sheet"), Option("header", "Header line"))
+LAYOUT = (Option("sheet", "Sheet"), Option("header", "Header line"), Option("encoding", "Encoding"))
 READING = (
     *LAYOUT,
     Option("missing", "Missing values", "lines"),

@@ -5,8 +5,8 @@ from leanfit.result import Estimate, Result
 from leanfit.spec.job import NONE
 
 SEARCHES = {
-    "auto": "lasso and tree-ensemble rankings and by genetic searches, at each of a ladder of sizes, with the procedure "
-    "and the size chosen on the outer folds and small models preferred",
+    "auto": "lasso and tree-ensemble rankings and by genetic searches, at each of a ladder of sizes, with the "
+    "procedure and the size chosen on the outer folds and small models preferred",
     "steady-state": "a steady-state genetic algorithm (Villar et al. 2012)",
     "parsimony": "GA-PARSIMONY (Urraca et al. 2018), which evolves the variables and the model's settings together",
     "rfe-pca": "recursive feature elimination with principal components (Zhang et al.)",

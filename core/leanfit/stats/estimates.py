@@ -57,9 +57,9 @@ class Blocks:
         return totals.reshape(*terms.shape[:-1], self.truth.repetitions, self.count)
 
     def quantile(self, probability: float) -> float:
-        """Student's, for a mean over the blocks whose deviation comes from the bootstrap, widened."""
+        """Student's, for a mean over the blocks whose deviation comes from the bootstrap."""
         freedom = max(self.count - 1, 1)
-        return float(stdtrit(freedom, probability) * np.sqrt(self.count / freedom) * WIDENING)
+        return float(stdtrit(freedom, probability) * np.sqrt(self.count / freedom))
 
 
 def estimate(metric: Metric, blocks: Blocks, predictions: Floats) -> tuple[float, float, float]:
@@ -67,7 +67,7 @@ def estimate(metric: Metric, blocks: Blocks, predictions: Floats) -> tuple[float
     truth = blocks.truth
     totals = blocks.totals(metric.terms(truth, predictions[None])[:, 0])
     value = float(metric.combine(truth, totals.sum(axis=2)).mean())
-    resampled, reach = totals @ blocks.draws.T, blocks.quantile(0.975)
+    resampled, reach = totals @ blocks.draws.T, WIDENING * blocks.quantile(0.975)
     if truth.classes:
         ends = _ends_for_classes(metric, blocks, resampled, value, reach)
     else:

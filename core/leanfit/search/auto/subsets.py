@@ -129,7 +129,7 @@ class Climber:
         space, random = level.space, np.random.default_rng(self._context.seed)  # a skipped level must change nothing
         genes = space.repaired(order[None], random)
         if space.limits.least < space.limits.most:
-            count = np.count_nonzero(genes != END)
+            count = int(np.count_nonzero(genes != END))
             prefixes = space.repaired(np.where(np.tri(count, dtype=bool), genes[:, :count], END), random)
             losses = (yield from self.scorer.score(self._model.with_masks(space.masks(prefixes)))).loss
             genes = prefixes[[(losses * np.arange(2, count + 2) ** price_of(self._context.problem.classes)).argmin()]]
