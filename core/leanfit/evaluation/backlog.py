@@ -2,7 +2,11 @@
 
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
+
+from leanfit.evaluation.codec import FIELDS
 from leanfit.evaluation.requests import Answer, Rank, Request, join, part_of, size_of
 
 BATCH_SECONDS = 0.05
@@ -33,6 +37,19 @@ def _kind(request: Request) -> Hashable:
     """Requests of one kind cost about the same for each candidate."""
     what = request.method if isinstance(request, Rank) else request.candidates.family.name
     return type(request).__name__, what, request.rows.most
+
+
+def _in_c_order(value: Any) -> Any:
+    """With arrays laid out as the codec delivers them. Sums and BLAS round differently on another layout."""
+    if isinstance(value, np.ndarray):
+        return np.asarray(value, order="C")
+    if type(value) is tuple:
+        return tuple(map(_in_c_order, value))
+    if type(value) is dict:
+        return {name: _in_c_order(item) for name, item in value.items()}
+    if type(value) in FIELDS:
+        return type(value)(*(_in_c_order(getattr(value, name)) for name in FIELDS[type(value)]))
+    return value
 
 
 class Backlog:
@@ -88,7 +105,8 @@ class Backlog:
         if entry.answered < entry.size:
             return None
         del self._entries[part.ticket]
-        return join([entry.answers[start] for start in sorted(entry.answers)])
+        whole: Answer = _in_c_order(join([entry.answers[start] for start in sorted(entry.answers)]))
+        return whole
 
     def _seconds_waiting(self, longest: float, takers: int) -> float:
         """Counted only until there is a whole batch for each taker."""
