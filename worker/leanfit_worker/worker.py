@@ -173,15 +173,16 @@ def _connect_signals(broker: Broker, slot: Slot, pulse: Pulse) -> None:
     def start_tending(**_: Any) -> None:
         threading.Thread(target=slot.tend_forever, daemon=True).start()
 
-    def start_pulse(**_: Any) -> None:
+    def on_ready(**_: Any) -> None:
+        # Celery has just turned this on; it would repeat a notice about its next release at each lost connection.
+        warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
         if not pulse.is_alive():
             pulse.start()
 
     def keep_our_logging(**_: Any) -> None:
         logging.getLogger("celery").setLevel(logging.ERROR)
-        warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
 
     signals.task_failure.connect(report_death, weak=False)
     signals.worker_process_init.connect(start_tending, weak=False)
-    signals.worker_ready.connect(start_pulse, weak=False)
+    signals.worker_ready.connect(on_ready, weak=False)
     signals.setup_logging.connect(keep_our_logging, weak=False)
