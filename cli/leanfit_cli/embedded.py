@@ -63,12 +63,19 @@ class EmbeddedCoordinator:
                 self._child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             with self._child as child:
                 for line in child.stdout or ():
-                    self._workers = json.loads(line)
-                    self._heard.set()
+                    self._hear(line)
             self._workers = []
             self._heard.set()
             if not self._leaving.wait(RESTART_SECONDS):
                 logger.warning("The coordinator ended with status %d. Starting it again.", child.returncode)
+
+    def _hear(self, line: bytes) -> None:
+        try:
+            self._workers = json.loads(line)
+        except ValueError:  # libraries such as LAPACK print their complaints to standard output
+            logger.warning("The coordinator printed: %s", line.decode(errors="replace").strip())
+        else:
+            self._heard.set()
 
 
 def _coordinate() -> None:
