@@ -67,7 +67,16 @@ def test_queries_fail_plainly_while_postgresql_is_away_and_work_when_it_is_back(
         assert datasets.get_dataset(database, dataset.id) == dataset
 
 
-@pytest.mark.parametrize("url", ["secret", "mysql://me:secret@localhost/db", "sqlite://", "postgresql://me:secret@:x"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "secret",
+        "mysql://me:secret@localhost/db",
+        "sqlite://",
+        "postgresql://me:secret@:x",
+        "postgresql://me:a@secret@localhost/db",
+    ],
+)
 def test_an_unusable_address_is_refused_without_being_quoted(url):
     with pytest.raises(InputError, match="LEANFIT_DATABASE_URL") as raised:
         Database(url)

@@ -83,3 +83,21 @@ def test_a_job_that_keeps_killing_its_coordinator_fails_and_can_be_retried(datab
     assert jobs.get_job(database, job_id).status == "failed"
     jobs.retry_job(database, job_id)
     assert leases.claim(database).job_id == job_id
+
+
+def test_a_job_that_is_retried_while_logs_are_pruned_keeps_its_log(database, monkeypatch):
+    job_id = queue(database)
+    lease = leases.claim(database)
+    answers.open_log(database, lease, "digest")
+    answers.append_answers(database, lease, {b"key": b"answer"})
+    leases.fail(database, lease, "broken")
+
+    def retry_first():
+        monkeypatch.undo()
+        jobs.retry_job(database, job_id)
+        return database.write()
+
+    monkeypatch.setattr(answers, "KEPT_LOGS", 0)
+    monkeypatch.setattr(database, "write", retry_first)
+    answers.prune_logs(database)
+    assert answers.open_log(database, leases.claim(database), "digest").answers == {b"key": b"answer"}

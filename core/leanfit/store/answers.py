@@ -47,10 +47,12 @@ def append_answers(database: Database, lease: Lease, group: Mapping[bytes, bytes
 
 def prune_logs(database: Database) -> None:
     """Delete all but the latest logs of stopped jobs. A retry of an older one begins again."""
-    stopped = select(jobs.c.id).where(jobs.c.status.in_(("failed", "cancelled")), jobs.c.log_mark.is_not(None))
+    stopped = jobs.c.status.in_(("failed", "cancelled")) & jobs.c.log_mark.is_not(None)
+    latest_first = select(jobs.c.id).where(stopped).order_by(jobs.c.finished.desc())
     with database.read() as connection:
-        old = connection.scalars(stopped.order_by(jobs.c.finished.desc()).offset(KEPT_LOGS).limit(100)).all()
+        old = connection.scalars(latest_first.offset(KEPT_LOGS).limit(100)).all()
     if old:
+        unmark = update(jobs).where(jobs.c.id.in_(old), stopped).values(log_mark=None)  # one may be retried meanwhile
         with database.write() as connection:
-            connection.execute(update(jobs).where(jobs.c.id.in_(old)).values(log_mark=None))
-            connection.execute(delete(answers).where(answers.c.job.in_(old)))
+            unmarked = connection.scalars(unmark.returning(jobs.c.id)).all()
+            connection.execute(delete(answers).where(answers.c.job.in_(unmarked)))

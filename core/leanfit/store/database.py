@@ -91,6 +91,8 @@ def _checked(address: str | URL) -> URL:
         url = make_url(address)
     except (exc.ArgumentError, ValueError):
         url = URL.create("unknown")
+    if "@" in (url.host or ""):  # the rest of the password would be taken for the host, and quoted in errors
+        raise InputError('Write "@" as %40 in the password of LEANFIT_DATABASE_URL.')
     if url.get_backend_name() in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):

@@ -71,7 +71,7 @@ def cancel_job(database: Database, job_id: str) -> Job:
     """The job's coordinator learns of it at its next write. The log stays, for a retry. Cancelling twice is fine."""
     job = _move(database, job_id, ACTIVE, status="cancelled", finished=Now()) or get_job(database, job_id)
     if job.status != "cancelled":
-        raise ConflictError(f"The job is {job.status}, so it cannot be cancelled.")
+        raise ConflictError(f"The job has already ended as {job.status}, so it cannot be cancelled.")
     return job
 
 
@@ -88,12 +88,6 @@ def delete_job(database: Database, job_id: str) -> None:
         deleted = connection.execute(delete(jobs).where(jobs.c.id == job_id, jobs.c.status.not_in(ACTIVE))).rowcount
     if not deleted:
         raise ConflictError(f"The job is {get_job(database, job_id).status}. Cancel it first.")
-
-
-def list_files(database: Database, job_id: str) -> list[str]:
-    _require_done(database, job_id)
-    with database.read() as connection:
-        return sorted(connection.scalars(select(files.c.name).where(files.c.job == job_id)))
 
 
 def read_file(database: Database, job_id: str, name: str) -> bytes:
@@ -122,4 +116,4 @@ def _move(database: Database, job_id: str, allowed: tuple[Status, ...], **values
 
 def _require_done(database: Database, job_id: str) -> None:
     if (status := get_job(database, job_id).status) != "done":
-        raise ConflictError(f"The job is {status}. It has results only once it is done.")
+        raise ConflictError(f"The job has results only once it is done, and its status is {status}.")
