@@ -68,4 +68,5 @@ def _is_foreign(request: Request) -> bool:
 
 
 def _error_page(status: int, message: str) -> Response:
-    return render("error.html", status, title=HTTPStatus(status).phrase, message=message)
+    title = "That cannot be done now" if status == HTTPStatus.CONFLICT else HTTPStatus(status).phrase
+    return render("error.html", status, title=title, message=message)

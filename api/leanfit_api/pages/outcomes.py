@@ -15,6 +15,7 @@ from leanfit.store.records import Job
 class Outcome:
     verdict: Verdict | None
     text: str
+    warnings: tuple[str, ...]
 
 
 def outcomes_of(database: Database, listed: list[Job]) -> dict[str, Outcome]:
@@ -28,4 +29,4 @@ def outcome_of(database: Database, job_id: str) -> Outcome:
     text = counted(len(result.features), "column")
     if result.estimate:
         text += f", {METRIC_NAMES[result.metric]} {score_text(result.metric, result.estimate.value)}"
-    return Outcome(result.verdict, text)
+    return Outcome(result.verdict, text, tuple(result.warnings))

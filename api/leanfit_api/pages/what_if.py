@@ -98,7 +98,7 @@ def _page(
     return render(
         "what_if.html",
         job=jobs.get_job(service.database, job_id),
-        verdict=outcome_of(service.database, job_id).verdict,
+        outcome=outcome_of(service.database, job_id),
         card=model.card,
         entries=entries,
         typed=typed,

@@ -50,7 +50,10 @@ def history_figures(result: Result) -> list[Plot]:
         result.runs[0].history_metric, [*best, *mean[np.abs(mean - best) <= 10 * np.median(np.abs(mean - best))]]
     )
     if _has_ladder(result):
-        caption = f"One of the searches that propose columns, by a quick model of its own, size after size. {caption}"
+        caption = (
+            "One of the searches that propose columns, scored by a quick model of its own and not by the final one. "
+            f"It starts again at each larger size, so its best can get worse. {caption}"
+        )
         return [Plot("Search score (optimistic)", across, scale, lines, caption)]
     plots = [Plot("Search score (optimistic)", across, scale, lines, caption)]
     for title, name, values in (("Size", "Columns", size), ("Complexity", "The model's own measure", complexity)):

@@ -37,6 +37,7 @@ VERDICTS: dict[Verdict, str] = {
     "unclear": "Unclear: the model does better than guessing, but that may be chance. More rows would tell.",
     "no-signal": "No signal: the model does no better than guessing. Do not rely on it, or on any column it chose.",
 }
+NO_ESTIMATE = 'There is no estimate for new data, as "outer" is none. Run without it before you trust this model.'
 BLENDED = {"linear": "a linear model", "kernel": "kernel ridge", "trees": "extra trees", "boosting": "boosting"}
 STABLE, SHAKY = 0.75, 0.4
 
@@ -85,9 +86,7 @@ def task_sentence(result: Result) -> str:
 
 
 def verdict_sentence(result: Result) -> str:
-    if result.verdict is None:
-        return 'There is no estimate for new data, as "outer" is none. Run without it before you trust this model.'
-    return VERDICTS[result.verdict]
+    return NO_ESTIMATE if result.verdict is None else VERDICTS[result.verdict]
 
 
 def estimate_sentences(result: Result) -> list[str]:
@@ -114,7 +113,7 @@ def estimate_sentences(result: Result) -> list[str]:
 def method_sentence(result: Result) -> str | None:
     if result.estimate is None:
         return None
-    return f"These figures come from rows that played no part in choosing the model ({result.estimate.method})."
+    return f"These figures come from rows that were held out from the search and the fit ({result.estimate.method})."
 
 
 def search_sentence(result: Result) -> str:
@@ -244,6 +243,6 @@ def _class_rates(scores: dict[str, Estimate], positive: object) -> list[str]:
     if "sensitivity" not in scores or "specificity" not in scores:
         return []
     return [
-        f'The model finds {scores["sensitivity"].value:.0%} of the "{positive}" rows (sensitivity), '
+        f'The chosen model finds {scores["sensitivity"].value:.0%} of the "{positive}" rows (sensitivity), '
         f"and is right on {scores['specificity'].value:.0%} of the others (specificity)."
     ]

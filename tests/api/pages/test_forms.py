@@ -117,3 +117,26 @@ def test_what_if_works_without_the_script_and_takes_dates_gaps_and_nonsense(serv
             "value-1",
         ]
     assert 'no column "x1"' in mistakes(visitor.post(f"{path}/file", files={"file": ("n.csv", b"a,b\n1,2\n")}))["file"]
+
+
+def test_what_if_repeats_the_reports_warnings_and_says_when_there_is_no_estimate(service, rest, visitor):
+    leaky = upload(rest, TABLE.assign(inches=TABLE["y"] / 25.4).to_csv(index=False).encode()).json()["id"]
+    with Coordinator(service.database, service.workforce):
+        job = ended(rest, submit(rest, leaky, outer="none").json()["id"])["id"]
+    page = visitor.get(f"/jobs/{job}/what-if").text
+    assert "--drop inches" in page
+    assert "There is no estimate for new data" in page
+
+
+def test_a_file_in_another_code_page_goes_through_the_form_and_the_routes(service, rest, visitor):
+    content = TABLE.rename(columns={"x1": "Сила", "y": "Глубина"}).to_csv(index=False).encode("cp1251")
+    form = visitor.post("/datasets", files={"file": ("ru.csv", content)})
+    assert "Глубина" not in form.text
+    assert "Глубина" in visitor.post(form.url, data={"read": "", "encoding": "cp1251"}).text
+    assert list(mistakes(visitor.post(form.url, data={"read": "", "encoding": "cp125"}))) == ["encoding"]
+    dataset = upload(rest, content, encoding="cp1251").json()["id"]
+    with Coordinator(service.database, service.workforce):
+        job = ended(rest, submit(rest, dataset, target="Глубина").json()["id"])["id"]
+    assert "Сила" in rest.get(f"/v1/jobs/{job}/result").json()["features"]
+    predicted = rest.post(f"/v1/jobs/{job}/predict", files={"file": ("new.csv", content)}).json()
+    assert len(predicted["predictions"]) == len(TABLE)
