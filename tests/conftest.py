@@ -11,9 +11,9 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True, scope="session")
 def _private_settings(tmp_path_factory):
-    """No test sees the user's own data folder, database, broker or token."""
+    """No test sees the user's own data folder, database, broker, token or service."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("LEANFIT_DATABASE_URL", "LEANFIT_BROKER_URL", "LEANFIT_TOKEN"):
+        for name in ("LEANFIT_DATABASE_URL", "LEANFIT_BROKER_URL", "LEANFIT_TOKEN", "LEANFIT_SERVER"):
             patch.delenv(name, raising=False)
         patch.setenv("LEANFIT_HOME", os.fspath(tmp_path_factory.mktemp("home")))
         yield
