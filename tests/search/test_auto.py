@@ -105,6 +105,14 @@ def test_free_columns_are_not_confused_with_guessing(frame, free):
     assert (result.front[0].size, result.front[1].size, result.front[1].cost) == (0, 1, 0)
 
 
+def test_progress_shows_a_best_score_in_the_jobs_metric(frame):
+    seen = []
+    result_of(frame.assign(y=frame.y > 0), watch=seen.append)
+    scores = [progress.best_score for progress in seen if progress.best_score is not None]
+    assert scores == sorted(scores)
+    assert 0.8 < scores[-1] <= 1
+
+
 def test_one_row_far_outside_does_not_wreck_the_choice(frame):
     wild = frame.copy()
     wild.loc[0, "x3"] = 1e4

@@ -35,7 +35,7 @@ class JobProgress(Stored):
     fraction: float = 0.0
     """From 0 to 1."""
     best_score: float | None = None
-    """The search score so far, in the job's metric. It is optimistic. The strategy `auto` gives none."""
+    """The search score so far, in the job's metric. It is optimistic."""
     seconds: float = 0.0
     seconds_left: float | None = None
 

@@ -16,6 +16,7 @@ from leanfit.models.family import Family, load_family
 from leanfit.search.auto.ladder import Level, levels
 from leanfit.search.auto.subsets import KERNEL_JUDGE, LINEAR_JUDGE, Climber, orders, pool_of
 from leanfit.search.auto.tuning import WEIGHED_FROM, Tuner
+from leanfit.search.scoring import Scorer
 from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
 from leanfit.search.strategy import BASELINE, Context, Outcome, Pick, Rung, SearchSettings, Strategy
 from leanfit.spec.job import MOST_GENERATIONS, MOST_POPULATION, NONE, JobSpec, MetricName
@@ -39,14 +40,20 @@ class Auto(Strategy):
     def search(self, context: Context) -> Steps[Outcome]:
         """Small levels come first, so that a time limit leaves those."""
         spec, metric = context.spec, _smooth_metric(context)
+        # Progress shows the best bred subset on all rows, in the job's own metric.
+        watched = (
+            None if context.rows.path else Scorer(replace(context, rows=context.rows.at_most(KERNEL_JUDGE.most_rows)))
+        )
         context = replace(context, spec=spec.model_copy(update={"metric": metric}))
         ordered = yield from orders(context)
         procedures, ladder = _Procedures(context, ordered), dict[Rung, Pick]()
+        shown = procedures.climbers[-1]
         steps = levels(context.space, spec, pool_of(ordered), len(context.problem.y))
         try:
             for done, level in enumerate(steps):
                 ladder |= yield from procedures.at(level)
-                context.report((done + 1) / (len(steps) + 1), None)
+                best = (yield from _best_so_far(watched, shown, str(spec.metric))) if watched else None
+                context.report((done + 1) / (len(steps) + 1), best)
             if spec.outer != NONE:
                 ladder |= yield from procedures.on_all_columns()
         except TimeUp:
@@ -54,7 +61,6 @@ class Auto(Strategy):
                 raise
         if not (spec.size or len(context.space.limits.kept)):
             ladder[Rung(0, "guess")] = Pick(context.guess(), np.nan)
-        shown = procedures.climbers[-1]
         return Outcome(
             winner=ladder[min(ladder)],
             front=[],
@@ -71,6 +77,13 @@ def _smooth_metric(context: Context) -> MetricName:
     """A positive loss to search on. Counts of mistakes are too coarse."""
     assert context.spec.metric
     return context.spec.metric if METRICS[context.metric].smooth else "brier" if context.problem.classes else "mse"
+
+
+def _best_so_far(scorer: Scorer, climber: Climber, metric: str) -> Steps[float | None]:
+    if not climber.population:
+        return None
+    yield from scorer.score(climber.population[0][:1])
+    return METRICS[metric].sign * min(pick.loss for pick in scorer.front())
 
 
 class _Procedures:
