@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from leanfit.data.folds import Rows, make_folds
 from leanfit.errors import InputError
 from leanfit.evaluation.answering import answer
+from leanfit.evaluation.codec import encode
 from leanfit.evaluation.requests import Score
 from leanfit.search.steps import Branches, TimeUp
 from leanfit.search.strategy import Context
@@ -139,7 +140,7 @@ def test_the_grid_picks_the_best_of_all_its_points():
     frame = planted(80, 6, signal)
     outcome, asked = search(frame, search={"grid": {"trees": [1, 30], "min_leaf": [1, 30]}})
     points = [request for request in asked if isinstance(request, Score)]
-    assert len({request.candidates.key() for request in points}) == 3 * 2 * 4
+    assert len({encode(request.candidates) for request in points}) == 3 * 2 * 4
     assert outcome.winner.loss == min(answer(plan_of(frame).problem, request).loss[0] for request in points)
     assert outcome.winner.candidate.settings[0, [0, 2]].tolist() == [30, 1]
 
