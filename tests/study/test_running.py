@@ -1,3 +1,4 @@
+import threading
 import time
 
 import numpy as np
@@ -158,6 +159,25 @@ def test_a_time_limit_returns_the_best_so_far_with_its_estimate():
     assert len(result.runs[0].history) < 5000
     assert result.verdict == "useful"
     assert any("time limit" in note for note in result.notes)
+
+
+class SlowOnAll(Fussy):
+    def fit(self, x, y):
+        if x.shape[1] == self.most:
+            self.released.wait(60)
+        return super().fit(x, y)
+
+
+def test_a_slow_model_of_all_columns_is_given_up_at_the_time_limit_and_the_result_stays():
+    frame, keys = planted(30, 8, linear), FEW | {"max_size": 2}
+    whole, SlowOnAll.released = result_of(frame, family=Estimator(Fussy(8)), **keys), threading.Event()
+    try:
+        result = result_of(frame, family=Estimator(SlowOnAll(8)), time_limit=3, **keys)
+    finally:
+        SlowOnAll.released.set()
+    assert whole.baselines.all_features
+    assert (result.baselines.all_features, result.baselines.constant) == (None, whole.baselines.constant)
+    assert "no time to compare with a model of all" in result.notes[-1]
 
 
 def test_a_time_limit_too_short_for_one_generation_says_so():

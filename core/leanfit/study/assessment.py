@@ -1,7 +1,7 @@
 """The honest part: each outer fold's models predict the rows that their search never saw."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from leanfit.arrays import Bools, Floats
 from leanfit.data.folds import Rows
 from leanfit.errors import JobError
 from leanfit.evaluation.design import folds_of
-from leanfit.search.steps import Steps, ask, side_by_side
+from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
 from leanfit.search.strategy import BASELINE, Pick, Rung
 from leanfit.stats.estimates import Blocks
 from leanfit.stats.metrics import METRICS, choice_losses
@@ -38,6 +38,7 @@ class Assessment:
     """Leanest first; empty unless the strategy has a ladder."""
     guesses: Floats
     all_columns: Floats | None
+    """From the ladder, or else from `with_all_columns`."""
 
 
 def assess(plan: Plan, whole: Searched, folds: Sequence[Searched]) -> Steps[Assessment]:
@@ -46,7 +47,7 @@ def assess(plan: Plan, whole: Searched, folds: Sequence[Searched]) -> Steps[Asse
     outer, truth = folds_of(problem, Rows(), plan.outer)
     times = None if problem.times is None else problem.times[outer.test_rows]
     blocks = Blocks.of(truth, problem.units[outer.test_rows], times, plan.spec.seed)
-    ladders = [searched.ladder or _plain_ladder(searched) for searched in (whole, *folds)]
+    ladders = [searched.ladder or {Rung(0, "winner"): searched.winner} for searched in (whole, *folds)]
     rungs = sorted(set(ladders[0]).intersection(*ladders[1:]))
     procedures = [[Found(Pick(fold.contexts[0].guess(), np.nan), fold.contexts[0]) for fold in folds]]
     procedures += [[ladder[rung] for ladder in ladders[1:]] for rung in rungs]
@@ -71,11 +72,15 @@ def assess(plan: Plan, whole: Searched, folds: Sequence[Searched]) -> Steps[Asse
     return Assessment(blocks, held_out, shipped, front, guesses, full[0].predictions if full else None)
 
 
-def _plain_ladder(searched: Searched) -> dict[Rung, Found]:
-    """For a strategy that names its own winner: that, and the job's model on every column."""
-    context = searched.contexts[0]
-    every = Pick(context.candidates(np.ones((1, len(context.problem.x)), bool)), np.nan)
-    return {Rung(0, "winner"): searched.winner, Rung(BASELINE, "plain"): Found(every, context)}
+def with_all_columns(assessment: Assessment, folds: Sequence[Searched]) -> Steps[Assessment]:
+    """With the job's model on every column, if there is time: on a wide table it can cost more than the search."""
+    contexts = [fold.contexts[0] for fold in folds]
+    every = Pick(contexts[0].candidates(np.ones((1, len(contexts[0].problem.x)), bool)), np.nan)
+    try:
+        [predictions] = yield from side_by_side([_predict([Found(every, each) for each in contexts])], timed=True)
+    except TimeUp:
+        return assessment
+    return replace(assessment, all_columns=predictions)
 
 
 def _at(tested: dict[Rung, Tested], level: float) -> dict[Rung, Tested]:

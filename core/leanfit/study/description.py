@@ -52,6 +52,9 @@ class Evidence:
     """Each repeat's winner, and its predictions for the whole table."""
     examination: Examination
     cut_short: bool
+    """Whether the time limit ended the searches."""
+    out_of_time: bool
+    """Whether it ended the work that follows the last fit."""
 
 
 def describe(plan: Plan, evidence: Evidence, seconds: float) -> Result:
@@ -60,6 +63,7 @@ def describe(plan: Plan, evidence: Evidence, seconds: float) -> Result:
     outcomes = [outcome for searched in evidence.searches for outcome in searched.outcomes]
     scores = _scores(plan, assessment) if assessment else {}
     runs, warnings = _runs(plan, evidence), _warnings(plan, evidence)
+    failures = sum(outcome.failures for outcome in outcomes)
     assert spec.task
     assert spec.metric
     return Result(
@@ -90,10 +94,10 @@ def describe(plan: Plan, evidence: Evidence, seconds: float) -> Result:
         runs=runs,
         run_statistics=_run_statistics(runs),
         evaluations=sum(outcome.evaluations for outcome in outcomes),
-        failures=sum(outcome.failures for outcome in outcomes),
+        failures=failures,
         seconds=seconds,
         warnings=warnings,
-        notes=[*warnings, *dataset.notes, *_notes(plan, evidence, sum(outcome.failures for outcome in outcomes))],
+        notes=[*warnings, *dataset.notes, *_notes(plan, evidence, failures)],
         provenance=Provenance(table_hash=dataset.table_hash, versions=_versions()),
     )
 
@@ -217,8 +221,11 @@ def _notes(plan: Plan, evidence: Evidence, failures: int) -> list[str]:
     notes = []
     if evidence.cut_short:
         notes.append("The time limit ended the search early, in the outer folds too; this is the best found so far.")
+    assessment = evidence.assessment
+    if evidence.out_of_time and plan.spec.outer != NONE and assessment and assessment.all_columns is None:
+        notes.append("The time limit left no time to compare with a model of all the columns.")
     rows = len(plan.problem.y)
-    if evidence.assessment and (tested := len(evidence.assessment.held_out.rows)) < FEW_TESTED * rows:
+    if assessment and (tested := len(assessment.held_out.rows)) < FEW_TESTED * rows:
         notes.append(
             f"Only {tested:,} of the {rows:,} rows could be tested on: a row must come after the training rows in "
             "time, and be of a group that they do not hold."

@@ -1,6 +1,7 @@
 """Everything that can be settled, or refused, before any work starts."""
 
 from dataclasses import dataclass, replace
+from typing import get_args
 
 import numpy as np
 
@@ -98,9 +99,9 @@ def _check_family(family: Family, spec: JobSpec, problem: Problem) -> None:
 
 def _check_metric(spec: JobSpec, problem: Problem) -> None:
     if not applies(METRICS[str(spec.metric)], problem.classes):
-        usable = [name for name, metric in METRICS.items() if applies(metric, problem.classes)]
+        usable = [name for name in get_args(MetricName) if applies(METRICS[name], problem.classes)]
         what = f"{problem.classes} classes" if problem.classes else "regression"
-        raise InputError(f'The metric "{spec.metric}" is not for {what}. Choose from {listing(usable[:9])}.', "metric")
+        raise InputError(f'The metric "{spec.metric}" is not for {what}. Choose from {listing(usable)}.', "metric")
 
 
 def _check_scheme(key: str, spec: JobSpec, problem: Problem) -> None:

@@ -33,6 +33,8 @@ class Tracker:
         watch: Callable[[Progress], None] | None,
         excused: Callable[[], float] | None = None,
     ) -> None:
+        self.share = SEARCH_SHARE
+        """Of the time limit, after which timed work is stopped."""
         self._excused = excused
         self._limit = time_limit
         self._watch = watch
@@ -67,7 +69,7 @@ class Tracker:
             return False
         if working > self._limit * OVERRUN + GRACE_SECONDS:
             raise self.nothing_finished()
-        return working > self._limit * SEARCH_SHARE
+        return working > self._limit * self.share
 
     def nothing_finished(self) -> JobError:
         return JobError(

@@ -7,7 +7,7 @@ from leanfit.errors import JobError
 from leanfit.evaluation.evaluator import Evaluator
 from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
 from leanfit.spec.job import NONE
-from leanfit.study.assessment import assess
+from leanfit.study.assessment import assess, with_all_columns
 from leanfit.study.columns import examine, held_out_losses
 from leanfit.study.description import Evidence, describe, final_populations
 from leanfit.study.findings import Findings
@@ -54,12 +54,17 @@ def _study(plan: Plan, tracker: Tracker, scheduler: Scheduler) -> Steps[Findings
     if not abs(final.predictions).max() < float("inf"):
         raise JobError("The chosen model gave no finite predictions when fitted to all rows. Try other settings.")
     frequency = assessment.shipped.choices.mean(axis=0) if assessment else None
+    # The model is safe. What only describes it may use the rest of the time limit.
+    tracker.share, scheduler.interrupted = 1.0, False
     examination = yield from examine(plan, shipped, final.models[0], frequency)
+    if assessment and not whole.ladder:
+        assessment = yield from with_all_columns(assessment, searches[1:])
     fitted_runs = [(found, fit.predictions[0]) for found, fit in zip(runs, fits, strict=True)]
-    evidence = Evidence(searches, assessment, shipped, front, final.models[0], fitted_runs, examination, cut_short)
+    model, out_of_time = final.models[0], scheduler.interrupted
+    evidence = Evidence(searches, assessment, shipped, front, model, fitted_runs, examination, cut_short, out_of_time)
     result = describe(plan, evidence, tracker.seconds)
     held_out = assessment.held_out if assessment else None
-    return Findings(result, plan.dataset, final.models[0], held_out, final_populations(plan, whole))
+    return Findings(result, plan.dataset, model, held_out, final_populations(plan, whole))
 
 
 def _scored(plan: Plan, found: Found) -> Steps[Found]:
