@@ -23,8 +23,8 @@ def command(data: Data, keys: dict[str, Any], as_json: AsJson = False) -> None:
         return
     say(f"{counted(inspection.rows, 'row')}, {counted(len(inspection.columns), 'column')}", bold=True)
     rows = [
-        [column.name, column.kind, f"{column.missing:,}", column.summary, column.left_out or ""]
+        [column.name, column.kind, f"{column.missing:,}", column.left_out or "", column.summary]
         for column in inspection.columns
     ]
-    table(["column", "kind", "missing", "values", "left out as"], rows, right={2})
+    table(["column", "kind", "missing", "left out as", "values"], rows, right={2})
     show_notes([*(column.problem for column in inspection.columns if column.problem), *inspection.notes])

@@ -112,7 +112,7 @@ def test_inspect_shows_kinds_and_what_is_left_out(leanfit_command):
     columns = {column["name"]: column for column in inspection["columns"]}
     assert (inspection["rows"], columns["stages"]["kind"]) == (40, "category")
     assert columns["depth"]["mean"] == pytest.approx(forming().depth.mean())
-    assert re.search(r"trial +id +0 +1 to 40 +an identifier", leanfit_command("inspect", "trials.csv").out)
+    assert re.search(r"trial +id +0 +an identifier.* 1 to 40", leanfit_command("inspect", "trials.csv").out)
 
 
 def test_odd_names_stay_plain_text_everywhere(run, leanfit_command):

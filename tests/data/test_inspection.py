@@ -27,3 +27,10 @@ def test_inspection_gives_each_columns_kind_summary_and_fate():
     summaries = [column["summary"] for column in inspection["columns"]]
     assert summaries[1:4] == ["2024-01-01 to 2024-01-05", "1.5 to 8, mean 4", "low (3), high (2)"]
     assert 'row 3 has "broken"' in inspection["columns"][-1]["problem"]
+
+
+def test_a_label_that_is_cut_short_says_so():
+    [column, _] = inspect_table(
+        read_table(b"steel,y\n" + b"cold rolled and then annealed twice,1\nraw,2\n" * 3)
+    ).columns
+    assert column.summary == "cold rolled and then anneal... (3), raw (3)"

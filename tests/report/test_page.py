@@ -61,6 +61,14 @@ def test_names_and_labels_stay_text_and_fit_a_phone(show, classes):
     assert fits_a_phone(page)
 
 
+def test_long_labels_push_no_class_out_of_the_confusion_matrix(show):
+    table = planted(60, 2, lambda x: x[:, 0])
+    labels = np.array(["Austenitic (nonmagnetic)", "Martensitic (ferromagnetic)", "Duplex (intermediate)"])
+    table["y"] = labels[np.digitize(table["y"], [-0.4, 0.4])]
+    matrix = show(report_of(findings_of(table, **QUICK))).locator(".confusion .scroll")
+    assert matrix.evaluate("box => box.scrollWidth <= box.clientWidth")
+
+
 @pytest.mark.parametrize(
     ("rows", "columns", "slope", "keys", "expected"),
     [

@@ -18,6 +18,10 @@ def test_numbers_have_three_digits_and_rarely_an_exponent(value, text):
     assert summary.number(value) == text
 
 
+def test_rounding_up_to_a_power_of_ten_adds_no_digit():
+    assert [summary.number(value) for value in (0.9996, -9.996, 99.96, 999.6)] == ["1.00", "-10.0", "100", "1,000"]
+
+
 def test_every_metric_has_a_name():
     assert summary.METRIC_NAMES.keys() == METRICS.keys()
 

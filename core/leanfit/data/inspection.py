@@ -79,11 +79,16 @@ def _summarise(column: Column) -> ColumnSummary:
 def _commonest(column: Column, codes: Floats) -> str:
     counts = np.bincount(codes.astype(np.int64))
     shown = np.argsort(-counts, kind="stable")[: _SHOWN_LEVELS if column.kind == "category" else 1]
-    labels = [" ".join(str(column.levels[code]).split())[:_SHOWN_CHARACTERS] for code in shown]
+    labels = [_shortened(str(column.levels[code])) for code in shown]
     if column.kind != "category":
         return f"{len(counts):,} different, such as {labels[0]}"
     rest = f" and {len(counts) - len(shown):,} more" if len(counts) > len(shown) else ""
     return ", ".join(f"{label} ({counts[code]:,})" for label, code in zip(labels, shown, strict=True)) + rest
+
+
+def _shortened(label: str) -> str:
+    line = " ".join(label.split())
+    return line if len(line) <= _SHOWN_CHARACTERS else f"{line[: _SHOWN_CHARACTERS - 3]}..."
 
 
 def _moment(seconds: float) -> str:

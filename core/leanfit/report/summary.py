@@ -46,7 +46,8 @@ def number(value: float) -> str:
     """Three significant digits, and an exponent only for the very large or small."""
     if not 1e-4 <= abs(value) < 1e9:
         return f"{value:.3g}"
-    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
+    magnitude = math.floor(math.log10(abs(float(f"{value:.3g}"))))  # after rounding, as 0.9996 is 1.00
+    return f"{value:,.{max(0, 2 - magnitude)}f}"
 
 
 def score_text(metric: str, value: float) -> str:

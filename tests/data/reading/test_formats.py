@@ -71,6 +71,12 @@ def test_what_is_no_table_is_refused(source):
         read_table(source)
 
 
+@pytest.mark.parametrize("row", [{"a": 1}, [{"a": 1}], pd.Series({"a": 1})])
+def test_one_row_of_named_values_is_told_how_to_become_a_table(row):
+    with pytest.raises(InputError, match=r"not a (dict|1-D \w+)\. .*pandas\.DataFrame\(\[row\]\)"):
+        read_table(row)
+
+
 def test_the_first_sheet_with_a_table_is_read_unless_another_is_named():
     first, second = [["a", "y"], *[[i * i, 1.5] for i in range(6)]], [["b", "z"], *[[i * i, 2.5] for i in range(6)]]
     data = workbook(About=[["Made in May"]], Empty=[], First=first, Second=second)

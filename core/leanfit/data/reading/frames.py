@@ -53,9 +53,10 @@ def read_array(source: Any, request: Request) -> Grid:
     sparse = hasattr(source, "toarray")
     array: Any = source if sparse or isinstance(source, np.ndarray) else np.array(source, dtype=object)
     if array.ndim != 2:
+        shape = f"{array.ndim}-D " if array.ndim else ""
         raise InputError(
-            f"A table is a path, a DataFrame or a 2-D array, not a {array.ndim}-D {type(source).__name__}. "
-            "Reshape your data to rows and columns."
+            f"A table is a path, a DataFrame or a 2-D array, not a {shape}{type(source).__name__}. "
+            "Reshape your data to rows and columns; for one row of named values, pass pandas.DataFrame([row])."
         )
     check_shape(*array.shape)
     names = [str(place + 1) for place in range(array.shape[1])]
