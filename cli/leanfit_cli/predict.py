@@ -28,7 +28,8 @@ def command(
     """Write CSV to stdout: row, prediction, a 90% interval or each class's probability, and the columns in which
     the row is outside what the model has seen.
 
-    DATA is read as the training file was, unless --sheet, --header, --encoding or --missing say otherwise.
+    DATA is read as the training file was, unless --sheet, --header or --encoding say otherwise. --missing adds
+    to its codes.
     """
     from leanfit.report.summary import interval_sentence
 
@@ -49,5 +50,4 @@ def command(
 def open_predictor(saved: Path, reading: dict[str, Any]) -> "Predictor":
     from leanfit.outputs import read_predictor
 
-    options = validated(ReadOptions, reading).model_dump(exclude_unset=True)
-    return read_predictor(saved).reading_with(**options)
+    return read_predictor(saved).reading_with(validated(ReadOptions, reading))

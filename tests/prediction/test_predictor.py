@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from leanfit import InputError, PredictionWarning
 from leanfit.prediction import predictor as predictor_module
+from leanfit.spec.reading import ReadOptions
 from tests.trials import CAUSES, forming, quick_run, run_on
 
 
@@ -62,6 +63,18 @@ def test_the_training_files_missing_codes_apply_to_new_files():
     frame.loc[[3, 9], "wall_angle_deg"] = -200
     predictions = run_on(frame, "depth", CAUSES, missing="-200").predictor.predict(frame)
     assert predictions.notes == ['"wall_angle_deg" is missing in rows 4, 10; the training average is used.']
+
+
+def test_a_new_files_missing_codes_join_those_of_the_training_file():
+    predictor = run_on(forming(), "depth", CAUSES[1:2], missing="-200").predictor
+    predictions = predictor.reading_with(ReadOptions(missing=["lost"])).predict(b"wall_angle_deg\n60\n-200\nlost\n")
+    assert predictions.notes == ['"wall_angle_deg" is missing in rows 2, 3; the training average is used.']
+
+
+def test_a_word_among_dates_is_refused_by_its_row():
+    frame = forming().assign(day=pd.date_range("2024-01-01", periods=40))
+    with pytest.raises(InputError, match='row 2 has "2024-02-31"'):
+        run_on(frame, "depth", ["day"], time="none").predict(b"day\n2024-01-05\n2024-02-31\n2024-01-09\n")
 
 
 def test_a_row_far_outside_the_training_range_is_flagged_and_no_other(depth):

@@ -19,6 +19,7 @@ from leanfit.models.fitted import FittedModel
 from leanfit.prediction.card import Card, card_of
 from leanfit.prediction.novelty import find_novelty
 from leanfit.prediction.sheet import Labels, Sheet, as_csv, as_records
+from leanfit.spec.reading import ReadOptions
 from leanfit.stats.metrics import decide
 
 if TYPE_CHECKING:
@@ -92,9 +93,10 @@ class Predictor:
     def of(cls, findings: "Findings") -> "Predictor":
         return cls(card_of(findings), findings.model)
 
-    def reading_with(self, **options: Any) -> "Predictor":
-        """The same model, for a file whose reading keys, such as `sheet`, differ from the training file's."""
-        reading = self.card.reading.model_copy(update=options)
+    def reading_with(self, options: ReadOptions) -> "Predictor":
+        """The same model, for a file that needs the keys set in `options`. The training file's missing codes stay."""
+        missing = (*self.card.reading.missing, *options.missing)
+        reading = self.card.reading.model_copy(update=options.model_dump(exclude_unset=True) | {"missing": missing})
         return replace(self, card=self.card.model_copy(update={"reading": reading}))
 
     def predict(self, source: Any, *, name: str | None = None, carry: Sequence[str] = ()) -> Predictions:

@@ -62,8 +62,9 @@ class ColumnReader:
         if known.levels:
             return self._labels(known.name, self._coded(cells), known.kind, known.levels)
         if known.kind == "date":
-            return self._dates(known.name, cells)
-        column = self._plain(known.name, cells) or self._numbers(known.name, self._coded(cells))[0]
+            column = self._dates(known.name, cells)
+        else:
+            column = self._plain(known.name, cells) or self._numbers(known.name, self._coded(cells))[0]
         if column.fault:
             raise InputError(column.fault, "missing")
         return replace(column, kind=known.kind)
