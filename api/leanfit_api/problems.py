@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect
 
 from leanfit.errors import InputError, LeanfitError, LimitError
 from leanfit.store.errors import ConflictError, NotFoundError, StoreError
+from leanfit_api.wording import in_keys
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -61,7 +62,7 @@ def add_problem_handlers(app: FastAPI) -> None:
     async def refused(_: Request, error: LeanfitError) -> Response:
         if isinstance(error, StoreError):
             logger.warning("%s", error)
-        return problem(status_of(error), str(error), getattr(error, "field", None))
+        return problem(status_of(error), in_keys(str(error)), getattr(error, "field", None))
 
     @app.exception_handler(RequestValidationError)
     async def malformed(_: Request, error: RequestValidationError) -> Response:

@@ -13,6 +13,7 @@ from leanfit.errors import LeanfitError
 from leanfit_api.pages.rendering import render
 from leanfit_api.pages.session import is_signed_in
 from leanfit_api.problems import status_of
+from leanfit_api.wording import in_keys
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -36,7 +37,7 @@ class OpenPage(APIRoute):
             try:
                 response = self.refusal(request) or await handler(request)
             except LeanfitError as error:
-                response = _error_page(status_of(error), str(error))
+                response = _error_page(status_of(error), in_keys(str(error)))
             except HTTPException as error:
                 response = _error_page(error.status_code, error.detail)
             except RequestValidationError:

@@ -6,9 +6,10 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from leanfit.report.templating import make_environment
 from leanfit_api.pages.spec_form import in_brief
+from leanfit_api.wording import in_keys
 
 _TEMPLATES = make_environment("leanfit_api.pages")
-_TEMPLATES.filters["options"] = in_brief
+_TEMPLATES.filters.update(options=in_brief, in_keys=in_keys)
 
 
 def render(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:

@@ -10,6 +10,7 @@ from leanfit.spec.catalog import FAMILIES, STRATEGIES
 from leanfit.spec.job import JobSpec, MetricName, Task
 from leanfit.spec.reading import ReadOptions
 from leanfit.spec.validation import validated
+from leanfit_api.wording import in_keys
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Draft:
     def refused(self, error: InputError, otherwise: str) -> "Draft":
         """With the error beside its field: one in `search.population` is in `search`."""
         key = (error.field or "").partition(".")[0]
-        return replace(self, errors={key if key in self.texts else otherwise: str(error)})
+        return replace(self, errors={key if key in self.texts else otherwise: in_keys(str(error))})
 
 
 LAYOUT = (Option("sheet", "Sheet"), Option("header", "Header line"), Option("encoding", "Encoding"))

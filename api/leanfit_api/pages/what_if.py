@@ -75,8 +75,7 @@ def _for_values(service: Service, job_id: str, form: Mapping[str, Any]) -> Respo
 def _for_file(service: Service, job_id: str, upload: Upload) -> Response:
     model, draft = service.model(job_id), Draft(texts_of(upload.fields, LAYOUT))
     try:
-        reader = model.reading_with(**draft.read_options().model_dump(exclude_unset=True))
-        predictions = reader.predict(upload.file.read(), name=upload.name)
+        predictions = model.reading_with(draft.read_options()).predict(upload.file.read(), name=upload.name)
     except InputError as error:
         return _page(service, job_id, model, {}, draft.refused(error, "file"))
     if "download" in upload.fields:

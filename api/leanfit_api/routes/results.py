@@ -23,6 +23,7 @@ from leanfit_api.guards import is_form
 from leanfit_api.routes.paging import Limit, Offset
 from leanfit_api.service import Service, TheService, Value
 from leanfit_api.uploads import form_schema, open_upload
+from leanfit_api.wording import in_keys
 
 router = APIRouter(prefix="/v1/jobs/{id}", tags=["results"])
 
@@ -104,7 +105,7 @@ async def predict_rows(
         predictions = model.predict(source, carry=carry)
         if "text/csv" in request.headers.get("accept", ""):
             return CsvResponse(b"".join(predictions.csv()))
-        content = {"predictions": predictions.records(), "notes": predictions.notes}
+        content = {"predictions": predictions.records(), "notes": list(map(in_keys, predictions.notes))}
         return Response(to_json(content, inf_nan_mode="null"), media_type="application/json")
 
     return await _apply(service, id, request, predict)
@@ -113,7 +114,8 @@ async def predict_rows(
 @router.post("/score", openapi_extra=_TAKES_TABLE)
 async def score_rows(service: TheService, id: str, request: Request) -> Validation:
     """The model's metrics on a separate table that has the target."""
-    return await _apply(service, id, request, score_table)
+    validation = await _apply(service, id, request, score_table)
+    return validation.model_copy(update={"notes": list(map(in_keys, validation.notes))})
 
 
 async def _apply(service: Service, job_id: str, request: Request, use: Callable[[Predictor, Any], Value]) -> Value:
@@ -121,7 +123,7 @@ async def _apply(service: Service, job_id: str, request: Request, use: Callable[
     model = await service.in_turn(service.model, job_id)
     if is_form(request.headers):
         async with open_upload(request) as upload:
-            model = model.reading_with(**upload.options.model_dump(exclude_unset=True))
+            model = model.reading_with(upload.options)
             return await service.in_turn(lambda: use(model, upload.file.read()))
     body = await request.body()
     return await service.in_turn(lambda: use(model, _parse_rows(body).frame()))

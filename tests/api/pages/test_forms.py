@@ -124,8 +124,30 @@ def test_what_if_repeats_the_reports_warnings_and_says_when_there_is_no_estimate
     with Coordinator(service.database, service.workforce):
         job = ended(rest, submit(rest, leaky, outer="none").json()["id"])["id"]
     page = visitor.get(f"/jobs/{job}/what-if").text
-    assert "--drop inches" in page
+    assert 'run again with "drop" inches' in html.unescape(page)
     assert "There is no estimate for new data" in page
+
+
+def test_messages_name_keys_and_never_flags(service, rest, visitor):
+    table = TABLE.assign(**{"<i>": TABLE["y"] / 25.4, "café": ["broken", *TABLE["x0"][1:]]})
+    content = table.to_csv(index=False).encode("cp1252")
+    dataset, file = upload(rest, content).json()["id"], {"file": ("new.csv", content)}
+    with Coordinator(service.database, service.workforce):
+        job = ended(rest, submit(rest, dataset, drop="café").json()["id"])["id"]
+    answers = [
+        (submit(rest, dataset), 'pass "missing" "broken"'),
+        (visitor.post(f"/datasets/{dataset}", data={"target": "y"}), 'pass "missing" "broken"'),
+        (rest.get(f"/v1/datasets/{dataset}/inspect"), 'in "categorical" or "drop"'),
+        (rest.get(f"/v1/datasets/{dataset}/inspect?header=1"), 'with "encoding"'),
+        (visitor.get(f"/jobs/{job}"), "run again with \"drop\" '<i>'"),
+        (visitor.post(f"/jobs/{job}/what-if/file", files=file), 'with "encoding"'),
+        *((rest.post(f"/v1/jobs/{job}/{route}", files=file), 'with "encoding"') for route in ("predict", "score")),
+    ]
+    for response, words in answers:
+        text = html.unescape(response.text).replace('\\"', '"')
+        assert words in text
+        assert re.findall(r" --\w+", text) in ([], [" --spec"])  # the command that runs a job again
+    assert "<i>" not in answers[4][0].text
 
 
 def test_a_file_in_another_code_page_goes_through_the_form_and_the_routes(service, rest, visitor):
