@@ -42,7 +42,7 @@ def _kind(request: Request) -> Hashable:
 def _in_c_order(value: Any) -> Any:
     """With arrays laid out as the codec delivers them. Sums and BLAS round differently on another layout."""
     if isinstance(value, np.ndarray):
-        return np.asarray(value, order="C")
+        return value if value.flags.c_contiguous else value.copy()
     if type(value) is tuple:
         return tuple(map(_in_c_order, value))
     if type(value) is dict:
@@ -66,6 +66,19 @@ class Backlog:
 
     def add(self, ticket: int, request: Request) -> None:
         self._entries[ticket] = self._waiting[ticket] = _Entry(request, _kind(request), size_of(request))
+
+    def is_brief(self) -> bool:
+        """Whether what waits is known to be too little to share."""
+        return self._seconds_waiting(BATCH_SECONDS, 1) < 2 * SHORTEST_BATCH
+
+    def work(self) -> tuple[float, float]:
+        """The seconds of work that wait, and those of all unanswered requests."""
+        waiting = whole = 0.0
+        for entry in self._entries.values():
+            cost = self._cost.get(entry.kind, BATCH_SECONDS)
+            waiting += (entry.size - entry.taken) * cost
+            whole += entry.size * cost
+        return waiting, whole
 
     def withdraw(self, tickets: Collection[int]) -> None:
         for ticket in tickets:

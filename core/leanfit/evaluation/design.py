@@ -33,7 +33,7 @@ class Design:
             masks = masks[:, self.coding.source]
         if len(self.loadings):
             masks = np.pad(masks, ((0, 0), (0, len(self.loadings))), constant_values=True)
-        owner, inputs = np.divmod(np.flatnonzero(masks), masks.shape[1])
+        owner, inputs = np.divmod(masks.ravel().nonzero()[0], masks.shape[1])
         settings = family.resolve(np.array(candidates.settings, order="C"), sizes, self.sample.classes)
         return Batch(owner.searchsorted(np.arange(len(masks) + 1)), inputs, settings)
 

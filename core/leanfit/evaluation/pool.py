@@ -36,7 +36,6 @@ class LocalEvaluator:
         with self._changed:
             self._open.add(ticket)
             self.backlog.add(ticket, request)
-            self._changed.notify()
 
     def withdraw(self, tickets: Collection[int]) -> None:
         with self._changed:
@@ -44,10 +43,15 @@ class LocalEvaluator:
             self.backlog.withdraw(tickets)
 
     def collect(self, timeout: float) -> list[tuple[int, Answer]]:
+        with self._changed:
+            own = self.backlog.take() if self.backlog.is_brief() else []
+            if self.backlog:
+                self._changed.notify()
+        self.work(own)  # waking a thread would cost more than this work
         answers: list[tuple[int, Answer]] = []
         with suppress(queue.Empty):
-            while True:
-                ready = self._ready.get(timeout=timeout) if not answers else self._ready.get_nowait()
+            while not (answers and self._ready.empty()):
+                ready = self._ready.get(timeout=timeout)
                 if isinstance(ready, Exception):
                     raise ready
                 if ready[0] in self._open:
@@ -56,7 +60,6 @@ class LocalEvaluator:
         return answers
 
     def work(self, batch: list[Part]) -> None:
-        """Answer a batch, on one of the pool's threads."""
         ready: list[tuple[int, Answer] | Exception] = []
         for part in batch:
             if part.ticket not in self._open:
@@ -133,5 +136,6 @@ class ThreadPool:
             self._jobs.append(job)
             batch = job.backlog.take(self.workers - self.busy)
             self.busy += 1
-            self._changed.notify()
+            if any(job.backlog for job in self._jobs):
+                self._changed.notify()
             return job, batch

@@ -14,7 +14,7 @@ from leanfit.stats.metrics import METRICS
 
 
 def _keys(candidates: Candidates) -> list[bytes]:
-    packed = np.hstack([np.packbits(candidates.masks, axis=1), candidates.settings.copy().view(np.uint8)])
+    packed = np.concatenate([np.packbits(candidates.masks, axis=1), candidates.settings.copy().view(np.uint8)], axis=1)
     keys: list[bytes] = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}").ravel().tolist()
     return keys
 
@@ -47,7 +47,7 @@ class Scorer:
             self._remember(list(new), fresh, scores)
         else:
             yield from pause()
-        found = self._table[[self._index[key] for key in keys]]
+        found = self._table.take(list(map(self._index.__getitem__, keys)), axis=0)
         return Scores(found[:, 0], found[:, 2:], found[:, 1])
 
     def front(self) -> list[Pick]:
@@ -60,10 +60,10 @@ class Scorer:
         """The history's entry for a population whose leader has the first loss, that size and complexity."""
         if losses[0] == np.inf:
             self.front()
-        sign, finite = METRICS[self._context.metric].sign, losses[losses < np.inf]
+        sign, finite = METRICS[self._context.metric].sign, losses[losses < np.inf].tolist() or [np.inf]
         return Generation(
             best=sign * float(losses[0]),
-            mean=sign * float(finite.sum()) / len(finite),
+            mean=sign * sum(finite) / len(finite),
             size=size,
             complexity=float(complexity),
         )
@@ -77,7 +77,7 @@ class Scorer:
         self._index.update(zip(keys, range(start, stop), strict=True))
         self._failure = self._failure or scores.failure
         sizes = fresh.masks.sum(axis=1)
-        for better in np.flatnonzero(scores.loss < self._best_loss[sizes]).tolist():
+        for better in (scores.loss < self._best_loss[sizes]).nonzero()[0].tolist():
             if scores.loss[better] < self._best_loss[sizes[better]]:
                 self._best_loss[sizes[better]] = scores.loss[better]
                 self._best[int(sizes[better])] = Pick(fresh[[better]], float(scores.loss[better]))

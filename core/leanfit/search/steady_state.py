@@ -75,9 +75,10 @@ def evolve(
             if history:
                 break
             raise
-        traits = np.hstack([traits[:, :elite], [scores.complexity, candidates.masks.sum(axis=1), scores.loss]])
+        born = scores.complexity, candidates.masks.sum(axis=1), scores.loss
+        traits = np.concatenate([traits[:, :elite], born], axis=1)
         order = np.lexsort(traits[1:])  # by loss; of two equal ones, the smaller first
-        population, traits = np.vstack([population[:elite], offspring])[order], traits[:, order]
+        population, traits = np.concatenate([population[:elite], offspring]).take(order, 0), traits.take(order, 1)
         history.append(scorer.generation(traits[2], int(traits[1, 0]), traits[0, 0]))
         context.report(len(history) / len(seeds), history[-1].best)
         offspring = breed(population, settings.population - elite, space.limits, breeding, seed)
