@@ -14,6 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,7 @@ REGRESSION = (("crime_state36", 44), ("eyedata", 100), ("crime_full", 600))
 CLASSES = (("parkinsons", 50), ("musk1", 100), ("steel_plates_faults", 600))
 ACCURACY_TABLES = ("auto_mpg", "bank", "concrete", "crime_full", "space_ga", "wine_quality_red", "bodyfat", "eyedata")
 SPLITS = 3
+COLD = ("ridge", "svm", "network")
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,9 @@ MODELS = (
 
 METHOD = f"""Both tools search the same standardised rows for at most {SIZE} columns, with {FOLDS} folds, on one core.
 A time is the CPU time of the whole search over its distinct candidates. leanfit runs a warm steady-state job with
-`outer: none`, for at most {SECONDS:g} s, in a process of its own whose peak memory is given. The peer runs a population
-of 6 for whole generations until 1 s has passed. Forests have {TREES["trees"]} trees and networks {HIDDEN} neurons."""
+`outer: none`, for about {SECONDS:g} s or 100 generations, in a process of its own whose peak memory is given. The peer
+runs a population of 6 for whole generations until 1 s has passed.
+Forests have {TREES["trees"]} trees and networks {HIDDEN} neurons."""
 ACCURACY_METHOD = f"""Test MSE over the target's variance, on the {SIZE} columns most correlated with the target in the
 training rows: the geometric mean over tables, each with {SPLITS} random splits and at most 1,000 test rows."""
 
@@ -99,7 +102,10 @@ def time_job(model: Model, path: Path) -> tuple[float, int, float]:
     """Seconds a candidate, the candidates, and the peak megabytes."""
     warm_up(model, path)
     start = time.process_time()
-    candidates = run_job(model, path, time_limit=SECONDS)
+    candidates, seconds = run_job(model, path, search={"generations": 1}), time.process_time() - start
+    if (generations := min(int(2 * SECONDS / seconds), 100)) > 2:
+        start = time.process_time()
+        candidates = run_job(model, path, search={"generations": generations})
     seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return seconds / candidates, candidates, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
 
@@ -128,14 +134,15 @@ def speed_table(data: Path, models: list[Model], cold: bool, folder: Path) -> li
     for (model, name, rows), theirs in zip(cases, json.loads(requests.read_text()), strict=True):
         path, compiling = folder / f"{name}.npy", ""
         if model not in warmed:  # in a process of its own, as the compiler's memory would count
-            if cold:
-                os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(dir=folder)
-            seconds = alone(warm_up, model, path)
-            compiling = f"{seconds:.1f}" if cold else ""
+            alone(warm_up, model, path)
+            if cold and model.family in COLD and all(model.family != other.family for other in warmed):
+                with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder)):
+                    compiling = f"{alone(warm_up, model, path):.1f}"
             warmed.append(model)
         ours, candidates, peak = alone(time_job, model, path)
         figures = f"{candidates:,} | {ours * 1e6:,.0f} | {theirs * 1e3:,.1f} | {theirs / ours:,.0f}x | {peak:.0f}"
         lines.append(f"| {model.title} | {name} | {rows} | {figures} | {compiling} |")
+        print(lines[-1], file=sys.stderr, flush=True)
     return lines
 
 
@@ -173,7 +180,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder with clean/ and paper/")
     parser.add_argument("--families", nargs="+", choices=families, help="only these, and save nothing")
-    parser.add_argument("--cold", action="store_true", help="also time compiling each job from an empty cache")
+    parser.add_argument("--cold", action="store_true", help="also time compiling three jobs from an empty cache")
     options = parser.parse_args()
     chosen = options.families or families
     os.environ.update(ONE_THREAD)
