@@ -10,10 +10,9 @@ from leanfit.comparison import Comparison, Entry, label, spelt
 from leanfit.errors import InputError
 from leanfit.report.conclusions import conclusions, p_text, standing
 from leanfit.report.summary import METRIC_NAMES, range_text, score_text
-from leanfit.spec.job import parse_spec
-from leanfit_cli.run import AsJson, Data, Out, Workers, run_here, run_there
+from leanfit_cli.run import AsJson, Data, Out, Server, Workers, checked_spec, run_here, run_there
 from leanfit_cli.spec_flags import spec_flags
-from leanfit_cli.terminal import say, table, tell
+from leanfit_cli.terminal import print_json, say, table, tell
 
 if TYPE_CHECKING:
     from leanfit.outputs.folder import OutputFolder
@@ -33,17 +32,13 @@ def command(
     out: Out = None,
     as_json: AsJson = False,
     workers: Workers = None,
-    server: Annotated[str | None, typer.Option(metavar="URL", help="Run the jobs on this leanfit service.")] = None,
+    server: Server = None,
 ) -> None:
     """Run a job on DATA for each combination of the --vary keys, on the same outer folds, and test which differ.
 
     Finished jobs are kept: the same command goes on where it was stopped.
     """
-    if "target" not in keys:
-        raise InputError("Name the column to predict with --target. `leanfit inspect` lists the columns.", "target")
-    if server and workers:
-        raise InputError("--workers is for jobs on this machine; a service has its own. Leave it out.")
-    spec, varied = parse_spec(keys), _varied(vary)
+    spec, varied = checked_spec(keys, server, workers), _varied(vary)
 
     from leanfit.comparing import COMPARISON_FILE, compare_in
     from leanfit.data.dataset import read_for_job
@@ -61,7 +56,7 @@ def command(
     comparison = compare_in(out, source, variants, run_job)
     saved = f"Saved in {out}: {COMPARISON_FILE}, report.html and a folder for each job."
     if as_json:
-        print(json.dumps(comparison.model_dump(mode="json"), indent=2))
+        print_json(comparison)
         tell(saved)
     else:
         _show(comparison)
@@ -88,7 +83,6 @@ def _values(text: str) -> list[Any]:
 
 
 def _show(comparison: Comparison) -> None:
-
     entries, name = comparison.entries, METRIC_NAMES[comparison.metric]
     for warning in dict.fromkeys(warning for entry in entries for warning in entry.warnings):
         say(warning, bullet="! ")
@@ -102,7 +96,6 @@ def _show(comparison: Comparison) -> None:
 
 
 def _cells(comparison: Comparison, at: int, entry: Entry) -> list[str]:
-
     metric, estimate, runs = comparison.metric, entry.estimate, entry.runs
     honest = [score_text(metric, estimate.value), range_text(metric, estimate.low, estimate.high)] if estimate else []
     repeated = sum(runs.sizes.values()) > 1

@@ -1,6 +1,5 @@
 """`leanfit jobs`: the jobs of a running service."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,9 +7,8 @@ import typer
 from leanfit.settings import Settings
 from leanfit.store.records import Job, Status
 from leanfit_cli.client import Client
-from leanfit_cli.progress import progress_bar
 from leanfit_cli.run import AsJson, Out, Overwrite, show_files
-from leanfit_cli.terminal import say, table
+from leanfit_cli.terminal import print_json, say, table
 
 command = typer.Typer(rich_markup_mode=None)
 
@@ -32,7 +30,7 @@ def list_jobs(
     with Client(server, Settings()) as client:
         page = client.jobs(limit, offset, status)
     if as_json:
-        print(page.model_dump_json(indent=2))
+        print_json(page)
         return
     if page.items:
         _show(page.items)
@@ -45,7 +43,7 @@ def show(job_id: JobId, server: Server = None, as_json: AsJson = False) -> None:
     with Client(server, Settings()) as client:
         job = client.job(job_id)
         if as_json:
-            print(job.model_dump_json(indent=2))
+            print_json(job)
             return
         _show([job])
         if remark := job.error or job.detail:
@@ -61,8 +59,7 @@ def watch(job_id: JobId, server: Server = None) -> None:
     from leanfit_cli.remote import wait_for
 
     with Client(server, Settings()) as client:
-        with progress_bar() as bar:
-            wait_for(client, job_id, lambda progress: bar(progress.fraction, progress.seconds_left))
+        wait_for(client, job_id)
         _summarise(client, job_id)
 
 
@@ -90,7 +87,7 @@ def download(
 
     with Client(server, Settings()) as client:
         files = fetch_files(client, job_id)
-    folder = out or Path(DEFAULT_PARENT, job_id)
+    folder = out or DEFAULT_PARENT / job_id
     write_files(folder, files, overwrite)
     show_files(files, folder, as_json)
 

@@ -5,8 +5,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from leanfit_cli.terminal import tell
+
+if TYPE_CHECKING:
+    from leanfit.store.records import JobProgress
+    from leanfit.study.progress import Progress
 
 CELLS = 30
 LINE_SECONDS = 5.0
@@ -14,16 +19,16 @@ LINE_SECONDS = 5.0
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[float, float | None], None]]:
-    """Yields the function to call with the fraction done and the seconds left."""
+def progress_bar() -> Iterator[Callable[["Progress | JobProgress"], None]]:
+    """Yields the function that draws it, for a job here or on a service."""
     began, live = time.monotonic(), sys.stderr.isatty()
     due, drawn = LINE_SECONDS, ""
 
-    def show(fraction: float, seconds_left: float | None) -> None:
+    def show(now: "Progress | JobProgress") -> None:
         nonlocal due, drawn
-        seconds, filled = time.monotonic() - began, round(fraction * CELLS)
-        left = "" if seconds_left is None else f", about {_duration(seconds_left)} left"
-        line = f"[{'#' * filled:-<{CELLS}}] {fraction:4.0%}  {_duration(seconds)}{left}"
+        seconds, filled = time.monotonic() - began, round(now.fraction * CELLS)
+        left = "" if now.seconds_left is None else f", about {_duration(now.seconds_left)} left"
+        line = f"[{'#' * filled:-<{CELLS}}] {now.fraction:4.0%}  {_duration(seconds)}{left}"
         if live and line != drawn:
             drawn = line
             print(f"\r{line[: shutil.get_terminal_size().columns - 1]}\x1b[K", end="", file=sys.stderr, flush=True)

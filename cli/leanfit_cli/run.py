@@ -21,6 +21,7 @@ Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to save; by
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace another job's files in that folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Threads to use; by default one a core.")]
+Server = Annotated[str | None, typer.Option(metavar="URL", help="Run on this leanfit service.")]
 
 
 @spec_flags()
@@ -31,17 +32,13 @@ def command(
     overwrite: Overwrite = False,
     as_json: AsJson = False,
     workers: Workers = None,
-    server: Annotated[str | None, typer.Option(metavar="URL", help="Run the job on this leanfit service.")] = None,
+    server: Server = None,
 ) -> None:
     """Find the few columns of DATA that predict --target, fit the model, and estimate its error on new rows.
 
     A job that was stopped goes on where it was when the same command is run again.
     """
-    if "target" not in keys:
-        raise InputError("Name the column to predict with --target. `leanfit inspect` lists the columns.", "target")
-    if server and workers:
-        raise InputError("--workers is for a job on this machine; a service has its own. Leave it out.")
-    spec = parse_spec(keys)
+    spec = checked_spec(keys, server, workers)
     plan = _plan(data, spec)
 
     from leanfit.outputs.folder import claim, key_of, new_folder
@@ -51,6 +48,14 @@ def command(
         files = run_there(server, data, spec) if server else run_here(plan, folder, workers)
         folder.write(files)
     show_files(files, folder.path, as_json)
+
+
+def checked_spec(keys: dict[str, Any], server: str | None, workers: int | None) -> JobSpec:
+    if "target" not in keys:
+        raise InputError("Name the column to predict with --target. `leanfit inspect` lists the columns.", "target")
+    if server and workers:
+        raise InputError("--workers is for a job on this machine; a service has its own. Leave it out.")
+    return parse_spec(keys)
 
 
 def show_files(files: dict[str, bytes], folder: Path, as_json: bool) -> None:
@@ -89,7 +94,7 @@ def run_here(plan: "Plan", folder: "OutputFolder", workers: int | None) -> dict[
             elif log.ignored:
                 tell(f"Starting afresh: the unfinished work in {folder.path} is from another table, spec or release.")
             with progress_bar() as show:
-                findings = study(plan, workers, log, lambda now: show(now.fraction, now.seconds_left))
+                findings = study(plan, workers, log, show)
         return job_files(findings)
     except KeyboardInterrupt:
         tell(f"Stopped. Run the same command again to go on from here; the work so far is in {folder.path}.")
@@ -99,5 +104,4 @@ def run_here(plan: "Plan", folder: "OutputFolder", workers: int | None) -> dict[
 def run_there(server: str, data: Path, spec: JobSpec) -> dict[str, bytes]:
     from leanfit_cli.remote import run_remotely
 
-    with progress_bar() as show:
-        return run_remotely(server, data, spec, lambda now: show(now.fraction, now.seconds_left))
+    return run_remotely(server, data, spec)

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from leanfit.errors import InputError
 from leanfit.spec.job import JobSpec
+from leanfit.spec.validation import json_or_text
 
 Command = Callable[..., None]
 _PAIR = re.compile(r"(.+?)=([^,=]*)(?:,|$)", re.DOTALL)
@@ -101,7 +102,7 @@ def _apply_setting(keys: dict[str, Any], setting: str) -> None:
     name = name.replace("-", "_")
     if dot:
         _nest(keys, name, key, value)
-    elif _shape(JobSpec, name) and isinstance(parsed := _json_or_text(value), list | dict):
+    elif _shape(JobSpec, name) and isinstance(parsed := json_or_text(value), list | dict):
         keys[name] = parsed
     else:
         _assign(keys, JobSpec, name, [value] if _shape(JobSpec, name) else value)
@@ -109,14 +110,7 @@ def _apply_setting(keys: dict[str, Any], setting: str) -> None:
 
 def _nest(keys: dict[str, Any], name: str, key: str, value: str) -> None:
     earlier = keys.get(name)
-    keys[name] = {**(earlier if isinstance(earlier, dict) else {}), key: _json_or_text(value)}
-
-
-def _json_or_text(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except ValueError:
-        return text
+    keys[name] = {**(earlier if isinstance(earlier, dict) else {}), key: json_or_text(value)}
 
 
 def _read_spec_file(path: Path) -> dict[str, Any]:

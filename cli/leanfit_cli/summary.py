@@ -50,7 +50,7 @@ def _show_columns(result: Result) -> None:
     if not result.columns:
         return
     _heading("The chosen columns")
-    columns = sorted(result.columns, key=lambda column: -(column.importance or 0))
+    columns = summary.by_importance(result)
     rows = [
         [
             column.name,
@@ -72,7 +72,7 @@ def _loss(metric: str, rise: float) -> str:
 def _show_front(result: Result) -> None:
     if len(result.front) < 2:
         return
-    honest = all(point.low is not None for point in result.front)
+    honest = summary.has_honest_front(result)
     what = "cost" if result.cost is not None else "size"
     _heading(f"The best model of each {what}" + ("" if honest else " (search scores, so optimistic)"))
     chosen = [point for point in result.front if point.features == result.features]

@@ -9,7 +9,7 @@ from leanfit.errors import InputError
 from leanfit.spec.catalog import FAMILIES, STRATEGIES
 from leanfit.spec.job import JobSpec, MetricName, Task
 from leanfit.spec.reading import ReadOptions
-from leanfit.spec.validation import validated
+from leanfit.spec.validation import json_or_text, validated
 from leanfit_api.wording import in_keys
 
 
@@ -131,10 +131,7 @@ def _pair(line: str, key: str) -> tuple[str, Any]:
     name, equals, value = line.rpartition("=")
     if not equals:
         raise InputError(f'Write "{line:.60}" as name = value.', key)
-    try:
-        return name.strip(), json.loads(value)
-    except ValueError:
-        return name.strip(), value.strip()
+    return name.strip(), json_or_text(value)
 
 
 def _write(option: Option, value: Any) -> str:

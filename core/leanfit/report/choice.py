@@ -5,7 +5,7 @@ import numpy as np
 from leanfit.errors import listing
 from leanfit.report.axes import Axis, count_axis, score_axis
 from leanfit.report.figures import Mark, Plot, Series, Strip, Strips
-from leanfit.report.summary import counted, score_text, stability_sentence
+from leanfit.report.summary import counted, has_honest_front, score_text, stability_sentence
 from leanfit.result import Estimate, FrontPoint, Result
 
 MOST_FREQUENCIES = 10
@@ -37,10 +37,6 @@ def estimate_strip(label: str, metric: str, estimate: Estimate, scale: Axis, ton
     low, high = max(estimate.low, scale.low), min(estimate.high, scale.high)
     marks = [Mark("whisker", low, high, tone), Mark("dot", estimate.value, tone=tone, label=legend)]
     return Strip(label, score_text(metric, estimate.value), marks)
-
-
-def has_honest_front(result: Result) -> bool:
-    return any(point.low is not None for point in result.front)
 
 
 def chosen_point(result: Result) -> FrontPoint | None:

@@ -6,15 +6,11 @@ from leanfit.data.table import Column
 from leanfit.report.axes import Axis, axis, share_axis
 from leanfit.report.figures import CLASS_TONES, Figure, Mark, Plot, Series, Strip, Strips
 from leanfit.report.held_out import shown_classes
-from leanfit.report.summary import number
-from leanfit.result import ChosenColumn, Result
+from leanfit.report.summary import by_importance, number
+from leanfit.result import ChosenColumn
 from leanfit.study.findings import Findings
 
 MOST_EFFECTS = 12
-
-
-def by_importance(result: Result) -> list[ChosenColumn]:
-    return sorted(result.columns, key=lambda column: -(column.importance or 0))
 
 
 def effects(findings: Findings) -> list[Figure]:

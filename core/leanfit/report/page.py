@@ -6,10 +6,11 @@ from markupsafe import Markup, escape
 
 from leanfit.prediction.intervals import Interval
 from leanfit.report import choice
-from leanfit.report.effects import by_importance, effects
+from leanfit.report.effects import effects
 from leanfit.report.held_out import held_out_figures
 from leanfit.report.methods import methods_paragraph
 from leanfit.report.searching import explained_variance, history_figures, repeat_figures
+from leanfit.report.summary import by_importance, has_honest_front
 from leanfit.report.templating import make_environment
 from leanfit.study.findings import Findings
 
@@ -26,7 +27,7 @@ def render_report(findings: Findings, interval: Interval | None) -> str:
         interval=interval,
         baselines=choice.against_baselines(result),
         choice_figures=[choice.front(result), choice.frequencies(result)],
-        honest_front=choice.has_honest_front(result),
+        honest_front=has_honest_front(result),
         chosen_point=choice.chosen_point(result),
         columns=by_importance(result),
         importances=choice.importance_axis(result),

@@ -198,6 +198,14 @@ def repeats_sentence(result: Result) -> str | None:
     )
 
 
+def has_honest_front(result: Result) -> bool:
+    return any(point.low is not None for point in result.front)
+
+
+def by_importance(result: Result) -> list[ChosenColumn]:
+    return sorted(result.columns, key=lambda column: -(column.importance or 0))
+
+
 def stand_ins_text(column: ChosenColumn) -> str:
     return ", ".join(f"{other.name} (r {other.correlation:.2f})" for other in column.stand_ins)
 

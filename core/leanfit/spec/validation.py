@@ -1,5 +1,6 @@
-"""Pydantic's findings as one sentence that names the key."""
+"""From what a user typed to checked keys. Pydantic's findings become one sentence that names the key."""
 
+import json
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -8,6 +9,14 @@ from pydantic import BaseModel, ValidationError
 from leanfit.errors import InputError, unknown
 
 Keys = TypeVar("Keys", bound=BaseModel)
+
+
+def json_or_text(text: str) -> Any:
+    """The value of a nested key as it is typed: `3`, `[1, 2]` or `poly`."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text.strip()
 
 
 def validated(model: type[Keys], values: Mapping[str, Any], prefix: str = "") -> Keys:
