@@ -12,7 +12,8 @@ from pydantic_core import to_jsonable_python
 from leanfit.comparison import Comparison, spelt
 from leanfit.data.table import Table
 from leanfit.errors import InputError
-from leanfit.facade import job_inputs, study
+from leanfit.facade import study
+from leanfit.keywords import job_inputs
 from leanfit.outputs import HELD_OUT_FILE, REPORT_FILE, RESULT_FILE, job_files, open_files, read_files
 from leanfit.outputs.folder import OutputFolder, claim, key_of
 from leanfit.release import VERSION

@@ -2,21 +2,15 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from leanfit.arrays import Floats
-from leanfit.data.dataset import read_for_job
-from leanfit.data.reading import read_table
-from leanfit.data.reading.grid import distinct_names
-from leanfit.data.table import Column, Table
 from leanfit.errors import InputError
-from leanfit.models.family import Family
+from leanfit.keywords import job_inputs
 from leanfit.outputs import REPORT_FILE, job_files, open_files, read_files
 from leanfit.outputs.folder import write_files
 from leanfit.prediction.predictor import Predictions, Predictor
@@ -24,8 +18,6 @@ from leanfit.prediction.scoring import Validation, score_table
 from leanfit.prediction.sheet import as_arrays
 from leanfit.report import summary
 from leanfit.result import Result
-from leanfit.spec.job import JobSpec, parse_spec
-from leanfit.spec.reading import ReadOptions
 from leanfit.study.findings import Findings
 
 if TYPE_CHECKING:
@@ -35,9 +27,6 @@ if TYPE_CHECKING:
     from leanfit.study.plan import Plan
     from leanfit.study.progress import Progress
     from leanfit.study.scheduler import AnswerLog
-
-VECTOR_KEYS = ("target", "groups", "time", "weights")
-"""The keys that take a value for each row in place of a column's name."""
 
 
 class PredictionWarning(UserWarning):
@@ -137,19 +126,6 @@ def plan_for(data: Any, keys: Mapping[str, Any]) -> "Plan":
     return plan_job(*job_inputs(data, keys))
 
 
-def job_inputs(data: Any, keys: Mapping[str, Any]) -> tuple[Table, JobSpec, Family | None]:
-    """Keywords as Python users give them, turned into the arguments of `plan_job`."""
-    keys = {key: value for key, value in keys.items() if value is not None}
-    family = None if isinstance(keys.get("model", ""), str) else _own_family(keys.pop("model"))
-    vectors = {key: keys[key] for key in VECTOR_KEYS if not np.isscalar(keys.get(key, ""))}
-    names = {key: _vector_name(key, vector) for key, vector in vectors.items()}
-    spec = parse_spec(_plain(keys | names))
-    table = read_for_job(data, spec)
-    for key, vector in vectors.items():
-        table, names[key] = _with_column(table, _vector_column(table, key, names[key], vector, spec))
-    return table, spec.model_copy(update=names), family
-
-
 def run_plan(plan: "Plan", workers: int | None) -> LeanModel:
     findings = study(plan, workers)
     return LeanModel(findings.result, Predictor.of(findings), findings)
@@ -168,45 +144,3 @@ def study(
         check_weights(plan.problem.weights)
     with ThreadPool(workers) as pool, pool.evaluator(plan.problem) as evaluator:
         return run_study(plan, evaluator, log, watch)
-
-
-def _own_family(estimator: Any) -> Family:
-    from leanfit.models.estimator import Estimator
-
-    return Estimator(estimator)
-
-
-def _plain(value: Any) -> Any:
-    """NumPy's numbers and arrays, which grids of settings are made of, as Python's own."""
-    if isinstance(value, Mapping):
-        return {key if isinstance(key, str) else str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value
-
-
-def _vector_name(key: str, vector: Any) -> str:
-    name = getattr(vector, "name", None)
-    return name if isinstance(name, str) and name.strip() else key
-
-
-def _vector_column(table: Table, key: str, name: str, vector: Any, spec: JobSpec) -> Column:
-    values = np.asarray(vector, object if isinstance(vector, list | tuple) else None)
-    if values.shape not in ((len(table.rows),), (len(table.rows), 1)):
-        raise InputError(
-            f'"{key}" has shape {values.shape}. Give a column\'s name, or one value for each of the '
-            f"{len(table.rows):,} rows.",
-            key,
-        )
-    source = vector.to_frame("1") if hasattr(vector, "to_frame") and hasattr(vector, "iloc") else values.reshape(-1, 1)
-    read = read_table(source, ReadOptions(missing=spec.missing), target="1" if key == "target" else None)
-    return replace(read.columns[0], name=name)
-
-
-def _with_column(table: Table, column: Column) -> tuple[Table, str]:
-    """The table with the column in it, and its name there. It may be a column that the table has already."""
-    namesake = table.by_name.get(column.name)
-    if namesake and np.array_equal(namesake.values, column.values, equal_nan=True):
-        return table, column.name
-    name = distinct_names([*table.by_name, column.name])[0][-1]
-    return Table((*table.columns, replace(column, name=name)), table.rows, table.notes), name

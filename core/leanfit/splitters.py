@@ -9,7 +9,7 @@ import numpy as np
 from leanfit.arrays import Bools, Ints
 from leanfit.data.table import Table
 from leanfit.errors import InputError
-from leanfit.facade import job_inputs
+from leanfit.keywords import job_inputs
 from leanfit.spec.job import NONE
 from leanfit.study.plan import Plan, plan_job
 
