@@ -25,7 +25,7 @@ MODELS = [model for folder in FOLDERS for model in sorted(folder.glob("*.leanfit
 def test_a_saved_model_predicts_as_it_did(model):
     expected = json.loads((model.parent / "predictions.json").read_text())[model.name]
     records = read_predictor(model).predict(model.parent / "table.csv").records()
-    for now, then in zip(records, expected, strict=False):
+    for now, then in zip(records[: len(expected)], expected, strict=True):
         for key, value in then.items():
             assert now[key] == (value if isinstance(value, str) else pytest.approx(value, rel=1e-5, abs=1e-7))
 

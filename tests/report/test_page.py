@@ -5,9 +5,8 @@ import pytest
 
 import leanfit
 from leanfit.outputs import REPORT_FILE, job_files
-from leanfit.report.methods import SEARCHES, methods_paragraph
+from leanfit.report.methods import methods_paragraph
 from leanfit.report.summary import score_text
-from leanfit.spec.catalog import STRATEGIES
 from tests.browser import DESKTOP, fits_a_phone
 from tests.problems import QUICK, findings_of, planted
 
@@ -124,5 +123,8 @@ def test_the_methods_paragraph_states_the_design():
         assert fact in text
 
 
-def test_every_strategy_has_words_for_the_methods_paragraph():
-    assert SEARCHES.keys() == STRATEGIES.keys()
+def test_the_methods_paragraph_names_a_strategy_that_it_has_no_words_for_and_no_weights_that_are_none():
+    result = findings_of(planted(30, 3, lambda x: x[:, 0]), weights="none", **QUICK).result
+    text = methods_paragraph(result.model_copy(update={"spec": result.spec.model_copy(update={"strategy": "new"})}))
+    assert 'selected by the strategy "new"' in text
+    assert "weighted" not in text

@@ -184,6 +184,6 @@ def _keep_and_together(features: list[Column], roles: Roles) -> tuple[Bools, Int
 
 
 def _filled_spec(spec: JobSpec, target: Target, special: dict[str, Column]) -> JobSpec:
-    names = {"groups": NONE, "time": NONE} | {key: column.name for key, column in special.items()}
+    names = {"groups": NONE, "time": NONE, "weights": None} | {key: column.name for key, column in special.items()}
     positive = str(target.classes[target.positive]) if len(target.classes) == 2 else None
     return spec.model_copy(update={**names, "task": target.task, "positive": positive})

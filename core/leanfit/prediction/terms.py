@@ -8,13 +8,10 @@ import numpy as np
 
 from leanfit.arrays import Floats
 from leanfit.data.coding import NUMBER, Coding
-from leanfit.data.reading.dates import DAY
+from leanfit.data.reading.dates import DAY, SERIAL_OF_EPOCH
 from leanfit.data.reading.labels import label_key, text_of
 from leanfit.data.table import Label
 from leanfit.prediction.card import NeededColumn
-
-EPOCH_DAY = 25569
-"""1 January 1970, as spreadsheets count days."""
 
 
 def exact(value: float) -> str:
@@ -93,7 +90,7 @@ class Terms:
         coding, cell, own = self.coding, self.cells[column], self._input_of(column)
         tests = [f"ISNUMBER({cell})", *(f"{cell}<>{exact(code)}" for code in self.missing)]
         present = f"AND({','.join(tests)})" if self.missing else tests[0]
-        value = f"({cell}-{EPOCH_DAY})*{DAY}" if self.columns[column].kind == "date" else cell
+        value = f"({cell}-{SERIAL_OF_EPOCH})*{DAY}" if self.columns[column].kind == "date" else cell
         fenced = f"MEDIAN({exact(coding.low[own])},{value},{exact(coding.high[own])})"
         return f"IF({present},{fenced}{'-+'[int(coding.mean[own] < 0)]}{exact(abs(coding.mean[own]))},0)"
 

@@ -20,12 +20,12 @@ def methods_paragraph(result: Result) -> str:
 def _search(result: Result) -> list[str]:
     spec = result.spec
     scale = ", on a logarithmic scale" if spec.transform == "log" else ""
+    search = SEARCHES.get(spec.strategy, f'the strategy "{spec.strategy}"')
     sentences = [
         f"We used leanfit {result.provenance.versions['leanfit']} (seed {spec.seed}) to select predictors of "
         f"{result.target} ({result.task}{scale}) among {result.usable_columns:,} candidate variables, with "
         f"{result.rows:,} observations.",
-        f"Variables were selected by {SEARCHES[spec.strategy]}; subsets were scored by {_scheme(spec.cv)} "
-        "cross-validation.",
+        f"Variables were selected by {search}; subsets were scored by {_scheme(spec.cv)} cross-validation.",
     ]
     limits = {
         f"exactly {counted(spec.size or 0, 'variable')}": spec.size,

@@ -14,8 +14,9 @@ from leanfit.arrays import Floats
 from leanfit.data.names import words
 
 DAY = 86_400
+SERIAL_OF_EPOCH = 25_569
+"""1 January 1970, as spreadsheets count days."""
 _EPOCH = datetime(1970, 1, 1)
-_SERIAL_OF_EPOCH = 25_569
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {
     spelling: number
@@ -84,7 +85,7 @@ def dates_from_numbers(name: str, values: Floats) -> Floats | None:
     if not {"date", "datetime", "timestamp", "datum", "fecha"}.intersection(words(name)):
         return None
     if low >= 20_000 and high <= 70_000:
-        return np.round((values - _SERIAL_OF_EPOCH) * DAY)
+        return np.round((values - SERIAL_OF_EPOCH) * DAY)
     return next((values / unit for unit in (1, 1000) if low >= 1e8 * unit and high <= 5e9 * unit), None)
 
 
