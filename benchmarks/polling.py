@@ -56,7 +56,7 @@ async def poll_together(port: int, requests: list[bytes], pause: float, seconds:
 def measure(database: str, server: ServeProcess, runs_jobs: bool, seconds: float) -> list[list[str]]:
     with server, client_of(server.url, server.token) as client:
         dataset = upload(client).json()["id"]
-        seeds = range(JOBS + MOST_JOBS * runs_jobs)
+        seeds = range(JOBS + (MOST_JOBS + 1) * runs_jobs)
         ids = [submit(client, dataset, seed=seed, **LONG_JOB).raise_for_status().json()["id"] for seed in seeds]
         if runs_jobs:
             wait_until(lambda: client.get(f"/v1/jobs/{ids[0]}").json()["progress"]["best_score"] is not None)

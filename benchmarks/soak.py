@@ -1,6 +1,6 @@
 """Strikes a running service with faults at random: python -m benchmarks.soak [--faults 200] [--only NAME ...]
 
-It needs Linux and root, as it runs inside network namespaces and on a tmpfs that it makes for itself. Each trial is
+It needs Linux and root, as it runs inside network namespaces and on tmpfs disks that it makes for itself. Each trial is
 appended to `--record`, and a run that was stopped goes on from there.
 """
 
@@ -41,7 +41,8 @@ FAULTS: dict[str, tuple[type[Rig], Any]] = {
     "late-answers": (Cluster, faults.late_answers),
     "duplicate-answers": (Cluster, faults.duplicate_answers),
     "poison-request": (Cluster, faults.poison_request),
-    "disk-full": (Embedded, faults.disk_full),
+    "sqlite-disk-full": (Embedded, faults.disk_full),
+    "postgres-disk-full": (Cluster, faults.disk_full),
 }
 
 
@@ -51,15 +52,22 @@ def schedule(kinds: list[str], count: int) -> list[str]:
 
 
 @contextmanager
+def small_disk(size: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="leanfit-disk-") as disk:
+        subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", disk], check=True)
+        try:
+            yield Path(disk)
+        finally:
+            subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+@contextmanager
 def rigs(folder: Path, worker_namespace: str) -> Iterator[dict[type[Rig], Rig]]:
     with ExitStack() as stack:
         network.link("up")
-        disk = folder / "disk"
-        disk.mkdir()
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", disk], check=True)
-        stack.callback(subprocess.run, ["umount", "--lazy", disk], check=True)
-        embedded = Embedded(stack, folder / "embedded", disk)
-        cluster = Cluster(stack, folder / "cluster", "--bind", "127.0.0.1", network.SERVICE_ADDRESS)
+        embedded = Embedded(stack, folder / "embedded", stack.enter_context(small_disk("24m")))
+        disk = stack.enter_context(small_disk("400m"))
+        cluster = Cluster(stack, folder / "cluster", "--bind", "127.0.0.1", network.SERVICE_ADDRESS, disk=disk)
         for _ in range(2):
             cluster.add_coordinator()
         cluster.add_worker()

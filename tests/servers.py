@@ -57,10 +57,10 @@ class Server:
     ready = ""
     stop_signal = signal.SIGKILL
 
-    def __init__(self):
+    def __init__(self, disk=None):
         self.port = free_port()
         self.password = secrets.token_hex(8)
-        self.folder = Path(tempfile.mkdtemp(prefix="leanfit-test-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="leanfit-test-", dir=disk))
         self.command = []
         self.launch = {}
         self.process = None
@@ -107,8 +107,8 @@ class PostgresServer(Server):
     ready = "ready to accept connections"
     stop_signal = signal.SIGINT
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, disk=None):
+        super().__init__(disk)
         (self.folder / "password").write_text(self.password)
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root
             nobody = pwd.getpwnam("nobody")

@@ -1,20 +1,22 @@
 """The faults. Each strikes a running job, shows that it did, and leaves the rig as it found it."""
 
-import errno
 import os
 import random
 import re
+import shutil
 import signal
 import subprocess
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from benchmarks.cluster.network import link
 from benchmarks.cluster.paced import POISON
 from benchmarks.cluster.rig import Cluster, Embedded, Process, wait_until
 from benchmarks.cluster.trial import Trial, spec_of
-from leanfit_worker.broker import Broker
+from leanfit_worker.broker import QUEUE, Broker
 from leanfit_worker.dispatcher import NO_WORKER
+from tests.servers import find_program
 
 
 def worker_killed(trial: Trial[Cluster]) -> None:
@@ -30,8 +32,7 @@ def worker_killed(trial: Trial[Cluster]) -> None:
 def worker_process_killed(trial: Trial[Cluster]) -> None:
     """As the system does when memory runs out: only the process that computes, whether it is busy or idle."""
     for worker in trial.rig.workers:
-        child = subprocess.check_output(["ps", "-o", "pid=", "--ppid", str(worker.popen.pid)])
-        os.kill(int(child), signal.SIGKILL)
+        os.kill(worker.child(), signal.SIGKILL)
     trial.struck()
     trial.back()
 
@@ -136,7 +137,7 @@ def duplicate_answers(trial: Trial[Cluster]) -> None:
     def copy() -> int:
         for batch, message in broker.queued().items():
             if batch not in copied:
-                trial.rig.keys.lpush(broker.queue, message)
+                trial.rig.keys.lpush(QUEUE, message)
                 copied.add(batch)
         return len(copied)
 
@@ -156,29 +157,36 @@ def poison_request(trial: Trial[Cluster]) -> None:
     assert "died" in str(job.error)
 
 
-def disk_full(trial: Trial[Embedded]) -> None:
+def disk_full(trial: Trial[Cluster] | Trial[Embedded]) -> None:
     """`rig.disk` must be a small file system of its own."""
-    rig = trial.rig
-    with rig.database.read() as connection:
-        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")  # or SQLite writes on in the room it has
+    rig, sqlite, full = trial.rig, trial.rig.database.is_sqlite, "(disk is full|No space left)"
+    with rig.database.read() as connection:  # or it writes on in the room that its files have
+        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)" if sqlite else "VACUUM FULL answers, chunks")
     ballast = rig.disk / "ballast"
-    try:
-        ballast.write_bytes(bytes(2**26))
-    except OSError as error:
-        if error.errno != errno.ENOSPC:
-            raise
-    wait_until(lambda: re.search(f"job {trial.job}: .*disk is full", rig.api.log))
+    with ballast.open("wb") as file:
+
+        def refused() -> bool:
+            if free := shutil.disk_usage(rig.disk).free:
+                with suppress(OSError):  # the database took some of it first
+                    os.posix_fallocate(file.fileno(), ballast.stat().st_size, free)
+            return any(re.search(f"job {trial.job}: .*{full}", process.log) for process in rig.processes)
+
+        wait_until(refused)
     trial.struck()
     datasets = rig.client.get("/v1/datasets").json()["total"]
     table = b"a,b\n" + b"".join(b"%d,%d\n" % (row, row % 7) for row in range(20_000))
     refusal = rig.client.post("/v1/datasets", files={"file": ("more.csv", table)})
     assert refusal.status_code in (503, 507), refusal.text
-    assert "disk is full" in refusal.json()["detail"]
+    assert re.search(full, refusal.json()["detail"]), refusal.text
     ballast.unlink()
     trial.back()
     assert rig.client.get("/v1/datasets").json()["total"] == datasets
-    with rig.database.read() as connection:
-        assert connection.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
+    if sqlite:
+        with rig.database.read() as connection:
+            assert connection.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
+    else:
+        check = [find_program("pg_amcheck"), "--install-missing", "--heapallindexed", "--schema", "public"]
+        subprocess.run([*check, rig.environment["LEANFIT_DATABASE_URL"]], check=True)
 
 
 def _start(processes: Sequence[Process]) -> None:

@@ -52,6 +52,10 @@ class Process:
         wait_until(lambda: self.log.count(self._ready) > self._starts or self.popen.poll() is not None)
         assert self.popen.poll() is None, self.log
 
+    def child(self) -> int:
+        """The process id of its only child."""
+        return int(subprocess.check_output(["ps", "-o", "pid=", "--ppid", str(self.popen.pid)]))
+
     def kill(self) -> None:
         """kill -9 of the main process alone: its children must follow by themselves."""
         self.popen.kill()
@@ -77,6 +81,10 @@ class Process:
 
 class Rig:
     """What an embedded service and a cluster have in common. `stack` ends all that it starts."""
+
+    api: Process
+    disk: Path
+    """Where the database's files are."""
 
     def __init__(self, stack: ExitStack, folder: Path, database_url: str, **settings: str) -> None:
         self.folder, self._stack, self._numbers = folder, stack, itertools.count()
@@ -167,8 +175,9 @@ class Embedded(Rig):
 class Cluster(Rig):
     """PostgreSQL, Redis and the API. Add coordinators and workers, then `wait_ready`."""
 
-    def __init__(self, stack: ExitStack, folder: Path, *redis_options: str) -> None:
-        self.postgres = stack.enter_context(PostgresServer())
+    def __init__(self, stack: ExitStack, folder: Path, *redis_options: str, disk: Path | None = None) -> None:
+        self.postgres = stack.enter_context(PostgresServer(disk))
+        self.disk = self.postgres.folder
         self.redis = stack.enter_context(RedisServer(*redis_options))
         super().__init__(stack, folder, self.postgres.new_database(), broker_url=self.redis.url)
         self.keys: Any = stack.enter_context(redis.Redis.from_url(self.redis.url, decode_responses=True))

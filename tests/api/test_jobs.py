@@ -22,7 +22,7 @@ def test_a_job_is_queued_followed_cancelled_retried_and_deleted(api, database):
     path = accepted.headers["location"]
     assert (accepted.status_code, accepted.json()["status"], accepted.json()["spec"]) == (202, "queued", SPEC)
 
-    leases.report(database, leases.claim(database), Progress(0.25, 1.5, 2.0, 6.0), "No worker is connected.")
+    leases.renew(database, leases.claim(database), Progress(0.25, 1.5, 2.0, 6.0), "No worker is connected.")
     job = api.get(path).json()
     assert (job["status"], job["detail"], job["error"]) == ("running", "No worker is connected.", None)
     assert job["progress"] == {"fraction": 0.25, "best_score": 1.5, "seconds": 2.0, "seconds_left": 6.0}

@@ -24,7 +24,7 @@ def test_a_finished_job_keeps_its_files_and_population_and_loses_its_log(databas
     assert (lease.job_id, lease.spec) == (job_id, {"target": "y"})
     answers.open_log(database, lease, "digest")
     answers.append_answers(database, lease, {b"key": b"answer"})
-    leases.report(database, lease, Progress(0.5, None, 1.0, 1.0), "Waiting for a worker.")
+    leases.renew(database, lease, Progress(0.5, None, 1.0, 1.0), "Waiting for a worker.")
     job = jobs.get_job(database, job_id)
     assert (job.status, job.detail, job.progress.fraction) == ("running", "Waiting for a worker.", 0.5)
     member = Individual(repeat=0, rank=1, features=["x"], params={}, search_score=0.25)
@@ -47,8 +47,7 @@ def test_a_coordinator_that_lost_its_lease_changes_nothing(database):
     stale, fresh = leases.claim(database, EXPIRED), leases.claim(database, 600)
     before = jobs.get_job(database, job_id)
     for write in (
-        lambda: leases.renew(database, stale),
-        lambda: leases.report(database, stale, END),
+        lambda: leases.renew(database, stale, END),
         lambda: leases.finish(database, stale, {"result.json": b"{}"}, [], END),
         lambda: leases.fail(database, stale, "No."),
         lambda: leases.hand_back(database, stale),
@@ -83,6 +82,15 @@ def test_a_job_that_keeps_killing_its_coordinator_fails_and_can_be_retried(datab
     assert jobs.get_job(database, job_id).status == "failed"
     jobs.retry_job(database, job_id)
     assert leases.claim(database).job_id == job_id
+
+
+def test_queued_jobs_say_why_they_wait_until_claimed_and_an_untried_one_can_go_first(database):
+    tried, untried = queue(database), queue(database)
+    leases.hand_back(database, leases.claim(database))
+    leases.explain_queue(database, "No room.")
+    assert leases.claim(database, untried=True).job_id == untried
+    assert leases.claim(database, untried=True) is None
+    assert [jobs.get_job(database, job).detail for job in (tried, untried)] == ["No room.", None]
 
 
 def test_a_job_that_is_retried_while_logs_are_pruned_keeps_its_log(database, monkeypatch):

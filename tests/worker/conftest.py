@@ -7,8 +7,9 @@ import redis
 
 from leanfit.evaluation.answering import answer
 from leanfit.evaluation.codec import decode
+from leanfit.release import VERSION
 from leanfit_worker import dispatcher
-from leanfit_worker.broker import Broker
+from leanfit_worker.broker import QUEUE, Broker
 from leanfit_worker.slot import Slot
 
 
@@ -26,11 +27,11 @@ class HandWorker:
         return self.answer(problem, request)
 
     def pulse(self, *batches):
-        self.broker.worker_roll.renew(self.name, (self.broker.release, self.slots, batches))
+        self.broker.worker_roll.renew(self.name, (VERSION, self.slots, batches))
 
     def take(self):
         """The arguments of `slot.run` for the oldest batch, if there is one."""
-        if not (message := self.keys.rpop(self.broker.queue)):
+        if not (message := self.keys.rpop(QUEUE)):
             return None
         message = json.loads(message)
         return message["headers"]["id"], *decode(base64.b64decode(message["body"]))[0]

@@ -16,7 +16,7 @@ from leanfit.spec.job import parse_spec
 from leanfit.spec.reading import ReadOptions
 from leanfit.store import answers, datasets, jobs, leases, tables
 from leanfit_migrations import open_database
-from leanfit_worker import tenure
+from leanfit_worker import coordinator, tenure
 from leanfit_worker.coordinator import Coordinator
 from leanfit_worker.dispatcher import NO_WORKER
 from leanfit_worker.workforce import Cluster, Threads
@@ -92,6 +92,34 @@ def test_a_small_job_passes_a_large_one_which_stops_when_cancelled(expected, ser
         jobs.cancel_job(service.database, large)
         wait_until(lambda: service.workforce.workers()[0].busy == 0 and not service.workforce._pool._jobs)
     assert service.job(large).status == "cancelled"
+
+
+def test_a_small_job_passes_large_ones_that_fill_the_coordinator(expected, service, monkeypatch):
+    monkeypatch.setattr(coordinator, "MOST_JOBS", 1)
+    monkeypatch.setattr(coordinator, "TRIAL_SECONDS", 0.2)
+    first, second, small = (service.submit(keys) for keys in (ENDLESS, ENDLESS, SMALL))
+    with service.coordinator():
+        assert service.result(small) == expected
+        wait_until(lambda: service.job(second).detail == coordinator.NO_ROOM)
+        assert [service.job(job).status for job in (first, second)] == ["running", "queued"]
+
+        jobs.cancel_job(service.database, first)
+        wait_until(lambda: service.job(second).status == "running")
+    assert service.job(second).detail is None
+
+
+def test_a_job_that_kills_its_coordinator_does_not_take_its_neighbour_with_it(expected, service, monkeypatch):
+    """Each coordinator here claims what it can, and then dies before any of its jobs has begun."""
+    killer, neighbour = service.submit(SMALL), service.submit(SMALL)
+    with monkeypatch.context() as patch:
+        patch.setattr(tenure.Tenure, "start", lambda _: None)
+        for _ in range(leases.MOST_CLAIMS):
+            service.coordinator()._claim()
+            with service.database.write() as connection:
+                connection.execute(update(tables.jobs).values(lease_expires=0))
+    with service.coordinator():
+        assert service.result(neighbour) == expected
+    assert "coordinator stopped 5 times" in service.job(killer).error
 
 
 def test_a_broken_job_fails_alone_and_its_retry_goes_on_from_the_log(expected, service):

@@ -62,6 +62,42 @@ def test_split_and_merged_requests_get_the_same_bytes_as_a_direct_call(broker, h
     assert all(is_right(answered, requests[ticket]) for ticket, answered in answers)
 
 
+def sizes_sent(dispatcher, worker):
+    patrol(dispatcher, 1)
+    return [sum(len(part[2].candidates) for part in decode(batch[2])) for batch in iter(worker.take, None)]
+
+
+def knowing_the_cost(broker, worker):
+    """A dispatcher that has seen a candidate take 10 ms."""
+    dispatcher = sent(broker, request_of(1))
+    broker.reply(Reply(worker.take()[0], Outcome.ANSWERED, [(0, 0, 0.01, answer(PROBLEM, request_of(1)))]))
+    assert len(dispatcher.collect(0)) == 1
+    return dispatcher
+
+
+@pytest.mark.parametrize(("slots", "sizes"), [(2, [12, 12]), (8, [3] * 8), (1000, [1] * 24)])
+def test_a_lone_request_is_shared_equally_among_the_slots(broker, hire, slots, sizes):
+    worker = hire(slots=slots)
+    dispatcher = knowing_the_cost(broker, worker)
+    dispatcher.submit(1, request_of(24))
+
+    assert sizes_sent(dispatcher, worker) == sizes
+
+
+def test_a_request_among_many_is_cut_by_its_share_of_the_work_and_not_by_the_idle_slots(broker, hire):
+    worker = hire(slots=16)
+    dispatcher = knowing_the_cost(broker, worker)
+    for ticket in range(1, 8):
+        dispatcher.submit(ticket, request_of(16))
+    patrol(dispatcher, 1)
+    worker.slots = 24
+    worker.pulse()
+    assert sizes_sent(dispatcher, worker) == [7] * 16
+    dispatcher.submit(8, request_of(16))
+
+    assert sorted(sizes_sent(dispatcher, worker)) == [5, 5, 6], "an eighth of the work, so 3 slots of 24"
+
+
 def test_a_job_waits_and_says_why_until_a_worker_of_its_release_joins(broker, hire):
     dispatcher = sent(broker, request_of(1))
     assert (dispatcher.waiting, broker.queued()) == (NO_WORKER, {})

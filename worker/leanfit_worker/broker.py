@@ -21,6 +21,7 @@ from leanfit.release import VERSION
 from leanfit_worker.address import Address
 
 TASK = "leanfit.answer_batch"
+QUEUE = f"leanfit:queue:{VERSION}"
 SOCKET_SECONDS = 3.0
 PULSE_SECONDS = 0.5
 """How often whoever is alive says so."""
@@ -96,9 +97,8 @@ class Roll:
 class Broker:
     """Thread-safe. Every method raises RedisError if Redis is away, and none tries twice."""
 
-    def __init__(self, url: str, release: str = VERSION) -> None:
-        self.address, self.release = Address.parse(url), release
-        self.queue = f"leanfit:queue:{release}"
+    def __init__(self, url: str) -> None:
+        self.address = Address.parse(url)
         self._client: Any = redis.Redis.from_url(
             self.address.url,
             protocol=2,
@@ -141,7 +141,7 @@ class Broker:
 
     def keep_table(self, problem: Problem) -> None:
         """Put the table in Redis, or let it stay longer if it is there."""
-        key = self._table_key(problem.digest)
+        key = _table_key(problem.digest)
         if self._client.expire(key, KEEP_SECONDS):
             return
         packed = memoryview(encode(problem))
@@ -151,16 +151,16 @@ class Broker:
         steps.expire(key, KEEP_SECONDS).execute()
 
     def table(self, digest: str) -> Problem | None:
-        chunks = self._client.lrange(self._table_key(digest), 0, -1)
+        chunks = self._client.lrange(_table_key(digest), 0, -1)
         problem: Problem | None = decode(b"".join(chunks)) if chunks else None
         return problem
 
     def send(self, digest: str, batches: Mapping[str, bytes]) -> None:
-        self._client.lpush(self.queue, *(_task_message(batch, digest, parts) for batch, parts in batches.items()))
+        self._client.lpush(QUEUE, *(_task_message(batch, digest, parts) for batch, parts in batches.items()))
 
     def queued(self) -> dict[str, bytes]:
         """The messages that no worker has taken yet, by batch."""
-        return {json.loads(message)["headers"]["id"]: message for message in self._client.lrange(self.queue, 0, -1)}
+        return {json.loads(message)["headers"]["id"]: message for message in self._client.lrange(QUEUE, 0, -1)}
 
     def recall(self, batches: Collection[str]) -> None:
         """Take these out of the queue, and forget who started them."""
@@ -168,7 +168,7 @@ class Broker:
             steps = self._client.pipeline().delete(*map(_start_key, batches))
             for batch, message in self.queued().items():
                 if batch in batches:
-                    steps.lrem(self.queue, 1, message)
+                    steps.lrem(QUEUE, 1, message)
             steps.execute()
 
     def start(self, batch: str, worker: str) -> bool:
@@ -203,10 +203,11 @@ class Broker:
         self.session_roll.remove(session)
         self._client.delete(_replies_key(session))
         if all(other.digest != digest for other in self.sessions().values()):
-            self._client.delete(self._table_key(digest))
+            self._client.delete(_table_key(digest))
 
-    def _table_key(self, digest: str) -> str:
-        return f"leanfit:table:{self.release}:{digest}"
+
+def _table_key(digest: str) -> str:
+    return f"leanfit:table:{VERSION}:{digest}"
 
 
 def _start_key(batch: str) -> str:

@@ -15,7 +15,10 @@ from leanfit_worker.workforce import Workforce
 POLL_SECONDS = 0.2
 MOST_JOBS = 8
 """At once in one coordinator. Each holds its table in memory."""
+TRIAL_SECONDS = 10.0
+"""One more place is for a trial of each new job, so that a small one is not stuck behind large ones."""
 HAND_BACK_SECONDS = 5.0
+NO_ROOM = f"A coordinator is running its {MOST_JOBS} jobs. This one waits its turn, or for another coordinator."
 
 logger = logging.getLogger("leanfit.coordinator")
 
@@ -29,6 +32,7 @@ class Coordinator:
     def __init__(self, database: Database, workforce: Workforce, on_pulse: Callable[[], None] = lambda: None) -> None:
         self._database, self._workforce, self._on_pulse = database, workforce, on_pulse
         self._tenures: dict[str, Tenure] = {}
+        self._on_trial: str | None = None
         self._leaving = threading.Event()
         self._thread = threading.Thread(target=self._serve, daemon=True)
 
@@ -63,9 +67,31 @@ class Coordinator:
         if ended := [job for job, tenure in self._tenures.items() if tenure.ended]:
             for job in ended:
                 del self._tenures[job]
+            if self._on_trial in ended:
+                self._on_trial = None
             answers.prune_logs(self._database)
 
     def _claim(self) -> None:
-        while len(self._tenures) < MOST_JOBS and (lease := leases.claim(self._database, held=list(self._tenures))):
-            self._tenures[lease.job_id] = Tenure(self._database, self._workforce, lease)
-            self._tenures[lease.job_id].start()
+        # No job joins a suspect one, so that a job that kills its coordinator uses up only its own claims.
+        while not any(tenure.suspect for tenure in self._tenures.values()):
+            if len(self._tenures.keys() - {self._on_trial}) >= MOST_JOBS:
+                self._give_trial()
+                leases.explain_queue(self._database, NO_ROOM)
+                return
+            if not self._start_next(untried=False):
+                return
+
+    def _give_trial(self) -> None:
+        """A job that outlasts its trial makes way for the next new one, and later goes on from its log."""
+        tried = self._tenures.get(self._on_trial or "")
+        if (not tried or tried.seconds > TRIAL_SECONDS) and (job := self._start_next(untried=True)):
+            self._on_trial = job
+            if tried:
+                tried.hand_back()
+
+    def _start_next(self, untried: bool) -> str | None:
+        if not (lease := leases.claim(self._database, held=list(self._tenures), untried=untried)):
+            return None
+        self._tenures[lease.job_id] = Tenure(self._database, self._workforce, lease)
+        self._tenures[lease.job_id].start()
+        return lease.job_id

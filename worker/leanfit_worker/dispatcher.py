@@ -10,7 +10,7 @@ import math
 import secrets
 import time
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -22,12 +22,13 @@ from leanfit.evaluation.backlog import BATCH_SECONDS, Backlog, Part
 from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.codec import encode
 from leanfit.evaluation.requests import Answer, Request
+from leanfit.release import VERSION
 from leanfit_worker.broker import PULSE_SECONDS, Broker, Outcome, Reply, Session, WorkerLoad
 
 BATCHES_PER_SLOT = 2
 """One running and one queued, so that no slot waits for the coordinator."""
-SPREAD = 1.25
-"""Scarce work is cut finer, but only until there are this many batches a slot."""
+HANDLING_SECONDS = 0.0002
+"""About what a batch costs the coordinator."""
 SHORTEST_BATCH, LONGEST_BATCH = 0.005, 1.0
 LONE_FACTOR = 4
 """A job that has the cluster to itself keeps nobody waiting, so its batches are this much longer."""
@@ -62,8 +63,8 @@ class Dispatcher:
         self._unanswered: dict[tuple[int, int], Part] = {}
         self._flights: dict[str, _Flight] = {}
         self._retries: deque[_Flight] = deque()
-        self._window = self._spread = 0
-        self._shortest, self._longest = SHORTEST_BATCH, BATCH_SECONDS
+        self._window = self._slots = 0
+        self._longest = BATCH_SECONDS
         self._patrolled = self._compiling = -math.inf
         self._in_flight, self._excused = 0, 0.0
 
@@ -106,21 +107,33 @@ class Dispatcher:
 
     def _send(self) -> None:
         batches = {}
-        while (room := self._window - len(self._flights)) > 0 and (self._retries or self._backlog):
-            if self._retries:
-                flight = self._retries.popleft()
-                flight.parts = self._open(flight.parts)
-            else:
-                takers = max(min(room, self._spread - len(self._flights)), 1)
-                flight = _Flight(self._backlog.take(takers, self._shortest, self._longest))
-                self._unanswered.update({(part.ticket, part.start): part for part in flight.parts})
-            if flight.parts:
-                batch = f"{self.session}:{next(self._numbers)}"
-                self._flights[batch] = flight
-                batches[batch] = encode([(part.ticket, part.start, part.request) for part in flight.parts])
+        for flight in itertools.islice(self._departures(), max(self._window - len(self._flights), 0)):
+            batch = f"{self.session}:{next(self._numbers)}"
+            self._flights[batch] = flight
+            batches[batch] = encode([(part.ticket, part.start, part.request) for part in flight.parts])
         self._in_flight = len(self._flights)  # at its fullest, before replies make room again
         if batches:
             self._broker.send(self._problem.digest, batches)
+
+    def _departures(self) -> Iterator[_Flight]:
+        while self._retries:
+            flight = self._retries.popleft()
+            if parts := self._open(flight.parts):
+                yield _Flight(parts, flight.deaths)
+        if not self._backlog:
+            return
+        # What waits gets its share of the slots, and not all that are idle: batches of like length end together,
+        # while a few short ones would only come back to be cut short again.
+        waiting, whole = self._backlog.work()
+        share, idle = self._slots * waiting / whole, self._slots - len(self._flights)
+        takers = math.ceil(share) if idle > share else round(share)
+        # n batches take whole / n + n * HANDLING_SECONDS, which is least at this length.
+        shortest = min(max(math.sqrt(whole * HANDLING_SECONDS), SHORTEST_BATCH), self._longest)
+        while self._backlog:
+            parts = self._backlog.take(max(takers, 1), shortest, self._longest)
+            self._unanswered.update({(part.ticket, part.start): part for part in parts})
+            takers -= 1
+            yield _Flight(parts)
 
     def _open(self, parts: list[Part]) -> list[Part]:
         return [part for part in parts if (part.ticket, part.start) in self._unanswered]
@@ -183,16 +196,15 @@ class Dispatcher:
 
     def _take_share(self, workers: list[WorkerLoad]) -> None:
         """An equal share of the batches in flight, whichever coordinators run the other jobs, or what they leave."""
-        slots = sum(worker.slots for worker in workers if worker.release == self._broker.release)
+        slots = sum(worker.slots for worker in workers if worker.release == VERSION)
         others = [other.in_flight for name, other in self._broker.sessions().items() if name != self.session]
         total = BATCHES_PER_SLOT * slots
         self._window = max(math.ceil(total / (len(others) + 1)), total - sum(max(other, 1) for other in others))
-        self._spread = math.ceil(SPREAD * slots)
+        self._slots = min(slots, self._window)
         seconds = max(BATCH_SECONDS, slots * SECONDS_PER_SLOT)
         self._longest = min(seconds if others else LONE_FACTOR * seconds, LONGEST_BATCH)
-        self._shortest = max(SHORTEST_BATCH, min(slots * SECONDS_PER_SLOT, LONGEST_BATCH) / 8)
         if workers and not slots:
-            self._wait(f"The workers run leanfit {workers[0].release}. Start one of {self._broker.release}.")
+            self._wait(f"The workers run leanfit {workers[0].release}. Start one of {VERSION}.")
         else:
             self._wait(None if slots else NO_WORKER)
 

@@ -29,6 +29,7 @@ from leanfit_worker.workforce import Workforce
 
 Value = TypeVar("Value")
 WRITE_SECONDS = 0.5
+TRUSTED_CLAIMS = 2
 BEGAN_AGAIN = "The job began again, because its log was of another release or table."
 
 logger = logging.getLogger("leanfit.coordinator")
@@ -50,6 +51,7 @@ class StoredLog:
 
     def __init__(self, database: Database, lease: leases.Lease) -> None:
         self.earlier: dict[bytes, bytes] = {}
+        self.grown = False
         self._database, self._lease = database, lease
         self._unwritten: list[tuple[bytes, bytes]] = []
 
@@ -63,6 +65,7 @@ class StoredLog:
         if group := self._unwritten[:]:
             answers.append_answers(self._database, self._lease, dict(group))
             del self._unwritten[: len(group)]
+            self.grown = True
 
 
 class Tenure:
@@ -81,6 +84,17 @@ class Tenure:
     @property
     def ended(self) -> bool:
         return self._ended.is_set()
+
+    @property
+    def suspect(self) -> bool:
+        """Whether the job may be what stopped its last coordinators."""
+        return self._lease.claims > TRUSTED_CLAIMS and not self._log.grown
+
+    @property
+    def seconds(self) -> float:
+        """How long it has searched with workers at hand."""
+        excused = self._dispatcher.excused() if self._dispatcher else 0.0
+        return self._progress.seconds - excused if self._progress else 0.0
 
     def start(self) -> None:
         for thread in self._threads:
@@ -160,8 +174,7 @@ class Tenure:
         database, lease, outcome = self._database, self._lease, self._outcome
         if self._store_error or outcome is None:
             waiting = self._dispatcher.waiting if self._dispatcher else None
-            leases.renew(database, lease)
-            leases.report(database, lease, self._progress, self._store_error or waiting or self._remark)
+            leases.renew(database, lease, self._progress, self._store_error or waiting or self._remark)
         if isinstance(outcome, _Done):
             leases.finish(database, lease, outcome.files, outcome.individuals, outcome.progress)
             self._end(f"done in {outcome.progress.seconds:.1f} s")

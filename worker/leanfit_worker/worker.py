@@ -22,7 +22,8 @@ from threadpoolctl import threadpool_limits
 from leanfit.errors import InputError
 from leanfit.evaluation.answering import answer
 from leanfit.evaluation.pool import usable_cores
-from leanfit_worker.broker import PULSE_SECONDS, SOCKET_SECONDS, TASK, Broker, Outcome, Reply
+from leanfit.release import VERSION
+from leanfit_worker.broker import PULSE_SECONDS, QUEUE, SOCKET_SECONDS, TASK, Broker, Outcome, Reply
 from leanfit_worker.slot import Slot
 
 WAITING = "Waiting for the broker at %s: %s"
@@ -57,7 +58,7 @@ class Pulse(threading.Thread):
         connected: bool | None = None
         while not self._ended.is_set():
             try:
-                self._broker.worker_roll.renew(self.name, (self._broker.release, self._slots, list(state.requests)))
+                self._broker.worker_roll.renew(self.name, (VERSION, self._slots, list(state.requests)))
                 if not self.refusal and (refusal := _refusal(self._broker)):
                     self.refusal = refusal
                     os.kill(os.getpid(), signal.SIGTERM)
@@ -96,7 +97,7 @@ def run_worker(broker: Broker, concurrency: int | None, on_pulse: Callable[[], N
     cpu_target.target_context.refresh()  # most of what a first kernel costs to load: paid once, before forking
     app = _celery_app(broker, slot)
     _connect_signals(broker, slot, pulse)
-    logger.info("Worker %s (leanfit %s, %d slots) is connecting to %s.", name, broker.release, slots, broker.address)
+    logger.info("Worker %s (leanfit %s, %d slots) is connecting to %s.", name, VERSION, slots, broker.address)
     worker = app.Worker(
         hostname=f"leanfit@{name}",
         concurrency=slots,
@@ -118,10 +119,10 @@ def run_worker(broker: Broker, concurrency: int | None, on_pulse: Callable[[], N
 
 def _refusal(broker: Broker) -> InputError | None:
     releases = broker.release_roll.read()
-    if not releases or broker.release in releases:
+    if not releases or VERSION in releases:
         return None
     return InputError(
-        f"This worker is leanfit {broker.release}, and the service at {broker.address} is leanfit "
+        f"This worker is leanfit {VERSION}, and the service at {broker.address} is leanfit "
         f"{', '.join(releases)}. Install the service's release here."
     )
 
@@ -143,7 +144,7 @@ def _celery_app(broker: Broker, slot: Slot) -> Any:
             "priority_steps": [0],
         },
         accept_content=["msgpack"],
-        task_default_queue=broker.queue,
+        task_default_queue=QUEUE,
         task_ignore_result=True,
         worker_consumer=PromptConsumer,
         worker_disable_prefetch=True,

@@ -78,7 +78,7 @@ def _announcing_release(broker: Broker) -> Iterator[None]:
     def announce() -> None:
         while not ended.is_set():
             with suppress(RedisError):
-                broker.release_roll.renew(broker.release, None)
+                broker.release_roll.renew(VERSION, None)
             ended.wait(2 * PULSE_SECONDS)
 
     thread = threading.Thread(target=announce, daemon=True)

@@ -13,7 +13,7 @@ from leanfit.store.datasets import no_dataset
 from leanfit.store.errors import ConflictError, NotFoundError
 from leanfit.store.paging import PAGE_SIZE, read_page
 from leanfit.store.records import ACTIVE, Job, Page, Status
-from leanfit.store.tables import files, individuals, jobs
+from leanfit.store.tables import RELEASED, files, individuals, jobs
 
 _NAME = literal_column("(SELECT name FROM datasets WHERE datasets.id = jobs.dataset)", Text).label("dataset_name")
 _SHOWN = [jobs.c.get(name, _NAME) for name in Job.model_fields]
@@ -107,8 +107,7 @@ def list_individuals(database: Database, job_id: str, limit: int = PAGE_SIZE, of
 
 
 def _move(database: Database, job_id: str, allowed: tuple[Status, ...], **values: Any) -> Job | None:
-    change = update(jobs).where(jobs.c.id == job_id, jobs.c.status.in_(allowed))
-    change = change.values(lease_token=None, lease_expires=None, detail=None, **values)
+    change = update(jobs).where(jobs.c.id == job_id, jobs.c.status.in_(allowed)).values(**RELEASED, **values)
     with database.write() as connection:
         row = connection.execute(change.returning(*_SHOWN)).first()
     return Job.model_validate(row) if row else None

@@ -11,14 +11,12 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 from leanfit.result import Individual
 from leanfit.store.database import Database, Now
 from leanfit.store.errors import LeaseLostError
-from leanfit.store.tables import answers, files, individuals, jobs
+from leanfit.store.tables import RELEASED, answers, files, individuals, jobs
 from leanfit.study.progress import Progress
 
 LEASE_SECONDS = 5.0
 MOST_CLAIMS = 5
 """Claims in a row that end with no answer logged, after which the job is taken to be what kills its coordinator."""
-
-_RELEASED = {"lease_token": None, "lease_expires": None, "detail": None}
 
 
 @dataclass(frozen=True)
@@ -29,12 +27,20 @@ class Lease:
     spec: dict[str, Any]
     """For `parse_spec`. It already holds the data set's reading options."""
     claims: int
+    """In a row with no answer logged, this one included."""
 
 
-def claim(database: Database, seconds: float = LEASE_SECONDS, held: Sequence[str] = ()) -> Lease | None:
-    """Take the oldest job that is queued or whose lease has run out, other than those that the caller still `held`."""
+def claim(
+    database: Database, seconds: float = LEASE_SECONDS, held: Sequence[str] = (), untried: bool = False
+) -> Lease | None:
+    """Take the oldest job that is queued or whose lease has run out, other than those that the caller still `held`.
+
+    With `untried`, only a job that has never run.
+    """
     abandoned = (jobs.c.status == "running") & (jobs.c.lease_expires < Now())
     free = ((jobs.c.status == "queued") | abandoned) & jobs.c.id.not_in(held)
+    if untried:
+        free &= jobs.c.started.is_(None)
     oldest = select(jobs.c.number).where(free).order_by(jobs.c.number).limit(1)
     with database.read() as connection:
         if connection.scalar(oldest) is None:
@@ -43,23 +49,27 @@ def claim(database: Database, seconds: float = LEASE_SECONDS, held: Sequence[str
     give_up = update(jobs).where(free, abandoned, jobs.c.claims >= MOST_CLAIMS)
     take = update(jobs).where(jobs.c.number == oldest.with_for_update(skip_locked=True).scalar_subquery())
     take = take.values(status="running", started=func.coalesce(jobs.c.started, Now()), claims=jobs.c.claims + 1)
-    take = take.values(lease_token=secrets.token_hex(16), lease_expires=Now() + seconds)
+    take = take.values(lease_token=secrets.token_hex(16), lease_expires=Now() + seconds, detail=None)
     with database.write() as connection:
-        connection.execute(give_up.values(status="failed", error=error, finished=Now(), **_RELEASED))
+        connection.execute(give_up.values(status="failed", error=error, finished=Now(), **RELEASED))
         taken = take.returning(jobs.c.id, jobs.c.lease_token, jobs.c.dataset, jobs.c.spec, jobs.c.claims)
         row = connection.execute(taken).first()
     return Lease(*row) if row else None
 
 
-def renew(database: Database, lease: Lease, seconds: float = LEASE_SECONDS) -> None:
+def explain_queue(database: Database, reason: str) -> None:
+    """Say why they wait, in the status of the queued jobs that do not say so yet."""
+    unexplained = select(jobs.c.number).where(jobs.c.status == "queued", jobs.c.detail.is_(None))
+    explain = update(jobs).where(jobs.c.number.in_(unexplained.with_for_update(skip_locked=True)))
     with database.write() as connection:
-        guard(connection, lease, lease_expires=Now() + seconds)
+        connection.execute(explain.values(detail=reason))
 
 
-def report(database: Database, lease: Lease, progress: Progress | None, detail: str | None = None) -> None:
-    """Show how far the job is (None leaves that as it was), and a remark such as "Waiting for a worker."."""
+def renew(database: Database, lease: Lease, progress: Progress | None = None, detail: str | None = None) -> None:
+    """Keep the job, and show how far it is (None leaves that as it was) and why it waits."""
+    shown = {"progress": asdict(progress)} if progress else {}
     with database.write() as connection:
-        guard(connection, lease, detail=detail, **({"progress": asdict(progress)} if progress else {}))
+        guard(connection, lease, lease_expires=Now() + LEASE_SECONDS, detail=detail, **shown)
 
 
 def finish(
@@ -77,7 +87,7 @@ def finish(
         for position, member in enumerate(population)
     ]
     with database.write() as connection:
-        guard(connection, lease, status="done", finished=Now(), progress=asdict(progress), log_mark=None, **_RELEASED)
+        guard(connection, lease, status="done", finished=Now(), progress=asdict(progress), log_mark=None, **RELEASED)
         for table, rows in ((files, packed), (individuals, members)):
             if rows:
                 connection.execute(insert(table), rows)
@@ -87,13 +97,13 @@ def finish(
 def fail(database: Database, lease: Lease, error: str) -> None:
     """The log stays, for a retry."""
     with database.write() as connection:
-        guard(connection, lease, status="failed", error=error, finished=Now(), **_RELEASED)
+        guard(connection, lease, status="failed", error=error, finished=Now(), **RELEASED)
 
 
 def hand_back(database: Database, lease: Lease) -> None:
     """Queue the job for another coordinator. This claim does not count against it."""
     with database.write() as connection:
-        guard(connection, lease, status="queued", claims=jobs.c.claims - 1, **_RELEASED)
+        guard(connection, lease, status="queued", claims=jobs.c.claims - 1, **RELEASED)
 
 
 def guard(connection: Connection, lease: Lease, **values: Any) -> None:

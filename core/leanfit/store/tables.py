@@ -85,6 +85,8 @@ jobs = Table(
     Column("log_mark", AnyText),
     Index("ix_jobs_status", "status", "number"),
 )
+RELEASED = {"lease_token": None, "lease_expires": None, "detail": None}
+"""The values of a job that no coordinator holds."""
 
 answers = Table(
     "answers",

@@ -144,7 +144,7 @@ def test_a_classification_is_read_run_again_listed_and_tried(service, rest, page
 def test_progress_and_a_failure_appear_without_a_click(service, rest, page):
     page.goto(f"/jobs/{submit(rest).json()['id']}")
     lease = leases.claim(service.database)
-    leases.report(service.database, lease, Progress(0.42, 2.31, 12, 17))
+    leases.renew(service.database, lease, Progress(0.42, 2.31, 12, 17))
     expect(page.locator("#progress")).to_contain_text("42% in 12 s, about 17 s left")
     leases.fail(service.database, lease, f"No model of {NAME} could be fitted.")
     expect(page.get_by_role("alert")).to_have_text(f"No model of {NAME} could be fitted.")
