@@ -51,7 +51,7 @@ class Blend(Family):
 
     def _members(self, sample: Sample, settings: Floats) -> list[tuple[str, dict[str, JsonValue]]]:
         given = decode_settings(self.settings, settings)
-        penalty, tried = float(settings[len(MEMBERS)]), min(0.7, MOST_TRIED / len(sample.x))
+        penalty, tried = float(settings[len(MEMBERS)]), min(0.7 if sample.classes else 1.0, MOST_TRIED / len(sample.x))
         return [
             ("logistic", {"C": 1 / penalty}) if sample.classes else ("ridge", {"alpha": penalty}),
             ("kernel-ridge", {"alpha": given["alpha"], "gamma": given["gamma"], "centres": CENTRES}),

@@ -8,8 +8,8 @@ from leanfit.arrays import Floats
 
 FLOOR = 1e-3
 """Added before the logarithm, so that a vote of zero is unlikely and not impossible."""
-PRIOR = 1.0
-"""The pull of the temperature towards 1 and of the biases towards 0, worth a few rows."""
+SHARPNESS_PRIOR, BIAS_PRIOR = 2.0, 10.0
+"""The pull of the temperature towards 1, and of the biases towards 0. A bias moves decisions, so it needs more rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +32,14 @@ def learn_calibration(probabilities: Floats, y: Floats, weights: Floats) -> Cali
     logs = np.log(probabilities + FLOOR)
     actual = y[:, None] == np.arange(classes)
     start = np.concatenate([[1.0], np.zeros(classes)])
-    point = start.copy()
+    point, prior = start.copy(), np.array([SHARPNESS_PRIOR] + [BIAS_PRIOR] * classes)
     for _ in range(25):
         fitted = Calibration(point[0], point[1:]).apply(probabilities)
         weighted = fitted * weights[:, None]
         centred = logs - (fitted * logs).sum(axis=1, keepdims=True)
         residual = weighted - actual * weights[:, None]
-        gradient = np.concatenate([[(residual * logs).sum()], residual.sum(axis=0)]) + PRIOR * (point - start)
-        hessian = PRIOR * np.eye(classes + 1)
+        gradient = np.concatenate([[(residual * logs).sum()], residual.sum(axis=0)]) + prior * (point - start)
+        hessian = np.diag(prior)
         hessian[0, 0] += (weighted * centred**2).sum()
         hessian[0, 1:] = hessian[1:, 0] = (weighted * centred).sum(axis=0)
         hessian[1:, 1:] += np.diag(weighted.sum(axis=0)) - weighted.T @ fitted

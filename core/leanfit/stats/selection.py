@@ -11,8 +11,14 @@ import numpy as np
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.stats.estimates import Blocks
 
+FLOOR = 0.1
+"""This share of the worst level's figure is added to each before pricing: halving a tiny loss buys few columns."""
 DOUBT = 1.2
-"""But a level that is more than this many paired standard errors behind the best never wins."""
+"""A level that is more than this many paired standard errors behind the best never wins, whatever the price."""
+ROUNDING = 1e-6
+"""Unless it is behind by less than this share of the worst level's figure."""
+OVERRULING = 2.0
+"""A leaner level whose own loss is this many standard errors lower wins, whatever the figures say."""
 CERTAIN = 3.0
 """A lead of this many standard errors counts in full."""
 SMOOTHING = 0.6
@@ -65,13 +71,13 @@ def _rule(shares: Floats, contest: Contest, price: float) -> Ints:
     own, noise = figures[2:-1], _standard_error(shares, losses[2:-1] - (losses[1:-2] + losses[3:]) / 2)
     expected = np.minimum((figures[1:-2] + figures[3:]) / 2, np.maximum(own, figures[3:]))
     own += SMOOTHING * np.clip(expected - own, -noise, noise)
-    best = figures.argmin(axis=0)
-    near = figures - figures[best, each] <= DOUBT * _standard_error(shares, losses - losses[best, each])
+    best, worst = figures.argmin(axis=0), figures.max(axis=0)
+    doubt = DOUBT * _standard_error(shares, losses - losses[best, each])
+    near = figures - figures[best, each] <= np.maximum(doubt, ROUNDING * worst)
     least = levels[levels > 0].min(initial=np.inf) if levels.any() else 1.0
-    priced = np.maximum(figures, 0.0) * ((np.maximum(levels, least) + least) ** price)[:, None]
+    priced = (np.maximum(figures, 0.0) + FLOOR * worst) * ((np.maximum(levels, least) + least) ** price)[:, None]
     level = np.where(near, priced, np.inf).argmin(axis=0)
-    # Whatever the figures say, never a model that a leaner one beats by a standard error.
-    bounds = (losses * shares).sum(axis=2) + _standard_error(shares, losses - losses[level, each])
+    bounds = (losses * shares).sum(axis=2) + OVERRULING * _standard_error(shares, losses - losses[level, each])
     level = np.where(np.arange(len(levels))[:, None] <= level, bounds, np.inf).argmin(axis=0)
     chosen: Ints = winners[level, each]
     return chosen
