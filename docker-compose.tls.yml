@@ -4,9 +4,6 @@
 services:
   redis:
     command:
-      [
-        redis-server, --port, "6379", --save, "", --requirepass, "${REDIS_PASSWORD:?set it in .env}",
-        --tls-port, "6380", --tls-auth-clients, "no", --tls-cert-file, /tls/redis.crt, --tls-key-file, /tls/redis.key,
-      ]
+      [--tls-port, "6380", --tls-auth-clients, "no", --tls-cert-file, /tls/redis.crt, --tls-key-file, /tls/redis.key]
     ports: ["6380:6380"]
     volumes: ["./tls/redis.crt:/tls/redis.crt:ro", "./tls/redis.key:/tls/redis.key:ro"]

@@ -54,7 +54,16 @@ services:
     image: redis:7.2
     restart: unless-stopped
     logging: *logging
-    command: [redis-server, --port, "6379", --save, "", --requirepass, "${REDIS_PASSWORD:?set it in .env}"]
+    user: redis
+    # The password goes in on standard input, as anyone on the machine may read a command line.
+    entrypoint:
+      - sh
+      - -c
+      - |
+        exec redis-server - --port 6379 --save "" "$$@" <<END
+        requirepass "$$REDISCLI_AUTH"
+        END
+      - redis
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?set it in .env}
     networks: [queue]

@@ -12,6 +12,7 @@ import shutil
 import site
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 from string import Template
@@ -31,9 +32,10 @@ ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.sta
 
 def compose(*files, **variables):
     program = shutil.which("docker-compose", path=Path(sys.executable).parent) or find_program("docker-compose")
-    command = [program, "--env-file", os.devnull, *(word for file in files for word in ("-f", file)), "config"]
     environment = {"PATH": os.environ["PATH"], **variables}
-    return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    with tempfile.NamedTemporaryFile() as empty:  # Compose 1 refuses /dev/null
+        command = [program, "--env-file", empty.name, *(word for file in files for word in ("-f", file)), "config"]
+        return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
 
 
 def services_of(*files, **variables):
@@ -58,6 +60,14 @@ def test_only_the_api_is_published_and_workers_know_only_the_broker():
     assert all("healthcheck" in service for name, service in services.items() if name != "migrate")
     assert list(services["worker"]["environment"]) == ["LEANFIT_BROKER_URL"]
     assert published(services_of(MAIN, TLS, **SECRETS)) == {"api": [8000], "redis": [6380]}
+
+
+def test_no_password_is_on_a_command_line():
+    services = [*services_of(MAIN, **SECRETS).values(), *services_of(MAIN, TLS, **SECRETS).values()]
+    lines = str([service.get(key) for service in services for key in ("entrypoint", "command", "healthcheck")])
+
+    assert "redis-server" in lines
+    assert not any(secret in lines for secret in SECRETS.values())
 
 
 @pytest.mark.parametrize("missing", SECRETS)
@@ -137,8 +147,10 @@ class Containers:
         )
 
     def start(self, name, service, *more):
-        program, *arguments = ["leanfit"] * ("build" in service) + self.moved(name, service["command"])
-        command = [program if "build" in service else find_program(program), *arguments, *more]
+        words = [
+            word.replace("$$", "$") for word in (*service.get("entrypoint", ["leanfit"]), *service.get("command", []))
+        ]
+        command = [*self.moved(name, words), *more]
         process = Process(command, self.environment(name, service), self.folder / f"{name}.log", "")
         self.stack.callback(process.close)
         return process
@@ -180,6 +192,8 @@ def test_curl_to_the_composed_services_with_two_workers_gives_the_local_result(i
         for name in ("worker", "remote", "coordinator", "redis", "postgres", "api"):
             wait_until(lambda name=name: containers.healthy(name, services[name]))
 
+        stranger = ["redis-cli", "-p", containers.moves["6379"], "ping"]
+        assert "NOAUTH" in subprocess.run(stranger, env=image, capture_output=True, text=True).stdout
         assert len(containers.curl("/v1/workers")["items"]) == 2
         dataset = containers.curl("/v1/datasets", "-F", f"file=@{tmp_path / 'table.csv'}")["id"]
         body = json.dumps({"dataset": dataset, "spec": spec})
