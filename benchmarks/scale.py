@@ -3,12 +3,17 @@
 workers    one and two workers against one local thread, on a job of a minute
 simulated  64 worker processes that sleep 10 ms a candidate, and what the coordinator spends on them
 latency    the default job on a small table, locally and through the cluster
+cancel     how soon a cancelled job frees 64 worker processes
+bounded    what a thousand tiny jobs leave in Redis, the processes and the log of answers
+
+Each part replaces its own section of results/scale.md.
 """
 
 import argparse
 import json
 import math
 import os
+import re
 import signal
 import statistics
 import tempfile
@@ -20,20 +25,27 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sqlalchemy import func, select
 
-from benchmarks.cluster.rig import ROOT, Cluster
+from benchmarks.cluster.rig import ROOT, Cluster, wait_until
 from benchmarks.cluster.trial import timeless
 from leanfit.data.dataset import read_for_job
 from leanfit.evaluation.pool import ThreadPool
 from leanfit.evaluation.requests import Request, Score
 from leanfit.outputs import RESULT_FILE, job_files
 from leanfit.spec.job import MOST_REPEATS, parse_spec
+from leanfit.store.answers import KEPT_LOGS
+from leanfit.store.tables import answers
 from leanfit.study.plan import plan_job
 from leanfit.study.running import run_study
+from leanfit_worker.broker import QUEUE
 from tests.problems import planted
 
-RESULTS = Path(__file__).parent / "results"
+RESULTS = Path(__file__).parent / "results" / "scale.md"
+FULL_SECONDS = 60
 SIMULATED_WORKERS, PROCESSES_EACH, SIMULATED_SECONDS = 8, 8, 0.01
+RIDGE = {"target": "y", "strategy": "steady-state", "model": "ridge"}
+ENDLESS = RIDGE | {"repeats": 10, "search": {"population": 200, "generations": 5000}}
 Row = tuple[str, str, str]
 """What was measured, its value and its target."""
 
@@ -86,8 +98,8 @@ def cluster_of(workers: int, slots: int = 1, paced: bool = False) -> Iterator[Cl
         yield cluster
 
 
-def synthetic(rows: int, columns: int) -> bytes:
-    return planted(rows, columns, lambda x: np.tanh(x[:, :5]).sum(axis=1)).to_csv(index=False).encode()
+def synthetic(rows: int, columns: int, seed: int = 0) -> bytes:
+    return planted(rows, columns, lambda x: np.tanh(x[:, :5]).sum(axis=1), seed=seed).to_csv(index=False).encode()
 
 
 def workers(seconds: float) -> list[Row]:
@@ -114,8 +126,8 @@ def workers(seconds: float) -> list[Row]:
 
 
 def simulated(seconds: float) -> list[Row]:
-    table, keys = synthetic(60, 100), {"target": "y", "strategy": "steady-state", "model": "ridge", "repeats": 10}
-    keys["search"] = {"generations": math.ceil(100 * seconds / 60)}
+    table, keys = synthetic(60, 100), RIDGE | {"repeats": 10}
+    keys["search"] = {"generations": math.ceil(100 * seconds / FULL_SECONDS)}
     local, slots = run_here(table, keys), SIMULATED_WORKERS * PROCESSES_EACH
     with cluster_of(SIMULATED_WORKERS, PROCESSES_EACH, paced=True) as cluster:
         cluster.pace(SIMULATED_SECONDS)
@@ -153,9 +165,9 @@ def simulated(seconds: float) -> list[Row]:
 def _spent(cluster: Cluster) -> np.ndarray:
     """So far: the coordinator's CPU seconds, Redis's, and the batches that workers have replied to."""
     fields = Path(f"/proc/{cluster.coordinators[0].popen.pid}/stat").read_text().rpartition(")")[2].split()
-    redis = cluster.keys.info("everything")
+    redis = cluster.keys.info("cpu")
     coordinator = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-    return np.array([coordinator, redis["used_cpu_sys"] + redis["used_cpu_user"], redis["cmdstat_rpush"]["calls"]])
+    return np.array([coordinator, redis["used_cpu_sys"] + redis["used_cpu_user"], _replies(cluster)])
 
 
 def latency(_: float) -> list[Row]:
@@ -171,26 +183,119 @@ def latency(_: float) -> list[Row]:
     ]
 
 
-PARTS: dict[str, Callable[[float], list[Row]]] = {"workers": workers, "simulated": simulated, "latency": latency}
+def cancel(_: float) -> list[Row]:
+    slots, rows = SIMULATED_WORKERS * PROCESSES_EACH, []
+    with cluster_of(SIMULATED_WORKERS, PROCESSES_EACH, paced=True) as cluster:
+        cluster.pace(SIMULATED_SECONDS)
+        run_there(cluster, synthetic(60, 100), ENDLESS | {"search": {"generations": 3}})
+        dataset = cluster.upload(synthetic(60, 100))
+        for fit, trials in ((SIMULATED_SECONDS, 5), (1.5, 3)):
+            cluster.pace(fit)
+            waits = [_cancelled(cluster, dataset, slots, 2 + trial / trials) for trial in range(trials)]
+            measure = f"From cancelling until the last of {slots} busy processes is free; a fit sleeps {fit:g} s"
+            result = f"median {statistics.median(waits):.2f} s, longest of {trials} {max(waits):.2f} s"
+            rows.append((measure, result, f"at most {2 + fit:g} s"))
+    return rows
+
+
+def _cancelled(cluster: Cluster, dataset: str, slots: int, after: float) -> float:
+    """Seconds until the last reply, with which a process ends even a batch that it gives up."""
+
+    def busy() -> int:
+        return sum(worker["busy"] for worker in cluster.client.get("/v1/workers").json()["items"])
+
+    job = cluster.submit(dataset, ENDLESS)
+    wait_until(lambda: busy() == slots)
+    time.sleep(after)
+    replies, began = _replies(cluster), time.perf_counter()
+    cluster.client.post(f"/v1/jobs/{job}/cancel").raise_for_status()
+    last = began
+    while time.perf_counter() < last + 2:  # longer than any batch here
+        time.sleep(0.02)
+        if (count := _replies(cluster)) > replies:
+            replies, last = count, time.perf_counter()
+    assert last > began, "No process was at work."
+    assert (busy(), cluster.keys.llen(QUEUE)) == (0, 0)
+    return last - began
+
+
+def _replies(cluster: Cluster) -> int:
+    return int(cluster.keys.info("commandstats")["cmdstat_rpush"]["calls"])
+
+
+def bounded(seconds: float) -> list[Row]:
+    """Waves of 25 jobs, each on a table of its own. The last of each wave is cancelled once it has a log."""
+    tiny = RIDGE | {"outer": "none", "search": {"population": 4, "generations": 1}}
+    waves, held = max(round(40 * seconds / FULL_SECONDS), 4), {}
+    with cluster_of(1, paced=True) as cluster:
+        cluster.pace(0.001)
+        for wave in range(1, waves + 1):
+            *datasets, last = (cluster.upload(synthetic(200, 20, 25 * wave + at)) for at in range(25))
+            for job in [cluster.submit(dataset, tiny) for dataset in datasets]:
+                assert cluster.ended(job).status == "done"
+            job = cluster.submit(last, ENDLESS | {"repeats": 1, "outer": "none"})
+            wait_until(lambda job=job: _from_log(cluster, func.count().filter(answers.c.job == job)))
+            cluster.client.post(f"/v1/jobs/{job}/cancel").raise_for_status()
+            if wave in (waves // 4, waves * 3 // 4, waves):
+                time.sleep(2)
+                held[25 * wave] = _held(cluster)
+    after = ", ".join(f"{count:,}" for count in held)
+    rows = [
+        (f"{name} after {after} jobs", ", ".join(map(str, (at[name] for at in held.values()))), "bounded")
+        for name in held[25 * waves]
+    ]
+    return [
+        *rows,
+        ("Those jobs", f"each on its own synthetic 200 x 20 table; {waves} were cancelled", f"{KEPT_LOGS} logs kept"),
+    ]
+
+
+def _held(cluster: Cluster) -> dict[str, float]:
+    (worker,), (coordinator,) = cluster.workers, cluster.coordinators
+    return {
+        "Keys in Redis": cluster.keys.dbsize(),
+        "Redis's memory, MB,": round(cluster.keys.info("memory")["used_memory"] / 1e6, 1),
+        "The computing process's resident memory, MB,": _resident(worker.child()),
+        "The coordinator's, MB,": _resident(coordinator.popen.pid),
+        "Jobs with a log": _from_log(cluster, func.count(answers.c.job.distinct())),
+        "Their logs, kB,": _from_log(cluster, func.sum(func.length(answers.c.content))) // 1000,
+    }
+
+
+def _resident(pid: int) -> float:
+    return round(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6, 1)
+
+
+def _from_log(cluster: Cluster, figure: Any) -> int:
+    with cluster.database.read() as connection:
+        return int(connection.scalar(select(figure).select_from(answers)))
+
+
+PARTS: dict[str, Callable[[float], list[Row]]] = {
+    part.__name__: part for part in (workers, simulated, latency, cancel, bounded)
+}
+
+
+def save(part: str, table: str) -> None:
+    sections = dict(re.findall(r"## (\w+)\n\n((?:\|.*\n)+)", RESULTS.read_text())) | {part: table}
+    note = f"Warm. PostgreSQL, Redis, the API, the coordinator and the workers shared {os.cpu_count()} cores.\n"
+    RESULTS.write_text("\n".join([note, *(f"## {name}\n\n{sections[name]}" for name in PARTS if name in sections)]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", help="all by default; only then is the table saved")
-    parser.add_argument("--seconds", type=float, default=60, help="the length of the local job; less for a trial run")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="all by default")
+    parser.add_argument("--seconds", type=float, default=FULL_SECONDS, help="less for a trial, which is not saved")
     options = parser.parse_args()
     if options.parts - PARTS.keys():
         parser.error(f"choose parts from {', '.join(PARTS)}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its processes are ended too
-    lines = ["| Measure | Result | Target |", "|---|---|---|"]
-    print(*lines, sep="\n")
     for part in options.parts or PARTS:
-        for row in PARTS[part](options.seconds):
-            lines.append(f"| {' | '.join(row)} |")
-            print(lines[-1], flush=True)
-    note = f"Warm. PostgreSQL, Redis, the API, the coordinator and the workers shared {os.cpu_count()} cores."
-    if not options.parts:
-        (RESULTS / "scale.md").write_text("\n".join([*lines, "", note, ""]))
+        rows = [("Measure", "Result", "Target"), ("---",) * 3, *PARTS[part](options.seconds)]
+        table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+        print(table, flush=True)
+        if options.seconds >= FULL_SECONDS:
+            save(part, table)
 
 
 if __name__ == "__main__":
