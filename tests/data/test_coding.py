@@ -3,7 +3,7 @@ import pytest
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 
-from leanfit.data.coding import learn_coding
+from leanfit.data.coding import BLOCK_CELLS, learn_coding
 
 NUMBER, CATEGORY = np.array([False]), np.array([True])
 
@@ -55,3 +55,14 @@ def test_a_selection_codes_its_columns_as_the_whole_did():
     x = np.array([random.normal(size=30), random.integers(3, size=30), random.normal(size=30), np.arange(30) % 4])
     coding, mask = learn_coding(x, np.array([False, True, False, True])), np.array([False, False, True, True])
     assert np.array_equal(coding.select(mask).apply(x[mask]), coding.apply(x)[4:])
+
+
+def test_a_table_of_several_blocks_is_coded_as_each_column_is_alone():
+    random = np.random.default_rng(0)
+    x, categorical = random.normal(size=(9, BLOCK_CELLS // 3)), np.arange(9) % 3 == 1
+    x[categorical] = random.integers([[2], [3], [5]], size=(3, x.shape[1]))
+    x[random.random(x.shape) < 0.1] = np.nan
+    alone = [learn_coding(x[[at]], categorical[[at]]).apply(x[[at]]) for at in range(9)]
+    inputs = learn_coding(x, categorical).apply(x)
+    np.testing.assert_allclose(inputs, np.vstack(alone), atol=1e-12)
+    np.testing.assert_allclose(inputs[-1], np.nan_to_num((x[-1] - np.nanmean(x[-1])) / np.nanstd(x[-1])), atol=1e-9)

@@ -19,9 +19,9 @@ from numba.core.registry import cpu_target
 from redis import RedisError
 from threadpoolctl import threadpool_limits
 
+from leanfit.cores import usable_cores
 from leanfit.errors import InputError
 from leanfit.evaluation.answering import answer
-from leanfit.evaluation.pool import usable_cores
 from leanfit.release import VERSION
 from leanfit_worker.broker import PULSE_SECONDS, QUEUE, SOCKET_SECONDS, TASK, Broker, Outcome, Reply
 from leanfit_worker.slot import Slot

@@ -13,6 +13,8 @@ STRAY = 3.0
 """A value this many spreads outside the bulk of its column is a stray, and does not widen the fences."""
 MARGIN = 0.5
 """The fences stand this share of a column's range outside that range."""
+BLOCK_CELLS = 2**16
+"""Columns are worked on in blocks that stay in the processor's cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,19 +35,21 @@ class Coding:
     mean: Floats
     scale: Floats
     known: Ints
-    """(2, levels): the column and the code of each level that was seen."""
+    """(2, levels): the column, ascending, and the code of each level that was seen."""
 
     def apply(self, x: Floats) -> Floats:
         """(columns, rows) -> (inputs, rows), C order."""
         inputs: Floats = np.ascontiguousarray(x[self.source])
-        for column in np.unique(self.known[0]):
-            own = self.source == column
-            seen = np.isin(x[column], self.known[1, self.known[0] == column])
-            inputs[own] = np.where(seen, x[column] == self.level[own, None], np.nan)
-        np.clip(inputs, self.low[:, None], self.high[:, None], out=inputs)
-        inputs -= self.mean[:, None]
-        inputs /= self.scale[:, None]
-        inputs[np.isnan(inputs)] = 0.0
+        for column in set(self.known[0].tolist()):
+            own, known = _run_of(column, self.source), self.known[1, _run_of(column, self.known[0])]
+            seen = (x[column] == known[:, None]).any(axis=0)
+            inputs[own] = np.where(seen, inputs[own] == self.level[own, None], np.nan)
+        for own in _blocks(*inputs.shape):
+            block = inputs[own]
+            block.clip(self.low[own, None], self.high[own, None], out=block)
+            block -= self.mean[own, None]
+            block /= self.scale[own, None]
+            block[np.isnan(block)] = 0.0
         return inputs
 
     def select(self, mask: Bools) -> "Coding":
@@ -88,7 +92,8 @@ class TargetCoding:
 def learn_coding(x: Floats, categorical: Bools) -> Coding:
     """The coding of `x` (columns, rows). Every column gets at least one input."""
     numbers = np.flatnonzero(~categorical)
-    parts = [(numbers, np.full(len(numbers), NUMBER), *_describe_numbers(x[numbers]))]
+    blocks = (numbers[block] for block in _blocks(len(numbers), x.shape[1]))
+    parts = [(block, np.full(len(block), NUMBER), *_describe_numbers(x[block])) for block in blocks]
     known = [np.empty((2, 0), np.int64)]
     for column in np.flatnonzero(categorical):
         levels, shares = _commonest_levels(x[column])
@@ -101,6 +106,15 @@ def learn_coding(x: Floats, categorical: Bools) -> Coding:
     source, level, low, high, mean, scales = (np.concatenate(field) for field in zip(*parts, strict=True))
     order = np.argsort(source, kind="stable")
     return Coding(source[order], level[order], low[order], high[order], mean[order], scales[order], np.hstack(known))
+
+
+def _blocks(columns: int, rows: int) -> list[slice]:
+    step = BLOCK_CELLS // (rows + 1) + 1
+    return [slice(start, start + step) for start in range(0, columns + 1, step)]
+
+
+def _run_of(column: int, ascending: Ints) -> slice:
+    return slice(*ascending.searchsorted((column, column + 1)))
 
 
 def _commonest_levels(codes: Floats) -> tuple[Ints, Floats]:

@@ -71,7 +71,7 @@ def locate(problem: Problem, rows: Rows) -> tuple[Ints, Ints]:
 
 def make_folds(problem: Problem, rows: Ints, split: Split) -> Folds:
     """Folds over `rows`. Where they hold fewer units or times than the split has folds, there are fewer folds."""
-    units = np.unique(problem.units[rows], return_inverse=True)[1]
+    units = _renumbered(problem.units[rows])
     if problem.times is not None:
         return _forward_folds(problem.times[rows], units, split.folds)
     if problem.given is not None and np.ptp(problem.given[rows]):
@@ -82,16 +82,24 @@ def make_folds(problem: Problem, rows: Ints, split: Split) -> Folds:
     blocks = count if split.folds == LEAVE_ONE_OUT else min(split.folds, count)
     strata, sizes = _strata(problem, rows, units), np.bincount(units)
     random = np.random.default_rng(split.seed)
-    block_of = np.empty((split.repetitions, len(rows)), np.int64)
+    block_of, dealt = np.empty((split.repetitions, len(rows)), np.int64), np.empty(count, np.int64)
     for again, repetition in enumerate(block_of):
         # Dealing in turn, class by class and large units first, evens out both classes and sizes. Later repetitions
         # blur the sizes, or groups that all differ in size would be dealt the same way each time.
         luck = random.random(count)
-        order = np.lexsort((luck, -sizes * (2 - luck if again else 1), strata))
-        repetition[:] = (np.argsort(order) % blocks)[units]
+        order = luck.argsort()  # several times as fast as making it a key of the stable sort
+        order = order[np.lexsort(((-sizes * (2 - luck if again else 1))[order], strata[order]))]
+        dealt[order] = np.arange(count) % blocks
+        repetition[:] = dealt[units]
     counts = np.concatenate([np.bincount(repetition) for repetition in block_of])
-    test_rows = np.argsort(block_of, axis=1, kind="stable").ravel()
+    test_rows = block_of.astype(np.min_scalar_type(blocks)).argsort(axis=1, kind="stable").ravel()  # a radix sort
     return Folds(block_of, blocks, False, test_rows, np.concatenate([[0], np.cumsum(counts)]))
+
+
+def _renumbered(codes: Ints) -> Ints:
+    """From 0, in the same order and with no gaps."""
+    places: Ints = np.cumsum(np.bincount(codes) > 0) - 1
+    return places[codes]
 
 
 def _strata(problem: Problem, rows: Ints, units: Ints) -> Ints:

@@ -10,6 +10,7 @@ from leanfit.errors import InputError
 FEWEST_GROUPS = 3
 _ENOUGH_UNITS = 10
 _PLENTY_OF_UNITS = 50
+_MIXED_COLUMNS = 16
 
 
 def make_units(x: Floats, y: Floats, groups: Column | None) -> tuple[Ints, list[str]]:
@@ -51,7 +52,12 @@ def _originals(x: Floats, y: Floats) -> Ints:
     """For each row, the first row that equals it."""
     first: dict[bytes, int] = {}
     originals = np.arange(len(y))
-    _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+    # Only rows that agree in a mixture of the target and a few columns need comparing in full.
+    mixture = y
+    with np.errstate(all="ignore"):
+        for column in x[:: 1 + len(x) // _MIXED_COLUMNS]:
+            mixture = np.pi * mixture + np.nan_to_num(column)
+    _, codes, counts = np.unique(mixture, return_inverse=True, return_counts=True)
     shared = np.flatnonzero(counts[codes] > 1)
     for rows in np.array_split(shared, 1 + len(shared) * len(x) // 2**22):
         # Adding zero and resetting NaN gives equal cells equal bits.

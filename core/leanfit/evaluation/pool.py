@@ -1,6 +1,5 @@
 """Answers requests on this machine's cores. Kernels release the GIL, so threads are enough."""
 
-import os
 import queue
 import threading
 import time
@@ -11,15 +10,12 @@ from contextlib import contextmanager, suppress
 import scipy.linalg  # noqa: F401  (loads the BLAS that kernels call, so that it is limited too)
 from threadpoolctl import threadpool_limits
 
+from leanfit.cores import usable_cores
 from leanfit.data.problem import Problem
 from leanfit.evaluation.answering import answer
 from leanfit.evaluation.backlog import Backlog, Part
 from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.requests import Answer, Request
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class LocalEvaluator:

@@ -183,8 +183,8 @@ def _coding_fits(coding: Coding, card: Card) -> bool:
     levels = np.array([len(column.levels) for column in card.columns], np.int64)
     return bool(
         all(array.shape == (len(coding.source),) and np.isfinite(array).all() for array in each_input)
-        and np.array_equal(np.unique(coding.source), np.arange(len(card.columns)))
-        and (np.diff(coding.source) >= 0).all()
+        and set(coding.source.tolist()) == set(range(len(card.columns)))
+        and all((np.diff(columns) >= 0).all() for columns in (coding.source, coding.known[0]))
         and (coding.scale > 0).all()
         and np.array_equal(coding.level == NUMBER, levels[coding.source] == 0)
         and (coding.level < levels[coding.source]).all()

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from leanfit.arrays import Bools, Ints
+from leanfit.cores import usable_cores
 from leanfit.data.reading.arrow import arrow_cells
 from leanfit.data.reading.dates import PLAIN_ISO
 from leanfit.data.reading.dialect import SPACES
@@ -148,7 +149,8 @@ class _Body:
                 numbers[:, part.rows.start : part.rows.stop] = block.T
             return table.select(others)
 
-        with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
+        # Arrow's own count of cores obeys OMP_NUM_THREADS, which the command sets to 1.
+        with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
             rest = pa.concat_tables(pool.map(store, self.parts))
             cells: dict[int, Cells] = dict(zip(others, pool.map(arrow_cells, rest.columns), strict=True))
         cells.update(zip(numeric, numbers, strict=True))

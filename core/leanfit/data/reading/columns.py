@@ -51,7 +51,7 @@ class ColumnReader:
         if column.kind != "number" or column.fault:
             return column
         if name == self.target:
-            return self._with_spellings(column, self._coded(cells))
+            return self._with_spellings(column, cells)
         return column if self.grid.origin == "array" else self._refine(column, cells)
 
     def _like(self, known: Column, cells: Cells) -> Column:
@@ -191,10 +191,11 @@ class ColumnReader:
                 f'In "{name}", spellings of one label are joined: "{changed[0][0]}" is "{changed[0][1]}".'
             )
 
-    def _with_spellings(self, column: Column, coded: Coded) -> Column:
+    def _with_spellings(self, column: Column, cells: Cells) -> Column:
         distinct = np.unique(column.values)
         if len(distinct) > _MOST_CLASSES:
             return column
+        coded = self._coded(cells)
         numbers = np.full(len(coded.distinct), np.nan)
         numbers[coded.codes] = column.values
         spelt: dict[float, Any] = {}

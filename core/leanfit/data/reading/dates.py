@@ -28,6 +28,7 @@ _CLOCK = re.compile(
     r" ?([ap]m)? ?(?:z|utc|gmt|([-+])(\d\d):?(\d\d))?$",
     re.IGNORECASE,
 )
+_DIGIT = re.compile(r"\d")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?")
 _DIGITS = re.compile(r"(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{1,4})")
@@ -101,7 +102,7 @@ def _from_object(cell: Any) -> float | None:
 
 
 def _from_text(text: str, day_first: bool) -> float | None:
-    if len(text) > _LONGEST:
+    if len(text) > _LONGEST or not _DIGIT.search(text):
         return None
     if _ISO.match(text):
         try:

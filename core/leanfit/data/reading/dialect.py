@@ -60,6 +60,10 @@ def find_separator(head: str, quote: str) -> str:
 
 def _sniff(lines: Sequence[str], body: Sequence[str]) -> str | None:
     """Titles and ragged rows leave the sniffer with no answer, so it gets a narrower sample each time."""
+    whole = "".join(lines)
+    present = [mark for mark in _SEPARATORS if mark in whole]
+    if len(present) == 1 and len({line.count(present[0]) for line in lines}) == 1:
+        return present[0]  # as the sniffer would find, far more slowly
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     typical = sorted(body, key=lambda line: sum(map(line.count, _SEPARATORS)))[len(body) // 2]

@@ -1,0 +1,13 @@
+import numpy as np
+
+from leanfit.data.units import make_units
+
+
+def test_in_a_wide_table_only_rows_that_agree_in_every_column_are_copies():
+    x, y = np.random.default_rng(0).normal(size=(60, 80)), np.arange(80.0) % 2
+    x[:3, 0], x[4, 0] = [np.nan, 0.0, 1e308], -1e308
+    x[:, [2, 4]] = x[:, [0]]
+    x[1, 2], x[59, 4] = -0.0, 7.0
+    units = make_units(x, y, None)[0]
+    assert units[0] == units[2]
+    assert len(set(units)) == 79
