@@ -13,6 +13,9 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,7 +23,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # the cache folder is named after their content.
 SHARED_SOURCES = (
     "compiled.py",
-    *(f"models/{name}.py" for name in ("algebra", "lanes", "tiles", "vectors", "svm_problem", "svm_pivoting")),
+    *(f"models/{name}.py" for name in ("algebra", "cuts", "lanes", "tiles", "vectors", "svm_problem", "svm_pivoting")),
 )
 
 logger = logging.getLogger("leanfit")
@@ -37,19 +40,36 @@ CACHE_FOLDER = _cache_folder()
 _configuring = threading.Lock()
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Loads machine code without first importing all of Numba's compiler. No kernel may therefore hash a string."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile on first call, release the GIL, and cache on disk.
 
     There is no fastmath: it lets fresh and cached code round differently, and a search then takes another path.
     """
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     with _configuring, suppress(RuntimeError):  # raised when no folder is writable; it then compiles each time
         theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, CACHE_FOLDER
         try:
-            dispatcher.enable_caching()
+            dispatcher._cache = _Cache(function)
         finally:
             numba.config.CACHE_DIR = theirs
     return cast(Function, dispatcher)
+
+
+def subroutine(function: Function) -> Function:
+    """A part of a kernel, which allocates nothing and returns no array.
+
+    It has no entry from Python, which is slow to compile, and no atomic reference counts, which are slow to run.
+    """
+    return cast(Function, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
 
 
 class CompileClock(event.Listener):  # type: ignore[misc]

@@ -2,11 +2,22 @@ import numba
 import numpy as np
 import pytest
 import scipy.linalg
+from scipy.spatial.distance import cdist
 
-from leanfit.models.algebra import FULL, cholesky, divide_left, exponentiate, solve, workspace
+from leanfit.models.algebra import (
+    FULL,
+    UPPER,
+    cholesky,
+    divide_left,
+    exponentiate,
+    multiply,
+    solve,
+    squared_distances,
+    workspace,
+)
 
 
-@pytest.mark.parametrize("size", [1, 7, 8, 9, 17, 64, 65, 150])
+@pytest.mark.parametrize("size", [1, 7, 8, 9, 17, 64, 65, 150, 400])
 def test_factor_and_solutions_agree_with_scipy_and_touch_nothing_else(size):
     random = np.random.default_rng(size)
     points, right = random.normal(size=(size, size + 2)), random.normal(size=(size, 3))
@@ -25,6 +36,23 @@ def test_factor_and_solutions_agree_with_scipy_and_touch_nothing_else(size):
     divide_left(space, size, divided, 3, FULL)
     np.testing.assert_allclose(vector, np.linalg.solve(matrix, right[:, 0]), atol=1e-10)
     np.testing.assert_allclose(divided, np.linalg.solve(factor.T, right), atol=1e-10)
+
+
+@numba.njit
+def products_and_distances(products, distances, x, shape):
+    rows, terms = range(x.shape[1]), range(len(x))
+    multiply(products, 2.0, -1.0, x, x, rows, rows, terms, shape)
+    squared_distances(distances, x, x, rows, rows, terms, shape)
+
+
+@pytest.mark.parametrize("shape", [FULL, UPPER])
+@pytest.mark.parametrize(("terms", "rows"), [(0, 5), (3, 13), (300, 530)])
+def test_products_and_distances_agree_with_numpy_across_blocks(terms, rows, shape):
+    x, (products, distances) = np.random.default_rng(0).normal(size=(terms, rows)), np.ones((2, rows, rows))
+    products_and_distances(products, distances, x, shape)
+    part = np.triu if shape == UPPER else np.asarray
+    np.testing.assert_allclose(part(products), part(2 - x.T @ x), atol=1e-10)
+    np.testing.assert_allclose(part(distances), part(cdist(x.T, x.T, "sqeuclidean")), atol=1e-10)
 
 
 def test_an_indefinite_matrix_has_no_factor():

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from sklearn import ensemble
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from leanfit.models.cuts import Growth
 from leanfit.models.family import Sample, load_family
-from leanfit.models.grower import Growth, grow
+from leanfit.models.grower import grow
 from leanfit.models.settings import encode_settings
 
 FORESTS = ["forest", "extra-trees"]

@@ -37,3 +37,13 @@ def test_complexity_in_a_batch_is_that_of_the_single_fits(classes, inputs):
     batch = batch_of(FAMILY, [range(inputs)], classes)
     expected = Family.cross_predict(FAMILY, task, batch).complexity
     np.testing.assert_allclose(FAMILY.cross_predict(task, batch).complexity, expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("inputs", [6, 70])
+def test_folds_with_skewed_inputs_and_a_weak_penalty_reach_scikit_learns_optimum(inputs):
+    sample, folds = sample_of(300, inputs, 4), folds_of(300, "k-fold")
+    sample.x[:] = np.exp(1.5 * sample.x) / 5
+    found = FAMILY.cross_predict(task_of(FAMILY, sample, folds), batch_of(FAMILY, [range(inputs)], 4, C=100.0))
+    train, test = sample.part(np.arange(inputs), folds.train(3)), sample.x[:, folds.test(3)]
+    reference = LogisticRegression(C=100, solver="newton-cholesky", tol=1e-10).fit(train.x.T, train.y, train.weights)
+    np.testing.assert_allclose(found.predictions[0, -test.shape[1] :], reference.predict_proba(test.T), atol=2e-3)

@@ -26,6 +26,9 @@ TILE_ROWS, TILE_COLUMNS = (8, 16) if "+avx512f" in _FEATURES else (4, 8)
 PANEL, SLAB = 8, 64
 """A factorisation updates this many rows at a time: for the registers, and for the cache."""
 
+DEPTH, BAND = 128, 256
+"""A product adds this many terms at a time, to this many rows or columns, so that its factors stay in the cache."""
+
 # NumPy integers, because Numba compiles a kernel again for each literal that it is called with.
 FULL, UPPER, LOWER_RIGHT = np.arange(3)
 """Shapes of a product: all of it; at least its upper triangle; all of it, where `right` is lower triangular."""
@@ -164,7 +167,8 @@ _product_tiles, _distance_tiles, _product_row = _tiles(TILE_ROWS, False), _tiles
 
 def workspace(rows: int, columns: int) -> Floats:
     """Aligned zeros of at least that shape."""
-    return zeros(rows, padded(columns))
+    room: Floats = zeros(rows, padded(columns))
+    return room
 
 
 @kernel
@@ -180,11 +184,16 @@ def multiply(
     shape: np.int64,
 ) -> None:
     """`out[i, j] = keep * out[i, j] + scale * sum(left[k, i] * right[k, j] for k in terms)`; `keep` 0 overwrites."""
-    for first in range(columns.start, columns.stop, TILE_COLUMNS):
-        last = min(first + TILE_COLUMNS, columns.stop)
-        start = max(terms.start, first) if shape == LOWER_RIGHT else terms.start
-        for top in range(rows.start, min(rows.stop, last) if shape == UPPER else rows.stop, TILE_ROWS):
-            _product_tiles(out, keep, scale, left, right, top, rows.stop, first, last, start, terms.stop)
+    for least in range(terms.start, max(terms.stop, terms.start + 1), DEPTH):
+        stop, kept = min(least + DEPTH, terms.stop), keep if least == terms.start else 1.0
+        for band in range(rows.start, rows.stop, BAND):
+            bottom = min(band + BAND, rows.stop)
+            for first in range(columns.start, columns.stop, TILE_COLUMNS):
+                last = min(first + TILE_COLUMNS, columns.stop)
+                start = max(least, first) if shape == LOWER_RIGHT else least
+                if start < stop or kept != 1.0:
+                    for top in range(band, min(bottom, last) if shape == UPPER else bottom, TILE_ROWS):
+                        _product_tiles(out, kept, scale, left, right, top, bottom, first, last, start, stop)
 
 
 @kernel
@@ -192,9 +201,13 @@ def squared_distances(
     out: Floats, left: Floats, right: Floats, rows: range, columns: range, terms: range, shape: np.int64
 ) -> None:
     """`out[i, j] = sum((left[k, i] - right[k, j]) ** 2 for k in terms)`. `exponentiate` makes RBF rows of them."""
-    for top in range(rows.start, rows.stop, TILE_ROWS):
-        first = max(columns.start, top) if shape == UPPER else columns.start
-        _distance_tiles(out, 0.0, 1.0, left, right, top, rows.stop, first, columns.stop, terms.start, terms.stop)
+    for start in range(terms.start, max(terms.stop, terms.start + 1), DEPTH):
+        stop, keep = min(start + DEPTH, terms.stop), 0.0 if start == terms.start else 1.0
+        for band in range(columns.start, columns.stop, BAND):
+            last = min(band + BAND, columns.stop)
+            for top in range(rows.start, min(rows.stop, last) if shape == UPPER else rows.stop, TILE_ROWS):
+                first = max(band, top) if shape == UPPER else band
+                _distance_tiles(out, keep, 1.0, left, right, top, rows.stop, first, last, start, stop)
 
 
 @kernel

@@ -8,7 +8,7 @@ residuals are `inv(M[block, block]) a[block]`, where M is inv(A) less the interc
 import numpy as np
 
 from leanfit.arrays import Floats, Ints
-from leanfit.compiled import kernel
+from leanfit.compiled import kernel, subroutine
 from leanfit.data.folds import Folds
 from leanfit.models.algebra import (
     LOWER_RIGHT,
@@ -27,7 +27,6 @@ from leanfit.models.algebra import (
 )
 from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Sample
 from leanfit.models.least_squares import LEAST_ALPHA, Layout, targets_of
-from leanfit.models.vectors import inlined
 
 LINEAR = -1.0
 """In place of a gamma: the linear kernel."""
@@ -164,7 +163,7 @@ def _take_intercept(solved: Floats, output: int, rows: int, out: Floats) -> floa
     return intercept
 
 
-@inlined
+@subroutine
 def _predict_forward(
     factor: Floats, solved: Floats, bounds: Ints, starts: Ints, places: Ints, scratch: Floats, scores: Floats
 ) -> None:
@@ -180,7 +179,7 @@ def _predict_forward(
                 scores[slot, output] = line[places[slot]] + intercept
 
 
-@inlined
+@subroutine
 def _invert(factor: Floats, rows: int, reach: Ints, inverse: Floats) -> None:
     """Overwrite U with the upper triangle of inv(A), each column from the row that `reach` gives."""
     for row in range(rows):
@@ -194,7 +193,7 @@ def _invert(factor: Floats, rows: int, reach: Ints, inverse: Floats) -> None:
         multiply(factor, 0.0, 1.0, inverse, inverse, needed, range(first, last), range(rows), LOWER_RIGHT)
 
 
-@inlined
+@subroutine
 def _predict_blocks(
     inverse: Floats,
     solved: Floats,

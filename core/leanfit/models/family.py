@@ -40,6 +40,16 @@ class Batch(NamedTuple):
     settings: Floats
     """(candidates, settings), with no NaN."""
 
+    @classmethod
+    def of_one(cls, inputs: int, settings: Floats) -> "Batch":
+        """One candidate, with every input."""
+        return cls(np.array([0, inputs]), np.arange(inputs), np.array([settings]))
+
+
+def one_fold(rows: int) -> Folds:
+    """It trains on every row and tests none, so that a kernel which cross-validates can also fit."""
+    return Folds(np.ones((1, rows), np.int64), 1, False, np.empty(0, np.int64), np.zeros(2, np.int64))
+
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from leanfit.arrays import Arrays, Floats, Ints
+from leanfit.models.cuts import Growth
 from leanfit.models.family import Family, Sample
-from leanfit.models.grower import Growth, grow
+from leanfit.models.grower import grow
 from leanfit.models.settings import Setting
 from leanfit.models.trees import sum_of_trees, well_formed
 

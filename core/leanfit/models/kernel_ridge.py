@@ -34,8 +34,8 @@ JITTER = 1e-10
 class KernelRidge(Family):
     name = "kernel-ridge"
     settings = (
-        replace(ALPHA, tuned=(1e-4, 1e2)),
-        Setting("gamma", None, tuned=(1e-4, 10.0), log=True),
+        replace(ALPHA, tuned=(1e-4, 1e2), grid=(0.001, 0.02, 0.15, 1)),
+        Setting("gamma", None, tuned=(1e-4, 10.0), log=True, grid=(0.02, 0.1, 0.3, 1)),
         Setting("centres", 1000, limits=(1, 4000), integer=True),
     )
     keeps_rows = True

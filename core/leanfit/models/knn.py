@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from leanfit.arrays import Arrays, Floats
-from leanfit.compiled import kernel
+from leanfit.compiled import kernel, subroutine
 from leanfit.data.folds import Folds
 from leanfit.models.algebra import FULL, gather, squared_distances, training_rows
 from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Family, Sample
 from leanfit.models.settings import Setting
 
-EQUAL, INVERSE, LINEAR = range(3)
+INVERSE, LINEAR = 1, 2
+"""Places among the choices of `weights`."""
 NEAREST = 1e-12
 """A floor under distances and votes, so that a copy of a row outweighs the rest and some vote is always cast."""
 GROUP, CHUNK = 16, 128
@@ -25,7 +26,7 @@ class Neighbours(Family):
 
     name = "knn"
     settings = (
-        Setting("k", 5, limits=(1, 100_000), tuned=(1, 50), log=True, integer=True),
+        Setting("k", 5, limits=(1, 100_000), tuned=(1, 50), log=True, grid=(0.6, 1, 2, 4), integer=True),
         Setting("weights", "equal", tuned=(0, 2), choices=("equal", "inverse", "linear")),
     )
     keeps_rows = True
@@ -127,7 +128,7 @@ def _predict(train: Sample, train_keys: Floats, x: Floats, keys: Floats, setting
             _vote(train, near[query], who[query], ties[query], settings[1], span, votes[first + query])
 
 
-@kernel
+@subroutine
 def _span(x: Floats) -> float:
     """The diagonal of the box that holds the rows."""
     total = 0.0
@@ -139,7 +140,7 @@ def _span(x: Floats) -> float:
     return max(math.sqrt(total), NEAREST)
 
 
-@kernel
+@subroutine
 def _admit(train: Sample, distances: Floats, count: int, chunk: range, near: Floats, who: Floats, ties: Floats) -> None:
     last, outputs = near.shape[1] - 1, ties.shape[1] - 1
     for query in range(count):
@@ -165,7 +166,7 @@ def _admit(train: Sample, distances: Floats, count: int, chunk: range, near: Flo
                 ties[query, outputs] += weight
 
 
-@kernel
+@subroutine
 def _vote(train: Sample, near: Floats, who: Floats, ties: Floats, weighting: float, span: float, votes: Floats) -> None:
     outputs, total, closeness = len(votes), 0.0, 1.0
     for rank in range(len(near)):

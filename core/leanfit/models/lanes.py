@@ -1,7 +1,7 @@
-"""Machine operations that Numba has no word for: vectors of 16 float32 *lanes*, and bare pointers.
+"""Vectors of 16 *lanes* of float32, or of 16 *words* of int32, for the trees' kernels.
 
 LLVM maps a vector to whatever registers the processor has, with the same rounding on all. Lanes take `+ - * /`,
-and compare to a mask, which takes `&`. All of this can be used only inside a kernel.
+and compare to a mask, which takes `&`. Words take `+ -`. All of this can be used only inside a kernel.
 """
 
 import operator
@@ -15,29 +15,36 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 WIDTH = 16
 _FLOATS, _WORDS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
-_MASK = ir.VectorType(ir.IntType(1), WIDTH)
+_MASK, _FOUR = ir.VectorType(ir.IntType(1), WIDTH), ir.VectorType(ir.IntType(32), 4)
 
 
 class Vector(types.Type):  # type: ignore[misc]
-    """The Numba type of lanes, and of a mask."""
+    """The Numba type of lanes, of words, and of a mask."""
 
 
-LANES, MASK = Vector("leanfit_lanes"), Vector("leanfit_mask")
-register_model(Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS if kind == LANES else _MASK))
+LANES, WORDS, MASK = Vector("leanfit_lanes"), Vector("leanfit_words"), Vector("leanfit_mask")
+_MACHINE = {LANES: _FLOATS, WORDS: _WORDS, MASK: _MASK}
+_VECTOR_OF = {types.float32: LANES, types.int32: WORDS}
+register_model(Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _MACHINE[kind]))
 
 
-def _operator(symbol: Any, operands: Vector, result: Vector, emit: Callable[..., Any]) -> None:
-    type_callable(symbol)(lambda _: lambda left, right: result if left == right == operands else None)
-    lower_builtin(symbol, operands, operands)(lambda _, builder, __, values: emit(builder, *values))
+def _operator(symbol: Any, result: Vector | None, emitters: dict[Vector, Callable[..., Any]]) -> None:
+    """With no `result`, it is of the operands' kind."""
+
+    def generate(_: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return emitters[signature.args[0]](builder, *values)
+
+    type_callable(symbol)(lambda _: lambda left, right: result or left if left == right and left in emitters else None)
+    lower_builtin(symbol, Vector, Vector)(generate)
 
 
-_operator(operator.add, LANES, LANES, ir.IRBuilder.fadd)
-_operator(operator.sub, LANES, LANES, ir.IRBuilder.fsub)
-_operator(operator.mul, LANES, LANES, ir.IRBuilder.fmul)
-_operator(operator.truediv, LANES, LANES, ir.IRBuilder.fdiv)
-_operator(operator.lt, LANES, MASK, lambda builder, left, right: builder.fcmp_ordered("<", left, right))
-_operator(operator.le, LANES, MASK, lambda builder, left, right: builder.fcmp_ordered("<=", left, right))
-_operator(operator.and_, MASK, MASK, ir.IRBuilder.and_)
+_operator(operator.add, None, {LANES: ir.IRBuilder.fadd, WORDS: ir.IRBuilder.add})
+_operator(operator.sub, None, {LANES: ir.IRBuilder.fsub, WORDS: ir.IRBuilder.sub})
+_operator(operator.mul, None, {LANES: ir.IRBuilder.fmul})
+_operator(operator.truediv, None, {LANES: ir.IRBuilder.fdiv})
+_operator(operator.lt, MASK, {LANES: lambda builder, left, right: builder.fcmp_ordered("<", left, right)})
+_operator(operator.le, MASK, {LANES: lambda builder, left, right: builder.fcmp_ordered("<=", left, right)})
+_operator(operator.and_, None, {MASK: ir.IRBuilder.and_})
 
 
 def _primitive(declare: Callable[..., Any]) -> Callable[..., Any]:
@@ -61,15 +68,52 @@ def fill(_: Any, value: Any) -> Any:
 
 
 @_primitive
+def no_words(_: Any) -> Any:
+    """Zero in every word."""
+    return WORDS(), _emitting(lambda _: _WORDS(None))
+
+
+def _address(builder: Any, start: Any, at: Any, kind: Any) -> Any:
+    return builder.bitcast(builder.gep(start, [at]), kind.as_pointer())
+
+
+@_primitive
 def load(_: Any, pointer: Any, offset: Any) -> Any:
-    """The 16 values, float32 or int32, from `pointer[offset]` on."""
-    kind = {types.float32: _FLOATS, types.int32: _WORDS}[pointer.dtype]
+    """The 16 values from `pointer[offset]` on."""
+    kind = _VECTOR_OF[pointer.dtype]
 
     def emit(builder: Any, start: Any, at: Any) -> Any:
-        values = builder.load(builder.bitcast(builder.gep(start, [at]), kind.as_pointer()), align=4)
-        return values if kind is _FLOATS else builder.sitofp(values, _FLOATS)
+        return builder.load(_address(builder, start, at, _MACHINE[kind]), align=4)
 
-    return LANES(pointer, types.int64), _emitting(emit)
+    return kind(pointer, types.int64), _emitting(emit)
+
+
+@_primitive
+def store(_: Any, pointer: Any, offset: Any, vector: Any) -> Any:
+    def emit(builder: Any, start: Any, at: Any, values: Any) -> None:
+        builder.store(values, _address(builder, start, at, values.type), align=4)
+
+    return types.void(pointer, types.int64, _VECTOR_OF[pointer.dtype]), _emitting(emit)
+
+
+@_primitive
+def as_lanes(_: Any, words: Any) -> Any:
+    return LANES(WORDS), _emitting(lambda builder, values: builder.sitofp(values, _FLOATS))
+
+
+@_primitive
+def sums_before(_: Any, words: Any) -> Any:
+    """For each word, the sum of those before it. Most steps stay within fours, where shuffles are quickest."""
+
+    def emit(builder: Any, values: Any) -> Any:
+        steps = [[at - step if at % 4 >= step else WIDTH for at in range(WIDTH)] for step in (1, 2)]
+        steps += [[at // step * step - 1 if at & step else WIDTH for at in range(WIDTH)] for step in (4, 8)]
+        sums = values
+        for sources in steps:
+            sums = builder.add(sums, builder.shuffle_vector(sums, _WORDS(None), _WORDS(sources)))
+        return builder.sub(sums, values)
+
+    return WORDS(WORDS), _emitting(emit)
 
 
 @_primitive
@@ -102,7 +146,11 @@ def as_bits(_: Any, mask: Any) -> Any:
 
 @_primitive
 def as_mask(_: Any, bits: Any) -> Any:
-    return MASK(types.uint16), _emitting(lambda builder, value: builder.bitcast(value, _MASK))
+    def emit(builder: Any, value: Any) -> Any:  # a cast would set the lanes one by one
+        own = builder.and_(_spread(builder, value), _WORDS([1 << at for at in range(WIDTH)]))
+        return builder.icmp_unsigned("!=", own, _WORDS(None))
+
+    return MASK(types.int32), _emitting(emit)
 
 
 @_primitive
@@ -131,8 +179,7 @@ def add_four(_: Any, totals: Any, total_at: Any, terms: Any, term_at: Any) -> An
     """`totals[total_at:][:4] += terms[term_at:][:4]` in one instruction, for two pointers to int32."""
 
     def emit(builder: Any, *values: Any) -> Any:
-        four = ir.VectorType(ir.IntType(32), 4).as_pointer()
-        total, term = (builder.bitcast(builder.gep(values[at], [values[at + 1]]), four) for at in (0, 2))
+        total, term = (_address(builder, values[at], values[at + 1], _FOUR) for at in (0, 2))
         builder.store(builder.add(builder.load(total, align=4), builder.load(term, align=4)), total, align=4)
 
     words = types.CPointer(types.int32)
@@ -140,26 +187,26 @@ def add_four(_: Any, totals: Any, total_at: Any, terms: Any, term_at: Any) -> An
 
 
 @_primitive
-def pointers(_: Any, record: Any) -> Any:
-    """A named tuple with each C-ordered array as a bare pointer, indexed flat. The caller keeps the arrays alive.
+def transposed(_: Any, fours: Any, offset: Any, stride: Any) -> Any:
+    """Of 16 fours of int32, each `stride` after the last: all their first words, their second, and their third."""
 
-    An array costs two atomic reference counts and seven words each time it is handed on; a pointer, one word.
-    An array of records stays one, as Numba cannot point to a record, but is no longer counted.
-    """
+    def emit(builder: Any, start: Any, at: Any, step: Any) -> Any:
+        def mixed(first: Any, second: Any, pattern: tuple[int, ...]) -> Any:
+            places = [four + place % 4 + place // 4 * WIDTH for four in range(0, WIDTH, 4) for place in pattern]
+            return builder.shuffle_vector(first, second, _WORDS(places))
 
-    def bare(kind: Any) -> Any:
-        plain = isinstance(kind, types.Array) and not isinstance(kind.dtype, types.Record)
-        return types.CPointer(kind.dtype) if plain else kind
+        def joined(parts: list[Any]) -> Any:
+            if len(parts) == 1:
+                return parts[0]
+            first, second = joined(parts[: len(parts) // 2]), joined(parts[len(parts) // 2 :])
+            both = ir.VectorType(_WORDS.element, 2 * first.type.count)
+            return builder.shuffle_vector(first, second, both(list(range(both.count))))
 
-    def stripped(context: Any, builder: Any, kind: Any, member: Any) -> Any:
-        if not isinstance(kind, types.Array):
-            return member
-        array = context.make_array(kind)(context, builder, member)
-        array.meminfo = cgutils.get_null_value(array.meminfo.type)
-        return array._getvalue() if bare(kind) == kind else array.data
+        offsets = [builder.add(at, builder.mul(step, step.type(place))) for place in range(WIDTH)]
+        loaded = [builder.load(_address(builder, start, offset, _FOUR), align=4) for offset in offsets]
+        a, b, c, d = (joined(loaded[place::4]) for place in range(4))
+        low, high = ((mixed(a, b, half), mixed(c, d, half)) for half in ((0, 4, 1, 5), (2, 6, 3, 7)))
+        words = mixed(*low, (0, 1, 4, 5)), mixed(*low, (2, 3, 6, 7)), mixed(*high, (0, 1, 4, 5))
+        return cgutils.pack_array(builder, words)
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        members = zip(record, cgutils.unpack_tuple(builder, values[0]), strict=True)
-        return context.make_tuple(builder, signature.return_type, [stripped(context, builder, *m) for m in members])
-
-    return types.BaseTuple.from_types([bare(kind) for kind in record], record.instance_class)(record), generate
+    return types.UniTuple(WORDS, 3)(fours, types.int64, types.int64), _emitting(emit)

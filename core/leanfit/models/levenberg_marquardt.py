@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from leanfit.arrays import Floats, Ints
-from leanfit.compiled import kernel
+from leanfit.compiled import kernel, subroutine
 from leanfit.data.folds import Folds
 from leanfit.models.algebra import training_rows
 from leanfit.models.family import Batch
 from leanfit.models.tiles import dots, solve_bordered
-from leanfit.models.vectors import LANES, borrow, exp, fma, inlined, load, padded, spread, store, tile, total, zeros
+from leanfit.models.vectors import LANES, borrow, exp, fma, load, padded, spread, store, tile, total, zeros
 
 # The defaults of MATLAB's trainlm.
 FIRST_MU, MU_FACTOR, LEAST_MU, MOST_MU = 1e-3, 10.0, 1e-20, 1e10
@@ -82,7 +82,7 @@ def make_workspace(rows: int, inputs: int, hidden: int, outputs: int, order: int
     return Workspace(*(zeros(*shape) for shape in by_row + by_residual + square + [(weights,)] * 4))
 
 
-@kernel
+@subroutine
 def _uniform(seed: int, draw: int) -> float:
     """Number `draw` of the SplitMix64 sequence (Steele et al. 2014), in [0, 1)."""
     bits = np.uint64(seed) + np.uint64(draw + 1) * np.uint64(0x9E3779B97F4A7C15)
@@ -91,7 +91,7 @@ def _uniform(seed: int, draw: int) -> float:
     return float((bits ^ bits >> np.uint64(31)) >> np.uint64(11)) / 2.0**53
 
 
-@kernel
+@subroutine
 def _squares(values: Floats, count: int) -> float:
     store(values, count, 0.0)
     sums = spread(0.0)
@@ -100,7 +100,7 @@ def _squares(values: Floats, count: int) -> float:
     return float(total(sums))
 
 
-@kernel
+@subroutine
 def _forward(w: Workspace, s: Shape, weights: Floats, rows: int) -> tuple[float, float]:
     """Run the network on the first `rows`. Returns the squared errors of the fitted and the validation rows."""
     for first in range(0, s.hidden, LANES):
@@ -128,7 +128,7 @@ def _forward(w: Workspace, s: Shape, weights: Floats, rows: int) -> tuple[float,
     return total(fitted), total(held)
 
 
-@kernel
+@subroutine
 def _linearise(w: Workspace, s: Shape) -> None:
     """The residuals and the factors of J at the weights, which must be those that ran forward last."""
     for k in range(s.outputs):
@@ -147,7 +147,7 @@ def _linearise(w: Workspace, s: Shape) -> None:
             store(w.residual, k * s.span + at, root * (load(w.target[k], at) - output))
 
 
-@kernel
+@subroutine
 def _pull_back(w: Workspace, s: Shape, values: Floats, shrink: float) -> None:
     """step = J^T values - shrink * weights. A store may run past its part, so the parts are written in order."""
     for h in range(s.hidden + s.outputs):
@@ -166,7 +166,7 @@ def _pull_back(w: Workspace, s: Shape, values: Floats, shrink: float) -> None:
             store(w.step, first + c, fma(-shrink, load(w.weights, first + c), pulled))
 
 
-@kernel
+@subroutine
 def _weight_system(w: Workspace, s: Shape) -> None:
     """J^T J"""
     inner = s.hidden * s.width
@@ -188,7 +188,7 @@ def _weight_system(w: Workspace, s: Shape) -> None:
                     store(w.system[i], j, sums + load(w.system[i], j) if k or start else sums)
 
 
-@kernel
+@subroutine
 def _input_products(w: Workspace, s: Shape) -> None:
     for i in range(0, s.span, LANES):
         for j in range(i if s.outputs == 1 else 0, s.span, LANES):
@@ -200,7 +200,7 @@ def _input_products(w: Workspace, s: Shape) -> None:
                 store(w.products[i + m], j, sums[m])
 
 
-@kernel
+@subroutine
 def _row_system(w: Workspace, s: Shape) -> None:
     """J J^T = (X X^T) o (D D^T) + H H^T, where the last term joins only residuals of the same output."""
     for i in range(0, s.outputs * s.span, LANES):
@@ -220,7 +220,7 @@ def _row_system(w: Workspace, s: Shape) -> None:
             column = column + LANES if column + LANES < s.span else 0
 
 
-@inlined
+@subroutine
 def _try_step(w: Workspace, s: Shape, in_rows: bool, decay: float, mu: float) -> None:
     """trial = weights + step, where (J^T J + (decay + mu) I) step = J^T residual - decay * weights.
 
@@ -237,7 +237,7 @@ def _try_step(w: Workspace, s: Shape, in_rows: bool, decay: float, mu: float) ->
         store(w.trial, at, load(w.weights, at) + load(w.step if in_rows else w.solution, at))
 
 
-@inlined
+@subroutine
 def _train(w: Workspace, s: Shape, decay: float, epochs: int) -> None:
     """From `weights`, leave in `best` those with the least validation error, or the last if no row validates."""
     in_rows = s.fitted * s.outputs < s.weights
@@ -274,7 +274,7 @@ def _train(w: Workspace, s: Shape, decay: float, epochs: int) -> None:
             return
 
 
-@kernel
+@subroutine
 def _start(w: Workspace, s: Shape, rows: Ints, seed: int) -> None:
     """Draw the first weights, and move the validation rows to the end of `rows`."""
     for i in range(s.weights):

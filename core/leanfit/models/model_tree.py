@@ -7,8 +7,9 @@ import numpy as np
 
 from leanfit.arrays import Arrays, Bools, Floats, Ints
 from leanfit.compiled import kernel
+from leanfit.models.cuts import Growth
 from leanfit.models.family import Family, Sample
-from leanfit.models.grower import Growth, grow
+from leanfit.models.grower import grow
 from leanfit.models.rules import LEAST_SHARE, Branch, Leaf
 from leanfit.models.settings import Setting
 from leanfit.models.trees import LEAF, shares, sum_of_trees, unrounded, well_formed

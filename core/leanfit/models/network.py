@@ -21,8 +21,7 @@ import warnings
 import numpy as np
 
 from leanfit.arrays import Arrays, Floats, Ints
-from leanfit.data.folds import Folds
-from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Family, Sample
+from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Family, Sample, one_fold
 from leanfit.models.settings import Setting
 
 MOST_ORDER = 500
@@ -45,11 +44,10 @@ class Network(Family):
 
     def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
         inputs, rows = sample.x.shape
-        batch = Batch(np.array([0, inputs]), np.arange(inputs), np.array([settings]))
+        batch = Batch.of_one(inputs, settings)
         if _order(sample, batch) > MOST_ORDER:
             return _fit_by_adam(sample, settings, seed)
-        all_rows = Folds(np.ones((1, rows), np.int64), 1, False, np.empty(0, np.int64), np.zeros(2, np.int64))
-        weights = _cross_train(CrossValidation(sample, all_rows, seed), batch)[2]
+        weights = _cross_train(CrossValidation(sample, one_fold(rows), seed), batch)[2]
         hidden, outputs = int(settings[0]), _outputs(sample)
         first, second = np.split(weights[: _count_weights(sample, batch)[0]].copy(), [hidden * (inputs + 1)])
         return _arrays(sample, first.reshape(hidden, -1), second.reshape(outputs, -1))

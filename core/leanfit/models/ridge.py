@@ -5,10 +5,12 @@ One Cholesky factorisation of their moments centres the inputs and solves for ev
 moments are formed once for all candidates; on a wide one, each candidate forms its own part.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from leanfit.arrays import Arrays, Floats, Ints
-from leanfit.compiled import kernel
+from leanfit.compiled import kernel, subroutine
 from leanfit.data.folds import Folds
 from leanfit.models import dual
 from leanfit.models.algebra import (
@@ -34,7 +36,7 @@ class Ridge(Linear):
     """Where one factorisation serves every fold, the complexity is that of the fit to all the rows."""
 
     name = "ridge"
-    settings = (ALPHA,)
+    settings = (replace(ALPHA, grid=(0.001, 0.03, 0.5, 3, 10, 30, 100, 300)),)
 
     def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
         targets, shares, roots = targets_of(sample), sample.weights / sample.weights.sum(), np.sqrt(sample.weights)
@@ -138,7 +140,7 @@ def _by_fold(
 
 
 # In the next three, unsigned indexes spare the check for negative ones, which would be most of the work.
-@kernel
+@subroutine
 def _pick_moments(moments: Floats, shared: Floats, inputs: Ints, outputs: int) -> None:
     size = len(inputs) + 1
     for i in range(size):
@@ -150,7 +152,7 @@ def _pick_moments(moments: Floats, shared: Floats, inputs: Ints, outputs: int) -
             moments[i, size + output] = shared[own, output - outputs]
 
 
-@kernel
+@subroutine
 def _fill_table(table: Floats, x: Floats, inputs: Ints, targets: Floats, order: Ints, roots: Floats) -> None:
     for place in range(len(order)):
         row = np.uint64(order[place])
@@ -161,7 +163,7 @@ def _fill_table(table: Floats, x: Floats, inputs: Ints, targets: Floats, order: 
             table[place, np.uint64(1 + len(inputs) + output)] = root * targets[output, row]
 
 
-@kernel
+@subroutine
 def _predict(x: Floats, inputs: Ints, rows: Ints, coefficients: Floats, out: Floats, output: int) -> None:
     for at in range(len(rows)):
         row, value = np.uint64(rows[at]), coefficients[0]
@@ -170,7 +172,7 @@ def _predict(x: Floats, inputs: Ints, rows: Ints, coefficients: Floats, out: Flo
         out[at, output] = value
 
 
-@kernel
+@subroutine
 def _coefficients(factor: Floats, size: int, output: int, coefficients: Floats) -> float:
     """Fill in one output's intercept and coefficients, and return the sum of the coefficients' squares."""
     for i in range(size):

@@ -23,6 +23,8 @@ class Setting:
     """The range that a tuning strategy explores (for a choice, of indexes); None if it leaves the setting alone."""
     log: bool = False
     """Whether that range is explored on a log scale."""
+    grid: tuple[float, ...] = ()
+    """The multiples of the default that `auto` tries. Of several settings with a grid, the first varies fastest."""
     integer: bool = False
     choices: tuple[str, ...] = ()
 

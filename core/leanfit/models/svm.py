@@ -36,8 +36,8 @@ class SupportVectorMachine(Family):
     name = "svm"
     settings = (
         Setting("kernel", "rbf", choices=KERNELS),
-        Setting("C", 1.0, (1e-12, 1e12), tuned=(1e-5, 1e3), log=True),
-        Setting("gamma", None, (1e-12, 1e6), tuned=(1e-5, 1), log=True),
+        Setting("C", 1.0, (1e-12, 1e12), tuned=(1e-5, 1e3), log=True, grid=(0.5, 3, 20)),
+        Setting("gamma", None, (1e-12, 1e6), tuned=(1e-5, 1), log=True, grid=(0.1, 1)),
         Setting("epsilon", 0.1, (0, 1e6), tuned=(1e-2, 1), log=True),
         Setting("degree", 3, (1, 10), integer=True),
         Setting("coef0", 1.0, (0, 1e6)),
@@ -58,7 +58,7 @@ class SupportVectorMachine(Family):
         from leanfit.models.svm_solver import cross_decide, lay_out
 
         inputs, layout = len(sample.x), lay_out(sample, None)
-        batch = Batch(np.array([0, inputs]), np.arange(inputs), _for_solver(settings[None], sample.classes))
+        batch = Batch.of_one(inputs, _for_solver(settings[None], sample.classes)[0])
         room = cross_decide(sample, layout, None, batch)[2]
         support = np.flatnonzero(room.whole.any(axis=0))
         return {

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leanfit.arrays import Floats, Ints
-from leanfit.compiled import kernel
+from leanfit.compiled import subroutine
 from leanfit.models.svm_problem import (
     BLOCKED,
     MOST_BASIS,
@@ -73,7 +73,7 @@ def make_basis(rows: int) -> Basis:
     return Basis._make([*arrays, counting, counting * LANES])
 
 
-@kernel
+@subroutine
 def _combine(out: Floats, matrix: Floats, rows: Ints, factors: Floats, count: int, starts: Ints, blocks: int) -> None:
     """`out += factors[:count] @ matrix[rows[:count]]`, on the vectors at `starts[:blocks]`."""
     for first in range(0, blocks, LANES):
@@ -87,7 +87,7 @@ def _combine(out: Floats, matrix: Floats, rows: Ints, factors: Floats, count: in
             store(out, starts[min(first + m, blocks - 1)], sums[m])
 
 
-@kernel
+@subroutine
 def _add_outer(matrix: Floats, size: int, vector: Floats, scale: float) -> None:
     for at in range(0, size, LANES):
         part = load(vector, at) * scale
@@ -95,14 +95,14 @@ def _add_outer(matrix: Floats, size: int, vector: Floats, scale: float) -> None:
             store(matrix[k], at, fma(vector[k], part, load(matrix[k], at)))
 
 
-@kernel
+@subroutine
 def _seat(w: Workspace, b: Basis, position: int, i: int, floor: float, ceiling: float) -> None:
     b.members[position], b.slots[position], w.pinned[i] = i, w.slot_of[i], 1
     b.value[position] = b.counted[position] = w.coefficients[i]
     b.floor[position], b.ceiling[position] = floor, ceiling
 
 
-@kernel
+@subroutine
 def _release(w: Workspace, m: Machine, b: Basis, size: int) -> None:
     """Hand the members' values back to the workspace."""
     for k in range(1, size):
@@ -113,7 +113,7 @@ def _release(w: Workspace, m: Machine, b: Basis, size: int) -> None:
         w.pinned[b.members[k]] = 0
 
 
-@kernel
+@subroutine
 def _drop(w: Workspace, b: Basis, size: int, position: int) -> int:
     """Take a member out, and give its position to the last. Returns the new size."""
     w.pinned[b.members[position]], last = 0, size - 1
@@ -132,7 +132,7 @@ def _drop(w: Workspace, b: Basis, size: int, position: int) -> int:
     return last
 
 
-@kernel
+@subroutine
 def keep_basis(b: Basis, size: int) -> None:
     for k in range(size):
         b.whole_members[k] = b.members[k]
@@ -140,7 +140,7 @@ def keep_basis(b: Basis, size: int) -> None:
             store(b.whole_inverse[k], at, load(b.inverse[k], at))
 
 
-@kernel
+@subroutine
 def restore_basis(w: Workspace, m: Machine, b: Basis, size: int) -> int:
     """The kept basis, without the members that are no longer free. Returns its size."""
     for k in range(size):
@@ -156,7 +156,7 @@ def restore_basis(w: Workspace, m: Machine, b: Basis, size: int) -> int:
     return size
 
 
-@kernel
+@subroutine
 def _aim(w: Workspace, b: Basis, size: int, i: int) -> float:
     """Set `direction`, by which the members fall as coefficient `i` rises by 1. Returns the curvature along it."""
     row = w.cache[w.slot_of[i]]
@@ -177,7 +177,7 @@ def _aim(w: Workspace, b: Basis, size: int, i: int) -> float:
     return float(w.diagonal[i] - total(explained))
 
 
-@kernel
+@subroutine
 def _first_blocked(b: Basis, size: int, sign: float) -> tuple[int, float, float]:
     """The position of the member that first reaches a limit, that limit, and the step at which it does."""
     best = tagged(spread(0.0), 0)
@@ -192,7 +192,7 @@ def _first_blocked(b: Basis, size: int, sign: float) -> tuple[int, float, float]
     return position, limit, max((limit - b.value[position]) / speed, 0.0)
 
 
-@kernel
+@subroutine
 def _enter(w: Workspace, m: Machine, b: Basis, blocks: int, size: int, i: int, violation: float) -> int:
     """Move coefficient `i` until it is optimal and joins the basis, or reaches a limit. Returns the new size."""
     sign, value = 1.0 if violation > 0 else -1.0, w.coefficients[i]
@@ -228,7 +228,7 @@ def _enter(w: Workspace, m: Machine, b: Basis, blocks: int, size: int, i: int, v
     return size + 1
 
 
-@kernel
+@subroutine
 def pivot(w: Workspace, m: Machine, b: Basis, blocks: int, size: int) -> int:
     """Optimise from the present coefficients and basis. Returns the last basis's size, or -1 if it gave up."""
     converged = False

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leanfit.arrays import Floats, Ints
-from leanfit.compiled import kernel
+from leanfit.compiled import subroutine
 from leanfit.models.vectors import LANES, exp, fma, load, padded, store, zeros
 
 TOLERANCE = 1e-3
@@ -73,7 +73,7 @@ def make_workspace(rows: int, inputs: int, classes: int) -> Workspace:
     return Workspace._make([*floats, *np.zeros((5, length), np.int64)])
 
 
-@kernel
+@subroutine
 def compute_row(w: Workspace, m: Machine, i: int) -> None:
     """Put row `i` of the kernel matrix in place of the oldest one that is not pinned."""
     slot = w.cursor[0] % m.capacity
@@ -98,7 +98,7 @@ def compute_row(w: Workspace, m: Machine, i: int) -> None:
         store(row, at, value)
 
 
-@kernel
+@subroutine
 def place(w: Workspace, i: int, value: float, epsilon: float) -> None:
     """Set a coefficient, and the ways in which it may move. It is *free* if `up` and `down` are equal."""
     w.coefficients[i], low, high = value, w.low[i], w.high[i]
@@ -106,7 +106,7 @@ def place(w: Workspace, i: int, value: float, epsilon: float) -> None:
     w.down[i] = -PUSHED if value > high else BLOCKED if value <= low else -epsilon if value > 0 else epsilon
 
 
-@kernel
+@subroutine
 def reach(w: Workspace, i: int, sign: float) -> float:
     """How far up or down a coefficient can go in one step: to its bound, or to zero, where the objective bends."""
     if sign > 0:
@@ -114,7 +114,7 @@ def reach(w: Workspace, i: int, sign: float) -> float:
     return 0.0 if w.coefficients[i] > 0 else float(w.low[i])
 
 
-@kernel
+@subroutine
 def moved(value: float, step: float, limit: float) -> float:
     """Rounding must not leave a coefficient just short of its limit: it would count as free and fix the intercept."""
     left = limit - value - step if step > 0 else value + step - limit

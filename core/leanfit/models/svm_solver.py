@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.compiled import kernel
+from leanfit.compiled import kernel, subroutine
 from leanfit.data.folds import Folds
 from leanfit.models.family import Batch, Sample
 from leanfit.models.svm_pivoting import Basis, keep_basis, make_basis, pivot, restore_basis
@@ -71,7 +71,7 @@ def cross_decide(sample: Sample, layout: Layout, folds: Folds | None, batch: Bat
     return decisions, supports, room
 
 
-@kernel
+@subroutine
 def _smo(w: Workspace, m: Machine, blocks: int, steps: int) -> bool:
     """At most so many steps, on libsvm's choice of pairs (Fan, Chen and Lin 2005). Returns whether it converged."""
     step, row_i, row_j = 0.0, w.low, w.low
@@ -107,7 +107,7 @@ def _smo(w: Workspace, m: Machine, blocks: int, steps: int) -> bool:
         place(w, j, moved(lowered, -step, floor), m.epsilon)
 
 
-@kernel
+@subroutine
 def _optimise(w: Workspace, m: Machine, b: Basis, blocks: int, size: int) -> int:
     """Start by pivoting if a basis of `size` is at hand. Returns the last basis's size, or -1 if the steps ran out.
 
@@ -132,7 +132,7 @@ def _optimise(w: Workspace, m: Machine, b: Basis, blocks: int, size: int) -> int
     return -1
 
 
-@kernel
+@subroutine
 def _pose(w: Workspace, m: Machine, rows: Layout, first: int, second: int, fold: int, warm: bool) -> int:
     """Set up the problem of class `first` against `second`; fold 0 is all rows. Returns its number of vectors."""
     blocks = 0
@@ -152,7 +152,7 @@ def _pose(w: Workspace, m: Machine, rows: Layout, first: int, second: int, fold:
     return blocks
 
 
-@kernel
+@subroutine
 def _intercept(w: Workspace, blocks: int) -> float:
     """As libsvm: the mean over the free coefficients or, with none, the middle of the range that is optimal."""
     top, bottom, sums, free, highest, lowest = -BLOCKED, BLOCKED, 0.0, 0, 0.0, 0.0
@@ -168,7 +168,7 @@ def _intercept(w: Workspace, blocks: int) -> float:
     return sums / free if free else (top + bottom) / 2
 
 
-@kernel
+@subroutine
 def _decide(
     w: Workspace, m: Machine, rows: Layout, fold: int, blocks: int, intercept: float, decisions: Floats
 ) -> bool:
@@ -185,7 +185,7 @@ def _decide(
     return tie and m.classes > 0
 
 
-@kernel
+@subroutine
 def _fit_pair(
     w: Workspace, m: Machine, b: Basis, rows: Layout, first: int, second: int, whole: bool, folds: int,
     supports: Bools, decisions: Floats,

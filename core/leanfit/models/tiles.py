@@ -1,16 +1,17 @@
 """Products and a Cholesky solver for small borrowed matrices, eight rows at a time.
 
-They read and write whole vectors, so rows and columns must be `padded`, with finite numbers.
+They read and write whole vectors, so rows and columns must be `padded`, with finite numbers. That is what makes
+this solver quicker than `algebra.cholesky` on a network's few dozen unknowns.
 """
 
 import math
 
 from leanfit.arrays import Floats
-from leanfit.compiled import kernel
-from leanfit.models.vectors import LANES, Vector, fma, inlined, load, spread, store, tile, totals
+from leanfit.compiled import subroutine
+from leanfit.models.vectors import LANES, Vector, fma, load, spread, store, tile, totals
 
 
-@kernel
+@subroutine
 def dots(matrix: Floats, first: int, vector: Floats, start: int, stop: int) -> Vector:
     """`matrix[first:first + 8, start:stop] @ vector[start:stop]`, with `stop` rounded up to a whole vector."""
     sums = tile()
@@ -22,7 +23,7 @@ def dots(matrix: Floats, first: int, vector: Floats, start: int, stop: int) -> V
     return totals(sums)
 
 
-@kernel
+@subroutine
 def solve_bordered(system: Floats, order: int, ridge: float, factor: Floats, scales: Floats, solution: Floats) -> None:
     """Solve (A + ridge I) x = b, given A's upper triangle with b as column `order` of `system`.
 
@@ -57,7 +58,7 @@ def solve_bordered(system: Floats, order: int, ridge: float, factor: Floats, sca
     _substitute_back(factor, scales, order, solution)
 
 
-@inlined
+@subroutine
 def _substitute_back(factor: Floats, scales: Floats, order: int, solution: Floats) -> None:
     store(solution, order, 0.0)
     solution[order] = -1.0

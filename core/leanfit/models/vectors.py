@@ -9,21 +9,19 @@ import math
 import operator
 from collections.abc import Callable
 from functools import reduce
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.imputils import RefType, iternext_impl
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
-from leanfit.arrays import Floats
-from leanfit.compiled import Function
-
 LANES = 8
 TAG_BITS = 20
+_ALIGNMENT = 64
 
 Vector: TypeAlias = Any
 Code: TypeAlias = Any
@@ -33,21 +31,16 @@ _INDEX, _LANE = ir.IntType(64), ir.IntType(32)
 _FLOATS, _BITS = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(_INDEX, LANES)
 
 
-def inlined(function: Function) -> Function:
-    """For a part of a kernel that has one caller. Each level of calls optimises all below it again, which is slow."""
-    return cast(Function, numba.njit(inline="always")(function))
-
-
 def padded(count: int) -> int:
     """Room for `count` floats and a vector more. It is an odd number of vectors, so rows spread over the cache."""
     return (-(-count // LANES) + 1 | 1) * LANES
 
 
-def zeros(*shape: int) -> Floats:
+def zeros(*shape: int, kind: Any = np.float64) -> Any:
     """A C array that starts on a vector's boundary."""
     size = math.prod(shape)
-    memory = np.zeros(size + LANES)
-    start = -(memory.ctypes.data // memory.itemsize) % LANES
+    memory = np.zeros(size + _ALIGNMENT, kind)
+    start = -memory.ctypes.data % _ALIGNMENT // memory.itemsize
     return memory[start : start + size].reshape(shape)
 
 
@@ -59,6 +52,12 @@ class MatrixType(types.Type):  # type: ignore[misc]
     """A borrowed matrix: `matrix[row]` is a pointer."""
 
 
+class FewType(types.SimpleIteratorType):  # type: ignore[misc]
+    """Points to the next index and to the stop."""
+
+
+_FEW = FewType("Few", types.int64)
+register_model(FewType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _INDEX.as_pointer()))
 _VECTOR, _MATRIX, _POINTER = VectorType("Vector"), MatrixType("Matrix"), types.CPointer(types.float64)
 register_model(VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 register_model(MatrixType)(
@@ -132,6 +131,31 @@ def maximum(code: Code, first: Code, second: Code) -> Code:
     return _either(code, ">", first, second)
 
 
+@_instruction(_VECTOR)
+def minimum(code: Code, first: Code, second: Code) -> Code:
+    """The second, if either is NaN."""
+    return _either(code, "<", first, second)
+
+
+@_instruction(_VECTOR)
+def if_at_most(code: Code, *values: Code) -> Code:
+    """`c if a <= b else d`, lane by lane."""
+    a, b, c, d = (spread(code, value) for value in values)
+    return code.select(code.fcmp_ordered("<=", a, b), c, d)
+
+
+@_instruction(types.boolean)
+def any_at_most(code: Code, first: Code, second: Code) -> Code:
+    bits = code.bitcast(code.fcmp_ordered("<=", first, second), ir.IntType(LANES))
+    return code.icmp_unsigned("!=", bits, bits.type(0))
+
+
+@_instruction(_VECTOR)
+def root(code: Code, vector: Code) -> Code:
+    kind = ir.FunctionType(_FLOATS, [_FLOATS])
+    return code.call(cgutils.get_or_insert_function(code.module, kind, f"llvm.sqrt.v{LANES}f64"), [vector])
+
+
 def _across(code: Code, vector: Code, combine: Callable[[Code, Code], Code]) -> Code:
     for distance in (4, 2, 1):
         vector = combine(vector, _shuffle(code, vector, vector, [lane ^ distance for lane in range(LANES)]))
@@ -164,7 +188,7 @@ def tag(code: Code, value: Code) -> Code:
 @_instruction(_VECTOR)
 def exp(code: Code, x: Code) -> Code:
     """To 13 digits, as 2^k times a Taylor series. Beyond ±100 it is constant, so no product turns subnormal."""
-    x = _either(code, "<", 100.0, maximum(code, -100.0, x))
+    x = minimum(code, 100.0, maximum(code, -100.0, x))
     shift = 1.5 * 2**52 + 1023  # adding it leaves k, rounded and biased, in the last bits
     shifted = fma(code, x, 1 / math.log(2), shift)
     rest = fma(code, code.fsub(shifted, spread(code, shift)), -math.log(2), x)
@@ -199,25 +223,53 @@ def totals(code: Code, vectors: Code) -> Code:
     return level[0]
 
 
-def borrow(arrays: Any) -> Any:
-    """A named tuple of C arrays as bare pointers and matrices, which cost no reference counts to pass on.
+@_instruction(_FEW)
+def few(code: Code, *bounds: Code) -> Code:
+    """`range`, with a step of one, in a loop that is neither unrolled nor vectorised.
 
-    The arrays must be the kernel's arguments, so that Python keeps them alive.
+    Both take time to compile, and add branches that a short loop would mispredict.
+    """
+    state = cgutils.alloca_once(code, _INDEX, size=2)
+    code.store(bounds[0] if len(bounds) == 2 else _INDEX(0), state)
+    code.store(bounds[-1], code.gep(state, [_INDEX(1)]))
+    return state
+
+
+def _next_of_few(_: Any, code: Code, __: Any, values: Any, result: Any) -> None:
+    index, hide = code.load(values[0]), ir.InlineAsm(ir.FunctionType(_INDEX, [_INDEX]), "", "=r,0")
+    result.set_valid(code.icmp_signed("<", index, code.load(code.gep(values[0], [_INDEX(1)]))))
+    result.yield_(index)
+    # The compiler cannot see through the empty instruction, and so cannot count the turns.
+    code.store(code.call(hide, [code.add(index, _INDEX(1))], attrs=("readnone", "nounwind")), values[0])
+
+
+def borrow(record: Any) -> Any:
+    """A named tuple with its C arrays as bare pointers, which are one word each and never index from the end.
+
+    Floats in two dimensions become a matrix; any other array is indexed flat. An array of records stays as it is, as
+    Numba cannot point to a record. The arrays must be the kernel's arguments, so that Python keeps them alive.
     """
     raise NotImplementedError("borrow exists only inside kernels")
 
 
-def _borrowed(arrays: Any) -> Any:
-    members = [_MATRIX if array.ndim == 2 else types.CPointer(array.dtype) for array in arrays]
-    return types.BaseTuple.from_types(members, arrays.instance_class)
+def _borrowed(kind: Any) -> Any:
+    if not isinstance(kind, types.Array) or isinstance(kind.dtype, types.Record):
+        return kind
+    return _MATRIX if (kind.dtype, kind.ndim) == (types.float64, 2) else types.CPointer(kind.dtype)
 
 
 def _borrow(context: Any, code: Code, signature: Any, values: Any) -> Code:
-    members = []
-    for kind, value in zip(signature.args[0], cgutils.unpack_tuple(code, values[0]), strict=True):
-        array = context.make_array(kind)(context, code, value)
-        stride = code.extract_value(array.shape, kind.ndim - 1)
-        members.append(cgutils.pack_struct(code, [array.data, stride]) if kind.ndim == 2 else array.data)
+    members = cgutils.unpack_tuple(code, values[0])
+    for at, (given, kind) in enumerate(zip(signature.args[0], signature.return_type, strict=True)):
+        if isinstance(given, types.Array):
+            array = context.make_array(given)(context, code, members[at])
+            if kind == given:
+                array.meminfo = cgutils.get_null_value(array.meminfo.type)
+                members[at] = array._getvalue()
+            elif kind == _MATRIX:
+                members[at] = cgutils.pack_struct(code, [array.data, code.extract_value(array.shape, 1)])
+            else:
+                members[at] = array.data
     return context.make_tuple(code, signature.return_type, members)
 
 
@@ -235,7 +287,8 @@ def _arithmetic(name: str, opcode: str) -> None:
             _define(function, emit, *kinds)
 
 
-_declare(borrow, _borrowed)
+lower_builtin("iternext", FewType)(iternext_impl(RefType.UNTRACKED)(_next_of_few))
+_declare(borrow, lambda record: types.BaseTuple.from_types([*map(_borrowed, record)], record.instance_class))
 lower_builtin(borrow, types.BaseNamedTuple)(_borrow)
 _declare(operator.getitem, lambda kind, _: {_MATRIX: _POINTER, _VECTOR: types.float64}.get(kind))
 _define(operator.getitem, _row, MatrixType, types.Integer)
