@@ -1,0 +1,85 @@
+"""scikit-learn at its fastest: bare fits to coded inputs with its checks off, and its own leave-one-out shortcuts."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+import sklearn
+from sklearn import ensemble, linear_model, neighbors, neural_network, svm
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.kernel_approximation import Nystroem
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from benchmarks.allround.measuring import Cost, measure_each
+from benchmarks.candidates import MLP, PEER_TREES, TREES
+from leanfit.data.problem import Problem
+from leanfit.evaluation.design import design_of, folds_of
+from leanfit.evaluation.requests import Score
+from leanfit.spec.schemes import LEAVE_ONE_OUT
+
+GAMMA, CENTRES = 0.2, 1000
+BOOSTING = {"max_iter": 150, "learning_rate": 0.08, "min_samples_leaf": 10, "max_features": 0.5}
+PARAMS: dict[str, dict[str, Any]] = {
+    "kernel-ridge": {"gamma": GAMMA, "centres": CENTRES},
+    "svm": {"kernel": "rbf", "gamma": GAMMA},
+    "network": {"hidden": MLP["hidden_layer_sizes"]},
+    "forest": TREES,
+    "extra-trees": TREES,
+}
+ESTIMATORS: dict[str, tuple[Any, Any, dict[str, Any]]] = {
+    "ridge": (linear_model.Ridge, linear_model.RidgeClassifier, {}),
+    "logistic": (None, linear_model.LogisticRegression, {}),
+    "kernel-ridge": (KernelRidge, KernelRidge, {"kernel": "rbf", "gamma": GAMMA}),
+    "svm": (svm.SVR, svm.SVC, {"gamma": GAMMA}),
+    "knn": (neighbors.KNeighborsRegressor, neighbors.KNeighborsClassifier, {}),
+    "network": (neural_network.MLPRegressor, neural_network.MLPClassifier, MLP),
+    "forest": (ensemble.RandomForestRegressor, ensemble.RandomForestClassifier, PEER_TREES),
+    "extra-trees": (ensemble.ExtraTreesRegressor, ensemble.ExtraTreesClassifier, PEER_TREES),
+    "boosting": (ensemble.HistGradientBoostingRegressor, ensemble.HistGradientBoostingClassifier, BOOSTING),
+}
+"""The regressor, the classifier, and the settings that match leanfit's `PARAMS`."""
+
+
+def estimator_of(family: str, classes: int, rows: int) -> Any:
+    if family == "kernel-ridge" and rows > 2 * CENTRES:
+        return make_pipeline(Nystroem(gamma=GAMMA, n_components=CENTRES), linear_model.Ridge(copy_X=False))
+    return ESTIMATORS[family][bool(classes)](**ESTIMATORS[family][2])
+
+
+def coder() -> Any:
+    numbers = make_pipeline(SimpleImputer(), StandardScaler()), make_column_selector(dtype_include="number")
+    return make_column_transformer(numbers, remainder=OneHotEncoder(sparse_output=False, handle_unknown="ignore"))
+
+
+def score(problem: Problem, request: Score) -> tuple[Cost, dict[tuple[int, int], float]]:
+    """The cost of one of the request's candidates, and the loss of each (candidate, fold) that there was time for."""
+    design, folds = design_of(problem, request.rows), folds_of(problem, request.rows, request.split)[0]
+    family, batch, y = request.candidates.family.name, design.batch(request.candidates), design.sample.y
+    subsets = np.split(batch.inputs, batch.starts[1:-1])
+    sides = [(folds.train(fold), folds.test(fold)) for fold in range(folds.total)]
+    goal = np.eye(problem.classes)[y.astype(int)] if problem.classes and family == "kernel-ridge" else y
+    shortcut = request.split.folds == LEAVE_ONE_OUT and family in ("ridge", "knn")
+    pieces, predictions = list(product(range(len(subsets)), range(1 if shortcut else folds.total))), {}
+
+    def work(count: int) -> None:
+        for candidate, fold in pieces[:count]:
+            x, (train, test) = design.sample.x[subsets[candidate]].T, sides[fold]
+            model = estimator_of(family, problem.classes, len(train))
+            if not shortcut:
+                predictions[candidate, fold] = model.fit(x[train], goal[train]).predict(x[test])
+            elif family == "knn":
+                model.fit(x, y).predict(None)
+            else:
+                (linear_model.RidgeClassifierCV if problem.classes else linear_model.RidgeCV)([1.0]).fit(x, y)
+
+    def loss(predicted: Any, test: Any) -> float:
+        if not problem.classes:
+            return float(np.mean((design.target.restore(predicted) - problem.y[design.train[test]]) ** 2))
+        return float(np.mean((predicted.argmax(axis=1) if predicted.ndim > 1 else predicted) != y[test]))
+
+    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+        cost = measure_each(work, len(pieces)).times(len(pieces) / len(subsets))
+    return cost, {piece: loss(predicted, sides[piece[1]][1]) for piece, predicted in predictions.items()}
