@@ -29,7 +29,7 @@ class Sample(NamedTuple):
     """0 for regression."""
 
     def part(self, inputs: Ints, rows: Ints) -> "Sample":
-        return Sample(self.x[np.ix_(inputs, rows)], self.y[rows], self.weights[rows], self.classes)
+        return Sample(self.x[inputs].take(rows, axis=1), self.y[rows], self.weights[rows], self.classes)
 
 
 class Batch(NamedTuple):
