@@ -139,3 +139,8 @@ def test_balanced_accuracy_calls_the_rare_class():
     frame = planted(200, 3, lambda x: x[:, 0], noise=1.0).assign(y=lambda frame: frame.y > 1.9)
     plain, balanced = (result_of(frame, size=1, metric=metric).scores for metric in ("accuracy", "balanced_accuracy"))
     assert plain["sensitivity"].value < 0.45 < 0.65 < balanced["sensitivity"].value
+
+
+def test_an_exact_law_gets_its_one_column_and_no_other():
+    frame = planted(60, 8, lambda x: x[:, 0])
+    assert result_of(frame.assign(y=2 * frame.iloc[:, 0]), metric="r2").features == [frame.columns[0]]

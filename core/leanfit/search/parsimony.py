@@ -1,14 +1,13 @@
 """GA-PARSIMONY (Urraca et al. 2018): columns and model settings evolve together, and ReRank favours simple models."""
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.problem import Dataset
-from leanfit.errors import InputError
 from leanfit.evaluation.requests import Candidates, Scores
 from leanfit.models.family import Family
 from leanfit.result import Generation
@@ -17,8 +16,8 @@ from leanfit.search.ranges import Ranges, ranges_of
 from leanfit.search.scoring import Scorer
 from leanfit.search.space import SubsetSpace
 from leanfit.search.steps import Steps, TimeUp
-from leanfit.search.strategy import Context, Outcome, Pick, SearchSettings, Strategy
-from leanfit.spec.job import MOST_GENERATIONS, MOST_POPULATION, JobSpec
+from leanfit.search.strategy import Context, ElitistSettings, Outcome, Pick, Strategy
+from leanfit.spec.job import MOST_GENERATIONS, JobSpec
 from leanfit.stats.rerank import significantly_worse, tiers
 
 # These are the settings of the authors' own package, GAparsimony.
@@ -33,27 +32,15 @@ PROGRESS = 1e-4
 """A smaller relative fall of the loss does not put off the early stop."""
 
 
-class Settings(SearchSettings):
-    population: int = Field(50, ge=2, le=MOST_POPULATION)
+class Settings(ElitistSettings):
+    ELITE_ONE_IN = 5
     generations: int = Field(40, ge=0, le=MOST_GENERATIONS)
-    elite: int | None = Field(None, ge=1)
     crossover: float = Field(0.8, ge=0, le=1)
     mutation: float = Field(0.1, ge=0, le=1)
     patience: int = Field(15, ge=1)
     rerank: Literal["test", "tolerance", "off"] = "test"
     tolerance: float = Field(0.01, ge=0)
     ranges: dict[str, tuple[float | str, float | str]] = Field({})
-
-    @model_validator(mode="after")
-    def _room_for_children(self) -> Self:
-        if self.survivors >= self.population:
-            raise InputError('"search.elite" must be smaller than "search.population".', "search.elite")
-        return self
-
-    @property
-    def survivors(self) -> int:
-        """The elite: a fifth of the population, unless it is given."""
-        return self.elite or max(self.population // 5, 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,6 +39,10 @@ class Scorer:
     def failures(self) -> int:
         return int(np.isinf(self._table[: self.evaluations, :1]).sum())
 
+    @property
+    def lowest(self) -> float:
+        return float(self._best_loss.min())
+
     def score(self, candidates: Candidates) -> Steps[Scores]:
         context, keys = self._context, _keys(candidates)
         if new := {key: position for position, key in enumerate(keys) if key not in self._index}:

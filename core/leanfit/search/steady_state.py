@@ -1,10 +1,10 @@
 """The steady-state genetic algorithm of Villar et al. (2012), Algorithm 2."""
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue
 
 from leanfit.arrays import Floats, Ints
 from leanfit.data.problem import Dataset
@@ -14,7 +14,7 @@ from leanfit.result import Generation
 from leanfit.search.operators import Breeding, breed
 from leanfit.search.scoring import Scorer
 from leanfit.search.steps import Steps, TimeUp
-from leanfit.search.strategy import Context, Outcome, Pick, SearchSettings, Strategy
+from leanfit.search.strategy import Context, ElitistSettings, Outcome, Pick, Strategy
 from leanfit.spec.job import MOST_GENERATIONS, MOST_POPULATION, JobSpec
 
 PAPER_SIZE = 5
@@ -24,27 +24,15 @@ PAPER_PARAMS: dict[str, dict[str, JsonValue]] = {"svm": {"kernel": "poly"}}
 FIXED_PARAMS: dict[str, dict[str, JsonValue]] = {"network": {"hidden": 6}}
 
 
-class Settings(SearchSettings):
-    population: int = Field(50, ge=2, le=MOST_POPULATION)
+class Settings(ElitistSettings):
+    ELITE_ONE_IN = 10
     generations: int = Field(100, ge=0, le=MOST_GENERATIONS)
     crossover: float = Field(0.75, ge=0, le=1)
     mutation: float = Field(0.25, ge=0, le=1)
-    elite: int | None = Field(None, ge=1)
     tournament: int = Field(2, ge=1, le=MOST_POPULATION)
     variant: Literal["orig", "dfs", "dfdp"] | None = None
     representation: Literal["indexes", "mask"] | None = None
     final_model: Literal["refit", "best-fold"] = "refit"
-
-    @model_validator(mode="after")
-    def _room_for_children(self) -> Self:
-        if self.elite and self.elite >= self.population:
-            raise InputError('"search.elite" must be smaller than "search.population".', "search.elite")
-        return self
-
-    @property
-    def survivors(self) -> int:
-        """The elite: a tenth of the population, unless it is given."""
-        return self.elite or max(self.population // 10, 1)
 
 
 @dataclass(frozen=True, eq=False)

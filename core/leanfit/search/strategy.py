@@ -5,13 +5,15 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import ClassVar, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from leanfit.arrays import Bools, Floats
 from leanfit.data.folds import Rows
 from leanfit.data.problem import Dataset, Problem
+from leanfit.errors import InputError
 from leanfit.evaluation.requests import Candidates, Fit
 from leanfit.models.constant import FAMILY as CONSTANT
 from leanfit.models.family import Family
@@ -20,7 +22,7 @@ from leanfit.result import Components, Generation
 from leanfit.search.space import SubsetSpace
 from leanfit.search.steps import Steps
 from leanfit.spec.catalog import STRATEGIES
-from leanfit.spec.job import JobSpec, MetricName
+from leanfit.spec.job import MOST_POPULATION, JobSpec, MetricName
 from leanfit.spec.schemes import Split
 
 CALIBRATION_FOLDS = 3
@@ -32,6 +34,24 @@ class SearchSettings(BaseModel):
     """The base of a strategy's `search` keys."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class ElitistSettings(SearchSettings):
+    """Of a genetic algorithm whose best individuals live on."""
+
+    ELITE_ONE_IN: ClassVar[int]
+    population: int = Field(50, ge=2, le=MOST_POPULATION)
+    elite: int | None = Field(None, ge=1)
+
+    @model_validator(mode="after")
+    def _room_for_children(self) -> Self:
+        if self.survivors >= self.population:
+            raise InputError('"search.elite" must be smaller than "search.population".', "search.elite")
+        return self
+
+    @property
+    def survivors(self) -> int:
+        return self.elite or max(self.population // self.ELITE_ONE_IN, 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,31 +1,56 @@
-"""Held-out predictions of a few costly candidates, from only as many folds as it takes to compare them."""
+"""Held-out predictions of a few costly candidates, from only as many folds as it takes to compare them.
+
+They are the last folds, because in time those have the most to train on. `rows.most` caps each training set.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
-from leanfit.arrays import Floats
+from leanfit.arrays import Floats, Ints
 from leanfit.data.folds import Rows
 from leanfit.data.problem import Problem
 from leanfit.evaluation.design import folds_of
 from leanfit.evaluation.requests import Candidates, Fit
 from leanfit.search.steps import Steps, ask, side_by_side
 from leanfit.spec.schemes import Split
-from leanfit.stats.metrics import Truth
+from leanfit.stats.metrics import Truth, squared_errors
 
 FOLDS = 5
 ENOUGH_ROWS = 300
+HOPELESS = 2.0
+"""A candidate whose squared error in one fold is this many times the best one's gets no further fold."""
 
 
 def try_out(problem: Problem, rows: Rows, candidates: Candidates, seed: int) -> Steps[tuple[Truth, Floats]]:
-    """The held-out rows, and (candidates, slots, outputs) predictions for them. `rows.most` caps each training set."""
+    """The held-out rows, and (candidates, slots, outputs) predictions for them."""
+    split, truth, folds = _enough_folds(problem, rows, seed)
+    fits = yield from side_by_side([ask(Fit(rows.within(split, fold), candidates, seed)) for fold in folds])
+    return _from_fold(truth, folds[0]), np.concatenate([each.predictions for each in fits], axis=1)
+
+
+def race(problem: Problem, rows: Rows, candidates: Candidates, seed: int) -> Steps[tuple[Ints, Truth, Floats]]:
+    """Which candidates are not hopeless, and what `try_out` gives for those on two folds at most."""
+    split, truth, folds = _enough_folds(problem, rows, seed)
+    tested = _from_fold(truth, folds[-1])
+    last = np.nan_to_num((yield from ask(Fit(rows.within(split, folds[-1]), candidates, seed))).predictions)
+    if len(folds) == 1:
+        return np.arange(len(candidates)), tested, last
+    errors = squared_errors(tested, last) @ tested.weights
+    hopeful = np.flatnonzero(errors <= HOPELESS * errors.min())
+    before = np.nan_to_num((yield from ask(Fit(rows.within(split, folds[-2]), candidates[hopeful], seed))).predictions)
+    return hopeful, _from_fold(truth, folds[-2]), np.concatenate([before, last[hopeful]], axis=1)
+
+
+def _enough_folds(problem: Problem, rows: Rows, seed: int) -> tuple[Split, Truth, range]:
     split = Split(FOLDS, 1, seed)
     truth = folds_of(problem, rows.at_most(None), split)[1]
-    # The last folds, because in time those have the most to train on.
     first = max(int(np.searchsorted(truth.starts, truth.starts[-1] - ENOUGH_ROWS, side="right")) - 1, 0)
-    folds, start = range(first, len(truth.starts) - 1), truth.starts[first]
-    fits = yield from side_by_side([ask(Fit(rows.within(split, fold), candidates, seed)) for fold in folds])
-    starts = truth.starts[first:] - start
+    return split, truth, range(first, len(truth.starts) - 1)
+
+
+def _from_fold(truth: Truth, first: int) -> Truth:
+    start = truth.starts[first]
     leanings = None if truth.fold_leanings is None else truth.fold_leanings[first:]
-    tested = replace(truth, y=truth.y[start:], weights=truth.weights[start:], starts=starts, fold_leanings=leanings)
-    return tested, np.concatenate([each.predictions for each in fits], axis=1)
+    starts = truth.starts[first:] - start
+    return replace(truth, y=truth.y[start:], weights=truth.weights[start:], starts=starts, fold_leanings=leanings)

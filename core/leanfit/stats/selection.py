@@ -17,8 +17,6 @@ DOUBT = 1.2
 """A level that is more than this many paired standard errors behind the best never wins, whatever the price."""
 ROUNDING = 1e-6
 """Unless it is behind by less than this share of the worst level's figure."""
-OVERRULING = 2.0
-"""A leaner level whose own loss is this many standard errors lower wins, whatever the figures say."""
 CERTAIN = 3.0
 """A lead of this many standard errors counts in full."""
 SMOOTHING = 0.6
@@ -44,7 +42,7 @@ class Choice:
 
 
 def price_of(classes: int) -> float:
-    """Loss times size to this power is minimised: twice the columns must cut the loss by 5.4% or, for classes, 2.7%."""
+    """Loss times size to this power is minimised: twice the columns must cut it by 5.4% or, for classes, 2.7%."""
     return 0.04 if classes else 0.08
 
 
@@ -77,7 +75,8 @@ def _rule(shares: Floats, contest: Contest, price: float) -> Ints:
     least = levels[levels > 0].min(initial=np.inf) if levels.any() else 1.0
     priced = (np.maximum(figures, 0.0) + FLOOR * worst) * ((np.maximum(levels, least) + least) ** price)[:, None]
     level = np.where(near, priced, np.inf).argmin(axis=0)
-    bounds = (losses * shares).sum(axis=2) + OVERRULING * _standard_error(shares, losses - losses[level, each])
+    # Whatever the figures say, never a model that a leaner one beats by a standard error.
+    bounds = (losses * shares).sum(axis=2) + _standard_error(shares, losses - losses[level, each])
     level = np.where(np.arange(len(levels))[:, None] <= level, bounds, np.inf).argmin(axis=0)
     chosen: Ints = winners[level, each]
     return chosen

@@ -15,7 +15,7 @@ from leanfit.errors import InputError
 from leanfit.models.family import Family, load_family
 from leanfit.search.auto.ladder import Level, levels
 from leanfit.search.auto.subsets import KERNEL_JUDGE, LINEAR_JUDGE, Climber, orders, pool_of
-from leanfit.search.auto.tuning import WEIGHED_FROM, Tuner
+from leanfit.search.auto.tuning import TUNING_ROWS, WEIGHED_FROM, Tuner
 from leanfit.search.scoring import Scorer
 from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
 from leanfit.search.strategy import BASELINE, Context, Outcome, Pick, Rung, SearchSettings, Strategy
@@ -41,9 +41,7 @@ class Auto(Strategy):
         """Small levels come first, so that a time limit leaves those."""
         spec, metric = context.spec, _smooth_metric(context)
         # Progress shows the best bred subset on all rows, in the job's own metric.
-        watched = (
-            None if context.rows.path else Scorer(replace(context, rows=context.rows.at_most(KERNEL_JUDGE.most_rows)))
-        )
+        watched = None if context.rows.path else Scorer(replace(context, rows=context.rows.at_most(TUNING_ROWS)))
         context = replace(context, spec=spec.model_copy(update={"metric": metric}))
         ordered = yield from orders(context)
         procedures, ladder = _Procedures(context, ordered), dict[Rung, Pick]()
@@ -83,7 +81,7 @@ def _best_so_far(scorer: Scorer, climber: Climber, metric: str) -> Steps[float |
     if not climber.population:
         return None
     yield from scorer.score(climber.population[0][:1])
-    return METRICS[metric].sign * min(pick.loss for pick in scorer.front())
+    return METRICS[metric].sign * scorer.lowest if scorer.lowest < np.inf else None
 
 
 class _Procedures:

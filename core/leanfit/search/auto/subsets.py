@@ -78,7 +78,7 @@ class Judge:
 
 
 LINEAR_JUDGE = Judge("ridge", 1.0, 3000, 16, 1.0)
-KERNEL_JUDGE = Judge("kernel-ridge", 0.15, 300, 8, 0.6)
+KERNEL_JUDGE = Judge("kernel-ridge", 0.15, 200, 8, 0.6)
 
 
 class Climber:

@@ -14,17 +14,9 @@ from leanfit.models.linear import Linear
 from leanfit.models.settings import decode_settings, encode_settings
 from leanfit.search.steps import Steps, ask, side_by_side
 from leanfit.search.strategy import Context, Pick
-from leanfit.search.trials import try_out
+from leanfit.search.trials import race
 from leanfit.stats.metrics import Truth
 
-# Multiples of each setting's default. Other families keep their defaults.
-GRIDS: dict[str, dict[str, tuple[float, ...]]] = {
-    "ridge": {"alpha": (0.001, 0.03, 0.5, 3, 10, 30, 100, 300)},
-    "logistic": {"C": (0.1, 1, 10)},
-    "kernel-ridge": {"gamma": (0.02, 0.1, 0.3, 1), "alpha": (0.001, 0.02, 0.15, 1)},
-    "svm": {"gamma": (0.1, 1), "C": (0.5, 3, 20)},
-    "knn": {"k": (0.6, 1, 2, 4)},
-}
 TUNING_ROWS = 300
 LINEAR_ROWS = 3000
 WEIGHED_FROM = 400
@@ -52,7 +44,7 @@ class Tuner:
         context = self._context
         given = encode_settings(family.settings, params)[None]
         default = family.resolve(given, mask.sum(keepdims=True), context.problem.classes)
-        grid = {name: factors for name, factors in GRIDS.get(family.name, {}).items() if name not in params}
+        grid = {each.name: each.grid for each in reversed(family.settings) if each.grid and each.name not in params}
         if not grid and context.spec.repeats == 1:
             return Pick(Candidates(family, mask[None], default), np.nan)
         places = [[setting.name for setting in family.settings].index(name) for name in grid]
@@ -92,9 +84,10 @@ class Tuner:
         nobody: dict[str, JsonValue] = dict.fromkeys(blend.MEMBERS, 0)
         alone = _blends(mask, [params | nobody | {name: 1} for name in members])
         rows = context.rows.at_most(MOST_WEIGHING_ROWS)
-        truth, predictions = yield from try_out(context.problem, rows, alone, context.seed)
-        weights, sharpness = _best_mixture(truth, np.nan_to_num(predictions))
-        return nobody | dict(zip(members, weights.tolist(), strict=True)) | {"sharpness": sharpness}
+        hopeful, truth, predictions = yield from race(context.problem, rows, alone, context.seed)
+        weights, sharpness = _best_mixture(truth, predictions)
+        shares = {members[at]: weight for at, weight in zip(hopeful.tolist(), weights.tolist(), strict=True)}
+        return nobody | shares | {"sharpness": sharpness}
 
 
 def _blends(mask: Bools, params: list[dict[str, JsonValue]]) -> Candidates:
