@@ -1,7 +1,9 @@
 """The coordinator on threads and SQLite. A gate in front of the evaluation holds a job wherever a test wants it."""
 
+import gc
 import json
 import threading
+import weakref
 from contextlib import ExitStack
 
 import pytest
@@ -140,6 +142,34 @@ def test_a_broken_job_fails_alone_and_its_retry_goes_on_from_the_log(expected, s
         jobs.retry_job(service.database, broken.id)
         assert service.result(broken.id) == expected
         assert 0 < service.candidates() < whole
+
+
+@pytest.mark.parametrize("end", ["cancelled", "failed"])
+def test_a_stopped_job_s_table_is_freed_without_the_garbage_collector(service, monkeypatch, request, end):
+    """An idle coordinator might not collect for days."""
+    seen, plan_job = [], tenure.plan_job
+
+    def remember(*arguments):
+        plan = plan_job(*arguments)
+        seen.append(weakref.ref(plan.problem.x))
+        return plan
+
+    run_locally(TABLE, SMALL)  # loading a kernel leaves cycles of its own
+    monkeypatch.setattr(tenure, "plan_job", remember)
+    monkeypatch.setattr(tenure.logger, "disabled", True)  # pytest keeps its records, tracebacks included
+    request.addfinalizer(gc.enable)
+    gc.disable()
+    job = service.submit(ENDLESS | {"repeats": 1})
+    with service.coordinator():
+        wait_until(lambda: service.logged(job))
+        if end == "cancelled":
+            jobs.cancel_job(service.database, job)
+        else:
+            monkeypatch.setattr(tenure.StoredLog, "record", lambda *_: 1 / 0)
+        assert service.ended(job).status == end
+        monkeypatch.undo()
+        service.result(service.submit(SMALL))  # a thread of the pool holds its last job
+        wait_until(lambda: seen[0]() is None, 10)
 
 
 def test_a_job_that_cannot_be_planned_fails_with_its_sentence_and_others_run(expected, service):

@@ -169,6 +169,7 @@ class Tenure:
                 if isinstance(self._outcome, Exception):
                     self._end(f"left to its lease's expiry. {describe_failure(error)}")
                 self._outcome = error
+        self._outcome = None  # an error's traceback holds this object and the table, in a cycle
 
     def _write(self) -> None:
         database, lease, outcome = self._database, self._lease, self._outcome

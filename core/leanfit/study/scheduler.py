@@ -49,13 +49,17 @@ class Scheduler:
     def run(self, steps: Steps[Value]) -> Value:
         root = _Task(steps, results=[None], running=1)
         self._runnable.append((_Task(steps, parent=root), None))
-        while root.running:
-            if self._tick() and not self.interrupted:
-                self._interrupt()
-            if self._waiting:
-                self._collect(0.0 if self._runnable else TICK_SECONDS)
-            for _ in range(len(self._runnable)):
-                self._advance(*self._runnable.popleft())
+        try:
+            while root.running:
+                if self._tick() and not self.interrupted:
+                    self._interrupt()
+                if self._waiting:
+                    self._collect(0.0 if self._runnable else TICK_SECONDS)
+                for _ in range(len(self._runnable)):
+                    self._advance(*self._runnable.popleft())
+        finally:  # the steps refer to this scheduler: left in a cycle, a stopped job would keep its table
+            self._waiting.clear()
+            self._runnable.clear()
         result: Value = root.results[0]
         return result
 
