@@ -56,6 +56,11 @@ def test_twice_the_columns_must_bring_a_gain_that_is_large_or_sure(gain, noise, 
     assert choose(blocks_of(np.zeros(100)), contest).chosen == expected
 
 
+def test_halving_a_loss_that_is_next_to_nothing_buys_no_column():
+    losses = np.array([np.ones(100), np.full(100, 2e-9), np.full(100, 1e-9)])
+    assert choose(blocks_of(np.zeros(100)), Contest(losses, np.arange(3.0), np.ones(3, bool))).chosen == 1
+
+
 def test_one_procedures_luck_does_not_win_its_level_the_contest():
     wobble = np.tile([3.0, -3.0], 50)
     lucky, sure = 0.8 + wobble, 0.8 + wobble / 30

@@ -14,7 +14,7 @@ from leanfit.stats.estimates import Blocks
 FLOOR = 0.1
 """This share of the worst level's figure is added to each before pricing: halving a tiny loss buys few columns."""
 DOUBT = 1.2
-"""A level that is more than this many paired standard errors behind the best never wins, whatever the price."""
+"""A level never wins whose figure and own loss are both over this many paired standard errors behind the best."""
 ROUNDING = 1e-6
 """Unless it is behind by less than this share of the worst level's figure."""
 CERTAIN = 3.0
@@ -70,15 +70,12 @@ def _rule(shares: Floats, contest: Contest, price: float) -> Ints:
     expected = np.minimum((figures[1:-2] + figures[3:]) / 2, np.maximum(own, figures[3:]))
     own += SMOOTHING * np.clip(expected - own, -noise, noise)
     best, worst = figures.argmin(axis=0), figures.max(axis=0)
-    doubt = DOUBT * _standard_error(shares, losses - losses[best, each])
-    near = figures - figures[best, each] <= np.maximum(doubt, ROUNDING * worst)
+    excess = losses - losses[best, each]
+    behind = np.minimum(figures - figures[best, each], (excess * shares).sum(axis=2))
+    near = behind <= np.maximum(DOUBT * _standard_error(shares, excess), ROUNDING * worst)
     least = levels[levels > 0].min(initial=np.inf) if levels.any() else 1.0
     priced = (np.maximum(figures, 0.0) + FLOOR * worst) * ((np.maximum(levels, least) + least) ** price)[:, None]
-    level = np.where(near, priced, np.inf).argmin(axis=0)
-    # Whatever the figures say, never a model that a leaner one beats by a standard error.
-    bounds = (losses * shares).sum(axis=2) + _standard_error(shares, losses - losses[level, each])
-    level = np.where(np.arange(len(levels))[:, None] <= level, bounds, np.inf).argmin(axis=0)
-    chosen: Ints = winners[level, each]
+    chosen: Ints = winners[np.where(near, priced, np.inf).argmin(axis=0), each]
     return chosen
 
 
