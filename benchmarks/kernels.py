@@ -41,9 +41,9 @@ class Work:
     operations: float
 
 
-def least_time(run: Callable[[], Any]) -> float:
+def least_time(run: Callable[[], Any], repeat: int = 7) -> float:
     run()
-    return min(timeit.repeat(run, timer=time.thread_time, number=1, repeat=7))
+    return min(timeit.repeat(run, timer=time.thread_time, number=1, repeat=repeat))
 
 
 @numba.njit
@@ -180,7 +180,7 @@ def limit_table(boosting_work: Any) -> list[str]:
     )
     lines = ["| Kernel | Work | Rows | Time, ms | Work a ns | Limit | Share of it |", "|---|---|--:|--:|--:|--:|--:|"]
     for name, measure, sizes, unit, each_turn, bare_loop in kernels:
-        limit = each_turn * TURNS / least_time(bare_loop) / 1e9
+        limit = each_turn * TURNS / least_time(bare_loop, 300) / 1e9
         for rows in sizes:
             work = measure(rows)
             rate = work.operations / work.seconds / 1e9
