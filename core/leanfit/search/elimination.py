@@ -32,6 +32,7 @@ class Path:
         # Shuffled, as on a wide table many columns tie at no importance.
         self._order = np.random.default_rng(context.seed).permutation(context.space.genes)
         self._fits: dict[bytes, Fits] = {}
+        self._model = context.candidates(np.empty((1, 0), bool))
 
     @property
     def evaluations(self) -> int:
@@ -45,7 +46,8 @@ class Path:
         """Keeps the best `size` columns. Returns the subset, whether it is allowed, and its held-out predictions."""
         space = self._context.space
         allowed = space.leading(self._order, size) if size <= space.limits.most else None
-        self._order = self._order[np.argsort(~np.isin(self._order, space.limits.kept), kind="stable")]
+        if len(space.limits.kept):
+            self._order = self._order[np.argsort(~np.isin(self._order, space.limits.kept), kind="stable")]
         fitting = np.searchsorted(np.cumsum(space.limits.sizes[self._order]), size, side="right")
         alive = self._order[: max(fitting, len(space.limits.kept), 1)]
         survivors = space.masks(alive[None])[0]
@@ -59,7 +61,7 @@ class Path:
     def _fit(self, mask: Bools, with_importance: bool) -> Steps[Fits]:
         context, known = self._context, self._fits.get(mask.tobytes())
         if known is None or (with_importance and not known.importance.size):
-            request = Fit(self._rows, context.candidates(mask[None]), context.seed, with_importance=with_importance)
+            request = Fit(self._rows, self._model.with_masks(mask[None]), context.seed, with_importance=with_importance)
             known = self._fits[mask.tobytes()] = yield from ask(request)
         return known
 

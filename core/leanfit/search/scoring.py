@@ -19,6 +19,13 @@ def _keys(candidates: Candidates) -> list[bytes]:
     return keys
 
 
+def _from_key(like: Candidates, key: bytes) -> Candidates:
+    columns = like.masks.shape[1]
+    packed, start = np.frombuffer(key, np.uint8), -(-columns // 8)
+    masks, settings = np.unpackbits(packed, count=columns).astype(bool), packed[start:].copy().view(np.float64)
+    return replace(like, masks=masks[None], settings=settings[None])
+
+
 class Scorer:
     """For candidates of one family and number of components, on the context's rows and inner folds."""
 
@@ -27,7 +34,7 @@ class Scorer:
         self._fold_mean = fold_mean
         self._index: dict[bytes, int] = {}
         self._table = np.empty((0, 0))  # a row for each candidate: loss, complexity, then the folds' losses
-        self._best: dict[int, Pick] = {}
+        self._best: dict[int, tuple[Candidates, bytes]] = {}
         self._best_loss = np.full(len(context.problem.x) + 1, np.inf)
         self._failure = ""
 
@@ -58,7 +65,7 @@ class Scorer:
         """The best of each size, smallest first. Raises if every candidate so far has failed."""
         if not self._best:
             raise JobError(f"No model could be fitted: {self._failure}.")
-        return [self._best[size] for size in sorted(self._best)]
+        return [Pick(_from_key(*self._best[size]), float(self._best_loss[size])) for size in sorted(self._best)]
 
     def generation(self, losses: Floats, size: int, complexity: float) -> Generation:
         """The history's entry for a population whose leader has the first loss, that size and complexity."""
@@ -81,10 +88,13 @@ class Scorer:
         self._index.update(zip(keys, range(start, stop), strict=True))
         self._failure = self._failure or scores.failure
         sizes = fresh.masks.sum(axis=1)
-        for better in (scores.loss < self._best_loss[sizes]).nonzero()[0].tolist():
-            if scores.loss[better] < self._best_loss[sizes[better]]:
-                self._best_loss[sizes[better]] = scores.loss[better]
-                self._best[int(sizes[better])] = Pick(fresh[[better]], float(scores.loss[better]))
+        if len(better := (scores.loss < self._best_loss[sizes]).nonzero()[0]):
+            like = fresh[[0]]
+            for at, size, loss in zip(
+                better.tolist(), sizes[better].tolist(), scores.loss[better].tolist(), strict=True
+            ):
+                if loss < self._best_loss[size]:
+                    self._best_loss[size], self._best[size] = loss, (like, keys[at])
 
     def best_fold(self, pick: Pick) -> Pick:
         """A pick that has been scored, marked to ship the model of the fold in which it did best."""

@@ -1,6 +1,6 @@
 """The subsets of columns that a job allows: its sizes, `keep`, `together` and `budget`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -21,6 +21,8 @@ class SubsetSpace:
     gene_of: Ints
     """(columns,)"""
     limits: Limits
+    fallbacks: dict[tuple[int, int, float], Ints] = field(default_factory=dict)
+    """A memo for `narrowed`, shared by the spaces that it makes."""
 
     @property
     def genes(self) -> int:
@@ -61,10 +63,12 @@ class SubsetSpace:
         limits = self.limits._replace(least=least, most=most, budget=budget * ROUNDING, pool=pool)
         if max(least, limits.sizes[limits.kept].sum()) > most:
             return None
-        try:
-            return SubsetSpace(self.gene_of, limits._replace(fallback=_smallest_valid(limits)))
-        except InputError:
-            return None
+        if (key := (least, most, budget)) not in self.fallbacks:
+            try:
+                self.fallbacks[key] = _smallest_valid(limits)
+            except InputError:
+                return None
+        return SubsetSpace(self.gene_of, limits._replace(fallback=self.fallbacks[key]), self.fallbacks)
 
 
 def subset_space(dataset: Dataset, spec: JobSpec) -> SubsetSpace:

@@ -31,7 +31,9 @@ def tiers(worse: Bools) -> Ints:
 
     The best is the first anchor. Its tier runs up to the first candidate that is `worse`, which is the next anchor.
     """
-    anchors = [0]
-    for position in range(1, len(worse)):
-        anchors.append(position if worse[anchors[-1], position] else anchors[-1])
-    return np.array(anchors, np.int64)
+    positions = np.arange(len(worse))
+    later = worse & (positions > positions[:, None])
+    successors, anchors, anchor = later.argmax(axis=1).tolist(), np.zeros(len(worse), np.int64), 0
+    while anchor := successors[anchor]:
+        anchors[anchor:] = anchor
+    return anchors
