@@ -30,9 +30,15 @@ def try_out(problem: Problem, rows: Rows, candidates: Candidates, seed: int) -> 
 
 
 def race(problem: Problem, rows: Rows, candidates: Candidates, seed: int) -> Steps[tuple[Ints, Truth, Floats]]:
-    """Which candidates are not hopeless, and what `try_out` gives for those on two folds at most."""
+    """Which candidates are not hopeless, and what `try_out` gives for those on two folds at most.
+
+    Uneven groups can leave the last fold too small to judge by. All candidates then get all of `try_out`'s folds.
+    """
     split, truth, folds = _enough_folds(problem, rows, seed)
     tested = _from_fold(truth, folds[-1])
+    if 2 * len(tested.y) < np.diff(truth.starts).mean():
+        truth, predictions = yield from try_out(problem, rows, candidates, seed)
+        return np.arange(len(candidates)), truth, np.nan_to_num(predictions)
     last = np.nan_to_num((yield from ask(Fit(rows.within(split, folds[-1]), candidates, seed))).predictions)
     if len(folds) == 1:
         return np.arange(len(candidates)), tested, last
