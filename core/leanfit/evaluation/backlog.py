@@ -28,6 +28,7 @@ class _Entry:
     request: Request
     kind: Hashable
     size: int
+    columns: float
     taken: int = 0
     answered: int = 0
     answers: dict[int, Answer] = field(default_factory=dict)
@@ -37,6 +38,11 @@ def _kind(request: Request) -> Hashable:
     """Requests of one kind cost about the same for each candidate."""
     what = request.method if isinstance(request, Rank) else request.candidates.family.name
     return type(request).__name__, what, request.rows.most
+
+
+def _mean_columns(request: Request) -> float:
+    masks = request.mask if isinstance(request, Rank) else request.candidates.masks
+    return int(np.count_nonzero(masks)) / size_of(request)
 
 
 def _in_c_order(value: Any) -> Any:
@@ -59,17 +65,21 @@ class Backlog:
         self._entries: dict[int, _Entry] = {}
         self._waiting: dict[int, _Entry] = {}
         self._cost: dict[Hashable, float] = {}
+        self._columns: dict[Hashable, float] = {}
 
     def __bool__(self) -> bool:
         """Whether anything is left to take."""
         return bool(self._waiting)
 
     def add(self, ticket: int, request: Request) -> None:
-        self._entries[ticket] = self._waiting[ticket] = _Entry(request, _kind(request), size_of(request))
+        entry = _Entry(request, _kind(request), size_of(request), _mean_columns(request))
+        self._entries[ticket] = self._waiting[ticket] = entry
 
     def is_brief(self) -> bool:
-        """Whether what waits is known to be too little to share."""
-        return self._seconds_waiting(BATCH_SECONDS, 1) < 2 * SHORTEST_BATCH
+        """Whether what waits is known to be too little to share. A cost says nothing of far more columns."""
+        return self._seconds_waiting(BATCH_SECONDS, 1) < 2 * SHORTEST_BATCH and all(
+            entry.columns <= 2 * self._columns[entry.kind] for entry in self._waiting.values()
+        )
 
     def work(self) -> tuple[float, float]:
         """The seconds of work that wait, and those of all unanswered requests."""
@@ -112,7 +122,7 @@ class Backlog:
         if entry is None or part.start in entry.answers:
             return None
         count = size_of(part.request)
-        self._cost[entry.kind] = max(seconds / count, 1e-7)
+        self._cost[entry.kind], self._columns[entry.kind] = max(seconds / count, 1e-7), entry.columns
         entry.answers[part.start] = answer
         entry.answered += count
         if entry.answered < entry.size:
