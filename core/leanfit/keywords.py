@@ -71,4 +71,4 @@ def _with_column(table: Table, column: Column) -> tuple[Table, str]:
     if namesake and np.array_equal(namesake.values, column.values, equal_nan=True):
         return table, column.name
     name = distinct_names([*table.by_name, column.name])[0][-1]
-    return Table((*table.columns, replace(column, name=name)), table.rows, table.notes), name
+    return replace(table, columns=(*table.columns, replace(column, name=name))), name

@@ -61,7 +61,7 @@ def _merge_copies(table: Table, weights: str, given: Ints) -> Table:
     _, first, copy_of = np.unique(np.nan_to_num(cells, nan=np.inf), axis=1, return_index=True, return_inverse=True)
     totals, kept = np.bincount(first[copy_of.ravel()], weight, len(weight)).astype(np.float64), np.sort(first)
     columns = (replace(each, values=(totals if each.name == weights else each.values)[kept]) for each in table.columns)
-    return Table(tuple(columns), table.rows[kept], table.notes)
+    return replace(table, columns=tuple(columns), rows=table.rows[kept])
 
 
 def _with_given(plan: Plan, given: Ints, exact: bool) -> Plan:

@@ -177,6 +177,32 @@ def test_columns_known_by_number_are_refused_if_they_have_shifted():
         model.predict(frame.drop(columns="depth").to_csv(header=False, index=False).encode())
 
 
+def bare(frame, columns):
+    return frame[columns].to_csv(header=False, index=False).encode()
+
+
+@pytest.mark.parametrize(
+    ("last", "keys"),
+    [(1.0, {"drop": "5"}), (1.0, {"weights": "5"}), (np.arange(40) % 8, {"groups": "5"}), (7.0, {}), (np.nan, {})],
+    ids=["dropped", "weights", "groups", "constant", "empty"],
+)
+def test_an_unused_last_column_does_not_hide_that_the_first_is_lacking(last, keys):
+    frame, columns = forming().assign(last=last), ["depth", *CAUSES, "last"]
+    model = quick_run(bare(frame, columns), "1", size=2, keep="2,3", **keys)
+    with pytest.raises(InputError, match="no column 5"):
+        model.predict(bare(frame, columns[1:]))
+    blanked = frame.assign(depth=np.nan, last=np.nan)
+    np.testing.assert_allclose(model.predict(bare(blanked, columns)), model.predict(bare(frame, columns)))
+
+
+def test_a_target_in_the_last_place_may_be_left_out_but_nothing_more():
+    frame, columns = forming().assign(batch=7.0), [*CAUSES, "batch", "depth"]
+    model = quick_run(bare(frame, columns), "5", size=2, keep="2,3")
+    np.testing.assert_allclose(model.predict(bare(frame, columns[:-1])), model.predict(bare(frame, columns)))
+    with pytest.raises(InputError, match="no column 4"):
+        model.predict(bare(frame, columns[1:-1]))
+
+
 def test_names_from_0_and_places_from_1_are_never_mixed_up():
     array = forming()[["clamp_bar", *CAUSES, "depth"]].to_numpy()
     from_0 = quick_run(pd.DataFrame(array), "4", size=2, keep="1,2", drop="0")

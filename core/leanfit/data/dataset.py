@@ -77,7 +77,16 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
         table_hash=table.digest,
         notes=tuple(notes),
         suspects=suspicions.disguised_targets(x, features, target),
+        last_number=_last_number(table, roles.special["target"]),
     )
+
+
+def _last_number(table: Table, target: Column) -> str | None:
+    """Only its width shows that a new table lacks a column. It may lack one where the target is the last."""
+    if not table.numbers:
+        return None
+    filled = [name for name in table.numbers if name in table.by_name]
+    return table.numbers[-2 if filled[:-1] and filled[-1] == target.name else -1]
 
 
 def _usable_rows(table: Table, roles: Roles) -> tuple[Bools, list[str]]:

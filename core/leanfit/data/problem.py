@@ -70,6 +70,8 @@ class Dataset:
     notes: tuple[str, ...] = ()
     suspects: tuple[str, ...] = ()
     """Usable columns that look like the target in other units."""
+    last_number: str | None = None
+    """Where the table has no header, the last column that a new table must have."""
 
     def names(self, mask: Bools) -> list[str]:
         return [self.columns[index].name for index in np.flatnonzero(mask)]

@@ -43,6 +43,8 @@ class Table:
     columns: tuple[Column, ...]
     rows: Ints
     notes: tuple[str, ...] = ()
+    numbers: tuple[str, ...] = ()
+    """Where the source has no header, the names of all its columns, those that are empty or were skipped too."""
 
     @cached_property
     def by_name(self) -> dict[str, Column]:

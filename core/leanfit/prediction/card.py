@@ -47,7 +47,7 @@ class Card(Record):
     """The training rows' mean, or their share of each class."""
     columns: tuple[NeededColumn, ...]
     last_number: str | None
-    """Where the table had no header, the last usable one: a table that lacks it has its columns shifted."""
+    """Where the table had no header, its last column but for a target: a table that lacks it may be shifted."""
     groups: str | None
     weights: str | None
     reading: ReadOptions
@@ -58,7 +58,6 @@ def card_of(findings: "Findings") -> Card:
     dataset, spec, held_out = findings.dataset, findings.result.spec, findings.held_out
     problem = dataset.problem
     outcomes = problem.y[:, None] == np.arange(problem.classes) if problem.classes else problem.y[:, None]
-    numbered = [column.name for column in dataset.columns if column.numbered and column.name.isdecimal()]
     interval = None
     if held_out and not problem.classes:
         interval = learn_interval(held_out, problem.log, forward=problem.times is not None)
@@ -69,7 +68,7 @@ def card_of(findings: "Findings") -> Card:
         positive=problem.positive,
         guess=np.average(outcomes, axis=0, weights=problem.weights).tolist(),
         columns=tuple(NeededColumn.of(dataset.columns[column]) for column in findings.model.columns),
-        last_number=numbered[-1] if numbered else None,
+        last_number=dataset.last_number,
         groups=None if spec.groups == NONE else spec.groups,
         weights=spec.weights,
         reading=spec.reading,

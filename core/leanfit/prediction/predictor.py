@@ -75,7 +75,7 @@ def _check_places(table: Table, card: Card) -> None:
             raise InputError(f"The table has no header, and the model knows its columns by name. It needs {needs}.")
     elif "0" in table.by_name:
         raise InputError("The model numbers its columns from 1, and the table from 0. Give it without its names.")
-    elif card.last_number not in table.by_name:
+    elif card.last_number not in (*table.numbers, *table.by_name):
         raise InputError(
             f"The model knows its columns by number, and the table has no column {card.last_number}. "
             "Give it the training table's columns, in the same places; those not used may be empty."

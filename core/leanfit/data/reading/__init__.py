@@ -45,9 +45,10 @@ def read_table(
     reader = ColumnReader(grid, request)
     columns = [reader.read(column, cells) for column, cells in grid.cells.items()]
     kept = tuple(column for column in columns if column.kind != "empty" or column.name not in grid.unnamed)
-    if grid.origin == "array" or len(grid.unnamed) == len(grid.names):
+    numbers = tuple(grid.names) if grid.origin == "array" or len(grid.unnamed) == len(grid.names) else ()
+    if numbers:
         kept = tuple(replace(column, numbered=True) for column in kept)
-    return Table(kept, grid.rows, (*grid.notes, *reader.notes))
+    return Table(kept, grid.rows, (*grid.notes, *reader.notes), numbers)
 
 
 def _read_grid(source: Any, request: Request) -> Grid:
