@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from leanfit.data.reading import limits, read_table
+from leanfit.data.reading import files, limits, read_table
 from leanfit.errors import InputError, LimitError
 from leanfit.spec.reading import ReadOptions
 
@@ -186,3 +186,10 @@ def test_rows_far_longer_than_the_table_are_refused_as_they_are_met():
         read_table(b"a b\n" + b"1 2\n" * 120 + b"1 " * 60_000)
     with pytest.raises(InputError, match="more cells than the 2 columns"):
         read_table(b"a b\n" + b"1 2\n" * 120 + (b"1 " * 45_000 + b"\n") * 25)
+
+
+@pytest.mark.parametrize("size", [1000, 1003])
+def test_a_file_of_many_chunks_is_loaded_whole_and_in_order(size, tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "_CHUNK", 100)
+    (path := tmp_path / "table").write_bytes(content := np.random.default_rng(0).bytes(size))
+    assert files.load_bytes(path) == content

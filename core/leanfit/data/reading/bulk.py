@@ -4,8 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ import pyarrow as pa
 import pyarrow.csv
 
 from leanfit.arrays import Bools, Ints
-from leanfit.cores import usable_cores
 from leanfit.data.reading.arrow import arrow_cells
 from leanfit.data.reading.dates import PLAIN_ISO
 from leanfit.data.reading.dialect import SPACES
@@ -24,9 +23,9 @@ from leanfit.data.reading.layout import Layout
 from leanfit.data.reading.numbers import COMMON_MISSING, plain_numbers
 from leanfit.data.reading.records import count_byte, split_rows
 from leanfit.data.reading.rows import Rows, fit_rows, footer_note, is_blank, short_note
+from leanfit.data.reading.threads import reading_threads
 
 _MOST_ATTEMPTS = 6
-_MOST_THREADS = 8
 _PART_BYTES = 2**20
 _PROBE_ROWS = 12
 _NUMBER = pa.float64()
@@ -46,7 +45,8 @@ def read_bulk(data: bytes, separator: str, top: Rows, layout: Layout, request: R
         start = data.find(b"\n", start) + 1
     end, has_footer = _end_of_data(data, start, separator, first, len(layout.names))
     body = _Body(data, start, end, line, separator, layout)
-    cells = body.parse(_types(first, layout, request, decimal), decimal)
+    nulls = COMMON_MISSING.intersection(chain([""], *first))
+    cells = body.parse(_types(first, layout, request, decimal), decimal, nulls)
     if cells is None or _repeats_header(cells, layout):
         return None
     footer = [footer_note(line + body.rows)] if has_footer else []
@@ -116,24 +116,25 @@ class _Body:
             self.parts.append(_Part(text, rows, all(data.find(sign, start, stop) < 0 for sign in signs)))
             start, self.rows = stop, rows.stop
 
-    def parse(self, types: dict[str, Any], decimal: str) -> dict[str, Cells] | None:
-        """A column that turns out not to hold plain numbers is read again as text."""
-        # Looking for "-" and "." slows every number, so they are looked for only after a failure.
-        nulls = [cell for cell in COMMON_MISSING if not cell.startswith(("-", "."))]
+    def parse(self, types: dict[str, Any], decimal: str, nulls: frozenset[str]) -> dict[str, Cells] | None:
+        """A column that turns out not to hold plain numbers is read again as text.
+
+        Each spelling of missing slows every number, so others than `nulls` are looked for only after a failure.
+        """
         read = pa.csv.ReadOptions(column_names=self.layout.names, block_size=2**30, use_threads=False)
         parse = pa.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False)
         for _ in range(_MOST_ATTEMPTS if types else 0):
             convert = pa.csv.ConvertOptions(
-                column_types=types, include_columns=list(types), null_values=nulls, decimal_point=decimal
+                column_types=types, include_columns=list(types), null_values=list(nulls), decimal_point=decimal
             )
             try:
                 return self._parse_all((read, parse, convert), types)
             except pa.ArrowInvalid as error:
                 if (column := _FAILED_COLUMN.match(str(error))) is None:
                     break
-                if len(nulls) == len(COMMON_MISSING):
+                if nulls == COMMON_MISSING:
                     types[self.layout.names[int(column[1])]] = pa.string()
-                nulls = list(COMMON_MISSING)
+                nulls = COMMON_MISSING
         return None
 
     def _parse_all(self, options: Sequence[Any], types: dict[str, Any]) -> dict[str, Cells]:
@@ -149,8 +150,7 @@ class _Body:
                 numbers[:, part.rows.start : part.rows.stop] = block.T
             return table.select(others)
 
-        # Arrow's own count of cores obeys OMP_NUM_THREADS, which the command sets to 1.
-        with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
+        with reading_threads() as pool:
             rest = pa.concat_tables(pool.map(store, self.parts))
             cells: dict[int, Cells] = dict(zip(others, pool.map(arrow_cells, rest.columns), strict=True))
         cells.update(zip(numeric, numbers, strict=True))
