@@ -23,7 +23,7 @@ METHODS = {
     "Strategies": """`leanfit.run` on one thread. `auto` is the default job; its peers take minutes, and are in
 [default_job.md](default_job.md). The others make one search with a linear model. A genetic search has 10 generations,
 and its peer is scikit-learn's time for as many candidates, from those of the middle generation, with no search around
-them. `rfe-pca` only eliminates, as its peer `RFECV` does.""",
+them. `rfe-pca` only eliminates, as its peer `RFECV` does, which is spared the checks and the coding.""",
     "Overhead": """What a planned job spends outside the answering of its requests, for each distinct candidate: the
 search, the scheduler, the threads' hand-over and the result. Strategies have their default settings.""",
     "Threads": "Wall time of a job on two threads. The peer is the same job on one.",
