@@ -42,8 +42,8 @@ class Choice:
 
 
 def price_of(classes: int) -> float:
-    """Loss times size to this power is minimised: twice the columns must cut it by 5.4% or, for classes, 2.7%."""
-    return 0.04 if classes else 0.08
+    """Loss times size to this power is minimised: twice the columns must cut it by 10.5% or, for classes, 4.1%."""
+    return 0.06 if classes else 0.16
 
 
 def choose(blocks: Blocks, contest: Contest) -> Choice:
