@@ -9,8 +9,10 @@ def conclusions(comparison: Comparison) -> list[str]:
     caution = "The search score is the mean over the repeats. It is optimistic: do not choose by it."
     if best is None:
         return ["Without outer folds there is no honest error, so nothing is tested and there are no winners.", caution]
-    others = len(comparison.winners) - 1
-    rest = f"{others} of the other {len(entries) - 1} cannot be told from it" if others else "it beats all others"
+    tied, others = len(comparison.winners) - 1, len(entries) - 1
+    rest = f"{tied} of the other {others} cannot be told from it" if tied else "it beats all others"
+    if tied and tied == others:
+        rest = "no other can be told from it"
     return [
         f"Best on the same {comparison.outer} outer folds: {label(entries[best].values)}; {rest}.",
         "p is of a paired test against the best, with Holm's correction for all pairs.",

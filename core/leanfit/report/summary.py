@@ -166,7 +166,7 @@ def stability_sentence(result: Result) -> str | None:
     if result.stability is None or result.stability.index is None or not result.features:
         return None
     index = result.stability.index
-    if index >= STABLE:
+    if index >= STABLE and all(result.stability.frequency.get(name, 0.0) >= 0.5 for name in result.features):
         reading = "The choice of columns is stable: it hardly changed when some rows were left out"
     elif index >= SHAKY:
         reading = "The choice of columns is partly stable: some changed when some rows were left out"
