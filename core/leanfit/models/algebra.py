@@ -282,13 +282,3 @@ def training_rows(folds: Folds, fold: int) -> Ints:
         rows[count] = row
         count += block_of[row] < block if folds.forward else block_of[row] != block
     return rows[:count]
-
-
-@kernel
-def gather(x: Floats, inputs: Ints, rows: Ints) -> Floats:
-    """`x[inputs][:, rows]` in C order."""
-    part = np.empty((len(inputs), len(rows)))
-    for i in range(len(inputs)):
-        for j in range(len(rows)):
-            part[i, j] = x[inputs[i], rows[j]]
-    return part
