@@ -1,6 +1,7 @@
 """The settings of `auto`'s models for a given set of columns, chosen on inner folds."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 from pydantic import JsonValue
@@ -19,6 +20,8 @@ from leanfit.stats.metrics import Truth
 
 TUNING_ROWS = 300
 LINEAR_ROWS = 3000
+MANY_COEFFICIENTS = 100
+"""Columns times classes, where those are more than two. Tuning is then most of a job, so it gets three folds."""
 WEIGHED_FROM = 400
 """From this many rows, a blend's weights can be told apart, and boosting is worth a place in it."""
 MOST_TREE_ROWS = 5000
@@ -53,7 +56,10 @@ class Tuner:
         settings[:, places] *= factors
         candidates = Candidates(family, np.tile(mask, (len(settings), 1)), settings)
         rows = context.rows.at_most(LINEAR_ROWS if isinstance(family, Linear) else TUNING_ROWS)
-        losses = (yield from ask(Score(rows, candidates, context.split, context.metric, context.seed))).loss
+        split, classes = context.split, context.problem.classes
+        if classes > 2 and mask.sum() * classes > MANY_COEFFICIENTS and split.folds > 3:
+            split = replace(split, folds=3)
+        losses = (yield from ask(Score(rows, candidates, split, context.metric, context.seed))).loss
         self.evaluations += len(losses)
         return Pick(candidates[[losses.argmin()]], float(losses.min()))
 
