@@ -51,8 +51,11 @@ def beside_peers(data: Path, folder: Path) -> list[str]:
             command(folder / "train.csv", *flags)
         ours, theirs = command(folder / "train.csv", *flags)[1], min(each.cpu for each in searches if not each.failed)
         ratios.append(theirs / ours)
-        lines.append(f"| {table.name} | {len(train)} x {table.width} | {ours:.2f} | {theirs:.0f} | {ratios[-1]:.0f} |")
-    summary = f"Geometric mean {np.exp(np.log(ratios).mean()):.0f}, least {min(ratios):.0f}, over {len(ratios)} tables."
+        lines.append(f"| {table.name} | {len(train)} x {table.width} | {ours:.2f} | {theirs:.1f} | {ratios[-1]:.1f} |")
+    summary = (
+        f"Geometric mean {np.exp(np.log(ratios).mean()):.1f}, median {np.median(ratios):.1f}, least {min(ratios):.1f}, "
+        f"over {len(ratios)} tables."
+    )
     return ["CPU time, on one thread.\n", *lines, f"\n{summary}\n"]
 
 

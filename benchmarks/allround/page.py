@@ -88,9 +88,9 @@ def verdicts(measured: Sequence[Measured], default_job: str) -> list[list[str]]:
             margins[cell.target.title].append((margin, f"{found} ({cell.name.partition(': ')[2]})"))
     for margin, row in growths(measured):
         margins["Time and memory grow no faster than the algorithm needs"].append((margin, f"{row[0]}, {row[1]}"))
-    if least := re.search(r"least (\d+)", default_job):
+    if least := re.search(r"least (\d+\.?\d*)", default_job):
         title = "The default job is 10x faster than the faster GA peer"
-        margins[title].append((int(least[1]) / 10, "See [default_job.md](default_job.md)"))
+        margins[title].append((float(least[1]) / 10, "See [default_job.md](default_job.md)"))
     rows = []
     for title, cells in sorted(margins.items(), key=lambda each: min(each[1])):
         missed = [text for margin, text in sorted(cells) if margin < 1]
