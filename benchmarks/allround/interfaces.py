@@ -77,7 +77,7 @@ def cells() -> Iterator[Cell]:
     for shape in (SMALL, Shape(50_000, 100)):
         yield cell("Command", "run, ridge on given columns", shape, partial(command, ridge, None))
     target = Target("`leanfit predict` on a few rows takes under 1 s", 1.0)
-    for family, rows in (("ridge", 50), ("forest", 50), ("blend", 50), ("ridge", 500_000), ("forest", 500_000)):
+    for family, rows in (("ridge", 50), ("forest", 50), ("blend", 50), ("ridge", 10**6), ("forest", 500_000)):
         predict = partial(command, "predict model table.csv", family)
         yield cell("Command", f"predict, {family}", Shape(rows, 10), predict, target if rows == 50 else None)
     yield cell("REST", "job", SMALL, partial(rest, {"target": TARGET}, False))

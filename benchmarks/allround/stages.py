@@ -98,5 +98,5 @@ def cells() -> Iterator[Cell]:
         classes, kind = (3, "categorical") if family in ("logistic", "extra-trees") else (0, "incomplete")
         for rows in (50, 50_000):
             yield Cell("Predicting", family, Shape(rows, 10, classes, kind), partial(predicting, family))
-    for shape in (Shape(50, 10), Shape(50, 5000), Shape(50_000, 10), Shape(50_000, 10, 10)):
+    for shape in (Shape(50, 10), Shape(50, 5000), Shape(100_000, 10), Shape(100_000, 10, 10)):
         yield Cell("Report", "report", shape, report)
