@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -104,7 +104,9 @@ def test_classes_are_in_numpys_order_with_probabilities_to_match():
     fitted = LeanClassifier(**QUICK, workers=1).fit(X, y)
     assert list(fitted.classes_) == list(np.unique(y)) != fitted.result_.classes
     np.testing.assert_array_equal(fitted.classes_[fitted.predict_proba(X).argmax(axis=1)], fitted.predict(X))
-    assert fitted.score(X, y) > 0.8  # guessing gets 0.57, and swapped classes would get under 0.2
+    chosen = X[fitted.result_.features]
+    peer = make_pipeline(StandardScaler(), RidgeClassifier()).fit(chosen, y)
+    assert fitted.score(X, y) >= peer.score(chosen, y) >= 0.85
 
 
 def test_rows_with_a_missing_target_are_dropped():
