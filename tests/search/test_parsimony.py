@@ -4,7 +4,8 @@ import pytest
 from leanfit.data.folds import Rows
 from leanfit.errors import InputError, JobError
 from leanfit.evaluation.requests import Scores
-from leanfit.search.parsimony import Settings, first_generation, rerank
+from leanfit.search.chromosomes import Population, Rates, first_generation, next_generation
+from leanfit.search.parsimony import Settings, rerank
 from leanfit.search.steps import TimeUp
 from leanfit.search.strategy import Context
 from leanfit.spec.schemes import Split
@@ -146,3 +147,33 @@ def test_rerank_sees_a_loss_that_folds_of_one_row_do_not_show():
     table = planted(40, 5, lambda x: x[:, 0] - x[:, 3], noise=0.0).assign(y=lambda frame: frame.y > 0)
     keys = {"strategy": "parsimony", "model": "ridge", "cv": "loo", "outer": "none", "metric": "mcc"}
     assert {"x0", "x3"} <= set(result_of(table, search={"population": 20, "generations": 15}, **keys).features)
+
+
+def children(on, rates):
+    """4,000 children of 40 parents, best first, whose settings are their ranks over 40."""
+    space, parents = plan_of(TABLE, strategy="parsimony").space, Population(np.arange(40.0)[:, None] / 40, on)
+    broods = [next_generation(parents, np.arange(40), 0, rates, space, seed) for seed in range(200)]
+    return (np.vstack([part[20:] for part in parts]) for parts in zip(*broods, strict=True))
+
+
+def test_each_rank_is_a_parent_three_quarters_as_often_as_the_one_before():
+    tuning, _ = children(np.ones((40, 20), bool), Rates(1, 0.0, 0.0, 0.1))
+    shares = np.bincount((40 * tuning[:, 0]).round().astype(int))[:8] / len(tuning)
+    assert shares == pytest.approx(0.25 * 0.75 ** np.arange(8), abs=0.02)
+
+
+@pytest.mark.parametrize("rate", [0.0, 0.3, 1.0])
+def test_every_gene_and_setting_mutates_at_the_given_rate(rate):
+    tuning, on = children(np.ones((40, 20), bool), Rates(1, 0.0, rate, 0.4))
+    assert (~on).mean(axis=0) == pytest.approx(np.full(20, 0.6 * rate), abs=0.03)
+    assert np.isin(tuning, np.arange(40) / 40, invert=True).mean() == pytest.approx(rate, abs=0.03)
+
+
+def test_a_child_takes_each_gene_from_either_parent_by_a_coin_of_its_own():
+    parents = np.ones((40, 20), bool)
+    parents[0, 1:] = False
+    _, on = children(parents, Rates(1, 1.0, 0.0, 0.1))
+    counts = on[:, 1:].sum(axis=1)
+    mixed = counts[(counts > 0) & (counts < 19)]
+    assert len(mixed) / len(counts) == pytest.approx(2 * 0.25 * 0.75, abs=0.03)
+    assert (mixed.mean(), mixed.var()) == pytest.approx((19 / 2, 19 / 4), rel=0.1)

@@ -1,5 +1,6 @@
 """Scores a search's candidates, each distinct one once, and remembers the best of each size."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -19,11 +20,11 @@ def _keys(candidates: Candidates) -> list[bytes]:
     return keys
 
 
-def _from_key(like: Candidates, key: bytes) -> Candidates:
+def _from_keys(like: Candidates, keys: list[bytes]) -> Candidates:
     columns = like.masks.shape[1]
-    packed, start = np.frombuffer(key, np.uint8), -(-columns // 8)
-    masks, settings = np.unpackbits(packed, count=columns).astype(bool), packed[start:].copy().view(np.float64)
-    return replace(like, masks=masks[None], settings=settings[None])
+    packed, start = np.frombuffer(b"".join(keys), np.uint8).reshape(len(keys), -1), -(-columns // 8)
+    masks, settings = np.unpackbits(packed, axis=1, count=columns).view(bool), packed[:, start:].copy().view(np.float64)
+    return replace(like, masks=masks, settings=settings)
 
 
 class Scorer:
@@ -33,9 +34,8 @@ class Scorer:
         self._context = context
         self._fold_mean = fold_mean
         self._index: dict[bytes, int] = {}
-        self._table = np.empty((0, 0))  # a row for each candidate: loss, complexity, then the folds' losses
-        self._best: dict[int, tuple[Candidates, bytes]] = {}
-        self._best_loss = np.full(len(context.problem.x) + 1, np.inf)
+        self._table = np.empty((0, 3))  # a row for each candidate: loss, complexity, size, then the folds' losses
+        self._latest: Candidates | None = None
         self._failure = ""
 
     @property
@@ -44,28 +44,35 @@ class Scorer:
 
     @property
     def failures(self) -> int:
-        return int(np.isinf(self._table[: self.evaluations, :1]).sum())
+        return int(np.isinf(self._table[: self.evaluations, 0]).sum())
 
     @property
     def lowest(self) -> float:
-        return float(self._best_loss.min())
+        return float(self._table[: self.evaluations, 0].min(initial=np.inf))
 
     def score(self, candidates: Candidates) -> Steps[Scores]:
         context, keys = self._context, _keys(candidates)
         if new := {key: position for position, key in enumerate(keys) if key not in self._index}:
-            fresh = candidates[np.fromiter(new.values(), np.int64)]
+            fresh = candidates if len(new) == len(keys) else candidates[np.fromiter(new.values(), np.int64)]
             scores = yield Score(context.rows, fresh, context.split, context.metric, context.seed, self._fold_mean)
-            self._remember(list(new), fresh, scores)
+            self._remember(new, fresh, scores)
+            if fresh is candidates:
+                return scores
         else:
             yield from pause()
-        found = self._table.take(list(map(self._index.__getitem__, keys)), axis=0)
-        return Scores(found[:, 0], found[:, 2:], found[:, 1])
+        found = self._table.take(np.fromiter(map(self._index.__getitem__, keys), np.int64), axis=0)
+        return Scores(found[:, 0], found[:, 3:], found[:, 1])
 
     def front(self) -> list[Pick]:
         """The best of each size, smallest first. Raises if every candidate so far has failed."""
-        if not self._best:
+        loss, _, sizes = self._table[: self.evaluations, :3].T
+        order = np.lexsort((loss, sizes))
+        best = order[(np.diff(sizes[order], prepend=-1) > 0) & (loss[order] < np.inf)].tolist()
+        if not (best and self._latest):
             raise JobError(f"No model could be fitted: {self._failure}.")
-        return [Pick(_from_key(*self._best[size]), float(self._best_loss[size])) for size in sorted(self._best)]
+        keys = list(self._index)
+        found = _from_keys(self._latest, [keys[at] for at in best])
+        return [Pick(found[place : place + 1], float(loss[at])) for place, at in enumerate(best)]
 
     def generation(self, losses: Floats, size: int, complexity: float) -> Generation:
         """The history's entry for a population whose leader has the first loss, that size and complexity."""
@@ -79,24 +86,18 @@ class Scorer:
             complexity=float(complexity),
         )
 
-    def _remember(self, keys: list[bytes], fresh: Candidates, scores: Scores) -> None:
-        start, stop = self.evaluations, self.evaluations + len(keys)
+    def _remember(self, keys: Collection[bytes], fresh: Candidates, scores: Scores) -> None:
+        start = self.evaluations
+        stop = start + len(keys)
         if stop > len(self._table):
-            self._table = np.resize(self._table, (2 * stop, 2 + scores.fold_loss.shape[1]))
+            self._table = np.resize(self._table, (2 * stop, 3 + scores.fold_loss.shape[1]))
         rows = self._table[start:stop]
-        rows[:, 0], rows[:, 1], rows[:, 2:] = scores.loss, scores.complexity, scores.fold_loss
+        rows[:, 0], rows[:, 1], rows[:, 3:] = scores.loss, scores.complexity, scores.fold_loss
+        rows[:, 2] = fresh.masks.sum(axis=1)
         self._index.update(zip(keys, range(start, stop), strict=True))
-        self._failure = self._failure or scores.failure
-        sizes = fresh.masks.sum(axis=1)
-        if len(better := (scores.loss < self._best_loss[sizes]).nonzero()[0]):
-            like = fresh[[0]]
-            for at, size, loss in zip(
-                better.tolist(), sizes[better].tolist(), scores.loss[better].tolist(), strict=True
-            ):
-                if loss < self._best_loss[size]:
-                    self._best_loss[size], self._best[size] = loss, (like, keys[at])
+        self._latest, self._failure = fresh, self._failure or scores.failure
 
     def best_fold(self, pick: Pick) -> Pick:
         """A pick that has been scored, marked to ship the model of the fold in which it did best."""
         [key] = _keys(pick.candidate)
-        return replace(pick, fold=int(self._table[self._index[key], 2:].argmin()))
+        return replace(pick, fold=int(self._table[self._index[key], 3:].argmin()))
