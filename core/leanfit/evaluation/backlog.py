@@ -29,6 +29,7 @@ class _Entry:
     kind: Hashable
     size: int
     columns: float
+    """Of a candidate, on average."""
     taken: int = 0
     answered: int = 0
     answers: dict[int, Answer] = field(default_factory=dict)
@@ -40,11 +41,6 @@ def _kind(request: Request) -> Hashable:
     return type(request).__name__, what, request.rows.most
 
 
-def _mean_columns(request: Request) -> float:
-    masks = request.mask if isinstance(request, Rank) else request.candidates.masks
-    return int(np.count_nonzero(masks)) / size_of(request)
-
-
 def _in_c_order(value: Any) -> Any:
     """With arrays laid out as the codec delivers them. Sums and BLAS round differently on another layout."""
     if isinstance(value, np.ndarray):
@@ -54,7 +50,7 @@ def _in_c_order(value: Any) -> Any:
     if type(value) is dict:
         return {name: _in_c_order(item) for name, item in value.items()}
     if type(value) in FIELDS:
-        return type(value)(*(_in_c_order(getattr(value, name)) for name in FIELDS[type(value)]))
+        return type(value)(*[_in_c_order(getattr(value, name)) for name in FIELDS[type(value)]])
     return value
 
 
@@ -72,7 +68,8 @@ class Backlog:
         return bool(self._waiting)
 
     def add(self, ticket: int, request: Request) -> None:
-        entry = _Entry(request, _kind(request), size_of(request), _mean_columns(request))
+        size, masks = size_of(request), request.mask if isinstance(request, Rank) else request.candidates.masks
+        entry = _Entry(request, _kind(request), size, int(np.count_nonzero(masks)) / size)
         self._entries[ticket] = self._waiting[ticket] = entry
 
     def is_brief(self) -> bool:

@@ -1,14 +1,16 @@
 """Answers requests on this machine's cores. Kernels release the GIL, so threads are enough."""
 
 import queue
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 
 import scipy.linalg  # noqa: F401  (loads the BLAS that kernels call, so that it is limited too)
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from leanfit.cores import usable_cores
 from leanfit.data.problem import Problem
@@ -16,6 +18,12 @@ from leanfit.evaluation.answering import answer
 from leanfit.evaluation.backlog import Backlog, Part
 from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.requests import Answer, Request
+
+
+@lru_cache(maxsize=1)
+def _native_pools(modules: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, and only a new import brings another."""
+    return ThreadpoolController()
 
 
 class LocalEvaluator:
@@ -89,7 +97,7 @@ class ThreadPool:
         self._threads = [threading.Thread(target=self._serve, daemon=True) for _ in range(self.workers)]
 
     def __enter__(self) -> "ThreadPool":
-        self._blas = threadpool_limits(1)
+        self._blas = _native_pools(len(sys.modules)).limit(limits=1)
         for thread in self._threads:
             thread.start()
         return self

@@ -120,7 +120,7 @@ def _made_valid(on: Bools, space: SubsetSpace, luck: np.random.Generator | int) 
         places = np.arange(len(owners)) - owners.searchsorted(owners)
         wanted = np.full((len(invalid), places.max(initial=0) + 1), END)
         wanted[owners, places] = genes[np.argsort(owners + 0.5 * random.random(len(owners)))]
-        repaired = space.repaired(wanted, random)
+        repaired = space.repaired(wanted, int(random.integers(2**31)))
         owners, places = np.nonzero(repaired != END)
         on[invalid] = False
         on[invalid[owners], repaired[owners, places]] = True

@@ -33,16 +33,16 @@ class SubsetSpace:
         on[np.arange(len(individuals))[:, None], individuals] = True
         return on.take(self.gene_of, axis=1)
 
-    def repaired(self, wanted: Ints, random: np.random.Generator) -> Ints:
+    def repaired(self, wanted: Ints, seed: int) -> Ints:
         """Valid individuals from rows of genes in order of preference, each ended by END or by the row."""
-        return repair(np.array(wanted, np.int64, order="C"), self.limits, int(random.integers(2**31)))
+        return repair(np.array(wanted, np.int64, order="C"), self.limits, seed)
 
     def random(self, count: int, random: np.random.Generator) -> Ints:
         """Valid individuals, their sizes spread evenly over those allowed."""
         width = min(self.limits.most, self.genes)
         wanted = random.integers(self.genes, size=(count, width))
         lengths = random.integers(min(self.limits.least, width), width + 1, size=(count, 1))
-        return self.repaired(np.where(np.arange(width) < lengths, wanted, END), random)
+        return self.repaired(np.where(np.arange(width) < lengths, wanted, END), int(random.integers(2**31)))
 
     def order(self, merit: Floats) -> Ints:
         """The genes, best first, given a merit for each column. A gene counts as its best column."""

@@ -52,10 +52,12 @@ def evolve(
     breeding = Breeding(
         settings.crossover, settings.mutation, settings.tournament, settings.representation == "indexes"
     )
-    seeds = np.random.default_rng(context.seed + 1).integers(2**31, size=settings.generations + 1).tolist()
+    seeds = np.random.default_rng(context.seed + 1).integers(2**31, size=settings.generations).tolist()
     population, traits = offspring[:0], np.empty((3, 0))  # traits: own complexity, size, loss
     history: list[Generation] = []
-    for seed in seeds:
+    for generation in range(settings.generations + 1):
+        if generation:
+            offspring = breed(population, settings.population - elite, space.limits, breeding, seeds[generation - 1])
         candidates = model.with_masks(space.masks(offspring))
         try:
             scores = yield from scorer.score(candidates)
@@ -68,8 +70,7 @@ def evolve(
         order = np.lexsort(traits[1:])  # by loss; of two equal ones, the smaller first
         population, traits = np.concatenate([population[:elite], offspring]).take(order, 0), traits.take(order, 1)
         history.append(scorer.generation(traits[2], int(traits[1, 0]), traits[0, 0]))
-        context.report(len(history) / len(seeds), history[-1].best)
-        offspring = breed(population, settings.population - elite, space.limits, breeding, seed)
+        context.report(len(history) / (settings.generations + 1), history[-1].best)
     return Evolution(population, traits[2], history)
 
 

@@ -96,8 +96,11 @@ class Climber:
             population=max(round(size * judge.effort), 4), generations=round(generations * judge.effort)
         )
         self._orders = np.array(list(ordered.values()))
+        self._places = self._orders[0].argsort()
         self._promising = np.array(list(dict.fromkeys(self._orders[:, :POOL].T.ravel())))
         self._random = np.random.default_rng(context.seed)
+        # The same at every level, as a skipped one must change nothing.
+        self._leading_seeds = np.random.default_rng(context.seed).integers(2**31, size=2).tolist()
         self._winner = self._promising[:0]
         self._most_columns = judge.most_columns
         self.scorer = Scorer(self._context)
@@ -110,27 +113,28 @@ class Climber:
         space = level.space.narrowed(limits.least, min(limits.most, self._most_columns), limits.budget, limits.pool)
         if not space:
             return None
-        fresh = self._promising[~np.isin(self._promising, self._winner)]
+        fresh = self._promising[(self._promising != self._winner[:, None]).all(axis=0)]
         count = max(min(len(fresh), self._settings.population - len(self._orders)), 1)
         added = fresh[(np.arange(count)[:, None] + np.arange(len(fresh))) % max(len(fresh), 1)]
-        grown = np.hstack([np.tile(self._winner, (count, 1)), added])
-        start = np.vstack([space.repaired(wanted, self._random) for wanted in (self._orders, grown)])
+        grown = np.concatenate([self._winner[None].repeat(count, axis=0), added], axis=1)
+        seeds = self._random.integers(2**31, size=2).tolist()
+        start = np.concatenate([space.repaired(self._orders, seeds[0]), space.repaired(grown, seeds[1])])
         stage = replace(self._context, space=space, seed=int(self._random.integers(2**30)))
         evolution = yield from evolve(stage, self._settings, self.scorer, start, self._model)
         best = evolution.population[0]
         self._winner = best[best != END]
         self.population = self._model.with_masks(space.masks(evolution.population)), evolution.losses
         self.history += evolution.history
-        by_promise = np.argsort(self._orders[0])[self._winner].argsort()
+        by_promise = self._places[self._winner].argsort()
         return (yield from self.lead(level, self._winner[by_promise]))
 
     def lead(self, level: Level, order: Ints) -> Steps[Bools]:
         """The first genes in `order` that fit the level. A budget need not be spent: there, only those that pay."""
-        space, random = level.space, np.random.default_rng(self._context.seed)  # a skipped level must change nothing
-        genes = space.repaired(order[None], random)
+        space, seeds = level.space, self._leading_seeds
+        genes = space.repaired(order[None], seeds[0])
         if space.limits.least < space.limits.most:
             count = int(np.count_nonzero(genes != END))
-            prefixes = space.repaired(np.where(np.tri(count, dtype=bool), genes[:, :count], END), random)
+            prefixes = space.repaired(np.where(np.tri(count, dtype=bool), genes[:, :count], END), seeds[1])
             losses = (yield from self.scorer.score(self._model.with_masks(space.masks(prefixes)))).loss
             genes = prefixes[[(losses * np.arange(2, count + 2) ** price_of(self._context.problem.classes)).argmin()]]
         mask: Bools = space.masks(genes)[0]

@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from pydantic import JsonValue
@@ -12,7 +13,7 @@ from leanfit.models import blend
 from leanfit.models.calibration import learn_calibration
 from leanfit.models.family import Family, load_family
 from leanfit.models.linear import Linear
-from leanfit.models.settings import decode_settings, encode_settings
+from leanfit.models.settings import Setting, decode_settings, encode_settings
 from leanfit.search.steps import Steps, ask, side_by_side
 from leanfit.search.strategy import Context, Pick
 from leanfit.search.trials import race
@@ -38,34 +39,31 @@ class Tuner:
 
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._members = load_family("logistic" if context.problem.classes else "ridge"), load_family("kernel-ridge")
         self.evaluations = 0
 
     def tune(self, family: Family, mask: Bools, params: dict[str, JsonValue]) -> Steps[Pick]:
         """`params` are held fixed."""
         if family is blend.FAMILY:
             return (yield from self._blend(mask, params))
-        context = self._context
+        context, size = self._context, int(np.count_nonzero(mask))
         given = encode_settings(family.settings, params)[None]
-        default = family.resolve(given, mask.sum(keepdims=True), context.problem.classes)
-        grid = {each.name: each.grid for each in reversed(family.settings) if each.grid and each.name not in params}
-        if not grid and context.spec.repeats == 1:
-            return Pick(Candidates(family, mask[None], default), np.nan)
-        places = [[setting.name for setting in family.settings].index(name) for name in grid]
-        factors = np.array(list(itertools.product(*grid.values())))
-        settings = np.repeat(default, len(factors), axis=0)
-        settings[:, places] *= factors
-        candidates = Candidates(family, np.tile(mask, (len(settings), 1)), settings)
+        factors = _factors(family.settings, frozenset(params))
+        settings = family.resolve(given, np.array([size]), context.problem.classes) * factors
+        candidates = Candidates(family, mask[None].repeat(len(settings), axis=0), settings)
+        if len(settings) == 1 and context.spec.repeats == 1:
+            return Pick(candidates, np.nan)
         rows = context.rows.at_most(LINEAR_ROWS if isinstance(family, Linear) else TUNING_ROWS)
         split, classes = context.split, context.problem.classes
-        if classes > 2 and mask.sum() * classes > MANY_COEFFICIENTS and split.folds > 3:
+        if classes > 2 and size * classes > MANY_COEFFICIENTS and split.folds > 3:
             split = replace(split, folds=3)
         losses = (yield from ask(Score(rows, candidates, split, context.metric, context.seed))).loss
         self.evaluations += len(losses)
-        return Pick(candidates[[losses.argmin()]], float(losses.min()))
+        best = int(losses.argmin())
+        return Pick(candidates[best : best + 1], float(losses[best]))
 
     def _blend(self, mask: Bools, params: dict[str, JsonValue]) -> Steps[Pick]:
-        problem = self._context.problem
-        members = load_family("logistic" if problem.classes else "ridge"), load_family("kernel-ridge")
+        problem, members = self._context.problem, self._members
         linear, kernel = yield from side_by_side([self.tune(member, mask, {}) for member in members])
         strength, tuned = (
             linear.candidate.settings[0, 0],
@@ -96,9 +94,16 @@ class Tuner:
         return nobody | shares | {"sharpness": sharpness}
 
 
+@cache
+def _factors(settings: tuple[Setting, ...], fixed: frozenset[str]) -> Floats:
+    """(points, settings): the grid, as multiples of the defaults."""
+    grids = [each.grid if each.grid and each.name not in fixed else (1.0,) for each in reversed(settings)]
+    return np.array([point[::-1] for point in itertools.product(*grids)], np.float64)
+
+
 def _blends(mask: Bools, params: list[dict[str, JsonValue]]) -> Candidates:
     settings = np.array([encode_settings(blend.FAMILY.settings, each) for each in params])
-    return Candidates(blend.FAMILY, np.tile(mask, (len(params), 1)), settings)
+    return Candidates(blend.FAMILY, mask[None].repeat(len(params), axis=0), settings)
 
 
 def _best_mixture(truth: Truth, predictions: Floats) -> tuple[Floats, float]:
