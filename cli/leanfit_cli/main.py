@@ -39,6 +39,8 @@ def main() -> None:
         os.environ.setdefault(variable, "1")  # jobs bring their own threads, and idle BLAS threads spin
     # Importing makes some hundred thousand objects that never die, and each collection would walk them all.
     gc.set_threshold(200_000)
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse, and maps no fresh pages for each.
+    bytes(2**23)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run_command(sys.argv[1:])

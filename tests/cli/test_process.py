@@ -69,6 +69,12 @@ def test_commands_import_only_what_they_use():
     assert not imported_by("predict", "out", "trials.csv") & {"jinja2", *heavy}
 
 
+def test_the_default_job_loads_its_kernels_without_the_slow_parts_of_scipy():
+    default = ("run", "trials.csv", "--target", "depth")
+    imported_by(*default)  # compiling does import them
+    assert not imported_by(*default) & {"scipy.linalg", "scipy.special"}
+
+
 def test_a_reader_that_stops_early_gets_no_error():
     quick_run(forming(), "depth").save("out")
     forming(20_000).to_csv("many.csv", index=False)

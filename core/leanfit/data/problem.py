@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.data.table import Column, Label
+from leanfit.data.table import Column
+from leanfit.result import Label
 from leanfit.spec.job import JobSpec
 
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from leanfit.arrays import Floats, Ints
 from leanfit.data.names import require_name
+from leanfit.result import Label
 
 Kind = Literal["number", "category", "date", "id", "text", "empty"]
-Label = str | int | float | bool
 
 
 @dataclass(frozen=True, eq=False)

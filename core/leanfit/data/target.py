@@ -6,8 +6,9 @@ import numpy as np
 
 from leanfit.arrays import Floats
 from leanfit.data.reading.labels import label_key, text_of
-from leanfit.data.table import Column, Label
+from leanfit.data.table import Column
 from leanfit.errors import InputError, unknown
+from leanfit.result import Label
 from leanfit.spec.job import JobSpec, Task
 
 MOST_CLASSES = 200

@@ -3,7 +3,8 @@
 import numpy as np
 
 from leanfit.arrays import Floats
-from leanfit.compiled import kernel
+from leanfit.compiled import kernel, subroutine
+from leanfit.models.algebra import dot
 
 PENALTIES = 50
 DECAY = 0.9
@@ -25,16 +26,17 @@ def lasso_merit(x: Floats, gradient: Floats) -> Floats:
     gram, coefficients = np.empty((MOST_ACTIVE, inputs)), np.zeros((MOST_ACTIVE, outputs))
     active, merit, count, penalty = np.empty(MOST_ACTIVE, np.int64), np.zeros(inputs), 0, -1.0
     pull = np.empty(inputs)
-    for _ in range(PENALTIES):
+    for _ in range(PENALTIES if inputs else 0):
         for i in range(inputs):
             pull[i] = np.sqrt(_squared_length(gradient[:, i], coefficients[0], 0.0))
         for place in range(count):
             pull[active[place]] = 0.0
-        penalty = DECAY * (pull.max() if penalty < 0 else penalty)
+        penalty = DECAY * (pull[_largest(pull)] if penalty < 0 else penalty)
         for _entrant in range(8):
-            strongest = pull.argmax()
+            strongest = _largest(pull)
             if count < MOST_ACTIVE and pull[strongest] > penalty:
-                np.dot(x, x[strongest], gram[count])
+                for i in range(inputs):
+                    gram[count, i] = dot(x[i], x[strongest])
                 active[count], pull[strongest] = strongest, 0.0
                 count += 1
         for _sweep in range(SWEEPS):
@@ -45,6 +47,16 @@ def lasso_merit(x: Floats, gradient: Floats) -> Floats:
     for i in range(inputs):
         merit[i] += 1e-12 * pull[i]  # orders the inputs that never entered
     return merit
+
+
+@subroutine
+def _largest(values: Floats) -> int:
+    """`argmax`. A kernel that calls Numba's own imports SciPy's linear algebra whenever it is loaded."""
+    best = 0
+    for i in range(len(values)):
+        if values[i] > values[best]:
+            best = i
+    return best
 
 
 @kernel

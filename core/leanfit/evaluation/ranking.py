@@ -62,7 +62,7 @@ def _correlation(design: Design, inputs: Bools) -> Floats:
 
 def _lasso(design: Design, inputs: Bools) -> Floats:
     weights = design.sample.weights
-    x = _standardised(design.sample.x[inputs], weights)
+    x = np.ascontiguousarray(_standardised(design.sample.x[inputs], weights))
     return lasso_merit(x, np.ascontiguousarray(_standardised(_targets(design), weights) @ x.T))
 
 

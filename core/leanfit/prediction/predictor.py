@@ -13,12 +13,13 @@ from leanfit.data.names import expand_names
 from leanfit.data.reading import read_table
 from leanfit.data.reading.files import load_bytes
 from leanfit.data.reading.grid import distinct_names
-from leanfit.data.table import Column, Label, Table
+from leanfit.data.table import Column, Table
 from leanfit.errors import InputError, listing
 from leanfit.models.fitted import FittedModel
 from leanfit.prediction.card import Card, card_of
 from leanfit.prediction.novelty import find_novelty
 from leanfit.prediction.sheet import Labels, Sheet, as_csv, as_records
+from leanfit.result import Label
 from leanfit.spec.reading import ReadOptions
 from leanfit.stats.metrics import decide
 

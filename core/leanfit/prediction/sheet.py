@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic_core import to_json
 
 from leanfit.arrays import Floats, Ints
-from leanfit.data.table import Label
+from leanfit.result import Label
 
 CHUNK_ROWS = 50_000
 _STARTS_FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")

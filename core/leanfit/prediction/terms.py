@@ -10,8 +10,8 @@ from leanfit.arrays import Floats
 from leanfit.data.coding import NUMBER, Coding
 from leanfit.data.reading.dates import DAY, SERIAL_OF_EPOCH
 from leanfit.data.reading.labels import label_key, text_of
-from leanfit.data.table import Label
 from leanfit.prediction.card import NeededColumn
+from leanfit.result import Label
 
 
 def exact(value: float) -> str:

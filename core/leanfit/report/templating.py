@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from leanfit.report import summary
 from leanfit.report.labels import percent, sentence_case, to_within
+from leanfit.report.template_cache import TemplateCache
 
 _SHEETS = files("leanfit.report") / "templates"
 STYLE = "".join((_SHEETS / name).read_text("utf-8") for name in ("base.css", "report.css"))
@@ -19,7 +20,12 @@ STYLE = "".join((_SHEETS / name).read_text("utf-8") for name in ("base.css", "re
 def make_environment(package: str) -> Environment:
     """For the templates of `package`. Every value is escaped, so a user's text stays text."""
     environment = Environment(
-        loader=PackageLoader(package), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=PackageLoader(package),
+        bytecode_cache=TemplateCache(),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters.update(
         number=summary.number,

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc
 
 from leanfit.arrays import Floats
 
@@ -28,6 +27,8 @@ class Suitability:
 
 def suitability(values: Floats) -> Suitability | None:
     """Of the columns in `values` (columns, rows) that vary; None unless their correlations have an inverse."""
+    from scipy.special import chdtrc  # slow to import, and few jobs come here
+
     values = values[np.ptp(values, axis=1) > 0]
     columns, rows = values.shape
     if not 2 <= columns < rows:

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import stdtrit
 
 from leanfit.arrays import Floats, Ints
 from leanfit.result import Verdict
 from leanfit.stats.metrics import Metric, Truth, squared_errors
+from leanfit.stats.student import t_quantile
 
 RESAMPLES = 500
 MOST_BLOCKS = 400
@@ -59,7 +59,7 @@ class Blocks:
     def quantile(self, probability: float) -> float:
         """Student's, for a mean over the blocks whose deviation comes from the bootstrap."""
         freedom = max(self.count - 1, 1)
-        return float(stdtrit(freedom, probability) * np.sqrt(self.count / freedom))
+        return float(t_quantile(freedom, probability) * np.sqrt(self.count / freedom))
 
 
 def estimate(metric: Metric, blocks: Blocks, predictions: Floats) -> tuple[float, float, float]:

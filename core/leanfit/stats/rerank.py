@@ -5,10 +5,10 @@ up to the first candidate that is worse than it, which is the next anchor.
 """
 
 import numpy as np
-from scipy.special import stdtrit
 
 from leanfit.arrays import Floats, Ints
 from leanfit.compiled import kernel
+from leanfit.stats.student import t_quantile
 
 SIGNIFICANCE = 0.1
 """Stricter on the simpler model than the usual 0.05, at which a test on ten folds misses real losses."""
@@ -19,7 +19,7 @@ def tiers_by_test(fold_loss: Floats) -> Ints:
     # A metric may be undefined in a fold, such as one that lacks a class.
     fold_loss = fold_loss.compress(np.isfinite(fold_loss.sum(axis=0)), axis=1)
     count, folds = fold_loss.shape
-    return _tiers(fold_loss, stdtrit(folds - 1, 1 - SIGNIFICANCE)) if folds > 1 else np.arange(count)
+    return _tiers(fold_loss, t_quantile(folds - 1, 1 - SIGNIFICANCE)) if folds > 1 else np.arange(count)
 
 
 @kernel

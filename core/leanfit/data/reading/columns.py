@@ -16,8 +16,9 @@ from leanfit.data.reading.identifiers import kind_of_labels, kind_of_numbers, lo
 from leanfit.data.reading.labels import merge_labels, natural, text_of, tidy, verbatim_labels
 from leanfit.data.reading.missing import MAYBE_LABELS, Missing, blank_labels
 from leanfit.data.reading.numbers import decimal_mark, is_missing, parse_number, plain_numbers
-from leanfit.data.table import Column, Kind, Label
+from leanfit.data.table import Column, Kind
 from leanfit.errors import InputError
+from leanfit.result import Label
 
 _PROBE = 200
 _MOST_CLASSES = 1000

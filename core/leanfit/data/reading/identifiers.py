@@ -7,7 +7,8 @@ import numpy as np
 
 from leanfit.arrays import Floats
 from leanfit.data.names import words
-from leanfit.data.table import Kind, Label
+from leanfit.data.table import Kind
+from leanfit.result import Label
 
 ROW_NAMES = "row names"
 MOST_LEVELS = 100

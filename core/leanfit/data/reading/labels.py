@@ -10,7 +10,7 @@ import numpy as np
 from leanfit.arrays import Floats, Ints
 from leanfit.data.names import fold
 from leanfit.data.reading.numbers import parse_number
-from leanfit.data.table import Label
+from leanfit.result import Label
 
 Key = tuple[bool, float, str]
 

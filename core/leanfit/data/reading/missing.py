@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from leanfit.arrays import Ints
 from leanfit.data.reading.numbers import NO_LABEL, parse_number
-from leanfit.data.table import Label
+from leanfit.result import Label
 
 NO_CODES = "none"
 """As an entry of `missing`: every number in the target is real, however much it looks like a code."""
