@@ -1,5 +1,6 @@
 """The one splitter, for inner and outer folds. It splits units: a row, a group, or copies of a row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -58,11 +59,14 @@ class Rows:
         return Rows(self.path, most)
 
 
-def locate(problem: Problem, rows: Rows) -> tuple[Ints, Ints]:
-    """The training rows, and the rows to predict: the last fold's test side or, with no path, every row."""
+def locate(problem: Problem, rows: Rows, known: Callable[[Rows, Split], Folds] | None = None) -> tuple[Ints, Ints]:
+    """The training rows, and the rows to predict: the last fold's test side or, with no path, every row.
+
+    `known` gives the folds along the path, where the caller keeps them.
+    """
     train = test = np.arange(len(problem.y))
-    for split, fold in rows.path:
-        folds = make_folds(problem, train, split)
+    for depth, (split, fold) in enumerate(rows.path):
+        folds = known(Rows(rows.path[:depth]), split) if known else make_folds(problem, train, split)
         train, test = train[folds.train(fold)], train[folds.test(fold)]
     if rows.most is not None and len(train) > rows.most:
         train = train[_sample(problem, train, rows.most)]

@@ -27,7 +27,7 @@ def answer(problem: Problem, request: Request) -> Answer:
     if isinstance(request, Score):
         return _score(problem, request)
     if isinstance(request, Fit):
-        return join([_fit(problem, request, request.candidates[[c]]) for c in range(len(request.candidates))])
+        return join([_fit(problem, request, request.candidates[c : c + 1]) for c in range(len(request.candidates))])
     return rank(problem, request)
 
 
@@ -69,12 +69,13 @@ def _score_chunk(problem: Problem, request: Score, candidates: Candidates, truth
 
 def _fit(problem: Problem, request: Fit, candidate: Candidates) -> Fits:
     design = design_of(problem, request.rows, candidate.components)
+    test = design.test if request.with_predictions else design.test[:0]
     try:
         model = _fit_model(problem, request, candidate, design)
     except JobError:
         if request.with_models or request.with_importance:
             raise
-        return Fits(np.full((1, len(design.test), max(problem.classes, 1)), np.nan), np.empty((1, 0)), ())
+        return Fits(np.full((1, len(test), max(problem.classes, 1)), np.nan), np.empty((1, 0)), ())
     if request.calibration:
         model = _calibrated(problem, request, request.calibration, candidate, model)
     importance = np.empty((1, 0))
@@ -84,18 +85,21 @@ def _fit(problem: Problem, request: Fit, candidate: Candidates) -> Fits:
             raise JobError(f'The model "{model.family.name}" cannot rank columns. Choose another model or strategy.')
         source = design.coding.source[candidate.masks[0, design.coding.source]]
         importance = np.bincount(source, by_input[: len(source)], len(problem.x))[None].astype(np.float64)
-    predictions = model.predict(problem.x[np.ix_(model.columns, design.test)])
+    predictions = model.predict(problem.x[model.columns[:, None], test])
     return Fits(predictions[None], importance, (model,) if request.with_models else ())
 
 
 def _fit_model(problem: Problem, request: Fit, candidate: Candidates, design: Design) -> FittedModel:
     family, mask, batch = candidate.family, candidate.masks[0], design.batch(candidate)
-    rows, seed = np.arange(len(design.train)), request.seed
+    sample, seed = design.sample._replace(x=design.sample.x.take(batch.inputs, axis=0)), request.seed
     if request.fold:
         split, fold = request.fold
-        rows, seed = folds_of(problem, request.rows, split)[0].train(fold), seed + fold
+        sample, seed = (
+            design.sample.part(batch.inputs, folds_of(problem, request.rows, split)[0].train(fold)),
+            seed + fold,
+        )
     try:
-        arrays = family.fit(design.sample.part(batch.inputs, rows), batch.settings[0], seed)
+        arrays = family.fit(sample, batch.settings[0], seed)
     except Exception as error:  # a library may raise anything
         raise JobError(f'The model "{family.name}" could not be fitted: {type(error).__name__}: {error}') from error
     projection = None
@@ -104,7 +108,7 @@ def _fit_model(problem: Problem, request: Fit, candidate: Candidates, design: De
         mask = np.ones_like(mask)
     coding = design.coding.select(mask)
     leanings = leanings_of(design.sample.y, design.sample.weights, problem.classes, problem.rebalance)
-    columns = np.flatnonzero(mask)
+    columns = mask.nonzero()[0]
     return FittedModel(family, batch.settings[0], arrays, columns, coding, design.target, projection, None, leanings)
 
 

@@ -42,8 +42,12 @@ def design_of(problem: Problem, rows: Rows, components: int = 0) -> Design:
     return CACHE.get(problem.digest, (rows, components), lambda: _design(problem, rows, components))
 
 
+def _locate(problem: Problem, rows: Rows) -> tuple[Ints, Ints]:
+    return locate(problem, rows, lambda above, split: folds_of(problem, above, split)[0])
+
+
 def _design(problem: Problem, rows: Rows, components: int) -> Design:
-    train, test = locate(problem, rows)
+    train, test = _locate(problem, rows)
     x, y, weights = problem.x.take(train, axis=1), problem.y[train], problem.weights[train]
     coding = learn_coding(x, problem.categorical)
     target = TargetCoding() if problem.classes else TargetCoding.learn(y, problem.log)
@@ -61,7 +65,7 @@ def folds_of(problem: Problem, rows: Rows, split: Split) -> tuple[Folds, Truth]:
     """The folds within `rows`, and what their held-out rows really are."""
 
     def make() -> tuple[Folds, Truth]:
-        train = locate(problem, rows)[0]
+        train = _locate(problem, rows)[0]
         folds = make_folds(problem, train, split)
         slots, leanings = train[folds.test_rows], None
         if problem.rebalance:

@@ -72,12 +72,16 @@ class Fit:
     """Fit to this inner fold's training rows only, exactly as it was scored."""
     with_importance: bool = False
     with_models: bool = False
+    with_predictions: bool = True
 
 
 @dataclass(frozen=True, eq=False)
 class Fits:
     predictions: Floats
-    """(candidates, rows, outputs), in the target's units. A failed fit gives NaN, or raises if more was asked for."""
+    """(candidates, rows, outputs), in the target's units; no rows if none were asked for.
+
+    A failed fit gives NaN, or raises if more was asked for.
+    """
     importance: Floats
     """(candidates, columns) if asked for; 0 for a column that is not in the candidate."""
     models: tuple[FittedModel, ...]

@@ -44,24 +44,27 @@ class Path:
 
     def step(self, size: int, rerank: bool) -> Steps[tuple[Bools, bool, Floats]]:
         """Keeps the best `size` columns. Returns the subset, whether it is allowed, and its held-out predictions."""
-        space = self._context.space
-        allowed = space.leading(self._order, size) if size <= space.limits.most else None
-        if len(space.limits.kept):
-            self._order = self._order[np.argsort(~np.isin(self._order, space.limits.kept), kind="stable")]
-        fitting = np.searchsorted(np.cumsum(space.limits.sizes[self._order]), size, side="right")
-        alive = self._order[: max(fitting, len(space.limits.kept), 1)]
+        space, limits = self._context.space, self._context.space.limits
+        if len(limits.kept):
+            self._order = self._order[np.argsort(~np.isin(self._order, limits.kept), kind="stable")]
+        fitting = limits.sizes[self._order].cumsum().searchsorted(size, side="right")
+        alive = self._order[: max(fitting, len(limits.kept), 1)]
         survivors = space.masks(alive[None])[0]
+        allowed = survivors if limits.least <= size <= limits.most else None
+        if size <= limits.most and (limits.budget < np.inf or space.genes < len(survivors)):
+            # `budget` or `together` may rule the survivors out; the nearest allowed subset is then scored for them.
+            allowed = space.leading(self._order, size)
         if rerank:
             merit = np.bincount(space.gene_of, (yield from self._fit(survivors, True)).importance[0])
-            alive[:] = alive[np.argsort(-merit[alive], kind="stable")]
-        # `budget` or `together` may rule the survivors out; the nearest allowed subset is then scored for them.
+            alive[:] = alive[(-merit[alive]).argsort(kind="stable")]
         mask = survivors if allowed is None else allowed
         return mask, allowed is not None, (yield from self._fit(mask, False)).predictions[0]
 
     def _fit(self, mask: Bools, with_importance: bool) -> Steps[Fits]:
         context, known = self._context, self._fits.get(mask.tobytes())
         if known is None or (with_importance and not known.importance.size):
-            request = Fit(self._rows, self._model.with_masks(mask[None]), context.seed, with_importance=with_importance)
+            model, scored = self._model.with_masks(mask[None]), self._rows is not context.rows
+            request = Fit(self._rows, model, context.seed, with_importance=with_importance, with_predictions=scored)
             known = self._fits[mask.tobytes()] = yield from ask(request)
         return known
 
