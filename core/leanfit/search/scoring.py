@@ -54,7 +54,8 @@ class Scorer:
         context, keys = self._context, _keys(candidates)
         if new := {key: position for position, key in enumerate(keys) if key not in self._index}:
             fresh = candidates if len(new) == len(keys) else candidates[np.fromiter(new.values(), np.int64)]
-            scores = yield Score(context.rows, fresh, context.split, context.metric, context.seed, self._fold_mean)
+            request = Score(context.rows, fresh, context.split, context.metric, context.seed, self._fold_mean)
+            scores: Scores = yield request
             self._remember(new, fresh, scores)
             if fresh is candidates:
                 return scores
