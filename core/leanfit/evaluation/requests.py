@@ -112,7 +112,7 @@ Joined = TypeVar("Joined", bound=Answer)
 
 def size_of(request: Request) -> int:
     """Into how many parts a request can be split."""
-    return 1 if isinstance(request, Rank) else len(request.candidates)
+    return 1 if isinstance(request, Rank) else len(request.candidates.masks)
 
 
 def part_of(request: Request, start: int, stop: int) -> Request:

@@ -17,6 +17,8 @@ PRESSURE = 0.25
 BLEND = (-0.1, 1.1)
 SPARED = 3
 """The best individuals, which never mutate."""
+COINS = 52
+"""The fair bits in one random number."""
 
 
 class Population(NamedTuple):
@@ -85,10 +87,11 @@ def _cross(parents: Population, first: int, second: int, tuning: Floats, on: Boo
     for setting in range(len(tuning)):
         own, mates = parents.tuning[first, setting], parents.tuning[second, setting]
         tuning[setting] = min(max(own + np.random.uniform(BLEND[0], BLEND[1]) * (mates - own), 0.0), 1.0)
-    coins = 0
-    for gene in range(len(on)):
-        coins = coins >> 1 if gene % 32 else np.random.randint(2**32)
-        on[gene] = parents.on[first + (coins & 1) * (second - first), gene]
+    for start in range(0, len(on), COINS):
+        coins, run = int(np.random.random() * 2**COINS), on[start : start + COINS]
+        heads, tails = parents.on[first, start:], parents.on[second, start:]
+        for gene in range(len(run)):
+            run[gene] = heads[gene] ^ ((heads[gene] ^ tails[gene]) & (coins >> gene))
 
 
 @kernel
@@ -134,6 +137,7 @@ def _outside(on: Bools, sizes: Ints, costs: Floats, least: int, most: int, budge
         size, cost = 0, 0.0
         for gene in range(len(sizes)):
             size += on[individual, gene] * sizes[gene]
+        for gene in range(len(sizes) if budget < np.inf else 0):
             cost += on[individual, gene] * costs[gene]
         outside[count] = individual
         count += size < least or size > most or cost > budget
