@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 
-import scipy.linalg  # noqa: F401  (loads the BLAS that kernels call, so that it is limited too)
 from threadpoolctl import ThreadpoolController
 
 from leanfit.cores import usable_cores
