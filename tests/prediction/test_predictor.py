@@ -195,6 +195,29 @@ def test_an_unused_last_column_does_not_hide_that_the_first_is_lacking(last, key
     np.testing.assert_allclose(model.predict(bare(blanked, columns)), model.predict(bare(frame, columns)))
 
 
+@pytest.mark.parametrize(("columns", "target"), [(["depth", *CAUSES], "1"), ([*CAUSES, "depth"], "4")])
+def test_an_extra_column_without_a_header_is_refused_as_it_may_shift_the_others(columns, target):
+    frame = forming().assign(sample=np.arange(40))
+    model = quick_run(bare(frame, columns), target, size=2, keep="2,3")
+    for new in (frame, frame.assign(depth=np.nan)):
+        with pytest.raises(InputError, match="has 5 columns, not 4"):
+            model.predict(bare(new, ["sample", *columns]))
+
+
+def test_lines_that_end_in_a_separator_after_the_target_are_not_too_wide():
+    frame = forming().assign(end=np.nan)
+    model = quick_run(bare(frame, [*CAUSES, "depth", "end"]), "4", size=2)
+    assert len(model.predict(bare(frame, [*CAUSES, "depth", "end"]))) == 40
+
+
+def test_an_array_with_an_extra_column_is_refused():
+    x = forming()[CAUSES].to_numpy()
+    model = quick_run(x, forming()["depth"].to_numpy(), size=2)
+    assert len(model.predict(x)) == 40
+    with pytest.raises(InputError, match="has 4 columns, not 3"):
+        model.predict(np.column_stack([np.arange(40), x]))
+
+
 def test_a_target_in_the_last_place_may_be_left_out_but_nothing_more():
     frame, columns = forming().assign(batch=7.0), [*CAUSES, "batch", "depth"]
     model = quick_run(bare(frame, columns), "5", size=2, keep="2,3")

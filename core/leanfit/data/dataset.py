@@ -78,6 +78,7 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
         notes=tuple(notes),
         suspects=suspicions.disguised_targets(x, features, target),
         last_number=_last_number(table, roles.special["target"]),
+        width=len(table.numbers) or None,
     )
 
 

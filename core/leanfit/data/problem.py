@@ -73,6 +73,8 @@ class Dataset:
     """Usable columns that look like the target in other units."""
     last_number: str | None = None
     """Where the table has no header, the last column that a new table must have."""
+    width: int | None = None
+    """Where the table has no header, how many columns it has."""
 
     def names(self, mask: Bools) -> list[str]:
         return [self.columns[index].name for index in np.flatnonzero(mask)]

@@ -48,6 +48,8 @@ class Card(Record):
     columns: tuple[NeededColumn, ...]
     last_number: str | None
     """Where the table had no header, its last column but for a target: a table that lacks it may be shifted."""
+    width: int | None = None
+    """Where the table had no header, how many columns it had: a wider one may be shifted too."""
     groups: str | None
     weights: str | None
     reading: ReadOptions
@@ -69,6 +71,7 @@ def card_of(findings: "Findings") -> Card:
         guess=np.average(outcomes, axis=0, weights=problem.weights).tolist(),
         columns=tuple(NeededColumn.of(dataset.columns[column]) for column in findings.model.columns),
         last_number=dataset.last_number,
+        width=dataset.width,
         groups=None if spec.groups == NONE else spec.groups,
         weights=spec.weights,
         reading=spec.reading,

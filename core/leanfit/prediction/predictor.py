@@ -76,11 +76,18 @@ def _check_places(table: Table, card: Card) -> None:
             raise InputError(f"The table has no header, and the model knows its columns by name. It needs {needs}.")
     elif "0" in table.by_name:
         raise InputError("The model numbers its columns from 1, and the table from 0. Give it without its names.")
-    elif card.last_number not in (*table.numbers, *table.by_name):
+    elif fault := _wrong_width(table, card):
         raise InputError(
-            f"The model knows its columns by number, and the table has no column {card.last_number}. "
+            f"The model knows its columns by number, and the table has {fault}. "
             "Give it the training table's columns, in the same places; those not used may be empty."
         )
+
+
+def _wrong_width(table: Table, card: Card) -> str | None:
+    if card.last_number not in (*table.numbers, *table.by_name):
+        return f"no column {card.last_number}"
+    wider = card.width and len(table.numbers) > card.width
+    return f"{len(table.numbers)} columns, not {card.width}" if wider else None
 
 
 @dataclass(frozen=True, eq=False)
