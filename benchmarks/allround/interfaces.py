@@ -20,7 +20,8 @@ from tests.services import ServeProcess, client_of, ended, upload
 METHODS = {
     "Command": "Wall time and whole peak memory of the process, from start to exit. Jobs get every core.",
     "REST": """Wall time at a client of a warm `leanfit serve` on loopback. A job runs from the upload to the fetched
-result. Memory is the service's, and is not taken.""",
+result, and parses its file three times: to inspect the upload, to check the spec, and in the coordinator. Memory is the
+service's, and is not taken.""",
 }
 # A process inherits the peak memory of the one that starts it, so a small one stands between.
 STOPWATCH = """import os, subprocess, sys, time

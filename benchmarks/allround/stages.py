@@ -23,7 +23,8 @@ from tests.browser import chromium
 TRAINING_ROWS = 500
 METHODS = {
     "Reading": """Wall time for a CSV file, beside `pandas.read_csv` told the separator, the decimal mark and the dates.
-leanfit finds those itself, and each column's kind. Both may use every core.""",
+leanfit finds those itself, and each column's kind. Both may use every core. Under 400,000 cells or 150 rows leanfit
+splits lines in Python, as importing Arrow would cost a command more than it saves.""",
     "Preparing": """Planning turns a DataFrame into a checked job. Coding imputes, codes and scales the columns, beside
 a `ColumnTransformer`; leanfit also sorts each column to find its fences.""",
     "Predicting": f"""From a DataFrame, with a model of {CAUSES} columns and {TRAINING_ROWS} training rows, beside a

@@ -1,6 +1,6 @@
 """From a table and a spec to a job's data."""
 
-from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
     """Settle each column's role, or raise an InputError that says why the job cannot run on this table."""
     roles = resolve_roles(table, spec)
     used, row_notes = _usable_rows(table, roles)
-    columns = {c.name: c if used.all() else replace(c, values=c.values[used]) for c in table.columns}
+    columns = table.by_name if used.all() else {c.name: c.holding(c.values[used]) for c in table.columns}
     target = make_target(roles.special["target"], roles.special["target"].values[used], spec)
     _refuse_missing_code(target, spec)
     special = {key: columns[column.name] for key, column in roles.special.items()}
@@ -60,7 +60,8 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
     notes = [*table.notes, *suspicions.note_misreadings(table), *row_notes, *design_notes, *feature_notes]
     notes += [*unit_notes, *_note_unpriced(features, roles)]
     notes += suspicions.note_imputed(x, features)
-    notes += [] if NO_CODES in spec.missing else suspicions.note_missing_codes(features)
+    if NO_CODES not in spec.missing:
+        notes += suspicions.note_missing_codes(compress(features, suspicions.may_hold_codes(x)))
     notes += (
         suspicions.note_rare_classes(target) if target.classes else suspicions.note_dominant_rows(target, rows, log)
     )
@@ -68,7 +69,7 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
     return Dataset(
         problem=problem,
         spec=_filled_spec(spec, target, special),
-        columns=tuple(replace(column, values=values) for column, values in zip(features, x, strict=True)),
+        columns=tuple(column.holding(values) for column, values in zip(features, x, strict=True)),
         classes=target.classes,
         rows=rows,
         keep=keep,

@@ -64,6 +64,8 @@ def _may_name_subjects(column: Column) -> bool:
 
 def _repeated_codes(column: Column) -> Ints | None:
     """Each row's subject, if there are enough subjects and most rows share theirs with another."""
+    if 0 < len(column.levels) < _FEWEST_SUBJECTS:
+        return None
     _, codes, sizes = np.unique(column.values, return_inverse=True, return_counts=True, equal_nan=False)
     enough = len(sizes) - np.isnan(column.values).sum() >= _FEWEST_SUBJECTS
     return codes if enough and 2 * sizes[sizes > 1].sum() >= len(codes) > 2 * sizes.max() else None

@@ -1,11 +1,11 @@
 """What in a table may fool its user: codes for missing, wild rows, rare classes, the target in disguise."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from leanfit.arrays import Floats, Ints
+from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.reading.footer import TOTAL
 from leanfit.data.reading.labels import text_of
 from leanfit.data.table import Column, Table
@@ -58,7 +58,14 @@ def missing_code(values: Floats) -> float | None:
     return None
 
 
-def note_missing_codes(columns: Sequence[Column]) -> list[str]:
+def may_hold_codes(x: Floats) -> Bools:
+    """Which columns of `x` (columns, rows) repeat their lowest or highest value, as one with a missing code does."""
+    low, high = (x == end.reduce(x, axis=1, keepdims=True) for end in (np.fmin, np.fmax))
+    repeated: Bools = (np.count_nonzero(low, axis=1) > 1) | (np.count_nonzero(high, axis=1) > 1)
+    return repeated
+
+
+def note_missing_codes(columns: Iterable[Column]) -> list[str]:
     coded: dict[float, list[str]] = {}
     for column in columns:
         if column.kind == "number" and (code := missing_code(column.values)) is not None:

@@ -13,6 +13,7 @@ from leanfit.data.names import require_name
 from leanfit.result import Label
 
 Kind = Literal["number", "category", "date", "id", "text", "empty"]
+_BLOCK_CELLS = 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,10 @@ class Column:
     spellings: tuple[Label, ...] = ()
     fault: str | None = None
     numbered: bool = False
+
+    def holding(self, values: Floats) -> "Column":
+        """Three times as fast as `replace`, which tells on a wide table."""
+        return Column(self.name, self.kind, values, self.levels, self.spellings, self.fault, self.numbered)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +63,11 @@ class Table:
     def digest(self) -> str:
         """A hash of the content: the same for the same table, however its file was saved."""
         digest = hashlib.sha256()
-        for column in self.columns:
-            digest.update(json.dumps([column.name, column.kind, column.levels]).encode())
-            digest.update(np.where(np.isnan(column.values), np.nan, column.values + 0.0).tobytes())
+        step = 1 + _BLOCK_CELLS // len(self.rows)
+        for columns in (self.columns[start : start + step] for start in range(0, len(self.columns), step)):
+            block = np.array([column.values for column in columns]) + 0.0
+            block[np.isnan(block)] = np.nan  # equal cells now have equal bits
+            for column, values in zip(columns, block, strict=True):
+                digest.update(json.dumps([column.name, column.kind, column.levels]).encode())
+                digest.update(values)
         return digest.hexdigest()

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from leanfit.data.inspection import inspect_table
 from leanfit.data.reading import bulk, read_table, text
-from leanfit.data.reading.numbers import parse_number
+from leanfit.data.reading.numbers import parse_number, plain_numbers
 from leanfit.errors import InputError
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
@@ -106,3 +106,9 @@ def test_the_quick_way_names_the_line_of_a_row_that_is_too_long(monkeypatch):
     content = "\n".join(["A title", "name,x,c,day,y", *LINES]).replace("S150,12.0", "S150,12,0")
     with pytest.raises(InputError, match="Line 153 has 6 cells"):
         read_table(content.encode())
+
+
+@seeded
+@given(st.lists(st.from_regex(r"[-+]?[0-9]{1,25}\.?[0-9]{0,25}(e-?[0-9]{1,3})?", fullmatch=True), min_size=1))
+def test_a_column_of_plain_numbers_is_rounded_as_python_rounds(cells):
+    assert plain_numbers(cells, ".").tolist() == list(map(float, cells))

@@ -87,7 +87,7 @@ class ColumnReader:
             return None
         if self.missing.numbers:
             values = np.where(np.isin(values, list(self.missing.numbers)), np.nan, values)
-        if np.isfinite(values).all():
+        if np.count_nonzero(np.isfinite(values)) == len(values):
             return Column(name, "number", values)
         if np.isinf(values).any():
             return self._numbers(name, self._coded(cells))[0]

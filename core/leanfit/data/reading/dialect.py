@@ -44,7 +44,7 @@ def find_quote(head: str) -> str:
 def find_separator(head: str, quote: str) -> str:
     """One of tab, semicolon, bar and comma; or SPACES, or ONE_COLUMN."""
     unquoted = re.sub(f"{quote}[^{quote}]*{quote}", "Q", head)
-    lines = [line for line in re.split(r"[\r\n]+", unquoted) if line.strip()]
+    lines = [line for line in unquoted.replace("\r", "\n").split("\n") if line.strip()]
     if not lines:
         return ONE_COLUMN
     body = lines[len(lines) // 2 :]

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from leanfit.data.reading.labels import text_of
@@ -31,12 +31,11 @@ def tail_length(width: int) -> int:
 
 def footer_length(first: Sequence[Sequence[Any]], last: Sequence[Sequence[Any]], width: int) -> int:
     """How many of the `last` rows of a table are no data, given its `first` rows too. None is blank."""
-    rows = [[text_of(cell).strip() for cell in row] for row in last]
     top = [text_of(cell) for cell in first[0]]
-    end = len(rows)
-    while end > 1 and _is_remark(rows[end - 1], top, width):
+    end = len(last)
+    while end > 1 and _is_remark(list(_texts(last[end - 1])), top, width):
         end -= 1
-    labels = [next(filter(None, row)) for row in rows]
+    labels = [next(filter(None, _texts(row))) for row in last]
     uses = Counter(labels)
     early = {text_of(cell).strip() for row in first[: max(1, len(first) - _TAIL_ROWS)] for cell in row[:5]}
     start = end
@@ -45,7 +44,11 @@ def footer_length(first: Sequence[Sequence[Any]], last: Sequence[Sequence[Any]],
             break
         start -= 1
     # "Max" alone may be somebody's name.
-    return len(rows) - (start if end - start > 1 or any(map(TOTAL.fullmatch, labels[start:end])) else end)
+    return len(last) - (start if end - start > 1 or any(map(TOTAL.fullmatch, labels[start:end])) else end)
+
+
+def _texts(row: Sequence[Any]) -> Iterator[str]:
+    return (text_of(cell).strip() for cell in row)
 
 
 def _is_remark(row: list[str], top: list[str], width: int) -> bool:

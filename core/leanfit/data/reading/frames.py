@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 def read_frame(frame: "pd.DataFrame", request: Request) -> Grid:
     check_shape(*frame.shape)
-    spelt = [" ".join(filter(None, map(str, key))) if isinstance(key, tuple) else str(key) for key in frame]
+    spelt = [
+        " ".join(filter(None, map(str, key))) if isinstance(key, tuple) else str(key) for key in frame.columns.tolist()
+    ]
     names, notes = distinct_names(spelt)
     names = request.respell(names)
     types = list(frame.dtypes)
@@ -28,11 +30,11 @@ def read_frame(frame: "pd.DataFrame", request: Request) -> Grid:
             places = [place for place in wanted if types[place] == kind]
             block = np.array(frame.iloc[:, places].to_numpy().T, order="C")
             cells.update(zip((names[place] for place in places), block, strict=True))
-    cells = {
-        names[place]: cells[names[place]] if names[place] in cells else _series_cells(frame.iloc[:, place])
-        for place in wanted
-    }
-    declared = frozenset(names[place] for place in wanted if types[place] == "category")
+    others = [place for place in wanted if names[place] not in cells]
+    for place, (_, series) in zip(others, frame.iloc[:, others].items(), strict=True):
+        cells[names[place]] = _series_cells(series)
+    cells = {names[place]: cells[names[place]] for place in wanted}
+    declared = frozenset(names[place] for place in others if types[place] == "category")
     return Grid(names, cells, np.arange(1, len(frame) + 1), "frame", tuple(notes), declared=declared)
 
 
@@ -43,9 +45,9 @@ def _series_cells(series: "pd.Series[Any]") -> Cells:
     if kind in "fmc":
         return _array_cells(series.to_numpy(np.float64, na_value=np.nan) if kind == "f" else series.to_numpy())
     try:
-        codes, distinct = series.factorize()
+        codes, distinct = series.array.factorize()
     except TypeError:
-        codes, distinct = series.map(str, na_action="ignore").factorize()
+        codes, distinct = series.map(str, na_action="ignore").array.factorize()
     return Coded([None, *distinct.tolist()], codes.astype(np.int64) + 1)
 
 

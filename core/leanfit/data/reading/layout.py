@@ -66,19 +66,30 @@ class _Head:
         half = _SAMPLE_COLUMNS // 2
         sample = [place for place in range(self.width) if place < half or place >= self.width - half]
         self.numeric = [place for place in sample if self._holds_values(place)]
+        self._splits: dict[int, tuple[list[str], list[str]]] = {}
 
     def cell(self, index: int, place: int) -> str:
         return self.rows[index][place].strip() if place < len(self.rows[index]) else ""
 
     def _holds_values(self, place: int) -> bool:
-        cells = [cell for index in self.body if not is_missing(cell := self.cell(index, place))]
-        return 2 * sum(map(_is_value, cells)) > len(cells)
+        """Whether values outnumber words."""
+        lead = 0
+        for seen, index in enumerate(self.body, 1):
+            if not is_missing(cell := self.cell(index, place)):
+                lead += 1 if _is_value(cell) else -1
+            if abs(lead) > len(self.body) - seen:
+                break
+        return lead > 0
 
     def split(self, index: int) -> tuple[list[str], list[str]]:
         """The row's values and its words, in the columns that hold values further down."""
-        shift = int(len(self.rows[index]) == self.width - 1 and self.numeric == [self.width - 1])
-        cells = [cell for place in self.numeric if not is_missing(cell := self.cell(index, place - shift))]
-        return [cell for cell in cells if _is_value(cell)], [cell for cell in cells if not _is_value(cell)]
+        if index not in self._splits:
+            shift = int(len(self.rows[index]) == self.width - 1 and self.numeric == [self.width - 1])
+            values, words = self._splits[index] = [], []
+            for place in self.numeric:
+                if not is_missing(cell := self.cell(index, place - shift)):
+                    (values if _is_value(cell) else words).append(cell)
+        return self._splits[index]
 
     def after(self, index: int) -> list[int]:
         return [other for other in self.used if other > index]

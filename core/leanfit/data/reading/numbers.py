@@ -4,9 +4,10 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import FailFast, TypeAdapter
 
 from leanfit.arrays import Floats
 
@@ -37,6 +38,8 @@ _DASHES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
 _LONGEST = 64
 _CLEAR_LEAD = 50
 _RAISED_DIGIT = re.compile("[\u00b2\u00b3\u00b9\u2070-\u209f\u2460-\u24ff]")
+_as_floats = TypeAdapter(Annotated[list[float], FailFast()]).validator.validate_python
+"""Gives the same bits as `float`, in a quarter of the time."""
 
 
 def is_missing(cell: str) -> bool:
@@ -85,7 +88,7 @@ def decimal_mark(cells: Iterable[Any]) -> str | None:
 def plain_numbers(cells: Sequence[str], decimal: str) -> Floats | None:
     """A column of bare numbers and missing cells, in one step; None if it holds anything else."""
     joined = "\n".join(cells)
-    # Python would read 1_2 as twelve.
+    # 1_2 would be read as twelve.
     if "_" in joined or (decimal == "," and "." in joined):
         return None
     if decimal == ",":
@@ -94,9 +97,9 @@ def plain_numbers(cells: Sequence[str], decimal: str) -> Floats | None:
             return None
         cells = parts
     try:
-        return np.array(cells, np.float64)
+        return np.array(_as_floats(cells), np.float64)
     except ValueError:
         try:
-            return np.array(["nan" if cell in COMMON_MISSING else cell for cell in cells], np.float64)
+            return np.array(_as_floats(["nan" if cell in COMMON_MISSING else cell for cell in cells]), np.float64)
         except ValueError:
             return None
