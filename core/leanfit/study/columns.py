@@ -113,15 +113,15 @@ def _alike(plan: Plan, mask: Bools) -> dict[int, dict[int, float]]:
     alike = {}
     for column in np.flatnonzero(mask).tolist():
         own = source == column
-        by_input = np.abs(inputs[own] @ inputs.T / lengths[own, None] / lengths)
+        by_input = (inputs[own] @ inputs.T / lengths[own, None] / lengths).T
         # A category is replaced only if each of its levels is: take the weakest of their best matches.
-        strength = np.zeros((len(by_input), len(mask)))
-        for best, matches in zip(strength, by_input, strict=True):
-            np.maximum.at(best, source, matches)
-        closeness = np.where(mask, 0.0, strength.min(axis=0))
-        close = np.flatnonzero(closeness >= LEAST_CORRELATION)
-        nearest = close[np.argsort(-closeness[close], kind="stable")[:STAND_INS]]
-        alike[column] = {other: min(closeness[other], 1.0) for other in nearest}
+        strength = np.zeros((len(mask), own.sum()))
+        np.maximum.at(strength, source, np.abs(by_input))
+        closeness = np.where(mask, 0.0, strength.min(axis=1))
+        nearest = np.argsort(-closeness, kind="stable")[:STAND_INS]
+        alike[column] = {
+            other: min(closeness[other], 1.0) for other in nearest if closeness[other] >= LEAST_CORRELATION
+        }
     return alike
 
 
