@@ -68,6 +68,7 @@ CHANGES = {
     "empty rows": ("S150,", "\n,,,,\nS150,", True),
     "title": ("name,", "A title\n\nname,", True),
     "totals": ("END", "Total,5,,,3\n\nSource: rig 2\n", True),
+    "totals without a label": ("END", f",{sum(i * 37 % 101 / 8 for i in range(200))},,,199", False),
     "crlf": ("\n", "\r\n", True),
     "cr": ("\n", "\r", True),
     "spaced": (",", " ", True),

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from leanfit.arrays import Bools, Ints
 from leanfit.data.reading.arrow import arrow_cells
 from leanfit.data.reading.dates import PLAIN_ISO
 from leanfit.data.reading.dialect import SPACES
-from leanfit.data.reading.footer import footer_length, tail_length
+from leanfit.data.reading.footer import MOST_ROWS_SUMMED, SUM_TOLERANCE, footer_length, tail_length
 from leanfit.data.reading.grid import Cells, Coded, Grid, Request
 from leanfit.data.reading.identifiers import named_as_identifier
 from leanfit.data.reading.layout import Layout
@@ -34,7 +35,7 @@ _SPANS_LINES = "a row spans several lines"
 
 
 def read_bulk(data: bytes, separator: str, top: Rows, layout: Layout, request: Request, decimal: str) -> Grid | None:
-    """The grid that `grid_of_rows` would give, or None unless each line is one row."""
+    """The grid that `grid_of_rows` would give, or None unless each line is one row of data."""
     first = [row for row in top.cells[layout.start :] if not is_blank(row)]
     if not first:
         return None
@@ -47,7 +48,7 @@ def read_bulk(data: bytes, separator: str, top: Rows, layout: Layout, request: R
     body = _Body(data, start, end, line, separator, layout)
     nulls = COMMON_MISSING.intersection(chain([""], *first))
     cells = body.parse(_types(first, layout, request, decimal), decimal, nulls)
-    if cells is None or _repeats_header(cells, layout):
+    if cells is None or _repeats_header(cells, layout) or (body.rows <= MOST_ROWS_SUMMED and _may_end_in_sums(cells)):
         return None
     footer = [footer_note(line + body.rows)] if has_footer else []
     notes = (*layout.notes, *footer, *short_note(sorted(body.short_lines)))
@@ -185,6 +186,13 @@ class _Body:
 def _repeats_header(cells: dict[str, Cells], layout: Layout) -> bool:
     named = [(cells[name], cell) for name, cell in zip(layout.names, layout.header, strict=False) if name in cells]
     return bool(named) and all(isinstance(column, Coded) and cell in column.distinct for column, cell in named)
+
+
+def _may_end_in_sums(cells: dict[str, Cells]) -> bool:
+    numeric = [column for column in cells.values() if isinstance(column, np.ndarray) and column.dtype.kind == "f"]
+    filled = [column for column in numeric if not math.isnan(column[-1])]
+    with np.errstate(all="ignore"):  # a cell may be infinite
+        return bool(filled) and all(math.isclose(c[-1], np.nansum(c[:-1]), rel_tol=SUM_TOLERANCE) for c in filled)
 
 
 def _blank_rows(cells: dict[str, Cells], count: int, data: bytes, start: int, separator: str) -> Bools:

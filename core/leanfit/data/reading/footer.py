@@ -9,6 +9,8 @@ from typing import Any
 from leanfit.data.reading.labels import text_of
 from leanfit.data.reading.numbers import is_missing, parse_number
 
+MOST_ROWS_SUMMED = 10_000
+SUM_TOLERANCE = 1e-4
 _TAIL_ROWS = 30
 _FEWEST_ROWS = 3
 TOTAL = re.compile(
@@ -71,7 +73,7 @@ def ends_in_sums(rows: Sequence[Sequence[Any]], decimal: str) -> bool:
         if total is None:
             return False
         terms = [parse_number(text_of(row[place]), decimal) or 0.0 for row in rows[:-1]]
-        if not math.isclose(total, sum(terms), rel_tol=1e-4):
+        if not math.isclose(total, sum(terms), rel_tol=SUM_TOLERANCE):
             return False
         sums += sum(map(bool, terms)) > _FEWEST_ROWS
     return sums > 1

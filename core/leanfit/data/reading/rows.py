@@ -6,14 +6,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from leanfit.data.reading.footer import ends_in_sums, footer_length, tail_length
+from leanfit.data.reading.footer import MOST_ROWS_SUMMED, ends_in_sums, footer_length, tail_length
 from leanfit.data.reading.grid import Grid, Request
 from leanfit.data.reading.labels import text_of
 from leanfit.data.reading.layout import HEAD_ROWS, Layout
 from leanfit.data.reading.numbers import decimal_mark
 from leanfit.errors import InputError
-
-_MOST_ROWS_SUMMED = 10_000
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ def grid_of_rows(rows: Rows, layout: Layout, request: Request, decimal: str) -> 
         notes.append(footer_note(rows.lines[kept[-cut]]))
         del body[-cut:], kept[-cut:]
     notes += short_note(fit_rows(body, [rows.lines[index] for index in kept], layout, rows.spaced))
-    if 1 < len(body) <= _MOST_ROWS_SUMMED and ends_in_sums(body, decimal):
+    if 1 < len(body) <= MOST_ROWS_SUMMED and ends_in_sums(body, decimal):
         body.pop()
         notes.append(footer_note(rows.lines[kept.pop()]))
     columns = zip(layout.names, zip(*body, strict=True), strict=bool(body))
