@@ -30,8 +30,8 @@ def start_of(sample, hidden):
 def residuals_of(sample, hidden, decay):
     """Weights -> the weighted errors, followed by the decay's terms."""
     x = np.vstack([sample.x, np.ones(len(sample.y))])
-    codes = {0: None, 2: [[1]], 3: [[0], [1], [2]]}[sample.classes]
-    targets = sample.y[None] if codes is None else np.where(sample.y == codes, 1.0, -1.0)
+    signs = np.where(sample.y == np.arange(sample.classes)[:, None], 1.0, -1.0)
+    targets = signs - signs.mean(axis=0) if sample.classes > 2 else signs[1:] if sample.classes else sample.y[None]
 
     def residuals(weights):
         first, second = np.split(weights, [hidden * len(x)])
@@ -59,7 +59,10 @@ def scipy_steps(residuals, weights, steps):
 @pytest.mark.parametrize("decay", [0.0, 0.3])
 @pytest.mark.parametrize(
     ("rows", "inputs", "hidden", "classes"),
-    [(150, 3, 3, 0), (40, 5, 1, 2), (50, 2, 2, 3), (21, 4, 6, 0), (16, 9, 9, 2), (11, 8, 4, 3), (8, 8, 4, 3)],
+    [
+        *[(150, 3, 3, 0), (40, 5, 1, 2), (50, 2, 2, 3), (70, 9, 3, 5), (70, 1, 9, 3)],
+        *[(21, 4, 6, 0), (16, 9, 9, 2), (11, 8, 4, 3), (8, 8, 4, 3), (10, 8, 4, 5)],
+    ],
 )
 def test_its_steps_are_scipys_in_the_weights_and_in_the_rows_dimension(rows, inputs, hidden, classes, decay):
     sample = sample_of(rows, inputs, classes)

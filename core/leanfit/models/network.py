@@ -9,7 +9,8 @@
   least error are kept.
 - Weights start uniform within ±1/sqrt(fan-in), not by Nguyen-Widrow.
 - `hidden` defaults to the paper's equation 1 for N columns: min(10, max(4, 4 + 2(N - 4))).
-- Classes are fitted as targets of ±1: one output for two classes, else one a class. A fixed softmax turns
+- Classes are fitted as targets of ±1, less their mean: one output for two classes, else one a class. Those sum to
+  zero, so they are trained as one fewer, in an orthonormal basis, which takes the same steps. A fixed softmax turns
   outputs into probabilities.
 - With more than 500 residuals and more than 500 weights, a step costs too much. scikit-learn's
   MLPRegressor then trains the same network by Adam, with the same early stop.
@@ -48,9 +49,9 @@ class Network(Family):
         if _order(sample, batch) > MOST_ORDER:
             return _fit_by_adam(sample, settings, seed)
         weights = _cross_train(CrossValidation(sample, one_fold(rows), seed), batch)[2]
-        hidden, outputs = int(settings[0]), _outputs(sample)
+        hidden = int(settings[0])
         first, second = np.split(weights[: _count_weights(sample, batch)[0]].copy(), [hidden * (inputs + 1)])
-        return _arrays(sample, first.reshape(hidden, -1), second.reshape(outputs, -1))
+        return _arrays(sample, first.reshape(hidden, -1), second.reshape(_outputs(sample), -1))
 
     def predict(self, arrays: Arrays, x: Floats) -> Floats:
         first, second = arrays["hidden"], arrays["output"]
@@ -76,7 +77,9 @@ class Network(Family):
     def cross_predict(self, task: CrossValidation, batch: Batch) -> CrossPredictions:
         if _order(task.sample, batch) <= MOST_ORDER:
             outputs, complexity, _ = _cross_train(task, batch)
-            return CrossPredictions(_probabilities(outputs) if task.sample.classes else outputs, complexity)
+            if task.sample.classes:
+                outputs = _probabilities(np.einsum("csk,kl->csl", outputs, _contrasts(task.sample)))
+            return CrossPredictions(outputs, complexity)
         if len(batch.settings) == 1:
             return super().cross_predict(task, batch)
         # One at a time, so that a large candidate does not change how a small one is computed.
@@ -93,18 +96,31 @@ class Network(Family):
 
 def _arrays(sample: Sample, hidden: Floats, output: Floats) -> Arrays:
     """Each row of `hidden` and `output` holds a unit's weights and then its bias."""
-    return {"hidden": hidden, "output": output, "classes": np.array([sample.classes])}
+    return {"hidden": hidden, "output": _contrasts(sample).T @ output, "classes": np.array([sample.classes])}
 
 
 def _outputs(sample: Sample) -> int:
-    return sample.classes if sample.classes > 2 else 1
+    """Those that are trained."""
+    return max(sample.classes - 1, 1)
+
+
+def _contrasts(sample: Sample) -> Floats:
+    """(trained outputs, the model's outputs): Helmert's orthonormal rows, which sum to zero for many classes."""
+    if sample.classes <= 2:
+        return np.ones((1, 1))
+    ranks = np.arange(1, sample.classes)[:, None]
+    rows = np.tri(len(ranks), sample.classes) - ranks * np.eye(len(ranks), sample.classes, 1)
+    contrasts: Floats = rows / np.sqrt(ranks * (ranks + 1))
+    return contrasts
 
 
 def _targets(sample: Sample) -> Floats:
     """(outputs, rows)"""
     if not sample.classes:
         return sample.y[None]
-    return np.where(sample.y == np.arange(sample.classes)[-_outputs(sample) :, None], 1.0, -1.0)
+    if sample.classes == 2:
+        return 2 * sample.y[None] - 1
+    return 2 * _contrasts(sample).take(sample.y.astype(np.int64), axis=1)
 
 
 def _probabilities(outputs: Floats) -> Floats:

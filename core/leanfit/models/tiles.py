@@ -8,7 +8,25 @@ import math
 
 from leanfit.arrays import Floats
 from leanfit.compiled import subroutine
-from leanfit.models.vectors import LANES, Vector, fma, load, spread, store, tile, totals
+from leanfit.models.vectors import LANES, Vector, few, fma, load, spread, store, tile, totals
+
+HALF = LANES // 2
+"""A tile is summed half at a time, as a whole one fills all 16 registers of AVX2 and leaves none for its terms."""
+
+
+@subroutine
+def add_products(sums: Vector, left: Floats, i: int, right: Floats, j: int, count: int) -> None:
+    """Add `left[:count, i:i + 8].T @ right[:count, j:j + 8]` to a tile."""
+    _add_half(sums, 0, left, i, right, j, count)
+    _add_half(sums, HALF, left, i, right, j, count)
+
+
+@subroutine
+def _add_half(sums: Vector, first: int, left: Floats, i: int, right: Floats, j: int, count: int) -> None:
+    for k in few(count):
+        part = load(right[k], j)
+        for m in range(HALF):
+            sums[first + m] = fma(left[k][i + first + m], part, sums[first + m])
 
 
 @subroutine
@@ -33,12 +51,9 @@ def solve_bordered(system: Floats, order: int, ridge: float, factor: Floats, sca
     for i in range(0, order, LANES):
         for j in range(i, order + 1, LANES):
             rows = tile()
+            add_products(rows, factor, i, factor, j, i)
             for m in range(LANES):
-                rows[m] = load(system[i + m], j)
-            for k in range(i):
-                above = load(factor[k], j)
-                for m in range(LANES):
-                    rows[m] = fma(-factor[k][i + m], above, rows[m])
+                rows[m] = load(system[i + m], j) - rows[m]
             if j == i:
                 for k in range(LANES):
                     # The next pivot waits for this division, but not for the root.
