@@ -73,7 +73,8 @@ def test_training_rows_of_one_class_predict_that_class(classes):
 
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("classes", [0, 2])
-def test_a_warm_start_tells_a_fold_nothing_of_its_held_out_rows(kernel, classes):
+def test_a_warm_start_tells_a_fold_nothing_of_its_held_out_rows(monkeypatch, kernel, classes):
+    monkeypatch.setattr(svm_solver, "LEAST_WARM_FOLDS", 1)
     sample, folds = noisy(80, 3, classes), folds_of(80, "k-fold")
     other = sample._replace(y=np.where(folds.block_of[0] == 0, 1 - sample.y, sample.y), x=sample.x / 2)
     sample, batch = sample._replace(x=other.x), batch_of(FAMILY, [range(3)], classes, kernel=kernel)
@@ -86,7 +87,8 @@ def test_a_warm_start_tells_a_fold_nothing_of_its_held_out_rows(kernel, classes)
 def warm_and_cold(task, batch):
     with patch.object(svm_solver, "LEAST_WARM_FOLDS", np.inf):
         cold = FAMILY.cross_predict(task, batch).predictions
-    return FAMILY.cross_predict(task, batch).predictions, cold
+    with patch.object(svm_solver, "LEAST_WARM_FOLDS", 1):
+        return FAMILY.cross_predict(task, batch).predictions, cold
 
 
 def test_a_warm_start_breaks_no_tie():

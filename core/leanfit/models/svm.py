@@ -8,9 +8,9 @@
   A fit gives up after 1,000 SMO steps a row.
 - A candidate's folds and pairs of classes share the rows of one kernel matrix, computed on demand. At most 200 MB
   of them are kept, so memory does not grow with the square of the rows.
-- With four folds or more, unless they are in time, each starts from the fit to all rows. It must then reach the
-  same tolerance without its held-out rows. If it does not, or if a held-out row's class is a tie to within the
-  tolerance, it is fitted again from zero.
+- With four folds or more (eight for the RBF), unless they are in time, each starts from the fit to all rows. It must
+  then reach the same tolerance without its held-out rows. If it does not, or if a held-out row's class is a tie to
+  within the tolerance, it is fitted again from zero.
 - Many classes vote one against one, and a tie goes to the first class. Probabilities couple a fixed logistic of
   each pair's decision (Price et al. 1995); the winner of the vote always gets the highest.
 - Its own complexity is the number of support vectors. The fitted model holds those rows.
@@ -63,7 +63,7 @@ class SupportVectorMachine(Family):
         support = np.flatnonzero(room.whole.any(axis=0))
         return {
             "vectors": sample.x[:, layout.order[support]],
-            "labels": layout.labels[support],
+            "labels": layout.labels[support].astype(np.int64),
             "coefficients": room.whole[:, support],
             "intercepts": room.intercepts,
             "kernel": batch.settings[0, [1, 3, 4]],
@@ -147,15 +147,18 @@ def _outputs(decisions: Floats, classes: int) -> Floats:
     if classes == 2:
         return np.stack([odds[0] / (1 + odds[0]), 1 / (1 + odds[0])], axis=-1)
     shape = (classes, *decisions.shape[1:])
-    votes, against = np.zeros(shape), np.ones(shape)
+    votes, against = np.zeros(shape, np.int32), np.ones(shape)
     for pair, (first, second) in enumerate(combinations(range(classes), 2)):
-        votes[first] += decisions[pair] > 0
-        votes[second] += decisions[pair] <= 0
+        wins = decisions[pair] > 0
+        votes[first] += wins
+        votes[second] += ~wins
         against[first] += 1 / odds[pair]
         against[second] += odds[pair]
-    shares = 1 / against
-    np.put_along_axis(shares, votes.argmax(axis=0)[None], shares.max(axis=0)[None] * (1 + 1e-9), axis=0)
-    return np.moveaxis(shares / sum(shares), 0, -1)
+    ranks = votes * classes - np.arange(classes, dtype=np.int32).reshape(-1, *[1] * (votes.ndim - 1))
+    shares: Floats = 1 / against
+    shares = np.maximum(shares, (ranks == ranks.max(axis=0)) * (shares.max(axis=0) * (1 + 1e-9)))
+    shares /= sum(shares)
+    return np.moveaxis(shares, 0, -1)
 
 
 FAMILY = SupportVectorMachine()

@@ -21,6 +21,7 @@ from leanfit.models.svm_problem import (
     moved,
     place,
     reach,
+    worst_pair,
 )
 from leanfit.models.vectors import (
     LANES,
@@ -234,12 +235,7 @@ def pivot(w: Workspace, m: Machine, b: Basis, blocks: int, size: int) -> int:
     converged = False
     b.floor[0], b.ceiling[0] = -BLOCKED, BLOCKED
     for _ in range(PIVOTS_A_ROW * blocks * LANES):
-        gains = losses = tagged(spread(-2 * BLOCKED), w.blocks[0])
-        for block in range(blocks):
-            at = w.blocks[block]
-            gains = maximum(tagged(load(w.gradient, at) + load(w.up, at), at), gains)
-            losses = maximum(tagged(0.0 - load(w.gradient, at) - load(w.down, at), at), losses)
-        i, j = tag(largest(gains)), tag(largest(losses))
+        i, j = worst_pair(w, blocks, 0.0, w.low, w.low)
         top, bottom = w.gradient[i] + w.up[i], w.gradient[j] + w.down[j]
         converged = top - bottom < TOLERANCE
         if not top - bottom >= TOLERANCE or size >= min(MOST_BASIS, m.capacity - 2):

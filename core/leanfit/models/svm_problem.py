@@ -11,7 +11,23 @@ import numpy as np
 
 from leanfit.arrays import Floats, Ints
 from leanfit.compiled import subroutine
-from leanfit.models.vectors import LANES, exp, fma, load, padded, store, zeros
+from leanfit.models.vectors import (
+    LANES,
+    Vector,
+    exp,
+    few,
+    fma,
+    if_at_most,
+    largest,
+    load,
+    maximum,
+    padded,
+    spread,
+    store,
+    tag,
+    tagged,
+    zeros,
+)
 
 TOLERANCE = 1e-3
 """libsvm's: at the optimum, no gain from raising one coefficient exceeds the loss from lowering another by this."""
@@ -99,23 +115,45 @@ def compute_row(w: Workspace, m: Machine, i: int) -> None:
 
 
 @subroutine
+def ways(value: Vector, low: Vector, high: Vector, epsilon: float) -> tuple[Vector, Vector]:
+    """`up` and `down` for coefficients in these ranges. A coefficient is *free* if the two are equal."""
+    up = if_at_most(high, value, -BLOCKED, if_at_most(0.0, value, -epsilon, epsilon))
+    down = if_at_most(value, low, BLOCKED, if_at_most(value, 0.0, epsilon, -epsilon))
+    return if_at_most(low, value, up, PUSHED), if_at_most(value, high, down, -PUSHED)
+
+
+@subroutine
 def place(w: Workspace, i: int, value: float, epsilon: float) -> None:
-    """Set a coefficient, and the ways in which it may move. It is *free* if `up` and `down` are equal."""
-    w.coefficients[i], low, high = value, w.low[i], w.high[i]
-    w.up[i] = PUSHED if value < low else -BLOCKED if value >= high else epsilon if value < 0 else -epsilon
-    w.down[i] = -PUSHED if value > high else BLOCKED if value <= low else -epsilon if value > 0 else epsilon
+    """Set a coefficient, and the ways in which it may move."""
+    up, down = ways(value, w.low[i], w.high[i], epsilon)
+    w.coefficients[i], w.up[i], w.down[i] = value, up[0], down[0]
+
+
+@subroutine
+def worst_pair(w: Workspace, blocks: int, step: float, row_i: Floats, row_j: Floats) -> tuple[int, int]:
+    """Count a step from `j` to `i` in the gradient. Returns the best coefficient to raise, and the best to lower."""
+    gains = losses = tagged(spread(-2 * BLOCKED), w.blocks[0])
+    for block in few(blocks):
+        at = w.blocks[block]
+        gradient = load(w.gradient, at)
+        if step:
+            gradient = fma(step, load(row_j, at) - load(row_i, at), gradient)
+            store(w.gradient, at, gradient)
+        gains = maximum(tagged(gradient + load(w.up, at), at), gains)
+        losses = maximum(tagged(0.0 - gradient - load(w.down, at), at), losses)
+    return tag(largest(gains)), tag(largest(losses))
 
 
 @subroutine
 def reach(w: Workspace, i: int, sign: float) -> float:
     """How far up or down a coefficient can go in one step: to its bound, or to zero, where the objective bends."""
     if sign > 0:
-        return 0.0 if w.coefficients[i] < 0 else float(w.high[i])
-    return 0.0 if w.coefficients[i] > 0 else float(w.low[i])
+        return float(if_at_most(0.0, w.coefficients[i], w.high[i], 0.0)[0])
+    return float(if_at_most(w.coefficients[i], 0.0, w.low[i], 0.0)[0])
 
 
 @subroutine
 def moved(value: float, step: float, limit: float) -> float:
     """Rounding must not leave a coefficient just short of its limit: it would count as free and fix the intercept."""
     left = limit - value - step if step > 0 else value + step - limit
-    return limit if step and left <= 1e-9 * (abs(value) + abs(step)) else value + step
+    return float(if_at_most(left, 1e-9 * (abs(value) + abs(step)), limit, value + step)[0]) if step else value

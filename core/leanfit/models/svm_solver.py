@@ -7,7 +7,7 @@ import numpy as np
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.compiled import kernel, subroutine
 from leanfit.data.folds import Folds
-from leanfit.models.family import Batch, Sample
+from leanfit.models.family import Batch, Sample, one_fold
 from leanfit.models.svm_pivoting import Basis, keep_basis, make_basis, pivot, restore_basis
 from leanfit.models.svm_problem import (
     BLOCKED,
@@ -20,12 +20,32 @@ from leanfit.models.svm_problem import (
     moved,
     place,
     reach,
+    ways,
+    worst_pair,
 )
-from leanfit.models.vectors import LANES, borrow, fma, largest, load, maximum, spread, store, tag, tagged, total
+from leanfit.models.vectors import (
+    LANES,
+    Vector,
+    borrow,
+    few,
+    fma,
+    if_at_most,
+    largest,
+    load,
+    maximum,
+    spread,
+    store,
+    tag,
+    tagged,
+    total,
+)
 
 STEPS_A_ROW = 1000
 LEAST_CURVATURE = 1e-12
 LEAST_WARM_FOLDS = 4
+"""From so many folds on, a fit to all rows repays its cost as their start. The RBF seldom pivots, and needs twice."""
+OVERSHOOT = 1.25
+"""A hasty step goes this much further than is best for its pair, which saves steps. Under 2, it still descends."""
 CERTAIN = 1e3
 """The decision between a class that has training rows and one that has none."""
 
@@ -34,27 +54,28 @@ class Layout(NamedTuple):
     """The rows in order of class, so that a pair of classes fills few vectors. Fold 0 trains on all and tests none."""
 
     order: Ints
-    labels: Ints
+    labels: Floats
     """0 for regression. The padding is above every class."""
     y: Floats
     weights: Floats
-    trains: Bools
-    """Folds x (rows + padding), flat."""
+    block_of: Floats
+    """(repetitions, rows + padding), as in `Folds`, like the next two."""
+    blocks: int
+    forward: bool
     test_rows: Ints
     test_starts: Ints
 
 
 def lay_out(sample: Sample, folds: Folds | None) -> Layout:
-    labels = sample.y.astype(np.int64) if sample.classes else np.zeros(len(sample.y), np.int64)
-    order = np.argsort(labels, kind="stable")
-    position = np.argsort(order)
-    labels = np.append(labels[order], [max(sample.classes, 2)] * LANES)
-    y, weights = (np.append(values[order], np.zeros(LANES)) for values in (sample.y, sample.weights))
-    trains = np.zeros((1 + (folds.total if folds else 0), len(labels)), bool)
-    for fold, flags in enumerate(trains, -1):
-        flags[position[folds.train(fold)] if folds and fold >= 0 else position] = True
-    test_rows, test_starts = (position[folds.test_rows], folds.test_starts) if folds else (order[:0], [0])
-    return Layout(order, labels, y, weights, trains.ravel(), test_rows, np.append(0, test_starts))
+    labels = sample.y if sample.classes else np.zeros(len(sample.y))
+    order, padding = np.argsort(labels, kind="stable"), (0, LANES)
+    labels = np.pad(labels[order].astype(np.float64), padding, constant_values=max(sample.classes, 2))
+    y, weights = (np.pad(values[order], padding) for values in (sample.y, sample.weights))
+    split = folds or one_fold(len(order))
+    block_of = np.pad(split.block_of[:, order], ((0, 0), padding)).astype(np.float64, order="C")
+    test_starts = np.append(0, folds.test_starts if folds else 0)
+    test_rows = np.argsort(order)[split.test_rows]
+    return Layout(order, labels, y, weights, block_of, split.blocks, split.forward, test_rows, test_starts)
 
 
 def cross_decide(sample: Sample, layout: Layout, folds: Folds | None, batch: Batch) -> tuple[Floats, Floats, Workspace]:
@@ -65,36 +86,43 @@ def cross_decide(sample: Sample, layout: Layout, folds: Folds | None, batch: Bat
     rows, candidates = len(sample.y), len(batch.settings)
     room = make_workspace(rows, int(np.diff(batch.starts).max()), sample.classes)
     decisions, supports = np.empty((len(room.intercepts), candidates, len(layout.test_rows))), np.zeros(candidates)
-    whole = folds is None or (folds.blocks >= LEAST_WARM_FOLDS and not folds.forward)
-    flags = np.empty_like(layout.trains)
+    sharing = np.inf if folds is None else 0 if folds.forward else folds.blocks
+    whole = sharing >= LEAST_WARM_FOLDS * np.where(batch.settings[:, 3], 1, 2)
+    flags = np.empty((len(layout.test_starts) - 1) * len(layout.labels), bool)
     _cross_decide(sample.x, sample.classes, layout, whole, batch, room, make_basis(rows), flags, decisions, supports)
     return decisions, supports, room
 
 
 @subroutine
-def _smo(w: Workspace, m: Machine, blocks: int, steps: int) -> bool:
-    """At most so many steps, on libsvm's choice of pairs (Fan, Chen and Lin 2005). Returns whether it converged."""
+def _best_partner(w: Workspace, blocks: int, i: int) -> int:
+    """libsvm's choice of the coefficient to lower as `i` rises, by the curvature too (Fan, Chen and Lin 2005)."""
+    row, top, best = w.cache[w.slot_of[i]], w.gradient[i] + w.up[i], tagged(spread(-1.0), w.blocks[0])
+    for block in few(blocks):
+        at = w.blocks[block]
+        slope = maximum(top - (load(w.gradient, at) + load(w.down, at)), 0.0)
+        curvature = maximum(fma(-2.0, load(row, at), load(w.diagonal, at) + w.diagonal[i]), LEAST_CURVATURE)
+        best = maximum(tagged(slope * slope / curvature, at), best)
+    return int(tag(largest(best)))
+
+
+@subroutine
+def _smo(w: Workspace, m: Machine, blocks: int, steps: int, hasty: bool) -> bool:
+    """At most so many steps. Returns whether it converged.
+
+    A `hasty` step takes the worst pair as it is (Keerthi et al. 2001). It costs half as much, and gains less.
+    """
     step, row_i, row_j = 0.0, w.low, w.low
     while True:
-        best = tagged(spread(-2 * BLOCKED), w.blocks[0])
-        for block in range(blocks):
-            at = w.blocks[block]
-            gradient = fma(step, load(row_j, at) - load(row_i, at), load(w.gradient, at))
-            store(w.gradient, at, gradient)
-            best = maximum(tagged(gradient + load(w.up, at), at), best)
-        i = tag(largest(best))
+        i, j = worst_pair(w, blocks, step, row_i, row_j)
+        top = w.gradient[i] + w.up[i]
+        converged = not top - (w.gradient[j] + w.down[j]) >= TOLERANCE
+        if converged or not steps:
+            return converged
         if w.slot_of[i] < 0:
             compute_row(w, m, i)
-        row_i, top, own = w.cache[w.slot_of[i]], w.gradient[i] + w.up[i], w.diagonal[i]
-        best, violation = tagged(spread(-1.0), w.blocks[0]), spread(0.0)
-        for block in range(blocks):
-            at = w.blocks[block]
-            slope = maximum(top - (load(w.gradient, at) + load(w.down, at)), 0.0)
-            curvature = maximum(fma(-2.0, load(row_i, at), load(w.diagonal, at) + own), LEAST_CURVATURE)
-            best, violation = maximum(tagged(slope * slope / curvature, at), best), maximum(slope, violation)
-        if largest(violation) < TOLERANCE or not steps:
-            return bool(largest(violation) < TOLERANCE)
-        j, steps = tag(largest(best)), steps - 1
+        row_i, own, steps = w.cache[w.slot_of[i]], w.diagonal[i], steps - 1
+        if not hasty:
+            j = _best_partner(w, blocks, i)
         if w.slot_of[j] < 0:
             w.pinned[i] = 1
             compute_row(w, m, j)
@@ -102,9 +130,16 @@ def _smo(w: Workspace, m: Machine, blocks: int, steps: int) -> bool:
         row_j, raised, lowered = w.cache[w.slot_of[j]], w.coefficients[i], w.coefficients[j]
         ceiling, floor = reach(w, i, 1.0), reach(w, j, -1.0)
         step = (top - (w.gradient[j] + w.down[j])) / max(own + w.diagonal[j] - 2 * row_i[j], LEAST_CURVATURE)
-        step = min(step, min(ceiling - raised, lowered - floor))
+        step = min(OVERSHOOT * step if hasty else step, min(ceiling - raised, lowered - floor))
         place(w, i, moved(raised, step, ceiling), m.epsilon)
         place(w, j, moved(lowered, -step, floor), m.epsilon)
+
+
+@subroutine
+def _free(w: Workspace, at: int) -> Vector:
+    """1 for each free coefficient other than zero, and else 0."""
+    value, gap = load(w.coefficients, at), load(w.up, at) - load(w.down, at)
+    return if_at_most(gap * gap, 0.0, if_at_most(value * value, 0.0, 0.0, 1.0), 0.0)
 
 
 @subroutine
@@ -112,18 +147,18 @@ def _optimise(w: Workspace, m: Machine, b: Basis, blocks: int, size: int) -> int
     """Start by pivoting if a basis of `size` is at hand. Returns the last basis's size, or -1 if the steps ran out.
 
     Else SMO has one stint, which finishes an easy problem. A pivot costs about a step for each 8 free coefficients,
-    so further stints follow until they have cost as much as building the basis will.
+    so further stints follow until they have cost as much as building the basis will. The RBF's first stint is hasty,
+    unless more steps would mean computing rows of the kernel matrix again.
     """
     spent, stint, may_pivot = 0, blocks * LANES * 3 // 2, True
     while spent < STEPS_A_ROW * blocks * LANES:
         if not size:
-            if _smo(w, m, blocks, stint):
+            if _smo(w, m, blocks, stint, not spent and not m.degree and m.capacity >= m.rows):
                 return 0
             spent += stint
-        free = 0
-        for block in range(0 if size or not may_pivot else blocks):
-            for i in range(w.blocks[block], w.blocks[block] + LANES):
-                free += w.up[i] == w.down[i] and w.coefficients[i] != 0
+        free = 0.0
+        for block in few(0 if size or not may_pivot else blocks):
+            free += total(_free(w, w.blocks[block]))
         if size or (may_pivot and free * free <= LANES * spent and free < MOST_BASIS):
             size = pivot(w, m, b, blocks, size)
             if size >= 0:
@@ -133,39 +168,54 @@ def _optimise(w: Workspace, m: Machine, b: Basis, blocks: int, size: int) -> int
 
 
 @subroutine
+def _in_class(labels: Vector, label: int, value: Vector, otherwise: Vector) -> Vector:
+    gap = labels - float(label)
+    return if_at_most(gap * gap, 0.0, value, otherwise)
+
+
+@subroutine
 def _pose(w: Workspace, m: Machine, rows: Layout, first: int, second: int, fold: int, warm: bool) -> int:
     """Set up the problem of class `first` against `second`; fold 0 is all rows. Returns its number of vectors."""
-    blocks = 0
+    blocks, block_of, own = 0, rows.block_of[max(fold - 1, 0) // rows.blocks], float((fold - 1) % rows.blocks)
     for at in range(0, m.rows, LANES):
         lowest, highest = rows.labels[at], rows.labels[at + LANES - 1]
         if not (lowest <= first <= highest or lowest <= second <= highest):
             continue
         w.blocks[blocks] = at
         blocks += 1
-        for i in range(at, at + LANES):
-            label, cost = rows.labels[i], m.cost * rows.weights[i] * rows.trains[fold * (m.rows + LANES) + i]
-            w.high[i] = cost if label == first else 0.0
-            w.low[i] = -cost if label == second or not m.classes else 0.0
-            value = w.whole[second - 1][i] if label == first else w.whole[first][i] if label == second else 0.0
-            w.gradient[i] = w.whole_gradient[i] if warm else 2.0 * (label == first) - 1 if m.classes else rows.y[i]
-            place(w, i, value if warm else 0.0, m.epsilon)
+        later, labels = own - load(block_of, at), load(rows.labels, at)
+        trains = if_at_most(1.0, later if rows.forward else later * later, 1.0, 0.0) if fold else spread(1.0)
+        cost = m.cost * load(rows.weights, at) * trains
+        high, low = _in_class(labels, first, cost, 0.0), _in_class(labels, second if m.classes else 0, 0.0 - cost, 0.0)
+        value, gradient = spread(0.0), _in_class(labels, first, 1.0, -1.0) if m.classes else load(rows.y, at)
+        if warm:
+            value = _in_class(labels, second, load(w.whole[first], at), 0.0)
+            value = _in_class(labels, first, load(w.whole[second - 1], at), value)
+            gradient = load(w.whole_gradient, at)
+        up, down = ways(value, low, high, m.epsilon)
+        store(w.high, at, high)
+        store(w.low, at, low)
+        store(w.gradient, at, gradient)
+        store(w.coefficients, at, value)
+        store(w.up, at, up)
+        store(w.down, at, down)
     return blocks
 
 
 @subroutine
 def _intercept(w: Workspace, blocks: int) -> float:
     """As libsvm: the mean over the free coefficients or, with none, the middle of the range that is optimal."""
-    top, bottom, sums, free, highest, lowest = -BLOCKED, BLOCKED, 0.0, 0, 0.0, 0.0
-    for block in range(blocks):
-        for i in range(w.blocks[block], w.blocks[block] + LANES):
-            gain, is_free = w.gradient[i] + w.up[i], (w.up[i] == w.down[i]) & (w.coefficients[i] != 0)
-            top, bottom = max(top, gain), min(bottom, w.gradient[i] + w.down[i])
-            sums += gain if is_free else 0.0
-            free += is_free
-            highest, lowest = max(highest, w.high[i]), min(lowest, w.low[i])
-    if not (highest and lowest):
-        return CERTAIN if highest else -CERTAIN
-    return sums / free if free else (top + bottom) / 2
+    gains = losses = spread(-BLOCKED)
+    sums = free = highs = lows = spread(0.0)
+    for block in few(blocks):
+        at = w.blocks[block]
+        gain, is_free = load(w.gradient, at) + load(w.up, at), _free(w, at)
+        gains, losses = maximum(gain, gains), maximum(0.0 - load(w.gradient, at) - load(w.down, at), losses)
+        sums, free = fma(is_free, gain, sums), free + is_free
+        highs, lows = highs + load(w.high, at), lows + load(w.low, at)
+    if not (total(highs) and total(lows)):
+        return CERTAIN if total(highs) else -CERTAIN
+    return float(total(sums) / total(free) if total(free) else (largest(gains) - largest(losses)) / 2)
 
 
 @subroutine
@@ -178,7 +228,7 @@ def _decide(
         if w.slot_of[rows.test_rows[slot]] < 0:
             compute_row(w, m, rows.test_rows[slot])
         row, sums = w.cache[w.slot_of[rows.test_rows[slot]]], spread(0.0)
-        for block in range(blocks):
+        for block in few(blocks):
             sums = fma(load(row, w.blocks[block]), load(w.coefficients, w.blocks[block]), sums)
         decisions[slot] = total(sums) + intercept
         tie |= abs(decisions[slot]) < TOLERANCE
@@ -221,7 +271,7 @@ def _fit_pair(
 
 @kernel
 def _cross_decide(
-    x: Floats, classes: int, layout: Layout, whole: bool, batch: Batch, room: Workspace, basis: Basis, flags: Bools,
+    x: Floats, classes: int, layout: Layout, whole: Bools, batch: Batch, room: Workspace, basis: Basis, flags: Bools,
     decisions: Floats, supports: Floats,
 ) -> None:  # fmt: skip
     w, b, rows, count = borrow(room), borrow(basis), borrow(layout), len(layout.order)
@@ -244,7 +294,7 @@ def _cross_decide(
         for first in range(max(classes, 2)):
             for second in range(first + 1, max(classes, 2)):
                 folds, out = len(layout.test_starts) - 1, decisions[pair, candidate]
-                w.intercepts[pair] = _fit_pair(w, m, b, rows, first, second, whole, folds, flags, out)
+                w.intercepts[pair] = _fit_pair(w, m, b, rows, first, second, whole[candidate], folds, flags, out)
                 pair += 1
         used = 0
         for i in range(count + LANES, len(flags)):
