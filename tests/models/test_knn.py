@@ -11,7 +11,7 @@ def predictions(sample, new, **params):
     return FAMILY.predict(FAMILY.fit(sample, settings_of(FAMILY, len(new), sample.classes, **params), 0), new)
 
 
-@pytest.mark.parametrize(("rows", "inputs", "k"), [(40, 3, 1), (40, 3, 7), (3000, 2, 5), (700, 6, 200)])
+@pytest.mark.parametrize(("rows", "inputs", "k"), [(40, 3, 1), (40, 3, 7), (3000, 2, 5), (700, 6, 200), (70, 300, 5)])
 @pytest.mark.parametrize("weights", ["equal", "inverse", "linear"])
 @pytest.mark.parametrize("classes", [0, 3])
 def test_predictions_agree_with_scikit_learn(rows, inputs, k, weights, classes):
@@ -33,7 +33,7 @@ def test_every_row_as_near_as_the_last_votes_with_its_weight(k):
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-@pytest.mark.parametrize(("rows", "inputs"), [(50, 3), (333, 2), (210, 20)])
+@pytest.mark.parametrize(("rows", "inputs"), [(50, 3), (333, 2), (210, 20), (77, 130)])
 def test_folds_that_share_one_tree_each_see_only_their_own_rows_and_span(scheme, rows, inputs):
     sample, folds = sample_of(rows, inputs, 0), folds_of(rows, scheme)
     batch = batch_of(FAMILY, [range(inputs)], 0, k=4, weights="linear")
@@ -52,8 +52,25 @@ def test_a_row_absurdly_far_away_still_gets_a_prediction():
     assert np.isfinite(predictions(sample_of(30, 2, 0), np.array([[1e300], [-np.inf]]))).all()
 
 
-def test_with_inverse_weights_a_training_row_gets_its_own_target():
-    sample = sample_of(30, 2, 0)
+def test_copies_of_a_wide_row_tie():
+    sample = sample_of(90, 600, 0)
+    sample.x[:] = np.tile(sample.x[:, :30], 3)
+    expected = np.average(sample.y.reshape(3, -1), axis=0, weights=sample.weights.reshape(3, -1))
+    np.testing.assert_allclose(predictions(sample, sample.x[:, :30] + 0.01, k=1)[:, 0], expected, atol=1e-12)
+
+
+def test_a_narrow_candidate_is_the_same_beside_wide_ones():
+    task = task_of(FAMILY, sample_of(70, 300, 3), folds_of(70, "repeated"))
+    subsets = [range(300), range(5), range(100, 240)]
+    together = FAMILY.cross_predict(task, batch_of(FAMILY, subsets, 3, weights="inverse")).predictions
+    for subset, found in zip(subsets, together, strict=True):
+        alone = FAMILY.cross_predict(task, batch_of(FAMILY, [subset], 3, weights="inverse")).predictions[0]
+        np.testing.assert_array_equal(found, alone)
+
+
+@pytest.mark.parametrize("inputs", [2, 300])
+def test_with_inverse_weights_a_training_row_gets_its_own_target(inputs):
+    sample = sample_of(30, inputs, 0)
     np.testing.assert_allclose(predictions(sample, sample.x, weights="inverse")[:, 0], sample.y, atol=1e-9)
 
 

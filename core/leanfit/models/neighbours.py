@@ -4,7 +4,7 @@ One k-d tree (Friedman, Bentley and Finkel 1977) over all rows serves every fold
 train on lies infinitely far from it. Node `n` has the children `2 n` and `2 n + 1`, and the root is node 1.
 """
 
-import math
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from leanfit.arrays import Floats
 from leanfit.compiled import kernel, subroutine
 from leanfit.data.folds import Folds
 from leanfit.models.family import Batch, Sample
+from leanfit.models.lanes import lowest_bit
 from leanfit.models.vectors import (
     LANES,
     Vector,
@@ -27,6 +28,7 @@ from leanfit.models.vectors import (
     root,
     spread,
     store,
+    zeros,
 )
 
 INVERSE, LINEAR = 1, 2
@@ -35,6 +37,9 @@ NEAREST, FARTHEST = 1e-12, 1e300
 """The floor under distances and votes lets a copy of a row outweigh the rest, and has some vote always cast."""
 LEAF_ROWS, FEWEST_ROWS, MOST_INPUTS = 32, 200, 16
 """With fewer rows or queries, or more inputs, a tree saves nothing, and all rows are one leaf."""
+WIDE, GROUPS, STRETCH = 128, 16, 256
+"""From `WIDE` inputs on, a distance is |u|^2 + |v|^2 - 2 u.v, which takes half the arithmetic. Copies of a row still
+tie, and lie at zero from each other. `GROUPS` of queries then share each pass over a `STRETCH` of the inputs."""
 
 
 class _Work(NamedTuple):
@@ -61,8 +66,8 @@ class _Work(NamedTuple):
     widest: Any
     """The input on which each node is split."""
     pending: Any
-    group: Any
-    """The eight queries."""
+    waiting: Any
+    """The present queries, by their places in `query_order`. Each eight are a *group*."""
     points: Any
     """(places, inputs), flat."""
     low: Any
@@ -70,13 +75,18 @@ class _Work(NamedTuple):
     high: Any
     about: Any
     """(places, 3), flat: a row's block, weight and target."""
+    norms: Any
+    """Each place's |v|^2, if the rows are `WIDE`."""
     spans: Any
-    lanes: Any
-    """Vectors: the queries' inputs, then their blocks and their spans. The rest are vectors too."""
     nearest: Any
-    """The k least squared distances so far, ascending."""
+    """Vectors, like all the rest: the k least squared distances so far, ascending."""
     distances: Any
+    """Of the rows that were found."""
     votes: Any
+    lanes: Any
+    """For each group, the queries' inputs, then their blocks and their spans."""
+    measured: Any
+    """For each group, its distances to the rows being met or, if they are `WIDE`, to all rows."""
 
 
 def cross_vote(sample: Sample, folds: Folds, batch: Batch, queries: Floats | None = None) -> Floats:
@@ -85,15 +95,30 @@ def cross_vote(sample: Sample, folds: Folds, batch: Batch, queries: Floats | Non
     inputs, most = int((batch.starts[1:] - batch.starts[:-1]).max()), max(rows, asked.shape[1]) + LANES
     nodes, k = 8 * most // LEAF_ROWS + 4, int(min(batch.settings[:, 0].max(), rows))
     corners, places = nodes * min(inputs, MOST_INPUTS), rows + LANES
-    whole = [inputs, most, most, most, most, places, nodes, nodes, nodes, 64, LANES]
-    real = [places * inputs, corners, corners, 3 * places, folds.blocks]
-    real += [LANES * count for count in (inputs + 2, k, places, outputs)]
-    spaces = [*(np.empty(size, np.int64) for size in whole), *map(np.zeros, real)]
+    whole = [inputs, most, most, most, most, places, nodes, nodes, nodes, 64, GROUPS * LANES]
+    real = [places * inputs, corners, corners, 3 * places, places, folds.blocks]
+    real += [LANES * count for count in (k, places, outputs)]
+    groups, met = (GROUPS, places) if inputs >= WIDE else (1, 0)
+    by_group = [(inputs + 2) * LANES, max(met, LEAF_ROWS) * LANES]
+    *flat, lanes, measured = _carve(real + [groups * size for size in by_group])
+    spaces = [
+        *(np.empty(size, np.int64) for size in whole),
+        *flat,
+        lanes.reshape(groups, -1),
+        measured.reshape(groups, -1),
+    ]
     first_order = np.argsort(folds.block_of[0], kind="stable") if queries is None else np.arange(most)
     work = _Work._make([rows, outputs, folds.forward, first_order, *spaces])
     votes = np.empty((len(batch.settings), len(folds.test_rows), outputs))
     _cross_vote(sample, asked, queries is None, folds, batch, work, votes)
     return votes
+
+
+def _carve(sizes: list[int]) -> list[Floats]:
+    """Arrays of zeros that start on a vector's boundary."""
+    starts = [0, *accumulate(-(-size // LANES) * LANES for size in sizes)]
+    memory = zeros(starts[-1])
+    return [memory[start:stop] for start, stop in pairwise(starts)]
 
 
 @kernel
@@ -111,25 +136,32 @@ def _cross_vote(
             leaves = _plant(w, x if turn else queries, inputs, split)
             for at in few(asked if same or not turn else 0):
                 w.query_order[at] = w.order[at]
-        for place in few(w.rows):
-            row = np.uint64(w.order[place])
-            w.about[3 * place + 1], w.about[3 * place + 2] = sample.weights[row], sample.y[row]
-            for i in few(inputs):
-                w.points[place * inputs + i] = x[np.uint64(w.chosen[i]), row]
+        _copy_rows(w, sample, inputs)
         for repetition in few(len(folds.block_of)):
             _start_repetition(w, folds, repetition, asked, inputs, weighting)
-            count = 0
+            count, room = 0, LANES * (GROUPS if inputs >= WIDE else 1)
             for at in few(asked):
-                w.group[count] = w.query_order[at]
+                w.waiting[count] = at
                 count += w.slot_of[w.query_order[at]] >= 0
-                if count == LANES or (count and at == asked - 1):
-                    _gather(w, queries, inputs, count)
-                    total = _vote(w, inputs, k, weighting, _search(w, inputs, k, leaves))
-                    for lane in few(count):
-                        for output in few(w.outputs):
-                            share = w.votes[output * LANES + lane] / total[lane]
-                            votes[candidate, np.uint64(w.slot_of[w.group[lane]]), np.uint64(output)] = share
+                if count == room or (count and at == asked - 1):
+                    _gather(w, queries, same, inputs, count)
+                    _answer(w, inputs, k, weighting, leaves, count, votes[candidate])
                     count = 0
+
+
+@subroutine
+def _answer(w: _Work, inputs: int, k: int, weighting: int, leaves: int, count: int, votes: Floats) -> None:
+    """Fills the slots in `votes` of the `count` queries that wait."""
+    groups = (count + LANES - 1) // LANES
+    if inputs >= WIDE:
+        _measure_all(w, groups, inputs)
+    for group in few(groups):
+        total = _vote(w, group, inputs, k, weighting, _search(w, group, inputs, k, leaves))
+        for output in few(w.outputs):
+            shares = load(w.votes, output * LANES) / total
+            for lane in few(min(LANES, count - group * LANES)):
+                slot = w.slot_of[w.query_order[w.waiting[group * LANES + lane]]]
+                votes[np.uint64(slot), np.uint64(output)] = shares[lane]
 
 
 @subroutine
@@ -151,32 +183,51 @@ def _plant(w: _Work, x: Floats, inputs: int, split: bool) -> int:
             widest, most = i if high - low > most else widest, max(most, high - low)
         if node < leaves:
             middle = (start + stop) // 2 & -4  # rows are measured four at a time
-            _select(w.order, x[w.chosen[widest]], start, stop - 1, middle)
+            _select(w.order, x[w.chosen[widest]], start, stop, middle)
             w.widest[node], w.starts[2 * node], w.stops[2 * node + 1] = widest, start, stop
             w.stops[2 * node] = w.starts[2 * node + 1] = middle
     return leaves
 
 
 @subroutine
-def _select(order: Any, values: Floats, first: int, last: int, middle: int) -> None:
+def _select(order: Any, values: Floats, start: int, stop: int, middle: int) -> None:
     """Leaves no value before `middle` that is above one from it on (Hoare 1961)."""
-    while first < last:
-        pivot, left, right = values[order[first + (first + last) * 40503 % (last - first + 1)]], first, last
-        while left <= right:
-            while values[np.uint64(order[left])] < pivot:
-                left += 1
-            while pivot < values[np.uint64(order[right])]:
-                right -= 1
-            if left <= right:
-                order[left], order[right] = order[right], order[left]
-                left, right = left + 1, right - 1
-        first, last = left if right < middle else first, right if middle < left else last
+    while start < middle < stop:
+        pivot = values[order[start + (start + stop) * 40503 % (stop - start)]]
+        cut = _partition(order, values, start, stop, pivot, False)
+        if cut == start:  # the pivot is the least, and may have many copies
+            cut = min(_partition(order, values, start, stop, pivot, True), middle)
+        start, stop = (cut, stop) if cut <= middle else (start, cut)
+
+
+@subroutine
+def _partition(order: Any, values: Floats, start: int, stop: int, pivot: float, equal: bool) -> int:
+    """Moves the rows below the pivot, and the `equal` ones, to the front with no branch. Returns where they end."""
+    for at in few(start, stop):
+        row = order[at]
+        order[at], order[start] = order[start], row
+        start += values[np.uint64(row)] <= pivot if equal else values[np.uint64(row)] < pivot
+    return start
+
+
+@subroutine
+def _copy_rows(w: _Work, sample: Sample, inputs: int) -> None:
+    for place in few(w.rows):
+        row, w.norms[place] = np.uint64(w.order[place]), 0.0
+        w.about[3 * place + 1], w.about[3 * place + 2] = sample.weights[row], sample.y[row]
+    for first in range(0, inputs, LANES):  # a few inputs at a time stay in the cache
+        for place in few(w.rows):
+            row, norm = np.uint64(w.order[place]), spread(w.norms[place])
+            for i in few(first, min(first + LANES, inputs)):
+                w.points[place * inputs + i] = value = sample.x[np.uint64(w.chosen[i]), row]
+                norm = fma(value, value, norm)
+            w.norms[place] = norm[0]
 
 
 @subroutine
 def _start_repetition(w: _Work, folds: Folds, repetition: int, asked: int, inputs: int, weighting: int) -> None:
-    for place in few(w.rows + LANES):
-        w.about[3 * place] = folds.block_of[repetition, np.uint64(w.order[place])] if place < w.rows else np.nan
+    for place in few(w.rows):
+        w.about[3 * place] = folds.block_of[repetition, np.uint64(w.order[place])]
     for query in few(asked):
         w.slot_of[query] = -1
     for block in few(folds.blocks):
@@ -208,19 +259,18 @@ def _measure_spans(w: _Work, inputs: int, blocks: int) -> None:
 
 
 @subroutine
-def _gather(w: _Work, queries: Floats, inputs: int, count: int) -> None:
-    """Fills the lanes with `count` queries. The last is repeated."""
-    for lane in few(LANES):
-        query = w.group[min(lane, count - 1)]
+def _gather(w: _Work, queries: Floats, same: bool, inputs: int, count: int) -> None:
+    """Fills the lanes with `count` queries. The last is repeated. If they are the `same` rows, `points` is nearer."""
+    for index in few((count + LANES - 1) & -LANES):
+        lanes, lane, at = w.lanes[index // LANES], index % LANES, w.waiting[min(index, count - 1)]
+        query, block = np.uint64(w.query_order[at]), w.block_of[w.query_order[at]]
         for i in few(inputs):
-            w.lanes[i * LANES + lane] = queries[np.uint64(w.chosen[i]), np.uint64(query)]
-        block = w.block_of[query]
-        w.lanes[inputs * LANES + lane] = block
-        w.lanes[(inputs + 1) * LANES + lane] = max(math.sqrt(w.spans[block]), NEAREST)
+            lanes[i * LANES + lane] = w.points[at * inputs + i] if same else queries[np.uint64(w.chosen[i]), query]
+        lanes[inputs * LANES + lane], lanes[(inputs + 1) * LANES + lane] = block, w.spans[block]
 
 
 @subroutine
-def _search(w: _Work, inputs: int, k: int, leaves: int) -> int:
+def _search(w: _Work, group: int, inputs: int, k: int, leaves: int) -> int:
     """Fills `nearest`, `found` and `distances`. Returns how many rows were found."""
     for rank in few(k):
         store(w.nearest, rank * LANES, FARTHEST)
@@ -229,65 +279,118 @@ def _search(w: _Work, inputs: int, k: int, leaves: int) -> int:
         top -= 1
         node, outside = w.pending[top], spread(0.0)
         for i in few(inputs if node > 1 else 0):
-            own = load(w.lanes, i * LANES)
+            own = load(w.lanes[group], i * LANES)
             gap = maximum(maximum(w.low[node * inputs + i] - own, own - w.high[node * inputs + i]), 0.0)
             outside = fma(gap, gap, outside)
         if not any_at_most(outside, load(w.nearest, (k - 1) * LANES)):
             continue
         if node < leaves:
-            right = w.lanes[w.widest[node] * LANES + LANES // 2] > w.high[2 * node * inputs + w.widest[node]]
+            right = w.lanes[group][w.widest[node] * LANES + LANES // 2] > w.high[2 * node * inputs + w.widest[node]]
             w.pending[top], w.pending[top + 1], top = 2 * node + 1 - right, 2 * node + right, top + 2
             continue
         for start in range(w.starts[node], w.stops[node], LEAF_ROWS):
-            count = _meet(w, inputs, k, start, min(start + LEAF_ROWS, w.stops[node]), count)
+            stop = min(start + LEAF_ROWS, w.stops[node])
+            if _trains_on_any(w, group, inputs, start, stop):
+                count = _meet(w, group, inputs, k, start, stop, count)
     return count
 
 
 @subroutine
-def _least(w: _Work, blocks: Vector, place: int) -> Vector:
-    """Where a row's distance starts: at zero from the queries that train on it, and at infinity from the others."""
+def _apart(w: _Work, blocks: Vector, place: int) -> Vector:
+    """At least 1 for the queries that train on a row."""
     later = blocks - w.about[3 * place]
-    return if_at_most(1.0, later if w.forward else later * later, 0.0, np.inf)
+    return later if w.forward else later * later
 
 
 @subroutine
-def _plus_square(total: Vector, gap: Vector) -> Vector:
-    return fma(gap, gap, total)
+def _trains_on_any(w: _Work, group: int, inputs: int, start: int, stop: int) -> bool:
+    while start < stop and not any_at_most(spread(1.0), _apart(w, load(w.lanes[group], inputs * LANES), start)):
+        start += 1
+    return start < stop
 
 
 @subroutine
-def _meet(w: _Work, inputs: int, k: int, start: int, stop: int, known: int) -> int:
-    """Adds to the `known` rows those that are near enough to some query, and returns the new count."""
-    radius, blocks, count = load(w.nearest, (k - 1) * LANES), load(w.lanes, inputs * LANES), known
-    for first in range(start, stop, 4):
-        a, b = _least(w, blocks, first), _least(w, blocks, first + 1)
-        c, d = _least(w, blocks, first + 2), _least(w, blocks, first + 3)
-        if not any_at_most(minimum(minimum(a, b), minimum(c, d)), radius):
-            continue
-        for i in few(inputs):
-            own, at = load(w.lanes, i * LANES), first * inputs + i
-            a, b = _plus_square(a, own - w.points[at]), _plus_square(b, own - w.points[at + inputs])
-            c, d = _plus_square(c, own - w.points[at + 2 * inputs]), _plus_square(d, own - w.points[at + 3 * inputs])
+def _plus(total: Vector, own: Vector, other: float, product: bool) -> Vector:
+    return fma(own, other, total) if product else fma(own - other, own - other, total)
+
+
+@subroutine
+def _measure(w: _Work, group: int, inputs: int, first: int, start: int, stop: int, products: bool) -> None:
+    """Sums the squared gaps to some rows or, over a stretch of inputs from `first`, the `products` with them."""
+    lanes, sums = w.lanes[group], w.measured[group]
+    for place in range(start, stop, 4):
+        to = (place if products else place - start) * LANES
+        a = b = c = d = spread(0.0)
+        if first:
+            a, b, c, d = load(sums, to), load(sums, to + LANES), load(sums, to + 2 * LANES), load(sums, to + 3 * LANES)
+        for i in few(first, min(first + STRETCH, inputs)):
+            own, at = load(lanes, i * LANES), place * inputs + i
+            a = _plus(a, own, w.points[at], products)
+            b = _plus(b, own, w.points[at + inputs], products)
+            c = _plus(c, own, w.points[at + 2 * inputs], products)
+            d = _plus(d, own, w.points[at + 3 * inputs], products)
         for step in range(4):
-            distance = (a, b, c, d)[step]
-            store(w.distances, count * LANES, distance)
-            w.found[count] = first + step
-            count += any_at_most(distance, radius)
-    for at in few(known, count):
-        distance, nearer = load(w.distances, at * LANES), spread(0.0)
-        for rank in few(k):
-            kept = load(w.nearest, rank * LANES)
-            store(w.nearest, rank * LANES, maximum(nearer, minimum(kept, distance)))
-            nearer = kept
+            store(sums, to + step * LANES, (a, b, c, d)[step])
+
+
+@subroutine
+def _measure_all(w: _Work, groups: int, inputs: int) -> None:
+    """The groups' distances to `WIDE` rows. Norms and products sum in one order, so that they cancel for a copy."""
+    for first in range(0, inputs, STRETCH):
+        for start in range(0, w.rows, LANES):
+            for group in few(groups):
+                if _trains_on_any(w, group, inputs, start, min(start + LANES, w.rows)):
+                    _measure(w, group, inputs, first, start, min(start + LANES, w.rows), True)
+    for group in few(groups):
+        norms = spread(0.0)
+        for i in few(inputs):
+            norms = fma(load(w.lanes[group], i * LANES), load(w.lanes[group], i * LANES), norms)
+        for place in few(w.rows):
+            distance = fma(-2.0, load(w.measured[group], place * LANES), norms + w.norms[place])
+            store(w.measured[group], place * LANES, maximum(distance, 0.0))
+
+
+@subroutine
+def _meet(w: _Work, group: int, inputs: int, k: int, start: int, stop: int, known: int) -> int:
+    """Adds to the `known` rows those that are near enough to some query, and returns the new count."""
+    radius, blocks = load(w.nearest, (k - 1) * LANES), load(w.lanes[group], inputs * LANES)
+    origin, near, count = 0 if inputs >= WIDE else start, 0, known
+    if inputs < WIDE:
+        _measure(w, group, inputs, 0, start, stop, False)
+    for first in range(start, stop, 4):  # one bit a row, as a branch would often be mispredicted
+        for step in range(4):
+            place = first + step
+            near |= any_at_most(load(w.measured[group], (place - origin) * LANES), radius) << place - start
+    near &= (1 << stop - start) - 1
+    while near:
+        place, near = start + lowest_bit(near), near & near - 1
+        distance = load(w.measured[group], (place - origin) * LANES)
+        store(w.distances, count * LANES, if_at_most(1.0, _apart(w, blocks, place), distance, np.inf))
+        w.found[count], count = place, count + 1
+    store(w.distances, count * LANES, np.inf)
+    for at in range(known, count, 2):
+        _rank(w, k, load(w.distances, at * LANES), load(w.distances, (at + 1) * LANES))
     return count
 
 
 @subroutine
-def _vote(w: _Work, inputs: int, k: int, weighting: int, count: int) -> Vector:
+def _rank(w: _Work, k: int, first: Vector, second: Vector) -> None:
+    """Merges two distances into `nearest`."""
+    less, more = minimum(first, second), maximum(first, second)
+    last = before_last = spread(0.0)
+    for rank in few(k):
+        kept = load(w.nearest, rank * LANES)
+        store(w.nearest, rank * LANES, maximum(before_last, maximum(minimum(last, more), minimum(kept, less))))
+        last, before_last = kept, last
+
+
+@subroutine
+def _vote(w: _Work, group: int, inputs: int, k: int, weighting: int, count: int) -> Vector:
     """Fills `votes`, and returns their total weight."""
-    radius, spans, total = load(w.nearest, (k - 1) * LANES), load(w.lanes, (inputs + 1) * LANES), spread(0.0)
+    radius, spans = load(w.nearest, (k - 1) * LANES), maximum(root(load(w.lanes[group], (inputs + 1) * LANES)), NEAREST)
     for output in few(w.outputs):
         store(w.votes, output * LANES, 0.0)
+    sums = total = spread(0.0)
     for at in few(count):
         distance, about = load(w.distances, at * LANES), 3 * w.found[at]
         weight, y = spread(w.about[about + 1]), w.about[about + 2]
@@ -295,7 +398,10 @@ def _vote(w: _Work, inputs: int, k: int, weighting: int, count: int) -> Vector:
             weight /= maximum(root(distance), NEAREST)
         elif weighting == LINEAR:
             weight *= maximum(1.0 - root(distance) / spans, NEAREST)
-        weight, own = if_at_most(distance, radius, weight, 0.0), int(y) * LANES if w.outputs > 1 else 0
-        store(w.votes, own, fma(weight, 1.0 if w.outputs > 1 else y, load(w.votes, own)))
-        total += weight
+        weight = if_at_most(distance, radius, weight, 0.0)
+        sums, total = fma(weight, y, sums), total + weight
+        if w.outputs > 1:
+            store(w.votes, int(y) * LANES, load(w.votes, int(y) * LANES) + weight)
+    if w.outputs == 1:
+        store(w.votes, 0, sums)
     return total
