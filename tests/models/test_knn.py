@@ -11,7 +11,7 @@ def predictions(sample, new, **params):
     return FAMILY.predict(FAMILY.fit(sample, settings_of(FAMILY, len(new), sample.classes, **params), 0), new)
 
 
-@pytest.mark.parametrize(("rows", "inputs", "k"), [(40, 3, 1), (40, 3, 7), (3000, 2, 5), (700, 6, 200), (70, 300, 5)])
+@pytest.mark.parametrize(("rows", "inputs", "k"), [(40, 3, 1), (40, 3, 7), (3000, 2, 5), (1100, 6, 200), (70, 300, 5)])
 @pytest.mark.parametrize("weights", ["equal", "inverse", "linear"])
 @pytest.mark.parametrize("classes", [0, 3])
 def test_predictions_agree_with_scikit_learn(rows, inputs, k, weights, classes):

@@ -35,8 +35,9 @@ INVERSE, LINEAR = 1, 2
 """Places among the choices of `weights`."""
 NEAREST, FARTHEST = 1e-12, 1e300
 """The floor under distances and votes lets a copy of a row outweigh the rest, and has some vote always cast."""
-LEAF_ROWS, FEWEST_ROWS, MOST_INPUTS = 32, 200, 16
-"""With fewer rows or queries, or more inputs, a tree saves nothing, and all rows are one leaf."""
+LEAF_ROWS, FEWEST_QUERIES, MOST_INPUTS, ENOUGH_ROWS = 32, 200, 16, 1000
+"""With fewer queries or more inputs, a tree saves nothing, and all rows are one leaf. It also needs the rows to halve
+each input once, or else `ENOUGH_ROWS`, as inputs that go together count as fewer."""
 WIDE, GROUPS, STRETCH = 128, 16, 256
 """From `WIDE` inputs on, a distance is |u|^2 + |v|^2 - 2 u.v, which takes half the arithmetic. Copies of a row still
 tie, and lie at zero from each other. `GROUPS` of queries then share each pass over a `STRETCH` of the inputs."""
@@ -76,17 +77,15 @@ class _Work(NamedTuple):
     about: Any
     """(places, 3), flat: a row's block, weight and target."""
     norms: Any
-    """Each place's |v|^2, if the rows are `WIDE`."""
+    """Each place's |v|^2."""
     spans: Any
     nearest: Any
     """Vectors, like all the rest: the k least squared distances so far, ascending."""
-    distances: Any
-    """Of the rows that were found."""
     votes: Any
     lanes: Any
     """For each group, the queries' inputs, then their blocks and their spans."""
-    measured: Any
-    """For each group, its distances to the rows being met or, if they are `WIDE`, to all rows."""
+    distances: Any
+    """For each group, the squared distance to each place that it has met."""
 
 
 def cross_vote(sample: Sample, folds: Folds, batch: Batch, queries: Floats | None = None) -> Floats:
@@ -97,16 +96,11 @@ def cross_vote(sample: Sample, folds: Folds, batch: Batch, queries: Floats | Non
     corners, places = nodes * min(inputs, MOST_INPUTS), rows + LANES
     whole = [inputs, most, most, most, most, places, nodes, nodes, nodes, 64, GROUPS * LANES]
     real = [places * inputs, corners, corners, 3 * places, places, folds.blocks]
-    real += [LANES * count for count in (k, places, outputs)]
-    groups, met = (GROUPS, places) if inputs >= WIDE else (1, 0)
-    by_group = [(inputs + 2) * LANES, max(met, LEAF_ROWS) * LANES]
-    *flat, lanes, measured = _carve(real + [groups * size for size in by_group])
-    spaces = [
-        *(np.empty(size, np.int64) for size in whole),
-        *flat,
-        lanes.reshape(groups, -1),
-        measured.reshape(groups, -1),
-    ]
+    real += [LANES * count for count in (k, outputs)]
+    groups = GROUPS if inputs >= WIDE else 1
+    *flat, lanes, distances = _carve([*real, groups * (inputs + 2) * LANES, groups * places * LANES])
+    spaces = [np.empty(size, np.int64) for size in whole]
+    spaces += [*flat, lanes.reshape(groups, -1), distances.reshape(groups, -1)]
     first_order = np.argsort(folds.block_of[0], kind="stable") if queries is None else np.arange(most)
     work = _Work._make([rows, outputs, folds.forward, first_order, *spaces])
     votes = np.empty((len(batch.settings), len(folds.test_rows), outputs))
@@ -131,7 +125,8 @@ def _cross_vote(
         inputs = batch.starts[candidate + 1] - batch.starts[candidate]
         for i in few(inputs):
             w.chosen[i] = batch.inputs[batch.starts[candidate] + i]
-        split = 0 < inputs <= MOST_INPUTS and min(w.rows, asked) >= FEWEST_ROWS
+        split = 0 < inputs <= MOST_INPUTS and asked >= FEWEST_QUERIES
+        split = split and w.rows >= min(LEAF_ROWS << inputs, ENOUGH_ROWS)
         for turn in few(int(same), 2):  # queries that lie together pass by the same leaves
             leaves = _plant(w, x if turn else queries, inputs, split)
             for at in few(asked if same or not turn else 0):
@@ -182,7 +177,7 @@ def _plant(w: _Work, x: Floats, inputs: int, split: bool) -> int:
             w.low[node * inputs + i], w.high[node * inputs + i] = low, high
             widest, most = i if high - low > most else widest, max(most, high - low)
         if node < leaves:
-            middle = (start + stop) // 2 & -4  # rows are measured four at a time
+            middle = (start + stop) // 2 + 4 & -LANES  # so that a group of queries lies in one leaf
             _select(w.order, x[w.chosen[widest]], start, stop, middle)
             w.widest[node], w.starts[2 * node], w.stops[2 * node + 1] = widest, start, stop
             w.stops[2 * node] = w.starts[2 * node + 1] = middle
@@ -206,7 +201,7 @@ def _partition(order: Any, values: Floats, start: int, stop: int, pivot: float, 
     for at in few(start, stop):
         row = order[at]
         order[at], order[start] = order[start], row
-        start += values[np.uint64(row)] <= pivot if equal else values[np.uint64(row)] < pivot
+        start += not values[np.uint64(row)] > pivot if equal else values[np.uint64(row)] < pivot
     return start
 
 
@@ -260,7 +255,7 @@ def _measure_spans(w: _Work, inputs: int, blocks: int) -> None:
 
 @subroutine
 def _gather(w: _Work, queries: Floats, same: bool, inputs: int, count: int) -> None:
-    """Fills the lanes with `count` queries. The last is repeated. If they are the `same` rows, `points` is nearer."""
+    """Fills the lanes with `count` queries, the last repeated. The `same` rows are quicker to read from `points`."""
     for index in few((count + LANES - 1) & -LANES):
         lanes, lane, at = w.lanes[index // LANES], index % LANES, w.waiting[min(index, count - 1)]
         query, block = np.uint64(w.query_order[at]), w.block_of[w.query_order[at]]
@@ -296,15 +291,15 @@ def _search(w: _Work, group: int, inputs: int, k: int, leaves: int) -> int:
 
 
 @subroutine
-def _apart(w: _Work, blocks: Vector, place: int) -> Vector:
+def _apart(w: _Work, group: int, inputs: int, place: int) -> Vector:
     """At least 1 for the queries that train on a row."""
-    later = blocks - w.about[3 * place]
+    later = load(w.lanes[group], inputs * LANES) - w.about[3 * place]
     return later if w.forward else later * later
 
 
 @subroutine
 def _trains_on_any(w: _Work, group: int, inputs: int, start: int, stop: int) -> bool:
-    while start < stop and not any_at_most(spread(1.0), _apart(w, load(w.lanes[group], inputs * LANES), start)):
+    while start < stop and not any_at_most(spread(1.0), _apart(w, group, inputs, start)):
         start += 1
     return start < stop
 
@@ -317,9 +312,9 @@ def _plus(total: Vector, own: Vector, other: float, product: bool) -> Vector:
 @subroutine
 def _measure(w: _Work, group: int, inputs: int, first: int, start: int, stop: int, products: bool) -> None:
     """Sums the squared gaps to some rows or, over a stretch of inputs from `first`, the `products` with them."""
-    lanes, sums = w.lanes[group], w.measured[group]
+    lanes, sums = w.lanes[group], w.distances[group]
     for place in range(start, stop, 4):
-        to = (place if products else place - start) * LANES
+        to = place * LANES
         a = b = c = d = spread(0.0)
         if first:
             a, b, c, d = load(sums, to), load(sums, to + LANES), load(sums, to + 2 * LANES), load(sums, to + 3 * LANES)
@@ -346,31 +341,37 @@ def _measure_all(w: _Work, groups: int, inputs: int) -> None:
         for i in few(inputs):
             norms = fma(load(w.lanes[group], i * LANES), load(w.lanes[group], i * LANES), norms)
         for place in few(w.rows):
-            distance = fma(-2.0, load(w.measured[group], place * LANES), norms + w.norms[place])
-            store(w.measured[group], place * LANES, maximum(distance, 0.0))
+            distance = fma(-2.0, load(w.distances[group], place * LANES), norms + w.norms[place])
+            store(w.distances[group], place * LANES, maximum(distance, 0.0))
 
 
 @subroutine
 def _meet(w: _Work, group: int, inputs: int, k: int, start: int, stop: int, known: int) -> int:
     """Adds to the `known` rows those that are near enough to some query, and returns the new count."""
-    radius, blocks = load(w.nearest, (k - 1) * LANES), load(w.lanes[group], inputs * LANES)
-    origin, near, count = 0 if inputs >= WIDE else start, 0, known
+    radius, near, count = load(w.nearest, (k - 1) * LANES), 0, known
     if inputs < WIDE:
         _measure(w, group, inputs, 0, start, stop, False)
     for first in range(start, stop, 4):  # one bit a row, as a branch would often be mispredicted
         for step in range(4):
-            place = first + step
-            near |= any_at_most(load(w.measured[group], (place - origin) * LANES), radius) << place - start
+            near |= any_at_most(load(w.distances[group], (first + step) * LANES), radius) << first + step - start
     near &= (1 << stop - start) - 1
     while near:
-        place, near = start + lowest_bit(near), near & near - 1
-        distance = load(w.measured[group], (place - origin) * LANES)
-        store(w.distances, count * LANES, if_at_most(1.0, _apart(w, blocks, place), distance, np.inf))
-        w.found[count], count = place, count + 1
-    store(w.distances, count * LANES, np.inf)
-    for at in range(known, count, 2):
-        _rank(w, k, load(w.distances, at * LANES), load(w.distances, (at + 1) * LANES))
+        one, other = _admit(w, group, inputs, start + lowest_bit(near), count), spread(np.inf)
+        near, count = near & near - 1, count + 1
+        if near:
+            other = _admit(w, group, inputs, start + lowest_bit(near), count)
+            near, count = near & near - 1, count + 1
+        _rank(w, k, one, other)
     return count
+
+
+@subroutine
+def _admit(w: _Work, group: int, inputs: int, place: int, count: int) -> Vector:
+    """Notes a row as found, and puts it infinitely far from the queries that do not train on it."""
+    w.found[count], distances = place, w.distances[group]
+    distance = load(distances, place * LANES) + if_at_most(1.0, _apart(w, group, inputs, place), 0.0, np.inf)
+    store(distances, place * LANES, distance)
+    return distance
 
 
 @subroutine
@@ -392,7 +393,7 @@ def _vote(w: _Work, group: int, inputs: int, k: int, weighting: int, count: int)
         store(w.votes, output * LANES, 0.0)
     sums = total = spread(0.0)
     for at in few(count):
-        distance, about = load(w.distances, at * LANES), 3 * w.found[at]
+        distance, about = load(w.distances[group], w.found[at] * LANES), 3 * w.found[at]
         weight, y = spread(w.about[about + 1]), w.about[about + 2]
         if weighting == INVERSE:
             weight /= maximum(root(distance), NEAREST)
