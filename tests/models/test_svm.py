@@ -9,7 +9,7 @@ from sklearn.svm import SVC, SVR
 from leanfit.models import svm_problem, svm_solver
 from leanfit.models.family import Sample
 from leanfit.models.svm import FAMILY, KERNELS
-from tests.models.samples import batch_of, folds_of, sample_of, settings_of, task_of
+from tests.models.samples import SCHEMES, batch_of, folds_of, sample_of, settings_of, task_of
 
 
 def noisy(rows, inputs, classes, seed=0):
@@ -135,6 +135,15 @@ def test_many_inputs_and_more_free_coefficients_than_a_basis_holds_are_fitted(ro
     sample = noisy(rows, inputs, 0)
     found = FAMILY.predict(fit(sample, **params), sample.x)[:, 0]
     np.testing.assert_allclose(found, libsvm(sample, **params).predict(sample.x.T), atol=5e-3)
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_kernels_that_start_warm_and_cold_can_share_a_batch(scheme):
+    task = task_of(FAMILY, noisy(40, 3, 3), folds_of(40, scheme))
+    batches = [batch_of(FAMILY, [range(3)], 3, kernel=kernel) for kernel in ("poly", "rbf", "linear")]
+    mixed = batch_of(FAMILY, [range(3)] * 3, 3)._replace(settings=np.vstack([batch.settings for batch in batches]))
+    alone = [FAMILY.cross_predict(task, batch).predictions[0] for batch in batches]
+    np.testing.assert_array_equal(FAMILY.cross_predict(task, mixed).predictions, alone)
 
 
 def test_hopeless_settings_end_and_spoil_no_other_candidate():
