@@ -22,19 +22,22 @@ from leanfit.spec.schemes import Split
 
 SECTION, BATCH = "Families", 50
 METHOD = f"""One candidate of {CAUSES} columns, two or more of them causes, cross-validated in a batch of up to {BATCH}.
+A *wide* candidate has all of the table's columns.
 scikit-learn gets the same coded inputs, subsets and folds, in a bare loop with its checks off; for leave-one-out it
 uses `RidgeCV` and the neighbours' own shortcut. It is timed on the first folds only, and scaled to all. The note gives
 both losses on those folds. Forests have {peers.TREES["trees"]} trees. The network's peer trains by L-BFGS, and
-`model-tree` and `blend` have no peer. `svm` stops at 5,000 rows, as its time grows with their square."""
+`model-tree` and `blend` have no peer."""
+WIDE = {"knn": (Shape(500, 5000), Shape(5000, 1000)), "logistic": (Shape(500, 300, 3), Shape(5000, 300, 3))}
+NEVER_SLOWER = Target("No family is more than 10% slower, at 5,000 rows or more, or with a wide candidate", 1 / 1.1)
 TREES = ("forest", "extra-trees", "boosting", "model-tree", "blend")
 
 
-def candidate(family: str, cv: str, shape: Shape) -> Figures:
+def candidate(family: str, cv: str, shape: Shape, size: int = CAUSES) -> Figures:
     plan = plan_for(frame_of(shape), {"target": TARGET, "strategy": "steady-state", "model": family})
     random, masks = np.random.default_rng(0), np.zeros((BATCH, shape.columns), bool)
     for mask in masks:
         mask[random.choice(CAUSES, 2, replace=False)] = True
-        mask[random.choice(np.flatnonzero(~mask), CAUSES - 2, replace=False)] = True
+        mask[random.choice(np.flatnonzero(~mask), size - 2, replace=False)] = True
     settings = np.tile(encode_settings(plan.family.settings, peers.PARAMS.get(family, {})), (BATCH, 1))
     request, losses = Score(Rows(), Candidates(plan.family, masks, settings), Split.parse(cv), plan.metric, 0, True), {}
     design_of(plan.problem, request.rows)
@@ -54,7 +57,7 @@ def candidate(family: str, cv: str, shape: Shape) -> Figures:
 
 def _target(family: str, rows: int) -> Target:
     if rows > 500:
-        return Target("No family is more than 10% slower, at 5,000 rows or more", 1 / 1.1)
+        return NEVER_SLOWER
     if rows == 500:
         kind, limit = ("Trees", 3) if family in TREES else ("Families other than trees", 10)
     else:
@@ -75,7 +78,7 @@ def cells() -> Iterator[Cell]:
     """Each family meets each task, size, kind of column and scheme, but not each of their combinations."""
     for family in (name for name in FAMILIES if name != "constant"):
         first = 2 if family == "logistic" else 0
-        shapes = [Shape(rows, 100, first) for rows in ROWS[: 3 if family == "svm" else 4]]
+        shapes = [Shape(rows, 100, first) for rows in ROWS]
         shapes += [Shape(50, 5000, first), Shape(50, 10, 2, "incomplete")]
         shapes += [Shape(rows, 10, 3, "categorical") for rows in ROWS[:3]]
         cases = [*(("5-fold", shape) for shape in shapes), ("loo", Shape(50, 100, first, "incomplete"))]
@@ -84,3 +87,6 @@ def cells() -> Iterator[Cell]:
         for cv, shape in cases:
             target = _target(family, shape.rows) if family in peers.ESTIMATORS else None
             yield Cell(SECTION, f"{family}, {cv}", shape, partial(candidate, family, cv), target, _need(family))
+        for shape in WIDE.get(family, ()):
+            run = partial(candidate, family, "5-fold", size=shape.columns)
+            yield Cell(SECTION, f"{family}, 5-fold, wide", shape, run, NEVER_SLOWER, None)
