@@ -155,10 +155,10 @@ def _outputs(decisions: Floats, classes: int) -> Floats:
         against[first] += 1 / odds[pair]
         against[second] += odds[pair]
     ranks = votes * classes - np.arange(classes, dtype=np.int32).reshape(-1, *[1] * (votes.ndim - 1))
-    shares: Floats = 1 / against
+    shares = 1 / against
     shares = np.maximum(shares, (ranks == ranks.max(axis=0)) * (shares.max(axis=0) * (1 + 1e-9)))
-    shares /= sum(shares)
-    return np.moveaxis(shares, 0, -1)
+    probabilities: Floats = np.moveaxis(shares / sum(shares), 0, -1)
+    return probabilities
 
 
 FAMILY = SupportVectorMachine()
