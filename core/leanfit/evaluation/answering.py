@@ -18,8 +18,8 @@ from leanfit.models.fitted import FittedModel, Projection
 from leanfit.spec.schemes import Split
 from leanfit.stats.metrics import METRICS, Truth, leanings_of
 
-MOST_PREDICTIONS = 2**20
-"""Candidates are scored in chunks that hold no more predictions than this."""
+MOST_PREDICTIONS = 2**17
+"""Candidates are scored in chunks of at most so many predictions. Larger ones cost fresh pages of memory each time."""
 MOST_CALIBRATION_ROWS = 4000
 
 
