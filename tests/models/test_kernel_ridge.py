@@ -6,7 +6,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 
 from leanfit.models.family import Family
-from leanfit.models.kernel_ridge import FAMILY
+from leanfit.models.kernel_ridge import FAMILY, pooled_fits
 from tests.models.samples import batch_of, folds_of, sample_of, settings_of, task_of
 
 
@@ -41,8 +41,35 @@ def test_a_batch_may_mix_exact_and_approximate_fits(scheme):
     batch = batch_of(FAMILY, [[0, 1], [0, 1], [0, 1], [0, 1], [1, 2]], 2)
     batch.settings[:] = [[1, 0.5, 500], [1e-4, 0.5, 500], [1, 0.5, 10], [1, 2, 500], [1, 2, 500]]
     found, expected = FAMILY.cross_predict(task, batch), Family.cross_predict(FAMILY, task, batch)
+    if scheme == "k-fold":  # its folds pool their centres
+        sample = task.sample.part(np.arange(2), np.arange(170))
+        models = enumerate(pooled_fits(sample, task.folds, batch.settings[2], task.seed))
+        expected.predictions[2] = np.vstack([FAMILY.predict(own, sample.x[:, task.folds.test(f)]) for f, own in models])
     np.testing.assert_allclose(found.predictions, expected.predictions, atol=1e-6)
     np.testing.assert_allclose(found.complexity, expected.complexity)
+
+
+@pytest.mark.parametrize("scheme", ["k-fold", "repeated", "loo"])
+def test_a_fold_that_pools_its_centres_is_ridge_on_its_own_rows_and_centres(scheme):
+    rows = 40 if scheme == "loo" else 1500
+    sample, folds, count = sample_of(rows, 6, 0), folds_of(rows, scheme), rows // 5
+    models = list(pooled_fits(sample, folds, np.array([0.5, 0.4, count]), 0))
+    assert len(models) == folds.total
+    for fold, arrays in enumerate(models):
+        train, test = sample.part(np.arange(6), folds.train(fold)), sample.x[:, folds.test(fold)]
+        assert len(set(arrays["centres"][0]) & set(train.x[0])) == count
+        features = Nystroem(gamma=0.4, n_components=count).fit(arrays["centres"].T).transform
+        expected = Ridge(0.5).fit(features(train.x.T), train.y, train.weights).predict(features(test.T))
+        np.testing.assert_allclose(FAMILY.predict(arrays, test)[:, 0], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("scheme", ["k-fold", "repeated", "forward"])
+@pytest.mark.parametrize("classes", [0, 3])
+def test_hundreds_of_rows_score_as_single_fits_do(scheme, classes):
+    task = task_of(FAMILY, sample_of(413, 3, classes), folds_of(413, scheme))
+    batch = batch_of(FAMILY, [range(3)], classes, alpha=0.01)
+    found, expected = FAMILY.cross_predict(task, batch), Family.cross_predict(FAMILY, task, batch)
+    np.testing.assert_allclose(found.predictions, expected.predictions, atol=1e-8)
 
 
 def test_arrays_of_the_wrong_shape_fail_the_check():

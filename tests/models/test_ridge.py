@@ -36,7 +36,7 @@ def test_no_penalty_gives_least_squares_even_with_identical_inputs(scheme):
 
 
 @pytest.mark.parametrize("scheme", ["k-fold", "repeated", "loo", "forward"])
-@pytest.mark.parametrize(("rows", "inputs"), [(300, 3), (150, 70), (90, 130)])
+@pytest.mark.parametrize(("rows", "inputs"), [(300, 3), (150, 70), (90, 130), (165, 200)])
 @pytest.mark.parametrize("unused", [0, 300])
 def test_tall_and_wide_tables_score_as_single_fits_do(scheme, rows, inputs, unused):
     task = task_of(FAMILY, sample_of(rows, inputs + unused, 3), folds_of(rows, scheme))
@@ -52,9 +52,9 @@ def test_complexity_is_the_folds_mean_sum_of_squared_coefficients():
     assert found.complexity[0] == pytest.approx(np.mean([fit.coef_ @ fit.coef_ for fit in fits]))
 
 
-@pytest.mark.parametrize(("inputs", "scheme"), [(3, "loo"), (50, "k-fold")])
-def test_with_one_factorisation_complexity_is_that_of_the_fit_to_all_rows(inputs, scheme):
-    sample = sample_of(30, inputs, 0)
-    found = FAMILY.cross_predict(task_of(FAMILY, sample, folds_of(30, scheme)), batch_of(FAMILY, [range(inputs)], 0))
+@pytest.mark.parametrize(("rows", "inputs", "scheme"), [(30, 3, "loo"), (30, 50, "k-fold"), (170, 200, "k-fold")])
+def test_with_one_factorisation_complexity_is_that_of_the_fit_to_all_rows(rows, inputs, scheme):
+    sample = sample_of(rows, inputs, 0)
+    found = FAMILY.cross_predict(task_of(FAMILY, sample, folds_of(rows, scheme)), batch_of(FAMILY, [range(inputs)], 0))
     coefficients = Ridge().fit(sample.x.T, sample.y, sample.weights).coef_
     assert found.complexity[0] == pytest.approx(coefficients @ coefficients)

@@ -16,7 +16,7 @@ from numba.core import cgutils, codegen, types
 from numba.extending import intrinsic
 
 from leanfit.arrays import Floats, Ints
-from leanfit.compiled import kernel
+from leanfit.compiled import kernel, subroutine
 from leanfit.data.folds import Folds
 from leanfit.models.vectors import LANES, Code, exp, fma, load, padded, spread, store, total, zeros
 
@@ -26,8 +26,10 @@ TILE_ROWS, TILE_COLUMNS = (8, 16) if "+avx512f" in _FEATURES else (4, 8)
 PANEL, SLAB = 8, 64
 """A factorisation updates this many rows at a time: for the registers, and for the cache."""
 
-DEPTH, BAND = 128, 256
-"""A product adds this many terms at a time, to this many rows or columns, so that its factors stay in the cache."""
+DEPTH, BAND = 128, 128
+"""A product adds this many terms at a time, to this many rows, so that its factors stay in the cache."""
+WIDE = 256
+"""Longer rows of a matrix crowd each other out of the cache, so a product then works on copies of its parts."""
 
 # NumPy integers, because Numba compiles a kernel again for each literal that it is called with.
 FULL, UPPER, LOWER_RIGHT = np.arange(3)
@@ -35,6 +37,7 @@ FULL, UPPER, LOWER_RIGHT = np.arange(3)
 
 _INDEX, _VECTOR = ir.IntType(64), ir.VectorType(ir.DoubleType(), LANES)
 _ROW, _MATRIX, _REAL, _WHOLE = types.float64[::1], types.float64[:, ::1], types.float64, types.int64
+_STRIPS = types.CPointer(_REAL)
 
 
 def _instructions(signature: Any) -> Callable[[Callable[..., Code]], Any]:
@@ -165,6 +168,35 @@ def _tiles(height: int, squared: bool) -> Any:
 _product_tiles, _distance_tiles, _product_row = _tiles(TILE_ROWS, False), _tiles(TILE_ROWS, True), _tiles(1, False)
 
 
+@_instructions(_STRIPS())
+def _strips(code: Code) -> Code:
+    """Room on the stack for a band of one factor and a strip of the other. A strip is `TILE_COLUMNS` wide."""
+    room = cgutils.alloca_once(code, _VECTOR, DEPTH * (BAND + TILE_COLUMNS) // LANES)
+    return code.bitcast(room, ir.DoubleType().as_pointer())
+
+
+@_instructions(types.void(_STRIPS, _WHOLE, _MATRIX, *[_WHOLE] * 4))
+def _copy_strip(
+    code: Code, strips: Code, place: Code, matrix: Code, start: Code, stop: Code, first: Code, last: Code
+) -> None:
+    """Puts `matrix[start:stop, first:last]` in the strip at `place`, as far as it fits."""
+    with cgutils.for_range(code, code.sub(stop, start)) as loop:
+        line = _cell(code, matrix, code.add(start, loop.index), first)
+        copy = code.gep(strips, [code.mul(code.add(code.mul(place, _INDEX(DEPTH)), loop.index), _INDEX(TILE_COLUMNS))])
+        for lane in map(_INDEX, range(0, TILE_COLUMNS, LANES)):
+            store(code, copy, lane, _load(code, line, lane, code.sub(code.sub(last, first), lane)))
+
+
+@_instructions(_MATRIX(_STRIPS, _WHOLE, _MATRIX, _WHOLE, _WHOLE))
+def _strip(code: Code, strips: Code, place: Code, matrix: Code, start: Code, first: Code) -> Code:
+    """The copy at `place`, under the indexes that it has in the matrix."""
+    corner = code.sub(code.mul(code.sub(code.mul(place, _INDEX(DEPTH)), start), _INDEX(TILE_COLUMNS)), first)
+    matrix.data = code.gep(strips, [corner])
+    matrix.shape = code.insert_value(matrix.shape, _INDEX(TILE_COLUMNS), 1)
+    matrix.meminfo = cgutils.get_null_value(matrix.meminfo.type)
+    return matrix._getvalue()
+
+
 def workspace(rows: int, columns: int) -> Floats:
     """Aligned zeros of at least that shape."""
     room: Floats = zeros(rows, padded(columns))
@@ -184,16 +216,29 @@ def multiply(
     shape: np.int64,
 ) -> None:
     """`out[i, j] = keep * out[i, j] + scale * sum(left[k, i] * right[k, j] for k in terms)`; `keep` 0 overwrites."""
+    strips = _strips()
     for least in range(terms.start, max(terms.stop, terms.start + 1), DEPTH):
         stop, kept = min(least + DEPTH, terms.stop), keep if least == terms.start else 1.0
         for band in range(rows.start, rows.stop, BAND):
             bottom = min(band + BAND, rows.stop)
+            copied = right.shape[1] > WIDE and min(bottom - band, columns.stop - columns.start) > 2 * PANEL
+            for top in range(band, bottom if copied else band, TILE_COLUMNS):
+                _copy_strip(strips, 1 + (top - band) // TILE_COLUMNS, left, least, stop, top, bottom)
             for first in range(columns.start, columns.stop, TILE_COLUMNS):
                 last = min(first + TILE_COLUMNS, columns.stop)
                 start = max(least, first) if shape == LOWER_RIGHT else least
-                if start < stop or kept != 1.0:
-                    for top in range(band, min(bottom, last) if shape == UPPER else bottom, TILE_ROWS):
-                        _product_tiles(out, kept, scale, left, right, top, bottom, first, last, start, stop)
+                end = min(bottom, last) if shape == UPPER else bottom
+                if band < end and (start < stop or kept != 1.0):
+                    if not copied:
+                        for top in range(band, end, TILE_ROWS):
+                            _product_tiles(out, kept, scale, left, right, top, bottom, first, last, start, stop)
+                        continue
+                    _copy_strip(strips, 0, right, start, stop, first, last)
+                    other = _strip(strips, 0, right, start, first)
+                    for top in range(band, end, TILE_ROWS):
+                        place = (top - band) // TILE_COLUMNS
+                        own = _strip(strips, 1 + place, left, least, band + place * TILE_COLUMNS)
+                        _product_tiles(out, kept, scale, own, other, top, bottom, first, last, start, stop)
 
 
 @kernel
@@ -203,24 +248,30 @@ def squared_distances(
     """`out[i, j] = sum((left[k, i] - right[k, j]) ** 2 for k in terms)`. `exponentiate` makes RBF rows of them."""
     for start in range(terms.start, max(terms.stop, terms.start + 1), DEPTH):
         stop, keep = min(start + DEPTH, terms.stop), 0.0 if start == terms.start else 1.0
-        for band in range(columns.start, columns.stop, BAND):
-            last = min(band + BAND, columns.stop)
+        for band in range(columns.start, columns.stop, WIDE):
+            last = min(band + WIDE, columns.stop)
             for top in range(rows.start, min(rows.stop, last) if shape == UPPER else rows.stop, TILE_ROWS):
                 first = max(band, top) if shape == UPPER else band
                 _distance_tiles(out, keep, 1.0, left, right, top, rows.stop, first, last, start, stop)
 
 
-@kernel
+@subroutine
 def cholesky(matrix: Floats, size: int, width: int) -> bool:
     """Overwrite the upper triangle of `matrix[:size, :size]` with U, where U.T @ U is the matrix.
 
     What lies below the diagonal is ignored and spoilt. Columns B from `size` to `width` become `inv(U.T) @ B`.
     False if the matrix is not positive definite.
     """
-    for row in range(size):
-        top, slab = row & -PANEL, row & -SLAB
-        if row and row == top:
-            bottom, start = (row + SLAB, 0) if row == slab else (row + PANEL, slab)
+    return cholesky_between(matrix, np.int64(0), size, width)
+
+
+@kernel
+def cholesky_between(matrix: Floats, first: int, size: int, width: int) -> bool:
+    """`cholesky` of what lies from row and column `first` on."""
+    for row in range(first, size):
+        top, slab = max(row & -PANEL, first), max(row & -SLAB, first)
+        if first < row == top:
+            bottom, start = (row + SLAB, first) if row == slab else (row + PANEL, slab)
             rows = range(row, min(bottom, size))
             multiply(matrix, 1.0, -1.0, matrix, matrix, rows, range(row, width), range(start, row), UPPER)
         pivot = matrix[row, row]
@@ -229,7 +280,7 @@ def cholesky(matrix: Floats, size: int, width: int) -> bool:
         if not pivot > 0.0:
             return False
         scale = 1.0 / math.sqrt(pivot)
-        _product_row(matrix, scale, -scale, matrix, matrix, row, row + 1, top, width, top, row)
+        _product_row(matrix, scale, -scale, matrix, matrix, row, row + 1, row & -PANEL, width, top, row)
         matrix[row, row] = pivot * scale
     return True
 

@@ -1,8 +1,9 @@
 """Ridge regression in the rows' dimension, with a linear or RBF kernel and a free intercept.
 
 With A = K + alpha / weights, the model is `K a + b`, where `A a + b = y` and `sum(a) = 0` (Suykens' LS-SVM). One
-factorisation serves every fold. In time, a fold's factor is a corner of the whole one. Otherwise a block's held-out
-residuals are `inv(M[block, block]) a[block]`, where M is inv(A) less the intercept's part (An, Liu and Venkatesh 2007).
+factorisation serves every fold, in one of two ways. Stepwise, it pauses at each block: the rows before it are done, and
+the fold factorises only what is left of those after it, which in time are none. Otherwise a block's held-out residuals
+are `inv(M[block, block]) a[block]`, where M is inv(A) less the intercept's part (An, Liu and Venkatesh 2007).
 """
 
 import numpy as np
@@ -18,6 +19,7 @@ from leanfit.models.algebra import (
     axpy,
     back_substitute,
     cholesky,
+    cholesky_between,
     divide_left,
     dot,
     exponentiate,
@@ -30,6 +32,8 @@ from leanfit.models.least_squares import LEAST_ALPHA, Layout, targets_of
 
 LINEAR = -1.0
 """In place of a gamma: the linear kernel."""
+FEW_FOLDS, MANY_ROWS = 6, 160
+"""The stepwise way is then faster. Its loops are shorter, but five folds take 0.30 times the rows cubed, not 0.39."""
 
 
 def fit(sample: Sample, alpha: float, gamma: float) -> tuple[Floats, Floats]:
@@ -37,10 +41,11 @@ def fit(sample: Sample, alpha: float, gamma: float) -> tuple[Floats, Floats]:
     rows, targets = len(sample.y), targets_of(sample)
     factor, solved, intercept = *_spaces(rows, len(targets)), np.empty(len(targets))
     kernel_matrix(factor, np.ascontiguousarray(sample.x), len(sample.x), rows, gamma)
-    if not _factorise(factor, factor, solved, np.arange(rows), sample.weights, targets, alpha):
+    _set_up(factor, factor, np.arange(rows), sample.weights, targets, alpha)
+    if not _finish(factor, 0, rows, solved):
         raise np.linalg.LinAlgError("alpha is too small for these rows")
     for output in range(len(targets)):
-        intercept[output] = _take_intercept(solved, output, rows, solved[1 + output])
+        intercept[output] = _take_intercept(solved, output, rows)
         back_substitute(factor, rows, solved[1 + output])
     return solved[1:, :rows].T.copy(), intercept
 
@@ -48,7 +53,7 @@ def fit(sample: Sample, alpha: float, gamma: float) -> tuple[Floats, Floats]:
 def cross_predict(
     task: CrossValidation, layout: Layout, batch: Batch, chosen: Ints, gammas: Floats, out: CrossPredictions
 ) -> None:
-    """Fill in the scores of the `chosen` candidates, and the squared norm of their fits to all the rows.
+    """Fill in the scores of the `chosen` candidates and, if linear, the squared norm of their fits to all the rows.
 
     A candidate's first setting is alpha. Neighbours that differ in nothing else share their kernel matrix.
     """
@@ -56,7 +61,7 @@ def cross_predict(
     rows, outputs, order = len(sample.y), len(layout.targets), layout.order[0]
     factor, solved = _spaces(rows, outputs)
     points = workspace(int((batch.starts[chosen + 1] - batch.starts[chosen]).max()), rows)
-    spaces = points, workspace(rows, rows), factor, solved, workspace(1 if folds.forward else rows, rows)
+    spaces = points, workspace(rows, rows), factor, solved, workspace(rows + 1, rows + 1 + outputs)
     places, sizes = np.argsort(order)[folds.test_rows], folds.test_starts[1:] - folds.test_starts[:-1]
     # Of inv(A), a column is needed from the first row that is ever held out with it.
     single = len(layout.order) == 1 and not folds.forward
@@ -87,8 +92,9 @@ def _cross_predict(
     scores: Floats,
     complexity: Floats,
 ) -> None:
-    points, matrix, factor, solved, inverse = spaces
+    points, matrix, factor, solved, spare = spaces
     order, rows, targets = layout.order[0], len(weights), layout.targets
+    stepwise = folds.forward or (len(layout.order) == 1 and folds.blocks <= FEW_FOLDS and rows >= MANY_ROWS)
     last_inputs, last_gamma = batch.inputs, np.nan
     for candidate in chosen:
         inputs = batch.inputs[batch.starts[candidate] : batch.starts[candidate + 1]]
@@ -102,13 +108,13 @@ def _cross_predict(
                     points[i, place] = x[np.uint64(inputs[i]), np.uint64(order[place])]
             kernel_matrix(matrix, points, len(inputs), rows, last_gamma)
         alpha = max(batch.settings[candidate, 0], LEAST_ALPHA)
-        if not _factorise(factor, matrix, solved, order, weights, targets, alpha):
+        _set_up(factor, matrix, order, weights, targets, alpha)
+        done = _predict_stepwise(factor, layout, folds, places, spare, scores[candidate]) if stepwise else 0
+        if (stepwise and last_gamma != LINEAR) or not _finish(factor, done, rows, solved):
             continue
-        if folds.forward:
-            _predict_forward(factor, solved, layout.bounds, folds.test_starts, places, inverse, scores[candidate])
         for output in range(len(targets)):
             fitted = solved[1 + output, :rows]
-            _take_intercept(solved, output, rows, fitted)
+            _take_intercept(solved, output, rows)
             complexity[candidate] += dot(fitted, fitted)
         constant = dot(solved[0, :rows], solved[0])
         for row in range(len(solved)):
@@ -116,8 +122,8 @@ def _cross_predict(
         for output in range(len(targets)):
             for place in range(rows):  # a K a = a A a - alpha * sum(a ** 2 / weights)
                 complexity[candidate] -= alpha * solved[1 + output, place] ** 2 / weights[order[place]]
-        if not folds.forward:
-            _invert(factor, rows, reach, inverse)
+        if not stepwise:
+            _invert(factor, rows, reach, spare)
             _predict_blocks(factor, solved, constant, targets, folds, places, block, scores[candidate])
 
 
@@ -133,10 +139,8 @@ def kernel_matrix(matrix: Floats, points: Floats, inputs: int, rows: int, gamma:
 
 
 @kernel
-def _factorise(
-    factor: Floats, matrix: Floats, solved: Floats, order: Ints, weights: Floats, targets: Floats, alpha: float
-) -> bool:
-    """A = U.T U in `factor`, and inv(U.T) times a constant and each target in the rows of `solved`."""
+def _set_up(factor: Floats, matrix: Floats, order: Ints, weights: Floats, targets: Floats, alpha: float) -> None:
+    """A in `factor`, bordered by a constant and the targets."""
     rows = len(order)
     for row in range(rows):
         # The intercept absorbs a constant added to K, and centred inputs leave K singular without it.
@@ -146,7 +150,12 @@ def _factorise(
         factor[row, rows] = 1.0
         for output in range(len(targets)):
             factor[row, rows + 1 + output] = targets[output, order[row]]
-    if not cholesky(factor, rows, rows + len(solved)):
+
+
+@kernel
+def _finish(factor: Floats, done: int, rows: int, solved: Floats) -> bool:
+    """A = U.T U in `factor`, and inv(U.T) times a constant and each target in the rows of `solved`."""
+    if not cholesky_between(factor, done, rows, rows + len(solved)):
         return False
     for border in range(len(solved)):
         for row in range(rows):
@@ -155,28 +164,52 @@ def _factorise(
 
 
 @kernel
-def _take_intercept(solved: Floats, output: int, rows: int, out: Floats) -> float:
-    """The intercept of the fit to the first `rows`. `out` holds that output's row of `solved`, and becomes U a."""
+def _take_intercept(solved: Floats, output: int, rows: int) -> float:
+    """The intercept. That output's row of `solved` becomes U a."""
     constant = solved[0, :rows]
     intercept: float = dot(constant, solved[1 + output]) / dot(constant, constant)
-    axpy(out[:rows], -intercept, constant)
+    axpy(solved[1 + output, :rows], -intercept, constant)
     return intercept
 
 
 @subroutine
-def _predict_forward(
-    factor: Floats, solved: Floats, bounds: Ints, starts: Ints, places: Ints, scratch: Floats, scores: Floats
-) -> None:
-    for output in range(scores.shape[1]):
-        for fold in range(len(bounds)):
-            start, stop, line = bounds[fold, 0], bounds[fold, 1], scratch[0]
-            for place in range(stop):
-                line[place] = solved[1 + output, place] if place < start else 0.0
-            intercept = _take_intercept(solved, output, start, line)
-            for row in range(start):
-                axpy(line[start:stop], line[row], factor[row, start:stop])
-            for slot in range(starts[fold], starts[fold + 1]):
-                scores[slot, output] = line[places[slot]] + intercept
+def _predict_stepwise(factor: Floats, layout: Layout, folds: Folds, places: Ints, own: Floats, scores: Floats) -> int:
+    """Returns how many rows of `factor` it has turned into U. The others hold their Schur complement."""
+    targets, line, done = layout.targets, own[-1], np.int64(0)
+    rows, borders = targets.shape[1], 1 + len(targets)
+    for fold in range(len(layout.bounds)):
+        start, stop, width = layout.bounds[fold, 0], layout.bounds[fold, 1], rows + borders
+        if not cholesky_between(factor, done, start, width):
+            break
+        rest = range(start, rows)
+        if done < start:
+            multiply(factor, 1.0, -1.0, factor, factor, rest, range(start & -PANEL, width), range(done, start), UPPER)
+        done, later = start, 0 if folds.forward else rows - stop
+        for row in range(later):
+            for column in range(np.uint64(row & -PANEL), np.uint64(later + borders)):
+                own[row, column] = factor[stop + row, np.uint64(stop) + column]
+        if not cholesky(own, later, later + borders):
+            continue
+        constant = _product(factor, start, rows, 0) + _product(own, later, later, 0)
+        for target in range(1, borders):
+            intercept = (_product(factor, start, rows, target) + _product(own, later, later, target)) / constant
+            for row in range(later):
+                line[row] = own[row, later + target] - intercept * own[row, later]
+            back_substitute(own, later, line)
+            for slot in range(folds.test_starts[fold], folds.test_starts[fold + 1]):
+                held = factor[places[slot]]
+                residual = held[rows + target] - intercept * held[rows] - dot(line[:later], held[stop:])
+                scores[slot, target - 1] = targets[target - 1, folds.test_rows[slot]] - residual
+    return int(done)
+
+
+@subroutine
+def _product(factor: Floats, rows: int, constant: int, offset: int) -> float:
+    """Of the `constant` column with one further right."""
+    product = 0.0
+    for row in range(rows):
+        product += factor[row, constant] * factor[row, constant + offset]
+    return product
 
 
 @subroutine

@@ -125,7 +125,10 @@ class Family(ABC):
         return None
 
     def cross_predict(self, task: CrossValidation, batch: Batch) -> CrossPredictions:
-        """Each candidate's held-out predictions. Families override this with a kernel that gives the same."""
+        """Each candidate's held-out predictions. Families override this with a kernel that gives the same.
+
+        Where a fit draws at random, the folds may share one draw, if no fold learns from its held-out rows by that.
+        """
         sample, folds = task.sample, task.folds
         predictions = np.full((len(batch.settings), len(folds.test_rows), max(sample.classes, 1)), np.nan)
         complexity, failure = np.zeros(len(batch.settings)), ""
