@@ -47,3 +47,20 @@ def test_folds_with_skewed_inputs_and_a_weak_penalty_reach_scikit_learns_optimum
     train, test = sample.part(np.arange(inputs), folds.train(3)), sample.x[:, folds.test(3)]
     reference = LogisticRegression(C=100, solver="newton-cholesky", tol=1e-10).fit(train.x.T, train.y, train.weights)
     np.testing.assert_allclose(found.predictions[0, -test.shape[1] :], reference.predict_proba(test.T), atol=2e-3)
+
+
+@pytest.mark.parametrize(("rows", "c"), [(90, 1e4), (500, 10.0)])
+def test_many_classes_with_repeated_rows_reach_scikit_learns_optimum(rows, c):
+    sample, new = sample_of(rows, 40, 8), sample_of(30, 40, 0, seed=1).x
+    sample.x[:, :10] = sample.x[:, 10:20]
+    reference = LogisticRegression(C=c, solver="newton-cholesky", tol=1e-12)
+    reference.fit(sample.x.T, sample.y, sample.weights)
+    found = FAMILY.predict(FAMILY.fit(sample, np.array([c]), 0), new)
+    np.testing.assert_allclose(found, reference.predict_proba(new.T), atol=2e-3)
+
+
+def test_large_and_small_candidates_of_many_classes_score_the_same_to_the_bit_in_any_batch():
+    task, subsets = task_of(FAMILY, sample_of(300, 60, 6), folds_of(300, "k-fold")), [range(60), [0], range(5, 30)]
+    together = FAMILY.cross_predict(task, batch_of(FAMILY, subsets, 6)).predictions
+    for subset, found in zip(subsets, together, strict=True):
+        np.testing.assert_array_equal(found, FAMILY.cross_predict(task, batch_of(FAMILY, [subset], 6)).predictions[0])

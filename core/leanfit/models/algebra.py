@@ -266,7 +266,7 @@ def cholesky(matrix: Floats, size: int, width: int) -> bool:
 
 
 @kernel
-def cholesky_between(matrix: Floats, first: int, size: int, width: int) -> bool:
+def cholesky_between(matrix: Floats, first: int | np.int64, size: int, width: int) -> bool:
     """`cholesky` of what lies from row and column `first` on."""
     for row in range(first, size):
         top, slab = max(row & -PANEL, first), max(row & -SLAB, first)

@@ -1,15 +1,19 @@
 """Fits logistic regression by Newton steps, which conjugate gradients solve.
 
 The preconditioner is a diagonal at first, and then the Hessian of an earlier step or fold. It is renewed once the
-iterations that it has caused cost as much as a new one. Two classes have one score, against zero; more have one each.
-A held-out row takes part with no weight, which gives its prediction too.
+iterations that it has caused cost as much as a new one. With few rows for the unknowns, the fit is soon sure of most
+of them, and a class's curvature lies in a few *doubtful* rows. At each step, Woodbury's identity adds those to the
+diagonal.
+
+Two classes have one score, against zero; more have one each. A held-out row takes part with no weight, which gives its
+prediction too.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from leanfit.arrays import Floats
+from leanfit.arrays import Floats, Ints
 from leanfit.compiled import kernel, subroutine
 from leanfit.data.folds import Folds
 from leanfit.models.algebra import FULL, UPPER, axpy, cholesky, dot, multiply, solve, workspace
@@ -43,6 +47,8 @@ CHUNK = 256
 """So many rows stay in the cache together."""
 UNKNOWNS_AN_ITERATION, FIRST_WASTE = 4, 12
 """Forming the Hessian costs an iteration for each so many unknowns. The diagonal is sure to waste so many."""
+MOST_DOUBTFUL, USUAL_ITERATIONS = 128, 6
+"""A class has at most so many doubtful rows. With them, a step wastes only the iterations beyond so many."""
 
 
 class _Shape(NamedTuple):
@@ -69,7 +75,7 @@ class _Rows(NamedTuple):
     change: Floats
     """The change in the logits along the step."""
     plain: Floats
-    """A chunk of `z`, transposed."""
+    """A chunk of `z`, transposed; all of it while there are doubtful rows."""
     scaled: Floats
 
 
@@ -78,6 +84,7 @@ class _Unknowns(NamedTuple):
 
     coefficients: Floats
     penalty: Floats
+    diagonal: Floats
     descent: Floats
     step: Floats
     guess: Floats
@@ -93,27 +100,48 @@ class _Matrices(NamedTuple):
     scaled: Floats
 
 
+class _Doubts(NamedTuple):
+    products: Floats
+    """Of the rows with each other; zero until one is needed."""
+    squares: Floats
+    line: Floats
+    """Room for a number a row."""
+    counts: Ints
+    rows: Ints
+    """(scores, rows): each class's doubtful ones first."""
+    factors: Floats
+    """Each class's factor of Woodbury's inner matrix."""
+
+    @classmethod
+    def of(cls, rows: int, scores: int) -> "_Doubts":
+        most, counts, picked = min(rows, MOST_DOUBTFUL), np.zeros(scores, np.int64), np.empty((scores, rows), np.int64)
+        factors = np.empty((scores, most, padded(most)))
+        return cls(np.empty((rows, rows)), np.empty(rows), np.empty(rows), counts, picked, factors)
+
+
 def cross_fit(sample: Sample, folds: Folds, batch: Batch) -> tuple[CrossPredictions, Floats]:
     """The held-out probabilities, and the last fit's intercepts and coefficients, as (1 + inputs, scores)."""
     rows, scores = len(sample.y), 1 if sample.classes == 2 else sample.classes
     sizes = 1 + batch.starts[1:] - batch.starts[:-1]
     size, length, chunk = int(sizes.max()), padded(rows + LANES), min(CHUNK, rows)
     order = min(scores * size, MOST_FACTORED)
-    plain, scaled, by_score = workspace(chunk, size), workspace(chunk, order), zeros(6, scores, length)
+    doubts = _Doubts.of(rows if _has_doubts(rows, scores * size) else 0, scores)
+    plain, scaled = workspace(max(chunk, len(doubts.line)), size), workspace(chunk, order)
+    by_score = zeros(6, scores, length)
     by_score[0, :, :rows] = sample.y == np.arange(sample.classes)[-scores:, None]
     room = _Rows._make([zeros(size + 3, length), zeros(length), *by_score, plain, scaled])
     matrices = _Matrices(workspace(order, order), workspace(order, size), plain, scaled)
     vectors, shape = np.empty((len(_Unknowns._fields), scores * size)), (len(sizes), len(folds.test_rows))
     out = CrossPredictions(np.empty((*shape, sample.classes)), np.zeros(len(sizes)))
     x = np.ascontiguousarray(sample.x)
-    _cross_fit(x, sample.weights, folds, batch, room, matrices, vectors, out.predictions, out.complexity)
+    _cross_fit(x, sample.weights, folds, batch, room, matrices, doubts, vectors, out.predictions, out.complexity)
     return out, vectors[0, : scores * sizes[-1]].reshape(scores, -1).T
 
 
 @kernel
 def _cross_fit(
-    x: Floats, weights: Floats, folds: Folds, batch: Batch, room: _Rows, matrices: _Matrices, vectors: Floats,
-    predictions: Floats, complexity: Floats,
+    x: Floats, weights: Floats, folds: Folds, batch: Batch, room: _Rows, matrices: _Matrices, doubts: _Doubts,
+    vectors: Floats, predictions: Floats, complexity: Floats,
 ) -> None:  # fmt: skip
     """Each fold starts from the one before. The optimum is unique, so that changes only the time taken."""
     r, rows, scores, count = borrow(room), len(weights), len(room.logits), len(folds.test_starts) - 1
@@ -121,20 +149,27 @@ def _cross_fit(
         first, c = batch.starts[candidate], batch.settings[candidate, 0]
         size = batch.starts[candidate + 1] - first + 1
         s, v, n = _Shape(rows, size, scores, scores * size), vectors, scores * size
-        u = _Unknowns(v[0, :n], v[1, :n], v[2, :n], v[3, :n], v[4, :n], v[5, :n], v[6, :n])
+        u = _Unknowns(v[0, :n], v[1, :n], v[2, :n], v[3, :n], v[4, :n], v[5, :n], v[6, :n], v[7, :n])
         for i in few(size):
             for row in range(rows):
                 r.z[i][row] = x[np.uint64(batch.inputs[first + i - 1]), row] if i else 1.0
             for score in few(scores):
                 u.coefficients[score * size + i] = 0.0
                 u.penalty[score * size + i] = 1 / c if i else INTERCEPT_PENALTY / max(c, 1.0)
+                u.diagonal[score * size + i] = u.penalty[score * size + i] + rows / (4 * scores)
+        if _has_doubts(rows, n):
+            _transpose(r, s, 0, rows)
+            for row in few(rows):
+                doubts.squares[row] = dot(matrices.plain[row, :size], matrices.plain[row])
+                for other in range(row, rows):
+                    doubts.products[row, other] = 0.0
         _clear(r.logits, s)
         waste, factored = FIRST_WASTE, False
         for fold in few(count):
             for row in few(rows):
                 own, block = folds.block_of[fold // folds.blocks, row], fold % folds.blocks
                 r.weights[row] = weights[row] * (own < block if folds.forward else own != block)
-            waste, factored = _minimise(r, s, u, matrices, waste, factored)
+            waste, factored = _minimise(r, s, u, matrices, doubts, waste, factored)
             for slot in few(folds.test_starts[fold], folds.test_starts[fold + 1]):
                 row = folds.test_rows[slot]
                 predictions[candidate, slot, 0] = 1.0 - r.chances[0][row]
@@ -146,6 +181,19 @@ def _cross_fit(
 
 
 @subroutine
+def _has_doubts(rows: int, unknowns: int) -> bool:
+    """Whether doubtful rows are worth picking: the Hessian is dear, and the rows are few."""
+    return unknowns >= 40 and rows <= min(4 * unknowns, 2048)
+
+
+@subroutine
+def _transpose(r: _Rows, s: _Shape, start: int, count: int) -> None:
+    for row in few(count):
+        for i in few(s.size):
+            r.plain[row][i] = r.z[i][start + row]
+
+
+@subroutine
 def _clear(by_score: Floats, s: _Shape) -> None:
     for score in few(s.scores):
         for at in range(0, s.rows, LANES):
@@ -153,7 +201,9 @@ def _clear(by_score: Floats, s: _Shape) -> None:
 
 
 @subroutine
-def _minimise(r: _Rows, s: _Shape, u: _Unknowns, m: _Matrices, waste: int, factored: bool) -> tuple[int, bool]:
+def _minimise(
+    r: _Rows, s: _Shape, u: _Unknowns, m: _Matrices, d: _Doubts, waste: int, factored: bool
+) -> tuple[int, bool]:
     """From the present coefficients and logits to the optimum. `waste` counts the preconditioner's extra iterations."""
     _clear(r.change, s)
     move = length = 0.0
@@ -176,9 +226,13 @@ def _minimise(r: _Rows, s: _Shape, u: _Unknowns, m: _Matrices, waste: int, facto
         if waste >= price and s.unknowns <= MOST_FACTORED:
             _renew(r, s, u.penalty, m)
             waste, factored = 0, True
+        doubting = not factored and _has_doubts(s.rows, s.unknowns)
+        for score in few(s.scores if doubting else 0):
+            _pick_doubtful(r, s, u, m, d, score)
         # Far from the optimum, an exact step is no better than a rough one, and the diagonal makes it dear.
         share = 1e-3 if factored else 1e-2 if 0 < longest * length < 1 else 1e-1
-        waste += _newton_step(r, s, u, m.factor, factored, share) - 1
+        iterations = _newton_step(r, s, u, m, d, factored, share)
+        waste += max(iterations - (USUAL_ITERATIONS if doubting else 1), 0)
         move = length = 1.0
     return waste, factored
 
@@ -229,10 +283,20 @@ def _pull_back(r: _Rows, s: _Shape, start: int, out: Floats) -> None:
 
 @subroutine
 def _push(r: _Rows, s: _Shape, start: int, direction: Floats) -> None:
-    """How a chunk's logits, and then its pulls, change along `direction`."""
+    """How a chunk's logits, and then its pulls, change along `direction`. Two scores at a time share their loads."""
     stop = min(start + CHUNK, s.rows)
     for at in range(start, stop, 2 * LANES):
-        for score in few(s.scores):
+        for score in range(0, s.scores - 1, 2):
+            a = b = c = d = spread(0.0)
+            for i in few(s.size):
+                near, far = load(r.z[i], at), load(r.z[i], at + LANES)
+                one, other = direction[np.uint64(score * s.size + i)], direction[np.uint64((score + 1) * s.size + i)]
+                a, b, c, d = fma(one, near, a), fma(one, far, b), fma(other, near, c), fma(other, far, d)
+            store(r.moved[score], at, a)
+            store(r.moved[score], at + LANES, b)
+            store(r.moved[score + 1], at, c)
+            store(r.moved[score + 1], at + LANES, d)
+        for score in few(s.scores & -2, s.scores):
             near = far = spread(0.0)
             for i in few(s.size):
                 slope = direction[np.uint64(score * s.size + i)]
@@ -249,7 +313,7 @@ def _push(r: _Rows, s: _Shape, start: int, direction: Floats) -> None:
 
 
 @subroutine
-def _newton_step(r: _Rows, s: _Shape, u: _Unknowns, factor: Floats, factored: bool, share: float) -> int:
+def _newton_step(r: _Rows, s: _Shape, u: _Unknowns, m: _Matrices, d: _Doubts, factored: bool, share: float) -> int:
     """Solves Hessian @ step = descent until a `share` of the error is left, and finds the logits' change.
 
     It spoils the descent. Returns the iterations taken.
@@ -259,13 +323,14 @@ def _newton_step(r: _Rows, s: _Shape, u: _Unknowns, factor: Floats, factored: bo
     _clear(r.change, s)
     first = previous = 0.0
     for count in range(2 * s.unknowns):
-        _precondition(s, u, factor, factored)
+        _precondition(s, u, m, d, factored)
         error = dot(u.descent, u.guess)
         first = first if count else error
         if not error > share * first:
-            return max(count, 1)
+            return count
+        kept = error / previous if count else 0.0
         for unknown in few(s.unknowns):
-            u.direction[unknown] = u.guess[unknown] + (error / previous if count else 0.0) * u.direction[unknown]
+            u.direction[unknown] = u.guess[unknown] + kept * u.direction[unknown]
             u.bent[unknown] = -u.penalty[unknown] * u.direction[unknown]
         for start in range(0, s.rows, CHUNK):
             _push(r, s, start, u.direction)
@@ -280,13 +345,15 @@ def _newton_step(r: _Rows, s: _Shape, u: _Unknowns, factor: Floats, factored: bo
 
 
 @subroutine
-def _precondition(s: _Shape, u: _Unknowns, factor: Floats, factored: bool) -> None:
-    """From `descent` to `guess`. The diagonal is about the Hessian's at the start, given standardised inputs."""
+def _precondition(s: _Shape, u: _Unknowns, m: _Matrices, d: _Doubts, factored: bool) -> None:
+    """From `descent` to `guess`. The diagonal is about the Hessian's, given standardised inputs."""
     out = u.guess
     for unknown in few(s.unknowns):
-        out[unknown] = u.descent[unknown] / (1.0 if factored else u.penalty[unknown] + s.rows / (4 * s.scores))
+        out[unknown] = u.descent[unknown] / (1.0 if factored else u.diagonal[unknown])
     if factored:
-        solve(factor, s.unknowns, out)
+        solve(m.factor, s.unknowns, out)
+    elif _has_doubts(s.rows, s.unknowns):
+        _discount_doubtful(s, out, u.diagonal, m.plain, d)
     # Moving every class alike changes no probability, and at the optimum the classes sum to zero.
     for i in few(s.size if s.scores > 1 else 0):
         mean = 0.0
@@ -297,14 +364,62 @@ def _precondition(s: _Shape, u: _Unknowns, factor: Floats, factored: bool) -> No
 
 
 @subroutine
+def _discount_doubtful(s: _Shape, guess: Floats, diagonal: Floats, plain: Floats, d: _Doubts) -> None:
+    """Turns the diagonal's guess into that of the diagonal and the doubtful rows."""
+    for score in few(s.scores):
+        first, count, picked = score * s.size, d.counts[score], d.rows[score]
+        own, intercept = guess[first : first + s.size], guess[first]
+        for at in few(count):
+            d.line[at] = dot(own, plain[picked[at]])
+        solve(d.factors[score], count, d.line)
+        for at in few(count):
+            axpy(own, -d.line[at] / diagonal[first + 1], plain[picked[at]])
+            intercept -= d.line[at] / diagonal[first]
+        own[0] = intercept
+
+
+@subroutine
+def _pick_doubtful(r: _Rows, s: _Shape, u: _Unknowns, m: _Matrices, d: _Doubts, score: int) -> None:
+    """Factorises `1 / curvature + z.T @ (z / diagonal)` over a class's doubtful rows. The others make the diagonal.
+
+    A row is doubtful if its own curvature outweighs the last diagonal.
+    """
+    first, curvatures, picked = score * s.size, d.line, d.rows[score]
+    for row in few(s.rows):
+        curvatures[row] = r.weights[row] * r.chances[score][row] * (1.0 - r.chances[score][row])
+    least = u.diagonal[first + 1] + u.penalty[first + 1]
+    while True:
+        count, rest = 0, 0.0
+        for row in few(s.rows):
+            doubtful = curvatures[row] * d.squares[row] > least
+            picked[count] = row
+            count += doubtful
+            rest += curvatures[row] * (1e-9 * d.squares[row] if doubtful else 1.0)  # that outweighs rounding
+        if count <= MOST_DOUBTFUL:
+            break
+        least *= 1.5
+    for unknown in few(first, first + s.size):
+        u.diagonal[unknown] = u.penalty[unknown] + rest
+    level, slope = 1.0 / u.diagonal[first], 1.0 / u.diagonal[first + 1]
+    d.counts[score], factor = count, d.factors[score]
+    for i in few(count):
+        products, own = d.products[picked[i]], m.plain[picked[i], : s.size]
+        for j in few(i, count):
+            other = np.uint64(picked[j])
+            if not products[other]:
+                products[other] = dot(own, m.plain[other])
+            factor[i, j] = level + slope * (products[other] - 1.0)
+        factor[i, i] += 1.0 / curvatures[picked[i]]
+    cholesky(factor, count, count)
+
+
+@subroutine
 def _renew(r: _Rows, s: _Shape, penalty: Floats, m: _Matrices) -> None:
     """Factorises the Hessian, whose block for classes a and b sums `weight * p_a * ((a == b) - p_b) * z z^T`."""
     inputs = range(s.size)
     for start in range(0, s.rows, CHUNK):
         count, keep = min(CHUNK, s.rows - start), 1.0 if start else 0.0
-        for row in few(count):
-            for i in few(s.size):
-                r.plain[row][i] = r.z[i][start + row]
+        _transpose(r, s, start, count)
         for score in few(s.scores):
             for row in few(count):
                 chance = r.chances[score][start + row]
