@@ -16,7 +16,7 @@ from llvmlite.binding import get_host_cpu_name
 
 from leanfit.arrays import Arrays, Floats, Ints
 from leanfit.data.folds import Folds
-from leanfit.models import algebra, booster, cuts, grower, lanes
+from leanfit.models import algebra, booster, cuts, dual, grower, lanes
 from leanfit.models.family import Batch, CrossValidation, Sample, load_family
 from leanfit.models.settings import encode_settings
 from leanfit.models.trees import LEAF
@@ -118,14 +118,16 @@ def extra_trees(rows: int) -> Work:
 
 
 def kernel_ridge(rows: int) -> Work:
-    """The distances, the factor, its inverse, and the folds' blocks of the matrix's inverse."""
+    """The distances, the factor, and either each fold's factor of the rows after it or its block of the inverse."""
     family, sample, blocks = load_family("kernel-ridge"), sample_of(rows), np.arange(rows) * FOLDS // rows
     folds = Folds(blocks[None], FOLDS, False, np.arange(rows), blocks.searchsorted(np.arange(FOLDS + 1)))
     task = CrossValidation(sample, folds, 0, family.prepare(sample, folds))
     settings = [encode_settings(family.settings, {"gamma": 0.01 * (at + 1)}) for at in range(CANDIDATES)]
     batch = Batch(np.arange(CANDIDATES + 1) * INPUTS, np.tile(np.arange(INPUTS), CANDIDATES), np.array(settings))
     seconds = least_time(lambda: family.cross_predict(task, batch)) / CANDIDATES
-    return Work(seconds, rows**2 * INPUTS / 2 + rows**3 * (1 / 6 + 1 / 6 + 1 / (4 * FOLDS)))
+    stepwise, inverting = sum((later / FOLDS) ** 3 for later in range(FOLDS)) / 6, 1 / 6 + 1 / (4 * FOLDS)
+    for_folds = stepwise if rows >= dual.MANY_ROWS else inverting
+    return Work(seconds, rows**2 * INPUTS / 2 + rows**3 * (1 / 6 + for_folds))
 
 
 def arguments_of(module: Any, name: str, run: Callable[[], Any]) -> Any:

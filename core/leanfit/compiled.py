@@ -84,7 +84,7 @@ class CompileClock(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if not self._announced and started.data["dispatcher"].py_func.__module__.startswith("leanfit."):
             self._announced = True
-            logger.warning("Compiling this job's kernels. That happens once, and takes some seconds.")
+            logger.warning("Compiling this job's kernels. That happens once, and may take half a minute.")
         if not self._depth:
             self._began = time.monotonic()
         self._depth += 1
