@@ -80,7 +80,7 @@ class Metric:
 
     def evaluate(self, truth: Truth, predictions: Floats) -> tuple[Floats, Floats]:
         """The mean of the pooled repetitions (candidates,), and the value in each fold (candidates, folds)."""
-        by_fold = np.add.reduceat(self.terms(truth, predictions), truth.starts[:-1], axis=2)
+        by_fold = self._sums_by_fold(truth, predictions)
         pooled = by_fold.reshape(*by_fold.shape[:2], truth.repetitions, -1).sum(axis=3)
         return self.combine(truth, pooled).sum(axis=1) / truth.repetitions, self.combine(truth, by_fold)
 
@@ -94,11 +94,15 @@ class Metric:
 
         For a mean over equal folds that is the fold's own value. Unlike that, it also exists for F1 or R² on one row.
         """
-        sums = np.add.reduceat(self.terms(truth, predictions), truth.starts[:-1], axis=2)
+        sums = self._sums_by_fold(truth, predictions)
         sums = sums.reshape(*sums.shape[:2], truth.repetitions, -1)
         total, folds = sums.sum(axis=3, keepdims=True), sums.shape[3]
         parts: Floats = folds * self.combine(truth, total) - (folds - 1) * self.combine(truth, total - sums)
         return parts.reshape(len(predictions), -1)
+
+    def _sums_by_fold(self, truth: Truth, predictions: Floats) -> Floats:
+        terms, starts = self.terms(truth, predictions), truth.starts[:-1]
+        return np.ascontiguousarray(terms) if len(starts) == len(truth.y) else np.add.reduceat(terms, starts, axis=2)
 
 
 def _mean_of(losses: Callable[[Truth, Floats], Floats]) -> Callable[[Truth, Floats], Floats]:
