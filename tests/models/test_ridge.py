@@ -10,8 +10,10 @@ from tests.models.samples import batch_of, folds_of, sample_of, task_of
 
 @pytest.mark.parametrize(("rows", "inputs"), [(60, 4), (15, 40)])
 @pytest.mark.parametrize("alpha", [1e-3, 30.0])
-def test_coefficients_agree_with_scikit_learn(rows, inputs, alpha):
+@pytest.mark.parametrize("weighted", [False, True])
+def test_coefficients_agree_with_scikit_learn(rows, inputs, alpha, weighted):
     sample = sample_of(rows, inputs, 0)
+    sample.weights[:] **= weighted
     sample.y[:] += 5
     coefficients, intercept = FAMILY.linear(FAMILY.fit(sample, np.array([alpha]), 0))
     reference = Ridge(alpha).fit(sample.x.T, sample.y, sample.weights)

@@ -69,7 +69,7 @@ class Blend(Family):
 
     def complexity(self, arrays: Arrays) -> float:
         """Members."""
-        return sum(1 for _ in _fitted(arrays))
+        return sum(f"{name}.share" in arrays for name in FAMILY_NAMES)
 
     def check(self, arrays: Arrays, inputs: int, outputs: int) -> bool:
         members = [member.check(own, inputs, outputs) for member, _, own in _fitted(arrays)]
@@ -77,8 +77,12 @@ class Blend(Family):
 
 
 def _fitted(arrays: Arrays) -> Iterator[tuple[Family, float, Arrays]]:
-    for name in FAMILY_NAMES:
-        own = {key.removeprefix(f"{name}."): array for key, array in arrays.items() if key.startswith(f"{name}.")}
+    members: dict[str, Arrays] = {name: {} for name in FAMILY_NAMES}
+    for key, array in arrays.items():
+        name, _, part = key.partition(".")
+        if name in members:
+            members[name][part] = array
+    for name, own in members.items():
         if own:
             yield load_family(name), own.pop("share").item(), own
 

@@ -39,12 +39,13 @@ class Ridge(Linear):
     settings = (replace(ALPHA, grid=(0.001, 0.03, 0.5, 3, 10, 30, 100, 300)),)
 
     def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
-        targets, shares, roots = targets_of(sample), sample.weights / sample.weights.sum(), np.sqrt(sample.weights)
-        centre, level = sample.x @ shares, targets @ shares
-        x, y = sample.x - centre[:, None], ((targets - level[:, None]) * roots).T
-        x *= roots
-        wide = len(x) > len(roots)
-        gram = x.T @ x if wide else x @ x.T
+        targets, total, roots = targets_of(sample), sample.weights.sum(), np.sqrt(sample.weights)
+        centre, level = sample.x @ sample.weights / total, targets @ sample.weights / total
+        y, wide = ((targets - level[:, None]) * roots).T, len(centre) > len(roots)
+        # Standardised inputs are nearly centred, so a tall table's moments can be centred in place of a copy of it.
+        x = sample.x - centre[:, None] if wide else sample.x
+        x = x if (roots == 1).all() else x * roots
+        gram = x.T @ x if wide else x @ x.T - total * centre[:, None] * centre
         gram.flat[:: len(gram) + 1] += max(settings[0], LEAST_ALPHA)
         coefficients = x @ np.linalg.solve(gram, y) if wide else np.linalg.solve(gram, x @ y)
         return {"coefficients": np.ascontiguousarray(coefficients), "intercept": level - centre @ coefficients}
