@@ -10,8 +10,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.neighbors import KNeighborsRegressor
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import leanfit
 from tests.docs.manual import NOT_RUN, PAGES, ROOT, Reader, blocks_of
@@ -54,9 +52,10 @@ def test_a_new_family_and_a_new_strategy_run_real_jobs(reader):
     assert (random.spec.strategy, random.verdict, len(random.runs[0].history)) == ("random", "useful", 10)
     assert random.features == ["thickness_mm", "wall_angle_deg", "step_down_mm"]
 
-    width, x = smoother.model.params["width"], table[smoother.features]
+    width, by_column = smoother.model.params["width"], [pd.get_dummies(table[[name]]) for name in smoother.features]
+    x = np.hstack([inputs / np.sqrt(inputs.var(ddof=0).sum()) for inputs in by_column])
     everyone = KNeighborsRegressor(len(table), weights=lambda distances: np.exp(-((distances / width) ** 2) / 2))
-    expected = make_pipeline(StandardScaler(), everyone).fit(x, table["depth"]).predict(x)
+    expected = everyone.fit(x, table["depth"]).predict(x)
     assert (smoother.model.family, smoother.verdict) == ("smoother", "useful")
     np.testing.assert_allclose(smoother.predict(table), expected, rtol=1e-6)
 
