@@ -102,6 +102,13 @@ def test_forward_folds_learn_nothing_from_later_rows(family, classes):
 
 
 @every_family
+def test_a_fit_leaves_its_sample_alone(family, classes):
+    sample = sample_of(40, 3, classes)
+    family.fit(sample, settings_of(family, 3, classes), 0)
+    np.testing.assert_equal(sample, sample_of(40, 3, classes))
+
+
+@every_family
 def test_a_model_survives_the_codec_and_its_own_check(family, classes):
     sample = sample_of(40, 3, classes)
     arrays = family.fit(sample, settings_of(family, 3, classes), 0)

@@ -83,3 +83,25 @@ def test_there_is_no_importance_without_a_coefficient_for_each_input(model):
 def test_a_search_finds_the_planted_column():
     keys = {"strategy": "steady-state", "search": {"population": 6, "generations": 3}, "cv": "2-fold", "outer": "none"}
     assert "x1" in result_of(planted(40, 4, lambda x: x[:, 1]), family=Estimator(SVR()), **keys).features
+
+
+def test_an_estimator_that_overwrites_its_arguments_leaves_the_sample_alone():
+    class Careless(Ridge):
+        def fit(self, x, y, sample_weight):
+            super().fit(x, y, sample_weight)
+            x[:] = y[:] = sample_weight[:] = 0.0
+            return self
+
+    sample = sample_of(20, 2, 0)
+    fitted(Careless(), sample)
+    np.testing.assert_equal(sample, sample_of(20, 2, 0))
+
+
+@pytest.mark.parametrize(("estimator", "family"), [(Ridge(), "ridge"), (LogisticRegression(tol=1e-8), "logistic")])
+def test_an_estimator_eliminates_the_columns_that_the_same_built_in_family_does(estimator, family):
+    frame = planted(80, 6, lambda x: 3 * x[:, 0] + 2 * x[:, 1])
+    frame = frame.assign(y=frame.y > 0) if family == "logistic" else frame
+    keys = {"strategy": "rfe-pca", "search": {"components": 0, "tuning": "none"}, "outer": "none", "cv": "3-fold"}
+    found, expected = result_of(frame, family=Estimator(estimator), **keys), result_of(frame, model=family, **keys)
+    assert found.features == expected.features
+    assert {"x0", "x1"} <= set(found.features)

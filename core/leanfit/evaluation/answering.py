@@ -70,12 +70,13 @@ def _score_chunk(problem: Problem, request: Score, candidates: Candidates, truth
 def _fit(problem: Problem, request: Fit, candidate: Candidates) -> Fits:
     design = design_of(problem, request.rows, candidate.components)
     test = design.test if request.with_predictions else design.test[:0]
+    unknown = np.full((1, len(test), max(problem.classes, 1)), np.nan)
     try:
         model = _fit_model(problem, request, candidate, design)
     except JobError:
         if request.with_models or request.with_importance:
             raise
-        return Fits(np.full((1, len(test), max(problem.classes, 1)), np.nan), np.empty((1, 0)), ())
+        return Fits(unknown, np.empty((1, 0)), ())
     if request.calibration:
         model = _calibrated(problem, request, request.calibration, candidate, model)
     importance = np.empty((1, 0))
@@ -85,19 +86,19 @@ def _fit(problem: Problem, request: Fit, candidate: Candidates) -> Fits:
             raise JobError(f'The model "{model.family.name}" cannot rank columns. Choose another model or strategy.')
         source = design.coding.source[candidate.masks[0, design.coding.source]]
         importance = np.bincount(source, by_input[: len(source)], len(problem.x))[None].astype(np.float64)
-    predictions = model.predict(problem.x[model.columns[:, None], test])
-    return Fits(predictions[None], importance, (model,) if request.with_models else ())
+    # A scikit-learn estimator refuses to predict no rows.
+    predictions = model.predict(problem.x[model.columns[:, None], test])[None] if len(test) else unknown
+    return Fits(predictions, importance, (model,) if request.with_models else ())
 
 
 def _fit_model(problem: Problem, request: Fit, candidate: Candidates, design: Design) -> FittedModel:
     family, mask, batch = candidate.family, candidate.masks[0], design.batch(candidate)
-    sample, seed = design.sample._replace(x=design.sample.x.take(batch.inputs, axis=0)), request.seed
     if request.fold:
         split, fold = request.fold
-        sample, seed = (
-            design.sample.part(batch.inputs, folds_of(problem, request.rows, split)[0].train(fold)),
-            seed + fold,
-        )
+        rows = folds_of(problem, request.rows, split)[0].train(fold)
+        sample, seed = design.sample.part(batch.inputs, rows), request.seed + fold
+    else:
+        sample, seed = design.sample._replace(x=design.sample.x.take(batch.inputs, axis=0)), request.seed
     try:
         arrays = family.fit(sample, batch.settings[0], seed)
     except Exception as error:  # a library may raise anything

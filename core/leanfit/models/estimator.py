@@ -48,7 +48,7 @@ class Estimator(Family):
         unseeded = [key for key, value in model.get_params().items() if key.endswith("random_state") and value is None]
         model.set_params(**dict.fromkeys(unseeded, seed % 2**32))
         y = sample.y.astype(np.int64) if sample.classes else sample.y.copy()
-        model.fit(sample.x.T.copy(), y, **({keyword: sample.weights} if keyword else {}))
+        model.fit(sample.x.T.copy(), y, **({keyword: sample.weights.copy()} if keyword else {}))
         held = np.empty(1, object)
         held[0] = model
         return {"estimator": held, "classes": np.array([sample.classes])}

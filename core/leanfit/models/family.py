@@ -95,7 +95,7 @@ class Family(ABC):
 
     @abstractmethod
     def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
-        """The model of all of the sample's inputs, as named numeric arrays."""
+        """The model of all of the sample's inputs, as named numeric arrays. Other fits read the same sample."""
 
     @abstractmethod
     def predict(self, arrays: Arrays, x: Floats) -> Floats:
