@@ -1,12 +1,16 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 
+from leanfit.data.folds import Folds
 from leanfit.models.family import Family
-from leanfit.models.kernel_ridge import FAMILY, pooled_fits
+from leanfit.models.kernel_ridge import FAMILY
+from leanfit.models.least_squares import targets_of
+from leanfit.models.nystrom import pooled_fits, worth_pooling
 from tests.models.samples import batch_of, folds_of, sample_of, settings_of, task_of
 
 
@@ -42,25 +46,47 @@ def test_a_batch_may_mix_exact_and_approximate_fits(scheme):
     batch.settings[:] = [[1, 0.5, 500], [1e-4, 0.5, 500], [1, 0.5, 10], [1, 2, 500], [1, 2, 500]]
     found, expected = FAMILY.cross_predict(task, batch), Family.cross_predict(FAMILY, task, batch)
     if scheme == "k-fold":  # its folds pool their centres
-        sample = task.sample.part(np.arange(2), np.arange(170))
-        models = enumerate(pooled_fits(sample, task.folds, batch.settings[2], task.seed))
-        expected.predictions[2] = np.vstack([FAMILY.predict(own, sample.x[:, task.folds.test(f)]) for f, own in models])
+        alone = batch_of(FAMILY, [[0, 1]], 2, gamma=0.5, centres=10)
+        expected.predictions[2] = FAMILY.cross_predict(task, alone).predictions[0]
     np.testing.assert_allclose(found.predictions, expected.predictions, atol=1e-6)
     np.testing.assert_allclose(found.complexity, expected.complexity)
 
 
-@pytest.mark.parametrize("scheme", ["k-fold", "repeated", "loo"])
-def test_a_fold_that_pools_its_centres_is_ridge_on_its_own_rows_and_centres(scheme):
-    rows = 40 if scheme == "loo" else 1500
-    sample, folds, count = sample_of(rows, 6, 0), folds_of(rows, scheme), rows // 5
-    models = list(pooled_fits(sample, folds, np.array([0.5, 0.4, count]), 0))
-    assert len(models) == folds.total
-    for fold, arrays in enumerate(models):
-        train, test = sample.part(np.arange(6), folds.train(fold)), sample.x[:, folds.test(fold)]
-        assert len(set(arrays["centres"][0]) & set(train.x[0])) == count
-        features = Nystroem(gamma=0.4, n_components=count).fit(arrays["centres"].T).transform
-        expected = Ridge(0.5).fit(features(train.x.T), train.y, train.weights).predict(features(test.T))
-        np.testing.assert_allclose(FAMILY.predict(arrays, test)[:, 0], expected, atol=1e-4)
+def pooled_by_scikit_learn(task, inputs, settings):
+    """Each fold's ridge, on the Nyström features of the centres that `pooled_fits` gives it."""
+    (alpha, gamma, count), folds, held_out = settings, task.folds, []
+    sample = task.sample._replace(x=task.sample.x[inputs])
+    for fold, (centres, _, _) in enumerate(pooled_fits(sample, folds, settings, task.seed)):
+        train = sample.part(np.arange(len(inputs)), folds.train(fold))
+        assert len(set(centres[0]) & set(train.x[0])) == count
+        features = Nystroem(gamma=gamma, n_components=int(count)).fit(centres.T).transform
+        ridge = Ridge(alpha).fit(features(train.x.T), targets_of(train).T, train.weights)
+        scores = ridge.predict(features(sample.x.T[folds.test(fold)]))
+        held_out.append(softmax(scores, axis=1) if sample.classes else scores.reshape(-1, 1))
+    return np.vstack(held_out)
+
+
+def uneven_folds(rows):
+    """Two repetitions of four folds, which hold from a tenth to four tenths of the rows."""
+    random = np.random.default_rng(0)
+    block_of = np.array([random.permutation(np.repeat(range(4), np.arange(1, 5) * rows // 10)) for _ in range(2)])
+    starts = np.cumsum([0, *np.concatenate([np.bincount(line) for line in block_of])])
+    return Folds(block_of, 4, False, block_of.argsort(kind="stable").ravel(), starts)
+
+
+@pytest.mark.parametrize("folds", [folds_of(1500, "k-fold"), uneven_folds(600), folds_of(40, "loo")])
+@pytest.mark.parametrize("classes", [0, 3])
+def test_a_fold_that_pools_its_centres_is_ridge_on_its_own_rows_and_centres(folds, classes):
+    rows, inputs = folds.block_of.shape[1], np.arange(1, 7)
+    task = task_of(FAMILY, sample_of(rows, 7, classes), folds)
+    batch = batch_of(FAMILY, [inputs], classes, alpha=0.5, gamma=0.4, centres=rows // 5)
+    expected = pooled_by_scikit_learn(task, inputs, batch.settings[0])
+    np.testing.assert_allclose(FAMILY.cross_predict(task, batch).predictions[0], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("classes", "pooled"), [(2, True), (200, False)])
+def test_folds_do_not_pool_where_the_moments_of_many_classes_would_fill_the_memory(classes, pooled):
+    assert worth_pooling(sample_of(1000, 2, classes), folds_of(1000, "loo"), 10) == pooled
 
 
 @pytest.mark.parametrize("scheme", ["k-fold", "repeated", "forward"])

@@ -69,7 +69,7 @@ class Fit:
     calibration: Split | None = None
     """Inner folds on which to calibrate probabilities, or the way back from a logarithm."""
     fold: tuple[Split, int] | None = None
-    """Fit to this inner fold's training rows only, exactly as it was scored."""
+    """Fit to this inner fold's training rows only, with that fold's seed."""
     with_importance: bool = False
     with_models: bool = False
     with_predictions: bool = True
