@@ -134,3 +134,13 @@ def test_arrays_of_the_wrong_shape_are_refused():
 def test_neither_the_network_nor_the_svm_needs_numba_to_be_loaded():
     script = "import sys, leanfit.models.network, leanfit.models.svm; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_adam_fits_an_output_of_plus_or_minus_one_to_each_class(monkeypatch):
+    monkeypatch.setattr("leanfit.models.network.MOST_ORDER", 0)
+    y = np.arange(300.0) % 3
+    sample = sample_of(300, 3, 3)._replace(x=np.eye(3)[:, y.astype(int)], y=y)
+    arrays = FAMILY.fit(sample, settings_of(FAMILY, 3, 3, hidden=8, validation=0, decay=0), 0)
+    hidden, output = arrays["hidden"], arrays["output"]
+    found = output[:, :-1] @ np.tanh(hidden[:, :-1] + hidden[:, -1:]) + output[:, -1:]
+    np.testing.assert_allclose(found, 2 * np.eye(3) - 1, atol=0.1)

@@ -13,7 +13,8 @@
   zero, so they are trained as one fewer, in an orthonormal basis, which takes the same steps. A fixed softmax turns
   outputs into probabilities.
 - With more than 500 residuals and more than 500 weights, a step costs too much. scikit-learn's
-  MLPRegressor then trains the same network by Adam, with the same early stop.
+  MLPRegressor then trains the same network by Adam, with the same early stop. Adam's steps depend on the basis,
+  so it fits the targets of ±1 themselves.
 - Its own complexity is the sum of squared weights.
 """
 
@@ -51,7 +52,7 @@ class Network(Family):
         weights = _cross_train(CrossValidation(sample, one_fold(rows), seed), batch)[2]
         hidden = int(settings[0])
         first, second = np.split(weights[: _count_weights(sample, batch)[0]].copy(), [hidden * (inputs + 1)])
-        return _arrays(sample, first.reshape(hidden, -1), second.reshape(_outputs(sample), -1))
+        return _arrays(sample, first.reshape(hidden, -1), _contrasts(sample).T @ second.reshape(_outputs(sample), -1))
 
     def predict(self, arrays: Arrays, x: Floats) -> Floats:
         first, second = arrays["hidden"], arrays["output"]
@@ -96,11 +97,11 @@ class Network(Family):
 
 def _arrays(sample: Sample, hidden: Floats, output: Floats) -> Arrays:
     """Each row of `hidden` and `output` holds a unit's weights and then its bias."""
-    return {"hidden": hidden, "output": _contrasts(sample).T @ output, "classes": np.array([sample.classes])}
+    return {"hidden": hidden, "output": output, "classes": np.array([sample.classes])}
 
 
 def _outputs(sample: Sample) -> int:
-    """Those that are trained."""
+    """Those that Levenberg-Marquardt trains."""
     return max(sample.classes - 1, 1)
 
 
@@ -114,12 +115,18 @@ def _contrasts(sample: Sample) -> Floats:
     return contrasts
 
 
-def _targets(sample: Sample) -> Floats:
-    """(outputs, rows)"""
+def _plain_targets(sample: Sample) -> Floats:
+    """(the model's outputs, rows)"""
     if not sample.classes:
         return sample.y[None]
-    if sample.classes == 2:
-        return 2 * sample.y[None] - 1
+    signs = np.where(sample.y == np.arange(sample.classes)[:, None], 1.0, -1.0)
+    return signs[1:] if sample.classes == 2 else signs
+
+
+def _targets(sample: Sample) -> Floats:
+    """(trained outputs, rows)"""
+    if sample.classes <= 2:
+        return _plain_targets(sample)
     return 2 * _contrasts(sample).take(sample.y.astype(np.int64), axis=1)
 
 
@@ -177,7 +184,7 @@ def _fit_by_adam(sample: Sample, settings: Floats, seed: int) -> Arrays:
         random_state=seed % 2**32,
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # `epochs` is a stop like the others
-        model.fit(sample.x.T, _targets(sample).T.squeeze(), sample_weight=sample.weights)
+        model.fit(sample.x.T, _plain_targets(sample).T.squeeze(), sample_weight=sample.weights)
     first, second = (np.column_stack([w.T, b]) for w, b in zip(model.coefs_, model.intercepts_, strict=True))
     return _arrays(sample, first, second)
 
