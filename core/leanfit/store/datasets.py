@@ -73,7 +73,8 @@ def list_datasets(database: Database, limit: int = PAGE_SIZE, offset: int = 0) -
 
 def delete_dataset(database: Database, dataset_id: str) -> None:
     """Refused while any job, finished or not, refers to it."""
-    digest = get_dataset(database, dataset_id).digest
+    dataset = get_dataset(database, dataset_id)
+    digest = dataset.digest
     try:
         with database.write() as connection:
             connection.execute(select(uploads).where(uploads.c.digest == digest).with_for_update())
@@ -81,7 +82,7 @@ def delete_dataset(database: Database, dataset_id: str) -> None:
             unread = ~exists().where(datasets.c.digest == digest)
             connection.execute(delete(uploads).where(uploads.c.digest == digest, unread))
     except exc.IntegrityError:
-        raise ConflictError(f'The data set "{dataset_id}" is in use. Delete its jobs first.') from None
+        raise ConflictError(f'The data set "{dataset.name}" is in use. Delete its jobs first.') from None
 
 
 def no_dataset(dataset_id: str) -> NotFoundError:

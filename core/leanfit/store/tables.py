@@ -64,6 +64,15 @@ datasets = Table(
     Column("created", Double, nullable=False),
 )
 
+corrections = Table(
+    "corrections",
+    metadata,
+    Column("dataset", ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True),
+    Column("options", JSON, nullable=False),
+    Column("rows", Integer, nullable=False),
+    Column("columns", Integer, nullable=False),
+)
+
 jobs = Table(
     "jobs",
     metadata,
@@ -114,6 +123,13 @@ individuals = Table(
 
 sign_in_codes = Table(
     "sign_in_codes",
+    metadata,
+    Column("digest", AnyText, primary_key=True),
+    Column("expires", Double, nullable=False),
+)
+
+sessions = Table(
+    "sessions",
     metadata,
     Column("digest", AnyText, primary_key=True),
     Column("expires", Double, nullable=False),
