@@ -4,6 +4,7 @@ import errno
 import json
 import logging
 from collections.abc import Mapping
+from dataclasses import asdict
 from http import HTTPStatus
 from typing import Any
 
@@ -14,8 +15,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from leanfit.errors import InputError, LeanfitError, LimitError
+from leanfit.spec.messages import Message, Part, as_json, message_of, worded
 from leanfit.store.errors import ConflictError, NotFoundError, StoreError
-from leanfit_api.wording import in_keys
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -28,6 +29,7 @@ class Problem(BaseModel):
     status: int = Field(examples=[422])
     detail: str = Field(examples=['No column "dept". Did you mean "depth"?'])
     field: str | None = Field(None, description="The spec key, form field or parameter at fault.", examples=["target"])
+    parts: tuple[Part, ...] | None = Field(None, description="`detail` as text and remedies, where it has any.")
 
 
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
@@ -37,9 +39,12 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 
 
 def problem(status: int, detail: str, field: str | None = None, headers: Mapping[str, str] | None = None) -> Response:
-    document = Problem.model_construct(title=HTTPStatus(status).phrase, status=status, detail=detail, field=field)
+    parts = detail.parts if isinstance(detail, Message) else None
+    document = Problem.model_construct(
+        title=HTTPStatus(status).phrase, status=status, detail=worded(detail, as_json), field=field, parts=parts
+    )
     # The detail may quote a lone surrogate, which only an ASCII escape can carry.
-    content = json.dumps({key: value for key, value in document if value is not None})
+    content = json.dumps({key: value for key, value in document if value is not None}, default=asdict)
     return Response(content, status, headers, MEDIA_TYPE)
 
 
@@ -62,7 +67,7 @@ def add_problem_handlers(app: FastAPI) -> None:
     async def refused(_: Request, error: LeanfitError) -> Response:
         if isinstance(error, StoreError):
             logger.warning("%s", error)
-        return problem(status_of(error), in_keys(str(error)), getattr(error, "field", None))
+        return problem(status_of(error), message_of(error), getattr(error, "field", None))
 
     @app.exception_handler(RequestValidationError)
     async def malformed(_: Request, error: RequestValidationError) -> Response:

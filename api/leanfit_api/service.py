@@ -15,13 +15,13 @@ from leanfit.outputs import MODEL_FILE
 from leanfit.prediction.model_file import load_model
 from leanfit.prediction.predictor import Predictor
 from leanfit.spec.job import parse_spec
+from leanfit.spec.messages import parts_of
 from leanfit.spec.reading import ReadOptions
 from leanfit.store import datasets, jobs
 from leanfit.store.database import Database
 from leanfit.store.errors import StoreError
 from leanfit.store.records import Job, Stored, StoredDataset
 from leanfit.study.plan import plan_job
-from leanfit_api.wording import in_keys
 
 Value = TypeVar("Value")
 TABLES_AT_ONCE = 4
@@ -62,16 +62,18 @@ class Service:
     def upload(self, content: bytes, name: str, options: ReadOptions) -> StoredDataset:
         """Store a file, if it can be read as a table."""
         inspection = inspect_table(read_table(content, options, name=name))
-        return datasets.add_dataset(self.database, content, name, options, inspection.model_dump(mode="json"))
+        return datasets.add_dataset(
+            self.database, content, name, options, inspection.model_dump(mode="json", context=parts_of)
+        )
 
     def inspect(self, dataset_id: str, changes: ReadOptions | None = None) -> Inspection:
         """How the data set was read, or how it would be with the options that `changes` sets."""
         if not (changed := changes and changes.model_dump(exclude_defaults=True)):
-            return _reworded(Inspection.model_validate(datasets.read_inspection(self.database, dataset_id)))
+            return Inspection.model_validate(datasets.read_inspection(self.database, dataset_id))
         dataset = datasets.get_dataset(self.database, dataset_id)
         options = ReadOptions(**dataset.options.model_dump() | changed)
         table = read_table(datasets.read_content(self.database, dataset_id), options, name=dataset.name)
-        return _reworded(inspect_table(table))
+        return inspect_table(table)
 
     def submit(self, dataset_id: str, keys: Mapping[str, Any], idempotency_key: str | None = None) -> Job:
         """Queue a job, if it can run. The data set's reading options stand in for those that `keys` lack."""
@@ -96,14 +98,6 @@ class Service:
         except StoreError:
             parts.append("database")
         return parts
-
-
-def _reworded(inspection: Inspection) -> Inspection:
-    columns = [
-        column.model_copy(update={"problem": in_keys(column.problem)}) if column.problem else column
-        for column in inspection.columns
-    ]
-    return Inspection(rows=inspection.rows, columns=columns, notes=list(map(in_keys, inspection.notes)))
 
 
 async def _service_of(request: Request) -> Service:

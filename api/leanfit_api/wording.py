@@ -1,19 +1,14 @@
-"""The library's messages for those who have no command line."""
+"""Records as REST gives them: remedies are keys and values of JSON."""
 
-import re
+from functools import partial
 
-from leanfit.spec.job import JobSpec
+from fastapi import Response
+from pydantic import BaseModel
 
-_FLAGS = "|".join(JobSpec.model_fields).replace("_", "-")
-# A user's own text stands in quotes, or straight after a flag, and is passed over.
-_FLAG = re.compile(rf"\"[^\"]*\"|(?<= )--({_FLAGS})(?![\w-])( '[^']*'| --\S+)?")
+from leanfit.spec.messages import as_json, worded
 
-
-def in_keys(message: str) -> str:
-    """With `"max_size"` for `--max-size`: the name of the key, and of its field on the pages."""
-    return _FLAG.sub(_as_key, message)
+in_json_terms = partial(worded, terms=as_json)
 
 
-def _as_key(found: re.Match[str]) -> str:
-    flag, value = found.groups("")
-    return f'"{flag.replace("-", "_")}"{value}' if flag else found[0]
+def reply(record: BaseModel, status: int = 200) -> Response:
+    return Response(record.model_dump_json(context=in_json_terms), status, media_type="application/json")

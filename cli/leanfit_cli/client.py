@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from leanfit.errors import InputError, JobError, LeanfitError
 from leanfit.settings import Settings, is_loopback
 from leanfit.spec.job import JobSpec
+from leanfit.spec.messages import Message
 from leanfit.spec.reading import ReadOptions
 from leanfit.store.records import ACTIVE, Job, Page, StoredDataset
 from leanfit_api.access import given_token, local_address, stored_token
@@ -105,7 +106,7 @@ class Client:
         if response.headers.get("content-type") != "application/problem+json":
             return ServiceError(f"{self._url} does not answer as a leanfit service (HTTP {response.status_code}).")
         problem = response.json()
-        detail = str(problem.get("detail"))
+        detail = Message.of(problem.get("parts") or str(problem.get("detail")))
         return InputError(detail, problem.get("field")) if response.is_client_error else ServiceError(detail)
 
 

@@ -12,6 +12,7 @@ import typer
 
 from leanfit.errors import InputError, LeanfitError
 from leanfit.release import VERSION
+from leanfit.spec.messages import Message, message_of
 from leanfit_cli.terminal import Messages, tell
 
 COMMANDS = {
@@ -61,7 +62,7 @@ def run_command(arguments: Sequence[str]) -> int:
         if os.environ.get("LEANFIT_DEBUG"):
             raise
         sentence, status = _explain(error)
-        tell(f"Error: {sentence}")
+        tell(Message("Error: ", sentence))
         return status
     finally:
         logger.removeHandler(messages)
@@ -81,7 +82,7 @@ def build_app(called: str) -> typer.Typer:
 
 def _explain(error: Exception) -> tuple[str, int]:
     if isinstance(error, LeanfitError):
-        return str(error), BAD_INPUT if isinstance(error, InputError) else FAILED
+        return message_of(error), BAD_INPUT if isinstance(error, InputError) else FAILED
     if isinstance(error, typer.TyperException):
         return f"{error.format_message()} See --help.", BAD_INPUT
     if isinstance(error, MemoryError):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from leanfit.spec.messages import Message
 from leanfit.spec.reading import ReadOptions
 from leanfit.spec.validation import validated
 from leanfit_cli.spec_flags import spec_flags
@@ -42,7 +43,7 @@ def command(
             sys.stdout.buffer.write(piece)
     sys.stdout.flush()
     for note in predictions.notes:
-        tell(f"Note: {note}")
+        tell(Message("Note: ", note))
     if not predictor.card.classes:
         tell(interval_sentence(predictor.card.interval))
 

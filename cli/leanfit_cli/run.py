@@ -10,7 +10,7 @@ from leanfit.errors import InputError
 from leanfit.spec.job import JobSpec, parse_spec
 from leanfit_cli.progress import progress_bar
 from leanfit_cli.spec_flags import spec_flags
-from leanfit_cli.terminal import say, tell
+from leanfit_cli.terminal import as_flag, say, tell
 
 if TYPE_CHECKING:
     from leanfit.outputs.folder import OutputFolder
@@ -95,7 +95,7 @@ def run_here(plan: "Plan", folder: "OutputFolder", workers: int | None) -> dict[
                 tell(f"Starting afresh: the unfinished work in {folder.path} is from another table, spec or release.")
             with progress_bar() as show:
                 findings = study(plan, workers, log, show)
-        return job_files(findings)
+        return job_files(findings, as_flag)
     except KeyboardInterrupt:
         tell(f"Stopped. Run the same command again to go on from here; the work so far is in {folder.path}.")
         raise

@@ -2,12 +2,15 @@
 
 import logging
 import re
+import shlex
 import shutil
 import sys
 import textwrap
 import unicodedata
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
+
+from leanfit.spec.messages import Remedy, worded
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -16,9 +19,14 @@ WIDEST = 110
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
+def as_flag(remedy: Remedy) -> str:
+    flag = f"--{remedy.key.replace('_', '-')}"
+    return flag if remedy.value is None or remedy.value is True else f"{flag} {shlex.quote(str(remedy.value))}"
+
+
 def plain(text: str) -> str:
-    """The text with its control characters written out, as in `\\x1b`."""
-    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    """The text with its remedies as flags, and its control characters written out, as in `\\x1b`."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), worded(text, as_flag))
 
 
 def say(text: str = "", bullet: str = "", bold: bool = False) -> None:

@@ -1,13 +1,33 @@
 """What a job found, as plain data: the content of `result.json`. Scores are in the job's metric."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    JsonValue,
+    PlainSerializer,
+    PlainValidator,
+    SerializationInfo,
+    WithJsonSchema,
+    computed_field,
+    model_validator,
+)
 
 from leanfit.spec.job import JobSpec, MetricName, Task
+from leanfit.spec.messages import Message, Part, parts_of
 
 Verdict = Literal["useful", "unclear", "no-signal"]
 Label = str | bool | int | float
+
+
+def _dump(text: str, info: SerializationInfo) -> Any:
+    return info.context(text) if info.context else str(text)
+
+
+Text = Annotated[str, PlainValidator(Message.of), PlainSerializer(_dump), WithJsonSchema({"type": "string"})]
+"""A field of a record that keeps a message's parts. It is dumped as plain text, or by the function in the dump's
+`context`: `parts_of` stores it whole."""
 
 
 class Record(BaseModel):
@@ -164,6 +184,20 @@ class Result(Record):
     evaluations: int
     failures: int
     seconds: float
-    warnings: list[str]
-    notes: list[str]
+    warnings: list[Text]
+    notes: list[Text]
     provenance: Provenance
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def note_parts(self) -> list[tuple[Part, ...]]:
+        """Each note as text and remedies, from which any interface can word it."""
+        return [parts_of(note) for note in self.notes]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_parts(cls, keys: Any) -> Any:
+        match keys:
+            case {"note_parts": list(notes), "warnings": list(warnings)}:
+                return keys | {"notes": notes, "warnings": notes[: len(warnings)]}
+        return keys

@@ -168,7 +168,7 @@ def test_subjects_with_a_constant_target_become_groups(frame, random, name, spel
     dataset = build(frame)
     assert dataset.spec.groups == name
     assert partition(dataset.problem.units) == partition(frame[name].to_numpy())
-    assert noted(dataset, name, "--groups none")
+    assert noted(dataset, name, 'groups="none"')
     ignored = build(frame, groups="none")
     assert len(partition(ignored.problem.units)) == ROWS
     assert names(dataset) == names(ignored) == list("abcd")
@@ -193,7 +193,7 @@ def test_rows_in_date_order_with_like_neighbours_get_a_time(frame, classes, step
     frame = frame.assign(day=pd.date_range("2024-01-01", periods=ROWS), y=wave > 0 if classes else wave)[::step]
     dataset = build(frame)
     assert dataset.problem.times.tolist() == list(range(ROWS))[::step]
-    assert noted(dataset, '"day"', "--time none")
+    assert noted(dataset, '"day"', 'time="none"')
     assert build(frame, time="none").problem.times is None
 
 
@@ -205,7 +205,7 @@ def test_dates_alone_or_sorting_by_the_target_give_no_time(frame):
 @pytest.mark.parametrize("code", [-200, -999, 9999, 99])
 def test_a_code_in_the_target_stops_the_job_until_it_is_explained(frame, code):
     frame.loc[[3, 30, 40], "y"] = code
-    with pytest.raises(InputError, match=f"--missing {code} "):
+    with pytest.raises(InputError, match=f'missing="{code}" '):
         build(frame)
     assert len(build(frame, missing=code).rows) == ROWS - 3
     assert len(build(frame, missing="none").rows) == ROWS
@@ -222,14 +222,14 @@ def test_real_extremes_of_the_target_do_not_stop_the_job(frame, y):
 
 def test_a_code_in_a_feature_gets_a_note(frame):
     frame.loc[[3, 30], "b"] = -999
-    assert noted(build(frame), '"b"', "--missing -999")
+    assert noted(build(frame), '"b"', 'missing="-999"')
 
 
 def test_rows_that_hold_most_of_the_variance_are_named(frame):
     frame.loc[[9, 19], "y"] = [41.5, 47.5]
     assert noted(build(frame), "Rows 10, 20 hold")
-    assert not noted(build(frame), "--transform log")
-    assert noted(build(frame.assign(y=frame["y"] + 10)), "Rows 10, 20 hold", "--transform log")
+    assert not noted(build(frame), 'transform="log"')
+    assert noted(build(frame.assign(y=frame["y"] + 10)), "Rows 10, 20 hold", 'transform="log"')
 
 
 def test_the_target_in_other_units_is_a_suspect_and_a_strong_predictor_is_not(frame):
@@ -243,7 +243,7 @@ def test_the_target_in_other_units_is_a_suspect_and_a_strong_predictor_is_not(fr
 def test_a_stray_word_blocks_the_job_only_if_its_column_is_used(frame):
     frame = frame.astype({"b": object})
     frame.loc[4, "b"] = "broken"
-    with pytest.raises(InputError, match=r'row 5 has "broken".*--missing'):
+    with pytest.raises(InputError, match=r'row 5 has "broken".*missing='):
         build(frame)
     assert names(build(frame, drop="b")) == list("acd")
     assert names(build(frame, missing="broken")) == list("abcd")

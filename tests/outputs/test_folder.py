@@ -65,7 +65,7 @@ def test_the_same_job_may_replace_its_files_and_others_are_left_alone(tmp_path):
 
 def test_a_different_job_is_replaced_only_when_told(tmp_path):
     write_files(tmp_path, files_of(0))
-    with pytest.raises(InputError, match=r"different job.*--overwrite"):
+    with pytest.raises(InputError, match=r"different job.*overwrite=True"):
         write_files(tmp_path, files_of(1))
     assert contents(tmp_path) == files_of(0)
     write_files(tmp_path, files_of(1), overwrite=True)

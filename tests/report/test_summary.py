@@ -47,7 +47,7 @@ def test_the_task_and_the_positive_class_are_stated(depth):
 
 def test_the_target_in_other_units_is_questioned_first():
     frame = forming().assign(inches=lambda frame: frame.depth / 25.4)
-    assert summary.brief(quick_run(frame, "depth").result)[0].endswith("--drop inches")
+    assert summary.brief(quick_run(frame, "depth").result)[0].endswith('drop="inches"')
 
 
 def test_a_model_that_holds_training_rows_says_so(depth):

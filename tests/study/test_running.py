@@ -110,7 +110,7 @@ def test_a_second_outcome_that_gives_most_of_the_gain_is_questioned():
     frame["final weight"] = frame.y + frame.x0
     result = result_of(frame, drop="x0", **QUICK)
     assert result.notes[0] == result.warnings[0]
-    assert result.warnings[0].endswith("Is it known before the outcome? If not, run again with --drop 'final weight'")
+    assert result.warnings[0].endswith('Is it known before the outcome? If not, run again with drop="final weight"')
     assert not result_of(planted(80, 8, linear), **QUICK).warnings
 
 

@@ -17,6 +17,7 @@ from leanfit.errors import LeanfitError
 from leanfit.outputs import job_files
 from leanfit.result import Individual
 from leanfit.spec.job import parse_spec
+from leanfit.spec.labels import as_field
 from leanfit.store import answers, datasets, leases
 from leanfit.store.database import Database
 from leanfit.store.errors import LeaseLostError, StoreError
@@ -133,7 +134,7 @@ class Tenure:
             seconds=findings.result.seconds,
             seconds_left=0.0,
         )
-        return _Done(job_files(findings), findings.individuals, progress)
+        return _Done(job_files(findings, as_field), findings.individuals, progress)
 
     def _plan(self) -> Plan:
         spec, dataset = parse_spec(self._lease.spec), datasets.get_dataset(self._database, self._lease.dataset_id)

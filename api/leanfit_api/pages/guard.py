@@ -10,10 +10,11 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 from leanfit.errors import LeanfitError
+from leanfit.spec.labels import as_field
+from leanfit.spec.messages import message_of, worded
 from leanfit_api.pages.rendering import render
 from leanfit_api.pages.session import is_signed_in
 from leanfit_api.problems import status_of
-from leanfit_api.wording import in_keys
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -37,7 +38,7 @@ class OpenPage(APIRoute):
             try:
                 response = self.refusal(request) or await handler(request)
             except LeanfitError as error:
-                response = _error_page(status_of(error), in_keys(str(error)))
+                response = _error_page(status_of(error), worded(message_of(error), as_field))
             except HTTPException as error:
                 response = _error_page(error.status_code, error.detail)
             except RequestValidationError:

@@ -1,17 +1,15 @@
 """Following jobs, reading their reports, and the workers that run them."""
 
 from fastapi import APIRouter, Response
-from markupsafe import escape
 
 from leanfit.outputs import HELD_OUT_FILE, MODEL_FILE, REPORT_FILE, RESULT_FILE
 from leanfit.report.page import report_body
 from leanfit.store import jobs
 from leanfit_api.pages.guard import Page
-from leanfit_api.pages.outcomes import outcome_of, outcomes_of
+from leanfit_api.pages.outcomes import outcomes_of
 from leanfit_api.pages.rendering import attachment, go_to, render
 from leanfit_api.routes.paging import Offset
 from leanfit_api.service import TheService
-from leanfit_api.wording import in_keys
 
 router = APIRouter(route_class=Page)
 DOWNLOADS = {REPORT_FILE: "Report", MODEL_FILE: "Model", RESULT_FILE: "Result", HELD_OUT_FILE: "Held-out predictions"}
@@ -29,8 +27,6 @@ def show_job(service: TheService, id: str) -> Response:
     if job.status != "done":
         return render("job.html", job=job)
     report = report_body(jobs.read_file(service.database, id, REPORT_FILE).decode())
-    for sentence in outcome_of(service.database, id).advice:
-        report = report.replace(escape(sentence), in_keys(sentence))
     return render("job.html", job=job, report=report, downloads=DOWNLOADS)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from leanfit.outputs import RESULT_FILE
-from leanfit.report.summary import METRIC_NAMES, counted, score_text, task_sentence
+from leanfit.report.summary import METRIC_NAMES, counted, score_text
 from leanfit.result import Result, Verdict
 from leanfit.store import jobs
 from leanfit.store.database import Database
@@ -16,8 +16,6 @@ class Outcome:
     verdict: Verdict | None
     text: str
     warnings: tuple[str, ...]
-    advice: tuple[str, ...]
-    """The report's sentences that may name a flag."""
 
 
 def outcomes_of(database: Database, listed: list[Job]) -> dict[str, Outcome]:
@@ -31,4 +29,4 @@ def outcome_of(database: Database, job_id: str) -> Outcome:
     text = counted(len(result.features), "column")
     if result.estimate:
         text += f", {METRIC_NAMES[result.metric]} {score_text(result.metric, result.estimate.value)}"
-    return Outcome(result.verdict, text, tuple(result.warnings), (task_sentence(result), *result.notes))
+    return Outcome(result.verdict, text, tuple(result.warnings))

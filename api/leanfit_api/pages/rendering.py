@@ -1,15 +1,17 @@
 """Templates into responses."""
 
+from functools import partial
 from typing import Any
 
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from leanfit.report.templating import make_environment
+from leanfit.spec.labels import as_field
+from leanfit.spec.messages import worded
 from leanfit_api.pages.spec_form import in_brief
-from leanfit_api.wording import in_keys
 
 _TEMPLATES = make_environment("leanfit_api.pages")
-_TEMPLATES.filters.update(options=in_brief, in_keys=in_keys)
+_TEMPLATES.filters.update(options=in_brief, worded=partial(worded, terms=as_field))
 
 
 def render(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:

@@ -8,9 +8,10 @@ from typing import Any, Literal, get_args
 from leanfit.errors import InputError
 from leanfit.spec.catalog import FAMILIES, STRATEGIES
 from leanfit.spec.job import JobSpec, MetricName, Task
+from leanfit.spec.labels import as_field, label_of
+from leanfit.spec.messages import message_of, worded
 from leanfit.spec.reading import ReadOptions
 from leanfit.spec.validation import json_or_text, validated
-from leanfit_api.wording import in_keys
 
 
 @dataclass(frozen=True)
@@ -18,9 +19,12 @@ class Option:
     """A `column` is a name to type or pick; `lines` and `sets` hold an entry a line; `pairs` hold name = value."""
 
     key: str
-    label: str
     kind: Literal["text", "column", "lines", "sets", "pairs"] = "text"
     choices: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return label_of(self.key)
 
     @property
     def hint(self) -> str:
@@ -51,45 +55,45 @@ class Draft:
     def refused(self, error: InputError, otherwise: str) -> "Draft":
         """With the error beside its field: one in `search.population` is in `search`."""
         key = (error.field or "").partition(".")[0]
-        return replace(self, errors={key if key in self.texts else otherwise: in_keys(str(error))})
+        return replace(self, errors={key if key in self.texts else otherwise: worded(message_of(error), as_field)})
 
 
-LAYOUT = (Option("sheet", "Sheet"), Option("header", "Header line"), Option("encoding", "Encoding"))
+LAYOUT = (Option("sheet"), Option("header"), Option("encoding"))
 READING = (
     *LAYOUT,
-    Option("missing", "Missing values", "lines"),
-    Option("categorical", "Categorical columns", "lines"),
+    Option("missing", "lines"),
+    Option("categorical", "lines"),
 )
 GROUPS = {
     "Columns": (
-        Option("max_size", "Most columns"),
-        Option("size", "Exact number of columns"),
-        Option("budget", "Budget"),
-        Option("keep", "Keep", "lines"),
-        Option("together", "Together", "sets"),
-        Option("costs", "Costs", "pairs"),
+        Option("max_size"),
+        Option("size"),
+        Option("budget"),
+        Option("keep", "lines"),
+        Option("together", "sets"),
+        Option("costs", "pairs"),
     ),
     "Rows": (
-        Option("groups", "Groups", "column"),
-        Option("time", "Time", "column"),
-        Option("weights", "Weights", "column"),
+        Option("groups", "column"),
+        Option("time", "column"),
+        Option("weights", "column"),
     ),
     "Target": (
-        Option("task", "Task", choices=get_args(Task)),
-        Option("metric", "Metric", choices=get_args(MetricName)),
-        Option("transform", "Transform", choices=("log",)),
-        Option("positive", "Positive class"),
+        Option("task", choices=get_args(Task)),
+        Option("metric", choices=get_args(MetricName)),
+        Option("transform", choices=("log",)),
+        Option("positive"),
     ),
     "Search": (
-        Option("strategy", "Strategy", choices=tuple(STRATEGIES)),
-        Option("model", "Model", choices=tuple(FAMILIES)),
-        Option("time_limit", "Time limit"),
-        Option("cv", "Inner folds"),
-        Option("outer", "Outer folds"),
-        Option("repeats", "Repeats"),
-        Option("search", "Search settings", "pairs"),
-        Option("params", "Model settings", "pairs"),
-        Option("seed", "Seed"),
+        Option("strategy", choices=tuple(STRATEGIES)),
+        Option("model", choices=tuple(FAMILIES)),
+        Option("time_limit"),
+        Option("cv"),
+        Option("outer"),
+        Option("repeats"),
+        Option("search", "pairs"),
+        Option("params", "pairs"),
+        Option("seed"),
     ),
 }
 OPTIONS = (*READING, *(option for group in GROUPS.values() for option in group))

@@ -12,6 +12,7 @@ from leanfit.store.records import Page, StoredDataset
 from leanfit_api.routes.paging import Limit, Offset
 from leanfit_api.service import TheService
 from leanfit_api.uploads import form_schema, open_upload
+from leanfit_api.wording import reply
 
 router = APIRouter(prefix="/v1/datasets", tags=["data sets"])
 _FORM = {"requestBody": {"required": True, "content": form_schema(**ReadOptions.model_json_schema()["properties"])}}
@@ -37,10 +38,10 @@ def get_dataset(service: TheService, id: str) -> StoredDataset:
     return datasets.get_dataset(service.database, id)
 
 
-@router.get("/{id}/inspect")
-async def inspect_dataset(service: TheService, id: str, changes: Annotated[ReadOptions, Query()]) -> Inspection:
+@router.get("/{id}/inspect", response_model=Inspection)
+async def inspect_dataset(service: TheService, id: str, changes: Annotated[ReadOptions, Query()]) -> Response:
     """How the file was read. With options, how a job that has them would read it."""
-    return await service.in_turn(service.inspect, id, changes)
+    return reply(await service.in_turn(service.inspect, id, changes))
 
 
 @router.delete("/{id}", status_code=204)

@@ -23,7 +23,7 @@ from leanfit_api.guards import is_form
 from leanfit_api.routes.paging import Limit, Offset
 from leanfit_api.service import Service, TheService, Value
 from leanfit_api.uploads import form_schema, open_upload
-from leanfit_api.wording import in_keys
+from leanfit_api.wording import in_json_terms, reply
 
 router = APIRouter(prefix="/v1/jobs/{id}", tags=["results"])
 
@@ -105,17 +105,16 @@ async def predict_rows(
         predictions = model.predict(source, carry=carry)
         if "text/csv" in request.headers.get("accept", ""):
             return CsvResponse(b"".join(predictions.csv()))
-        content = {"predictions": predictions.records(), "notes": list(map(in_keys, predictions.notes))}
+        content = {"predictions": predictions.records(), "notes": list(map(in_json_terms, predictions.notes))}
         return Response(to_json(content, inf_nan_mode="null"), media_type="application/json")
 
     return await _apply(service, id, request, predict)
 
 
-@router.post("/score", openapi_extra=_TAKES_TABLE)
-async def score_rows(service: TheService, id: str, request: Request) -> Validation:
+@router.post("/score", response_model=Validation, openapi_extra=_TAKES_TABLE)
+async def score_rows(service: TheService, id: str, request: Request) -> Response:
     """The model's metrics on a separate table that has the target."""
-    validation = await _apply(service, id, request, score_table)
-    return validation.model_copy(update={"notes": list(map(in_keys, validation.notes))})
+    return reply(await _apply(service, id, request, score_table))
 
 
 async def _apply(service: Service, job_id: str, request: Request, use: Callable[[Predictor, Any], Value]) -> Value:

@@ -18,6 +18,7 @@ from leanfit.data.target import Target, as_numbers, make_target
 from leanfit.data.units import make_units
 from leanfit.errors import InputError, listing
 from leanfit.spec.job import NONE, JobSpec
+from leanfit.spec.messages import Message, Remedy
 
 FEWEST_ROWS = 5
 
@@ -148,9 +149,14 @@ def _refuse_missing_code(target: Target, spec: JobSpec) -> None:
         return
     others = target.y[target.y != code]
     raise InputError(
-        f'The target "{target.name}" is {text_of(code)} in {len(target.y) - len(others):,} rows, far outside its '
-        f"other values ({others.min():g} to {others.max():g}). Pass --missing {text_of(code)} if that means no "
-        f"value, or --missing {NO_CODES} if it is real.",
+        Message(
+            f'The target "{target.name}" is {text_of(code)} in {len(target.y) - len(others):,} rows, far outside its '
+            f"other values ({others.min():g} to {others.max():g}). Use ",
+            Remedy("missing", text_of(code)),
+            " if that means no value, or ",
+            Remedy("missing", NO_CODES),
+            " if it is real.",
+        ),
         "missing",
     )
 
@@ -164,21 +170,39 @@ def _evident_design(columns: list[Column], target: Target, spec: JobSpec) -> tup
             subjects, why = design.subjects_by_name(columns), "it names subjects that have several rows"
         if subjects and spec.groups == NONE:
             return {"groups": subjects}, [
-                f'Left out "{subjects.name}": {why}. With groups none, its rows are split apart, which flatters '
-                "the estimate. Name it in --categorical to use it as a feature."
+                Message(
+                    f'Left out "{subjects.name}": {why}. With groups none, its rows are split apart, which flatters '
+                    "the estimate. Name it in ",
+                    Remedy("categorical"),
+                    " to use it as a feature.",
+                )
             ]
         if subjects:
             return {"groups": subjects}, [
-                f'"{subjects.name}" is used as groups, not as a feature: {why}. Pass --groups none to turn that off.'
+                Message(
+                    f'"{subjects.name}" is used as groups, not as a feature: {why}. Use ',
+                    Remedy("groups", NONE),
+                    " to turn that off.",
+                )
             ]
     if spec.time is None and (dated := design.dates_that_order_target(columns, target)):
         column, in_order = dated
         if in_order and spec.groups in (None, NONE):
             return {"time": column}, [
-                f'"{column.name}" is used as time, so models are tested only on later rows: the rows are in its '
-                "order, and neighbours have similar targets. Pass --time none to turn that off."
+                Message(
+                    f'"{column.name}" is used as time, so models are tested only on later rows: the rows are in its '
+                    "order, and neighbours have similar targets. Use ",
+                    Remedy("time", NONE),
+                    " to turn that off.",
+                )
             ]
-        return {}, [f'Rows close in "{column.name}" have similar targets. To test on later rows only, pass --time.']
+        return {}, [
+            Message(
+                f'Rows close in "{column.name}" have similar targets. To test on later rows only, use ',
+                Remedy("time", column.name),
+                ".",
+            )
+        ]
     return {}, []
 
 

@@ -10,6 +10,7 @@ from leanfit.data.reading.dates import DAY
 from leanfit.data.roles import why_unusable
 from leanfit.data.suspicions import note_misreadings, note_missing_codes
 from leanfit.data.table import Column, Kind, Table
+from leanfit.result import Text
 
 _SHOWN_LEVELS = 4
 _SHOWN_CHARACTERS = 30
@@ -27,7 +28,7 @@ class ColumnSummary(BaseModel):
     max: float | None = None
     summary: str = Field(description="The range or the commonest labels, in words.")
     left_out: str | None = Field(None, description="Why a job would not use the column as a feature.")
-    problem: str | None = Field(None, description="What stops a job that uses the column, and the way out.")
+    problem: Text | None = Field(None, description="What stops a job that uses the column, and the way out.")
 
 
 class Inspection(BaseModel):
@@ -35,7 +36,7 @@ class Inspection(BaseModel):
 
     rows: int
     columns: list[ColumnSummary]
-    notes: list[str] = Field(description="What the reader guessed, and what looks wrong.")
+    notes: list[Text] = Field(description="What the reader guessed, and what looks wrong.")
 
 
 def inspect_table(table: Table) -> Inspection:

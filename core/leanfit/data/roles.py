@@ -11,6 +11,7 @@ from leanfit.data.names import expand_names
 from leanfit.data.table import Column, Table
 from leanfit.errors import InputError, listing
 from leanfit.spec.job import NONE, JobSpec
+from leanfit.spec.messages import Message, Remedy
 
 _REASONS = {
     "empty": "empty",
@@ -102,8 +103,11 @@ def choose_features(columns: Iterable[Column], roles: Roles) -> tuple[list[Colum
             usable.append(column)
     if not usable:
         why = "; ".join(f"{listing(names, 5)}: {reason}" for reason, names in left_out.items())
-        advice = f" ({why}). Pass --keep or --categorical to use one anyway." if why else ". Add some, or drop fewer."
-        raise InputError(f"No usable column is left to predict the target from{advice}")
+        anyway = Message(
+            f" ({why}). To use one anyway, name it in ", Remedy("keep"), " or ", Remedy("categorical"), "."
+        )
+        advice = anyway if why else ". Add some, or drop fewer."
+        raise InputError(Message("No usable column is left to predict the target from", advice))
     return usable, [f"Left out as {reason}: {listing(names)}." for reason, names in left_out.items()]
 
 

@@ -11,6 +11,7 @@ from leanfit.data.reading.labels import text_of
 from leanfit.data.table import Column, Table
 from leanfit.data.target import Target
 from leanfit.errors import listing
+from leanfit.spec.messages import Message, Remedy
 
 RARE = 5
 _NINES = re.compile(r"-9+(?:\.9+)?|99+(?:\.9+)?|-?(?:777+|888+|99+[78])")
@@ -71,8 +72,12 @@ def note_missing_codes(columns: Iterable[Column]) -> list[str]:
         if column.kind == "number" and (code := missing_code(column.values)) is not None:
             coded.setdefault(code, []).append(column.name)
     return [
-        f"{text_of(code)} repeats far outside the other values of {listing(names, 5)}. "
-        f"If it means that there is no value, pass --missing {text_of(code)}."
+        Message(
+            f"{text_of(code)} repeats far outside the other values of {listing(names, 5)}. "
+            "If it means that there is no value, use ",
+            Remedy("missing", text_of(code)),
+            ".",
+        )
         for code, names in list(coded.items())[:3]
     ]
 
@@ -152,8 +157,15 @@ def note_dominant_rows(target: Target, rows: Ints, log: bool) -> list[str]:
     named = ", ".join(map(str, np.sort(rows[worst[:count]])))
     who = f"Row {named} holds" if count == 1 else f"Rows {named} hold"
     can_log = not log and target.y.min() > 0 and deviations[worst[0]] > 0
-    advice = "Check for a mistake, or try --transform log." if can_log else "Check for a mistake, or try --metric mae."
-    return [f"{who} {shares[count - 1]:.0%} of the target's variance, and will sway the errors. {advice}"]
+    remedy = Remedy("transform", "log") if can_log else Remedy("metric", "mae")
+    return [
+        Message(
+            f"{who} {shares[count - 1]:.0%} of the target's variance, and will sway the errors. ",
+            "Check for a mistake, or try ",
+            remedy,
+            ".",
+        )
+    ]
 
 
 def disguised_targets(x: Floats, columns: Sequence[Column], target: Target) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from leanfit.data.table import Column
 from leanfit.errors import InputError, unknown
 from leanfit.result import Label
 from leanfit.spec.job import JobSpec, Task
+from leanfit.spec.messages import Message, Remedy
 
 MOST_CLASSES = 200
 LARGEST = 1e75
@@ -43,10 +44,13 @@ def make_target(column: Column, used: Floats, spec: JobSpec) -> Target:
     if spec.task == "regression" or (spec.task is None and not column.levels and len(distinct) > 2):
         return _regression(column, used, spec)
     if len(distinct) > min(MOST_CLASSES, max(2, len(used) / 2)):
-        way_out = "Is it the right column?" if column.levels else "Use --task regression."
+        way_out = "Is it the right column?" if column.levels else Message("Use ", Remedy("task", "regression"), ".")
         raise InputError(
-            f'The target "{name}" has {len(distinct):,} different values in {len(used):,} rows, '
-            f"too many to be classes. {way_out}",
+            Message(
+                f'The target "{name}" has {len(distinct):,} different values in {len(used):,} rows, '
+                f"too many to be classes. ",
+                way_out,
+            ),
             "target",
         )
     if spec.transform != "none":
@@ -72,20 +76,31 @@ def _regression(column: Column, used: Floats, spec: JobSpec) -> Target:
         raise InputError(f'The target "{column.name}" holds words, so the task cannot be regression.', "task")
     if spec.positive is not None:
         raise InputError(
-            f'"positive" names a class, but "{column.name}" is taken as a number. '
-            "Leave it out, or use --task classification.",
+            Message(
+                f'"positive" names a class, but "{column.name}" is taken as a number. Leave it out, or use ',
+                Remedy("task", "classification"),
+                ".",
+            ),
             "positive",
         )
     if not 1 / LARGEST <= (size := np.abs(y).max()) <= LARGEST:
         raise InputError(
-            f'The target "{column.name}" reaches {size:g}, too {"large" if size > 1 else "small"} to compute with. '
-            "Give it in other units, or name that value in --missing.",
+            Message(
+                f'The target "{column.name}" reaches {size:g}, too {"large" if size > 1 else "small"} to compute with. '
+                "Give it in other units, or name that value in ",
+                Remedy("missing"),
+                ".",
+            ),
             "target",
         )
     if spec.transform == "log" and y.min() <= 0:
         raise InputError(
-            f'The log needs a target above zero, but "{column.name}" is zero or less in '
-            f"{np.count_nonzero(y <= 0):,} of its rows. Leave out --transform.",
+            Message(
+                f'The log needs a target above zero, but "{column.name}" is zero or less in '
+                f"{np.count_nonzero(y <= 0):,} of its rows. Leave out ",
+                Remedy("transform"),
+                ".",
+            ),
             "transform",
         )
     return Target(column.name, y)

@@ -13,6 +13,7 @@ from leanfit.prediction.model_file import dump_model, load_model
 from leanfit.prediction.predictor import Predictor
 from leanfit.prediction.sheet import as_csv
 from leanfit.result import Result
+from leanfit.spec.messages import Terms, as_keyword
 
 if TYPE_CHECKING:
     from leanfit.study.findings import Findings
@@ -25,14 +26,15 @@ FILES = (MODEL_FILE, HELD_OUT_FILE, REPORT_FILE, RESULT_FILE)
 """In the order of writing: a folder that has a result has everything."""
 
 
-def job_files(findings: "Findings") -> dict[str, bytes]:
+def job_files(findings: "Findings", terms: Terms = as_keyword) -> dict[str, bytes]:
+    """`terms` are those of the report's reader."""
     from leanfit.report.page import render_report  # predicting needs no templates
 
     predictor = Predictor.of(findings)
     return {
         MODEL_FILE: dump_model(predictor),
         HELD_OUT_FILE: b"".join(as_csv(held_out_sheet(findings))),
-        REPORT_FILE: render_report(findings, predictor.card.interval).encode(errors="replace"),
+        REPORT_FILE: render_report(findings, predictor.card.interval, terms).encode(errors="replace"),
         RESULT_FILE: findings.result.model_dump_json(indent=2).encode() + b"\n",
     }
 

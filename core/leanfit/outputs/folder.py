@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from leanfit.errors import InputError
 from leanfit.outputs import FILES, RESULT_FILE
 from leanfit.outputs.answer_file import AnswerFile
+from leanfit.spec.messages import Message, Remedy
 
 if TYPE_CHECKING:
     from leanfit.study.plan import Plan
@@ -80,7 +81,7 @@ class OutputFolder:
         if owner is None or owner != self._job:
             what = "the result of a different job" if owner else f"a {present[0]} that is not this job's"
             raise InputError(
-                f'"{self.path}" holds {what}. Choose another folder, or pass --overwrite (in Python, overwrite=True).'
+                Message(f'"{self.path}" holds {what}. Choose another folder, or use ', Remedy("overwrite", True), ".")
             )
 
     def _staged(self, name: str) -> Path:

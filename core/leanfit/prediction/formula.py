@@ -12,7 +12,8 @@ from leanfit.models.calibration import FLOOR
 from leanfit.models.rules import LEAST_SHARE, Branch, Leaf
 from leanfit.prediction.predictor import Predictor
 from leanfit.prediction.terms import Terms, exact, literal, readable
-from leanfit.result import Record
+from leanfit.result import Record, Text
+from leanfit.spec.messages import Message, Remedy
 
 ROW = 2
 LONGEST = 8192
@@ -32,7 +33,7 @@ class Formula(Record):
 
     equation: list[str]
     cells: list[Cell]
-    notes: list[str]
+    notes: list[Text]
 
     def lines(self) -> list[str]:
         entries = [f"{cell.address}  {cell.heading}" for cell in self.cells if cell.formula is None]
@@ -61,8 +62,11 @@ def formula_of(predictor: Predictor) -> Formula:
         trees: Sequence[Branch | Leaf] = [Leaf(*each) for each in zip(intercepts, coefficients.T, strict=True)]
     elif not (trees := model.family.rules(model.arrays) or ()):
         raise InputError(
-            f'The model "{model.family.name}" has no short formula. '
-            "Run the job again with --model ridge, logistic or model-tree.",
+            Message(
+                f'The model "{model.family.name}" has no short formula. Run the job again with ',
+                Remedy("model"),
+                " set to ridge, logistic or model-tree.",
+            ),
             "model",
         )
     if not predictor.card.classes:
@@ -93,7 +97,13 @@ class _Writer:
             "training average, and a wild value is held near the training range."
         ]
         if any(len(cell.formula or "") > LONGEST for cell in self.cells):
-            notes.append(f"Excel takes at most {LONGEST:,} characters in a formula. Use a smaller --max-size.")
+            notes.append(
+                Message(
+                    f"Excel takes at most {LONGEST:,} characters in a formula. Choose fewer columns with ",
+                    Remedy("max_size"),
+                    ".",
+                )
+            )
         return Formula(equation=self.equation, cells=self.cells, notes=notes)
 
     def quantity(self, tree: Branch | Leaf) -> None:

@@ -11,7 +11,8 @@ from leanfit.data.target import LARGEST
 from leanfit.errors import InputError, listing
 from leanfit.prediction.card import Card
 from leanfit.prediction.predictor import Predictor
-from leanfit.result import Estimate, Label, Record, Verdict
+from leanfit.result import Estimate, Label, Record, Text, Verdict
+from leanfit.spec.messages import Message, Remedy
 from leanfit.stats.metrics import METRICS, Truth, applies
 
 METHOD = "bootstrap on a separate table"
@@ -29,7 +30,7 @@ class Validation(Record):
     constant: Estimate
     verdict: Verdict
     coverage: float | None
-    notes: list[str]
+    notes: list[Text]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,13 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
         raise InputError(f'"{card.target}" is missing in every row. A score needs the true values of the target.')
     y, classes = target.values[used], max(len(target.levels), len(card.classes))
     if np.abs(y).max() > LARGEST:
-        raise InputError(f'"{card.target}" holds {y[np.abs(y).argmax()]:g}, too large to score. Name it in --missing.')
+        raise InputError(
+            Message(
+                f'"{card.target}" holds {y[np.abs(y).argmax()]:g}, too large to score. Name it in ',
+                Remedy("missing"),
+                ".",
+            )
+        )
     weights, starts = weights[used] / weights[used].mean(), np.array([0, len(y)])
     truth = _Judged(y, weights, starts, 1, classes, card.positive, model_leanings=predictor.model.leanings)
     blocks = Blocks.of(truth, _units(card, table)[used], None, seed=0)

@@ -12,19 +12,21 @@ from leanfit.report.methods import methods_paragraph
 from leanfit.report.searching import explained_variance, history_figures, repeat_figures
 from leanfit.report.summary import by_importance, has_honest_front
 from leanfit.report.templating import make_environment
+from leanfit.spec.messages import Terms, as_keyword
 from leanfit.study.findings import Findings
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 """The Content-Security-Policy to serve a report with. Each report narrows it to the hash of its own style."""
 
 
-def render_report(findings: Findings, interval: Interval | None) -> str:
+def render_report(findings: Findings, interval: Interval | None, terms: Terms = as_keyword) -> str:
     """`interval` is the one that the job's model gives its predictions."""
     result = findings.result
     template = make_environment("leanfit.report").get_template("report.html")
     return template.render(
         result=result,
         interval=interval,
+        terms=terms,
         baselines=choice.against_baselines(result),
         choice_figures=[choice.front(result), choice.frequencies(result)],
         honest_front=has_honest_front(result),

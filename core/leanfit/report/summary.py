@@ -7,6 +7,7 @@ from leanfit.errors import listing
 from leanfit.result import ChosenColumn, Estimate, Result, Verdict
 from leanfit.spec.catalog import FAMILIES
 from leanfit.spec.job import NONE
+from leanfit.spec.messages import Message, Remedy
 
 if TYPE_CHECKING:
     from leanfit.prediction.intervals import Interval
@@ -75,9 +76,11 @@ def task_sentence(result: Result) -> str:
     rows = counted(result.rows, "row")
     if not result.classes:
         scale = ", on a log scale" if result.spec.transform == "log" else ""
-        return (
+        return Message(
             f'"{result.target}" is treated as a quantity (regression{scale}), from {rows}. '
-            "If its values are labels, pass --task classification."
+            "If its values are labels, use ",
+            Remedy("task", "classification"),
+            ".",
         )
     positive = "" if result.positive is None else f' "{result.positive}" counts as positive.'
     return (

@@ -11,6 +11,7 @@ from markupsafe import Markup
 from leanfit.report import summary
 from leanfit.report.labels import percent, sentence_case, to_within
 from leanfit.report.template_cache import TemplateCache
+from leanfit.spec.messages import worded
 
 _SHEETS = files("leanfit.report") / "templates"
 STYLE = "".join((_SHEETS / name).read_text("utf-8") for name in ("base.css", "report.css"))
@@ -33,6 +34,7 @@ def make_environment(package: str) -> Environment:
         sentence=sentence_case,
         commas="{:,}".format,
         percent=percent,
+        worded=worded,
     )
     environment.globals.update(
         say=summary, style=Markup(STYLE), style_hash=base64.b64encode(hashlib.sha256(STYLE.encode()).digest()).decode()

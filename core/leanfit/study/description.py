@@ -1,7 +1,6 @@
 """Turns what a study found into the Result, with names in place of masks and scores in place of losses."""
 
 import platform
-import shlex
 import sys
 from collections import Counter
 from dataclasses import dataclass
@@ -26,6 +25,7 @@ from leanfit.result import (
 )
 from leanfit.search.strategy import Pick
 from leanfit.spec.job import NONE
+from leanfit.spec.messages import Message, Remedy
 from leanfit.stats.estimates import estimate, verdict
 from leanfit.stats.metrics import METRICS, Truth, any_fold_mixed, applies
 from leanfit.stats.stability import stability_index
@@ -211,7 +211,7 @@ def _warnings(plan: Plan, evidence: Evidence) -> list[str]:
     if dominant:
         doubts.setdefault(dominant, f'alone gives most of what the model knows about "{target}"')
     return [
-        f'"{name}" {doubt}. Is it known before the outcome? If not, run again with --drop {shlex.quote(name)}'
+        Message(f'"{name}" {doubt}. Is it known before the outcome? If not, run again with ', Remedy("drop", name))
         for name, doubt in doubts.items()
         if name not in plan.spec.keep
     ]

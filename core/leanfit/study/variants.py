@@ -15,6 +15,7 @@ from leanfit.data.table import Table
 from leanfit.errors import InputError, LimitError, listing, unknown
 from leanfit.models.family import Family
 from leanfit.spec.job import NONE, JobSpec, parse_spec
+from leanfit.spec.messages import Message, message_of
 from leanfit.spec.reading import ReadOptions
 from leanfit.study.plan import Plan, plan_job
 
@@ -105,7 +106,7 @@ def _without_none(keys: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _within(values: Mapping[str, JsonValue], error: InputError) -> InputError:
-    return type(error)(f"With {label(values)}: {error}", error.field)
+    return type(error)(Message(f"With {label(values)}: ", message_of(error)), error.field)
 
 
 def _tested(plan: Plan) -> bytes:

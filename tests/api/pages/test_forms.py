@@ -146,7 +146,7 @@ def test_messages_name_keys_and_never_flags(service, rest, visitor):
     for response, words in answers:
         text = html.unescape(response.text).replace('\\"', '"')
         assert words in text
-        assert re.findall(r" --\w+", text) in ([], [" --spec"])  # the command that runs a job again
+        assert re.findall(r" --\w+", text) == []
     assert "<i>" not in answers[4][0].text
 
 

@@ -92,7 +92,7 @@ def test_a_stray_word_among_numbers_is_a_fault_that_names_the_cell(stray, number
     column = read([*numbers[:2], stray, *numbers[2:]])
     assert column.kind == "number"
     assert f'row 3 has "{stray}"' in column.fault
-    assert "--missing" in column.fault
+    assert "missing=" in column.fault
 
 
 def test_numbers_with_units_are_a_fault_not_an_identifier():

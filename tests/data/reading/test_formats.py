@@ -81,7 +81,7 @@ def test_the_first_sheet_with_a_table_is_read_unless_another_is_named():
     first, second = [["a", "y"], *[[i * i, 1.5] for i in range(6)]], [["b", "z"], *[[i * i, 2.5] for i in range(6)]]
     data = workbook(About=[["Made in May"]], Empty=[], First=first, Second=second)
     assert list(read_table(data).by_name) == ["a", "y"]
-    assert "--sheet" in read_table(data).notes[0]
+    assert '"sheet"' in read_table(data).notes[0]
     assert list(read_table(data, target="z").by_name) == ["b", "z"]
     for sheet in ("Second", "4"):
         assert list(read_table(data, ReadOptions(sheet=sheet)).by_name) == ["b", "z"]

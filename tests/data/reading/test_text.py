@@ -107,7 +107,7 @@ def test_lines_that_are_skipped_get_a_note(form):
 def test_western_names_need_no_option(encoding, name):
     table = read(f"{name},y\n1.5,2\n3.5,7\n".encode(encoding))
     assert table.columns[0].name == name
-    assert any("cp1252" in note and "--encoding" in note for note in table.notes) == (encoding == "cp1252")
+    assert any("cp1252" in note and '"encoding"' in note for note in table.notes) == (encoding == "cp1252")
 
 
 @pytest.mark.parametrize(
@@ -145,7 +145,7 @@ def test_a_file_without_header_numbers_its_columns_and_keeps_its_first_row():
     table = read(BODY)
     assert list(table.by_name) == ["1", "2", "3", "4", "5"]
     assert values(table)["2"] == TEMP
-    assert "--header" in table.notes[0]
+    assert "header=1" in table.notes[0]
 
 
 @pytest.mark.parametrize("header", ["900,902,904,906", "0,1,2,3", "2001,2002,2003,yield"])

@@ -19,6 +19,7 @@ from leanfit.data.reading.numbers import decimal_mark, is_missing, parse_number,
 from leanfit.data.table import Column, Kind
 from leanfit.errors import InputError
 from leanfit.result import Label
+from leanfit.spec.messages import Message, Remedy
 
 _PROBE = 200
 _MOST_CLASSES = 1000
@@ -108,9 +109,11 @@ class ColumnReader:
             return self._dates(name, coded)
         column = self._labels(name, coded)
         if column.kind != "category" and (extra := _beside_numbers(probe)):
-            fault = (
+            fault = Message(
                 f'Column "{name}" holds numbers with {extra}, such as "{probe[0]}". '
-                "Leave only the number in each cell, or leave the column out with --drop."
+                "Leave only the number in each cell, or leave the column out with ",
+                Remedy("drop", name),
+                ".",
             )
             return replace(column, kind="text", fault=fault)
         return column
@@ -152,10 +155,15 @@ class ColumnReader:
             return None
         cell = text_of(coded.distinct[coded.codes[places[0]]])[:60]
         more = f" ({len(places):,} such cells in all)" if len(places) > 1 else ""
-        other_ways = "" if self.like else " Or name the column in --categorical or --drop."
-        return (
+        other_ways = (
+            "" if self.like else Message(" Or use ", Remedy("categorical", name), " or ", Remedy("drop", name), ".")
+        )
+        return Message(
             f'Column "{name}" holds {holds}, but row {self.grid.rows[places[0]]} has "{cell}"{more}. '
-            f'Correct it, or pass --missing "{cell}" if it means that there is no value.{other_ways}'
+            "Correct it, or use ",
+            Remedy("missing", cell),
+            " if it means that there is no value.",
+            other_ways,
         )
 
     def _labels(self, name: str, coded: Coded, kind: Kind | None = None, known: tuple[Label, ...] = ()) -> Column:
@@ -165,7 +173,11 @@ class ColumnReader:
         labels, doubtful = blank_labels(coded.distinct, counts, certain, name == self.target)
         if doubtful and not certain:
             self.notes.append(
-                f'In "{name}", "{doubtful}" is read as a label. Pass --missing {doubtful} if it is not one.'
+                Message(
+                    f'In "{name}", "{doubtful}" is read as a label. Use ',
+                    Remedy("missing", doubtful),
+                    " if it is not one.",
+                )
             )
         if not set(map(type, labels)) <= {str, type(None)}:
             labels = [self._label(cell) for cell in labels]

@@ -10,6 +10,7 @@ from leanfit.data.reading.grid import Grid, Request
 from leanfit.data.reading.text import read_text
 from leanfit.data.reading.threads import reading_threads
 from leanfit.errors import InputError
+from leanfit.spec.messages import Message, Remedy
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _CHUNK = 2**23
@@ -51,7 +52,9 @@ def read_file(data: bytes, request: Request) -> Grid:
 
         return read_workbook(data, request)
     if request.options.sheet is not None and not request.like:
-        raise InputError("The file is not a workbook, so it has no sheets. Leave out --sheet.", "sheet")
+        raise InputError(
+            Message("The file is not a workbook, so it has no sheets. Leave out ", Remedy("sheet"), "."), "sheet"
+        )
     # A text file may well begin with a column named PAR1.
     if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or data[4:5] == b"\x15"):
         from leanfit.data.reading.parquet import read_parquet

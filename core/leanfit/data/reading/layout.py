@@ -14,6 +14,7 @@ from leanfit.data.reading.identifiers import ROW_NAMES
 from leanfit.data.reading.labels import tidy
 from leanfit.data.reading.numbers import is_missing, parse_number
 from leanfit.errors import InputError
+from leanfit.spec.messages import Message, Remedy
 
 HEAD_ROWS = 100
 _SAMPLE_COLUMNS = 40
@@ -185,16 +186,21 @@ def _without_header(head: _Head, lines: Sequence[int], guessed: bool) -> Layout:
     notes = [f"The table starts on line {lines[start]}."] if start != head.used[0] else []
     if guessed:
         notes.append(
-            f"The file has no header, so its columns are named 1 to {head.width}. "
-            f"Pass --header {lines[start]} if that line holds their names."
+            Message(
+                f"The file has no header, so its columns are named 1 to {head.width}. Use ",
+                Remedy("header", int(lines[start])),
+                " if that line holds their names.",
+            )
         )
     return Layout(names, start, (), frozenset(names), tuple(notes))
 
 
 def _with_header(head: _Head, header: int, lines: Sequence[int], request: Request, guessed: bool) -> Layout:
-    notes = []
+    notes: list[str] = []
     if guessed and (header != head.used[0] or head.split(header)[0]):
-        notes.append(f"The column names are taken from line {lines[header]}. Pass --header to change that.")
+        notes.append(
+            Message(f"The column names are taken from line {lines[header]}. Use ", Remedy("header"), " to change that.")
+        )
     data = head.after(header)
     for _ in range(2):
         if len(data) > 1 and head.is_units(data[0]):

@@ -12,6 +12,7 @@ from leanfit.data.reading.labels import text_of
 from leanfit.data.reading.layout import HEAD_ROWS, Layout
 from leanfit.data.reading.numbers import decimal_mark
 from leanfit.errors import InputError
+from leanfit.spec.messages import Message, Remedy
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,11 @@ def _fitted(row: Sequence[Any], width: int, line: int, spaced: bool) -> list[Any
     if not is_blank(row[width:]) or (spaced and len(row) < width):
         cause = "a space or is blank" if spaced else "the separator without quotes around it"
         raise InputError(
-            f"Line {line} has {len(row)} cells where the table has {width} columns. "
-            f"Look for a cell that holds {cause}, or name the header's line with --header."
+            Message(
+                f"Line {line} has {len(row)} cells where the table has {width} columns. "
+                f"Look for a cell that holds {cause}, or name the header's line with ",
+                Remedy("header"),
+                ".",
+            )
         )
     return [*row[:width], *[""] * (width - len(row))]

@@ -14,6 +14,7 @@ from leanfit.data.reading.limits import check_shape
 from leanfit.data.reading.records import count_byte, split_rows
 from leanfit.data.reading.rows import file_decimal, grid_of_rows
 from leanfit.errors import InputError, LimitError
+from leanfit.spec.messages import Message, Remedy
 
 # Under these sizes, importing and starting Arrow costs more than it saves.
 BULK_CELLS = 400_000
@@ -28,7 +29,9 @@ def read_text(data: bytes, request: Request) -> Grid:
     try:
         head = _head(_lines(data, encoding), HEAD_ROWS + (request.options.header or 0))
     except UnicodeError:
-        raise InputError(f"The file is not in {encoding}. Leave out --encoding.", "encoding") from None
+        raise InputError(
+            Message(f"The file is not in {encoding}. Leave out ", Remedy("encoding"), "."), "encoding"
+        ) from None
     sample = "".join(head)
     if _OTHER_FORMAT.match(sample) or len(re.findall(r"[\x01-\x08\x0e-\x19]", sample[:2000])) > 5:
         raise InputError(NOT_A_TABLE)
@@ -41,8 +44,10 @@ def read_text(data: bytes, request: Request) -> Grid:
         grid = _read_delimited(data, encoding, head, line_count, request)
     if encoding.startswith("utf"):
         return grid
-    note = (
-        f"The file is not Unicode and is read as {encoding}. If letters look wrong, name its code page with --encoding."
+    note = Message(
+        f"The file is not Unicode and is read as {encoding}. If letters look wrong, name its code page with ",
+        Remedy("encoding"),
+        ".",
     )
     return replace(grid, notes=(note, *grid.notes))
 

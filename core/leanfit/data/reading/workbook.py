@@ -23,6 +23,7 @@ from leanfit.data.reading.layout import HEAD_ROWS, find_layout
 from leanfit.data.reading.limits import check_bytes, check_shape
 from leanfit.data.reading.rows import Rows, file_decimal, grid_of_rows, is_blank
 from leanfit.errors import InputError, listing, unknown
+from leanfit.spec.messages import Message, Remedy
 
 _FILLED_CELL = re.compile(rb'c [^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)><(?!/)')
 _CHUNK = 2**22
@@ -90,7 +91,7 @@ def _choose_sheet(book: CalamineWorkbook, request: Request) -> tuple[str, list[s
     if not merits:
         raise InputError("The workbook is empty.")
     name = max(merits, key=merits.__getitem__)
-    note = f'Sheet "{name}" is read, of {listing(merits)}. Pass --sheet for another.'
+    note = Message(f'Sheet "{name}" is read, of {listing(merits)}. Use ', Remedy("sheet"), " for another.")
     return name, [note] if len(merits) > 1 else []
 
 

@@ -1,0 +1,26 @@
+"""The spec's keys as the pages label them."""
+
+from leanfit.spec.messages import Remedy
+
+_LABELS = {
+    "header": "Header line",
+    "missing": "Missing values",
+    "categorical": "Categorical columns",
+    "drop": "Leave out",
+    "max_size": "Most columns",
+    "size": "Exact number of columns",
+    "positive": "Positive class",
+    "cv": "Inner folds",
+    "outer": "Outer folds",
+    "search": "Search settings",
+    "params": "Model settings",
+}
+
+
+def label_of(key: str) -> str:
+    return _LABELS.get(key, key.replace("_", " ").capitalize())
+
+
+def as_field(remedy: Remedy) -> str:
+    field = f'the field "{label_of(remedy.key)}"'
+    return field if remedy.value is None or remedy.value is True else f'"{remedy.value}" in {field}'
