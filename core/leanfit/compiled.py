@@ -1,52 +1,19 @@
-"""The one way that leanfit compiles a function, and where the machine code is kept."""
+"""The one way that leanfit compiles a function."""
 
-import hashlib
 import logging
-import os
-import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import platformdirs
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from numba.extending import register_jitable
+
+from leanfit.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Numba notices an edit only in a kernel's own file. Kernels may call across files only into these, and
-# the cache folder is named after their content.
-SHARED_SOURCES = (
-    "compiled.py",
-    *(f"models/{name}.py" for name in ("algebra", "cuts", "lanes", "tiles", "vectors", "svm_problem", "svm_pivoting")),
-)
-
 logger = logging.getLogger("leanfit")
-
-
-def _cache_folder() -> str:
-    package = Path(__file__).parent
-    digest = hashlib.sha256(b"".join((package / name).read_bytes() for name in SHARED_SOURCES))
-    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("leanfit")
-    return str(Path(root, f"kernels-{digest.hexdigest()[:12]}"))
-
-
-CACHE_FOLDER = _cache_folder()
-_configuring = threading.Lock()
-
-
-class _Cache(FunctionCache):  # type: ignore[misc]
-    """Loads machine code without first importing all of Numba's compiler. No kernel may therefore hash a string."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
 
 
 def kernel(function: Function) -> Function:
@@ -55,12 +22,7 @@ def kernel(function: Function) -> Function:
     There is no fastmath: it lets fresh and cached code round differently, and a search then takes another path.
     """
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    with _configuring, suppress(RuntimeError):  # raised when no folder is writable; it then compiles each time
-        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, CACHE_FOLDER
-        try:
-            dispatcher._cache = _Cache(function)
-        finally:
-            numba.config.CACHE_DIR = theirs
+    dispatcher._cache = KernelCache(dispatcher.py_func)
     return cast(Function, dispatcher)
 
 
