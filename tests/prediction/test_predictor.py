@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -91,6 +92,10 @@ def test_a_wild_training_value_does_not_hide_wild_new_ones():
     frame.loc[0, "thickness_mm"] = 1000.0
     model = run_on(frame, "depth", CAUSES)
     assert model.predictor.predict(frame.head(1).assign(thickness_mm=100.0)).records()[0]["outside"] == "thickness_mm"
+    [note] = model.predictor.predict(frame.head(1).assign(thickness_mm=100.0)).notes
+    low, high = map(float, re.search(r"\((\S+) to (\S+)\)", note).groups())
+    assert low == frame["thickness_mm"].min()
+    assert frame["thickness_mm"][1:].max() <= high < 100
 
 
 def test_a_category_is_chosen_whole_and_a_thirteenth_level_predicts_with_a_note():

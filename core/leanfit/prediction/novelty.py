@@ -35,7 +35,7 @@ def find_novelty(needed: Sequence[NeededColumn], coding: Coding, columns: Sequen
             notes += _note_levels(column, flags[place], rows)
         else:
             flags[place] = _beyond_range(known, coding, place, column)
-            notes += _note_range(known, flags[place], rows)
+            notes += _note_range(known, known_range(known, coding, place), flags[place], rows)
         if missing.any():
             notes.append(f'"{known.name}" is missing in {_where(missing, rows)}; the training average is used.')
     if len(notes) > 2 * MOST_NAMED:
@@ -43,20 +43,32 @@ def find_novelty(needed: Sequence[NeededColumn], coding: Coding, columns: Sequen
     return Novelty(_names_by_row([known.name for known in needed], flags), notes)
 
 
-def _beyond_range(known: NeededColumn, coding: Coding, place: int, column: Column) -> Bools:
+def known_range(known: NeededColumn, coding: Coding, place: int) -> tuple[float, float]:
     """A wild training value stretches the range but not the fences, so the narrower of the two counts."""
     assert known.low is not None
     assert known.high is not None
-    own, slack = np.searchsorted(coding.source, place), TOLERANCE * (known.high - known.low)
-    low, high = max(known.low - slack, coding.low[own]), min(known.high + slack, coding.high[own])
+    own = np.searchsorted(coding.source, place)
+    return max(known.low, float(coding.low[own])), min(known.high, float(coding.high[own]))
+
+
+def range_text(low: float, high: float) -> str:
+    """With the digits that tell its ends apart."""
+    digits = next((digits for digits in range(6, 16) if high - low > abs(high) * 10.0 ** (3 - digits)), 15)
+    return f"{low:.{digits}g} to {high:.{digits}g}"
+
+
+def _beyond_range(known: NeededColumn, coding: Coding, place: int, column: Column) -> Bools:
+    low, high = known_range(known, coding, place)
+    own, slack = np.searchsorted(coding.source, place), TOLERANCE * (high - low)
+    low, high = max(low - slack, coding.low[own]), min(high + slack, coding.high[own])
     beyond: Bools = (column.values < low) | (column.values > high)
     return beyond
 
 
-def _note_range(known: NeededColumn, flagged: Bools, rows: Ints) -> list[str]:
+def _note_range(known: NeededColumn, ends: tuple[float, float], flagged: Bools, rows: Ints) -> list[str]:
     if not flagged.any():
         return []
-    seen = f" ({known.low:g} to {known.high:g})" if known.kind == "number" else ""
+    seen = f" ({range_text(*ends)})" if known.kind == "number" else ""
     return [
         f'"{known.name}" is outside what the model has seen{seen} in {_where(flagged, rows)}. '
         "The prediction there may be far off."
