@@ -124,7 +124,7 @@ def test_what_if_repeats_the_reports_warnings_and_says_when_there_is_no_estimate
     with Coordinator(service.database, service.workforce):
         job = ended(rest, submit(rest, leaky, outer="none").json()["id"])["id"]
     page = visitor.get(f"/jobs/{job}/what-if").text
-    assert 'run again with "drop" inches' in html.unescape(page)
+    assert 'run again with "inches" in the field "Leave out"' in html.unescape(page)
     assert "There is no estimate for new data" in page
 
 
@@ -135,12 +135,12 @@ def test_messages_name_keys_and_never_flags(service, rest, visitor):
     with Coordinator(service.database, service.workforce):
         job = ended(rest, submit(rest, dataset, drop="café").json()["id"])["id"]
     answers = [
-        (submit(rest, dataset), 'pass "missing" "broken"'),
-        (visitor.post(f"/datasets/{dataset}", data={"target": "y"}), 'pass "missing" "broken"'),
-        (rest.get(f"/v1/datasets/{dataset}/inspect"), 'in "categorical" or "drop"'),
+        (submit(rest, dataset), 'use "missing": "broken"'),
+        (visitor.post(f"/datasets/{dataset}", data={"target": "y"}), '"broken" in the field "Missing values"'),
+        (rest.get(f"/v1/datasets/{dataset}/inspect"), '"categorical": "café" or "drop": "café"'),
         (rest.get(f"/v1/datasets/{dataset}/inspect?header=1"), 'with "encoding"'),
-        (visitor.get(f"/jobs/{job}"), "run again with \"drop\" '<i>'"),
-        (visitor.post(f"/jobs/{job}/what-if/file", files=file), 'with "encoding"'),
+        (visitor.get(f"/jobs/{job}"), 'run again with "<i>" in the field "Leave out"'),
+        (visitor.post(f"/jobs/{job}/what-if/file", files=file), 'with the field "Encoding"'),
         *((rest.post(f"/v1/jobs/{job}/{route}", files=file), 'with "encoding"') for route in ("predict", "score")),
     ]
     for response, words in answers:
