@@ -20,6 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.peers import ONE_THREAD, run_module
+from benchmarks.ratios import summarised
 from benchmarks.yardstick.tables import TABLES
 
 RESULTS = Path(__file__).with_name("results") / "candidates.md"
@@ -166,12 +167,12 @@ def network_errors(table: NDArray[np.float64], rows: int, seed: int) -> list[flo
 
 def accuracy_table(data: Path) -> list[str]:
     tables = [read_rows(data, name) for name in ACCURACY_TABLES]
-    lines = ["| Training rows | Tables | `network` | MLPRegressor | Tables won |", "|---:|---:|---:|---:|---:|"]
+    lines = ["| Training rows | Tables | `network` | MLPRegressor | Ratio |", "|---:|---:|---:|---:|---:|"]
     for rows in (50, 100, 600):
         usable = [table for table in tables if len(table) >= 1.2 * rows]
         errors = np.mean([[network_errors(table, rows, seed) for seed in range(SPLITS)] for table in usable], axis=1)
         ours, theirs = np.exp(np.log(errors).mean(axis=0))
-        lines.append(f"| {rows} | {len(usable)} | {ours:.3f} | {theirs:.3f} | {np.sum(errors[:, 0] < errors[:, 1])} |")
+        lines.append(f"| {rows} | {len(usable)} | {ours:.3f} | {theirs:.3f} | {summarised(np.divide(*errors.T))} |")
     return lines
 
 

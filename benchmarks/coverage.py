@@ -16,18 +16,19 @@ import pandas as pd
 
 import leanfit
 
-ROWS = (20, 50, 200)
+SHAPES = ((20, 4), (50, 4), (200, 4), (50, 100), (50, 1000))
+"""Rows and columns. The signal is in the first three, and the fourth is correlated with the first."""
 TARGETS = {"number": None, "balanced classes": 0.5, "rare class": 0.15}
 SIGNALS = ("signal", "noise")
-COLUMNS, FRESH_ROWS = 4, 3000
+FRESH_ROWS = 3000
 METRICS = {"number": ("mse",), "balanced classes": ("error", "brier"), "rare class": ("error", "brier")}
 RESULTS = Path(__file__).parent / "results" / "coverage.md"
 
 
-def draw(rows: int, target: str, signal: str, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+def draw(rows: int, columns: int, target: str, signal: str, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A table, and fresh rows like it. A signal is partly curved, and explains 20 to 90% of the variance."""
-    random = np.random.default_rng([rows, list(TARGETS).index(target), SIGNALS.index(signal), seed])
-    x = random.normal(size=(rows + FRESH_ROWS, COLUMNS))
+    random = np.random.default_rng([rows, columns, list(TARGETS).index(target), SIGNALS.index(signal), seed])
+    x = random.normal(size=(rows + FRESH_ROWS, columns))
     x[:, 3] = 0.6 * x[:, 0] + 0.8 * x[:, 3]
     shape = np.array([x[:, 0], x[:, 1], np.abs(x[:, 1]), x[:, 0] * x[:, 2]]).T @ (
         random.normal(size=4) * [1, 1, 1, 0.5]
@@ -37,14 +38,15 @@ def draw(rows: int, target: str, signal: str, seed: int) -> tuple[pd.DataFrame, 
     if share := TARGETS[target]:
         y = (y > np.quantile(y, 1 - share)).astype(int)
         if not 2 <= y[:rows].sum() <= rows - 2:
-            return draw(rows, target, signal, seed + 10**6)
-    frame = pd.DataFrame(x, columns=list("abcd")).assign(y=y)
+            return draw(rows, columns, target, signal, seed + 10**6)
+    frame = pd.DataFrame(x).add_prefix("x").assign(y=y)
     return frame[:rows], frame[rows:]
 
 
-def measure(rows: int, target: str, signal: str, seed: int) -> dict[str, object]:
-    table, fresh = draw(rows, target, signal, seed)
+def measure(rows: int, columns: int, target: str, signal: str, seed: int) -> dict[str, object]:
+    table, fresh = draw(rows, columns, target, signal, seed)
     result = leanfit.run(table, target="y", seed=seed, workers=1)
+    fresh = fresh[[*result.features, "y"]]
     y, wrong = fresh.y.to_numpy(), result.predict(fresh) - fresh.y.to_numpy()
     true = {"mse": np.mean(wrong**2), "error": np.mean(wrong != 0)}
     if target != "number":
@@ -57,20 +59,20 @@ def report(work: Path) -> str:
     by_setting = defaultdict(list)
     for path in work.glob("*.json"):
         if text := path.read_text():
-            by_setting[tuple(path.stem.split("_")[:3])].append(json.loads(text))
+            by_setting[tuple(path.stem.split("_")[:4])].append(json.loads(text))
     lines = [
-        "| Target | Rows | Table | Tables | Covered | Reported over true | Called useful |",
-        "|---|--:|---|--:|---|---|--:|",
+        "| Target | Rows | Columns | Table | Tables | Covered | Reported over true | Called useful |",
+        "|---|--:|--:|---|--:|---|---|--:|",
     ]
-    for target, rows, signal in itertools.product(TARGETS, ROWS, SIGNALS):
-        if records := by_setting[str(rows), target, signal]:
+    for target, (rows, columns), signal in itertools.product(TARGETS, SHAPES, SIGNALS):
+        if records := by_setting[str(rows), str(columns), target, signal]:
             covered, ratios = [], []
             for name in METRICS[target]:
                 true, value, low, high = np.array([record["scores"][name] for record in records]).T
                 covered.append(f"{name} {np.mean((low <= true) & (true <= high)):.1%}")
                 ratios.append(f"{value.mean() / true.mean():.2f}")
             useful = np.mean([record["verdict"] == "useful" for record in records])
-            cells = target, rows, signal, len(records), ", ".join(covered), ", ".join(ratios), f"{useful:.1%}"
+            cells = target, rows, columns, signal, len(records), *map(", ".join, (covered, ratios)), f"{useful:.1%}"
             lines.append(f"| {' | '.join(map(str, cells))} |")
     return "\n".join(lines) + "\n"
 
@@ -81,7 +83,8 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=Path("leanfit-out/coverage"))
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
-    for seed, *setting in itertools.product(range(options.tables), ROWS, TARGETS, SIGNALS):
+    for seed, shape, *kind in itertools.product(range(options.tables), SHAPES, TARGETS, SIGNALS):
+        setting = *shape, *kind
         with (options.work / f"{'_'.join(map(str, setting))}_{seed}.json").open("a") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

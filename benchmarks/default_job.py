@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
+from benchmarks.ratios import summarised
 from benchmarks.yardstick.records import GA_PEERS, PEER_RESULTS, load
 from benchmarks.yardstick.splits import make_split
 from benchmarks.yardstick.tables import divide
@@ -52,10 +53,7 @@ def beside_peers(data: Path, folder: Path) -> list[str]:
         ours, theirs = command(folder / "train.csv", *flags)[1], min(each.cpu for each in searches if not each.failed)
         ratios.append(theirs / ours)
         lines.append(f"| {table.name} | {len(train)} x {table.width} | {ours:.2f} | {theirs:.1f} | {ratios[-1]:.1f} |")
-    summary = (
-        f"Geometric mean {np.exp(np.log(ratios).mean()):.1f}, median {np.median(ratios):.1f}, least {min(ratios):.1f}, "
-        f"over {len(ratios)} tables."
-    )
+    summary = f"Geometric mean {summarised(ratios, '.1f', higher_wins=True)}; least {min(ratios):.1f}."
     return ["CPU time, on one thread.\n", *lines, f"\n{summary}\n"]
 
 

@@ -20,6 +20,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.peers import ONE_THREAD, run_module
+from benchmarks.ratios import summarised
 from benchmarks.yardstick.splits import make_split
 from benchmarks.yardstick.tables import TABLES
 
@@ -124,8 +125,11 @@ def report(data: Path, models: list[str], tables: list[str]) -> str:
             ratios.append([peer["cpu"] / own["cpu"], own["error"] / peer["error"], own["columns"] / peer["columns"]])
             lines.append(f"| {name} | {model} | {cells} | {ratios[-1][0]:.0f}x |")
             print(lines[-1], file=sys.stderr)
-    speed, error, columns = np.exp(np.log(ratios).mean(axis=0))
-    summary = f"Geometric means: {speed:.0f}x the speed, {error:.2f} of the test error, {columns:.2f} of the columns."
+    speed, error, columns = zip(*ratios, strict=True)
+    summary = (
+        f"leanfit over the peer, as geometric means: speed {summarised(speed, '.0f', higher_wins=True)}, "
+        f"test error {summarised(error, '.2f')}, columns {summarised(columns, '.2f')}."
+    )
     return "\n".join([*lines, "", summary, ""])
 
 

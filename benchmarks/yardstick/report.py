@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from statistics import geometric_mean, median
 
+from benchmarks.ratios import summarised
 from benchmarks.yardstick.comparison import (
     Pairing,
     Records,
@@ -24,7 +26,8 @@ METHOD = """\
 # Accuracy against the peers
 
 Ratios are leanfit over the peer, so lower is better. A figure is averaged over the splits of a table
-that both sides have, then the ratios are combined over tables by their geometric mean.
+that both sides have, then the ratios are combined over tables by their geometric mean. The median ratio
+and the number of tables on which leanfit is lower stand beside it, as a few tables can decide a mean.
 
 - Splits: 50, 100 and 200 training rows (at most 70% of the table; up to about 2,000 of the rest are the
   test), and 75/25 on tables of over 300 rows. Groups and copies of a row stay on one side.
@@ -79,8 +82,17 @@ def _markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "".join(f"| {' | '.join(map(_cell, line))} |\n" for line in lines)
 
 
+def _ratios(lines: Sequence[Line], peer: str, figure: str) -> list[float]:
+    return [ratio for line in lines if (ratio := line.ratio(peer, figure)) is not None]
+
+
 def _overall(lines: Sequence[Line], peer: str, figure: str) -> float | None:
-    return over_tables(line.ratio(peer, figure) for line in lines)
+    return over_tables(_ratios(lines, peer, figure))
+
+
+def _honesty(tables: Iterable[Sequence[Record]], metric: str) -> str:
+    ratios = [ratio for records in tables if (ratio := reported_over_true(records, metric)) is not None]
+    return f"{geometric_mean(ratios):.3f} (median {median(ratios):.3f})" if ratios else "-"
 
 
 def _by_peer(lines: Sequence[Line]) -> str:
@@ -88,11 +100,13 @@ def _by_peer(lines: Sequence[Line]) -> str:
     for peer in PEERS:
         theirs = [line.pairings[peer].theirs for line in lines if peer in line.pairings]
         runs = [record for records in theirs for record in records]
-        ratios = [_overall(lines, peer, figure) for figure in (*METRICS, "columns", "cpu")]
-        honesty = [over_tables(reported_over_true(each, name) for each in theirs) for name in ("mse", "error")]
+        ratios = [summarised(_ratios(lines, peer, figure)) for figure in (*METRICS, "columns", "cpu")]
+        honesty = [_honesty(theirs, name) for name in ("mse", "error")]
         rows.append([peer, len(theirs), len(runs), sum(record.capped for record in runs), *ratios, *honesty])
     header = ["Peer", "Tables", "Splits", "Capped", *METRICS.values(), "Columns", "CPU"]
-    return _markdown([*header, "Its reported/true MSE", "Its reported/true error rate"], rows)
+    ours = ", ".join(f"{name} {_honesty([line.ours for line in lines], key)}" for key, name in METRICS.items())
+    table = _markdown([*header, "Its reported/true MSE", "Its reported/true error rate"], rows)
+    return f"{table}\nleanfit's reported over true: {ours}.\n"
 
 
 def _target(name: str, values: Sequence[float | None], holds: Callable[[float], bool]) -> list[object]:
@@ -129,7 +143,7 @@ def _targets(lines: Sequence[Line]) -> str:
             "no" if far_worse else "yes",
         ],
     ]
-    return _markdown(["Target", "Measured (peers in the order above)", "Met"], rows)
+    return _markdown(["Target", "The means above, peers in order", "Met"], rows)
 
 
 def _boosting_target(lines: Sequence[Line]) -> str:

@@ -88,7 +88,7 @@ def test_results_and_failures_survive_the_cache(tmp_path):
     assert failed.failed.startswith("ZeroDivisionError")
 
 
-def test_ratios_average_shared_splits_then_take_the_geometric_mean():
+def test_ratios_average_shared_splits_then_give_the_mean_median_and_wins():
     peer = GA_PEERS[0]
     text = report(
         record("leanfit", 1, split="50"),
@@ -100,7 +100,8 @@ def test_ratios_average_shared_splits_then_take_the_geometric_mean():
         record(peer, 5, table="slump", cpu=5.0),
     )
     assert "3 splits of 2 tables" in text
-    assert f"| {peer} | 2 | 3 | 0 | 0.500 | - | - | 0.500 | 0.100 |" in text
+    one_win = "0.500 (median 0.625, wins 1 of 2)"
+    assert f"| {peer} | 2 | 3 | 0 | {one_win} | - | - | {one_win} | 0.100 (median 0.125, wins 2 of 2) |" in text
     assert "| 0.500, - | not all measured |" in text
 
 
