@@ -13,7 +13,7 @@ import pandas as pd
 import leanfit
 from benchmarks.papers.page import Arguments, interval, markdown, parse_arguments, publish
 from examples.sheet_forming import trials
-from leanfit.comparison import Entry
+from leanfit.comparison.result import Entry
 
 RUNS, OUTER, FRESH_ROWS = 10, "5-fold", 2000
 SCHEMES = ("10-fold", "5x2", "loo")

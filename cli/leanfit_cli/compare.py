@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from leanfit.comparison import Comparison, Entry, label, spelt
+from leanfit.comparison.conclusions import conclusions, p_text, standing
+from leanfit.comparison.result import Comparison, Entry, label, spelt
 from leanfit.errors import InputError
-from leanfit.report.conclusions import conclusions, p_text, standing
 from leanfit.report.summary import METRIC_NAMES, range_text, score_text
 from leanfit_cli.run import AsJson, Data, Out, Server, Workers, checked_spec, run_here, run_there
 from leanfit_cli.spec_flags import spec_flags
 from leanfit_cli.terminal import print_json, say, table, tell
 
 if TYPE_CHECKING:
+    from leanfit.comparison.variants import Variant
     from leanfit.outputs.folder import OutputFolder
     from leanfit.study.plan import Plan
-    from leanfit.study.variants import Variant
 
 Vary = Annotated[
     list[str], typer.Option(metavar="KEY=A,B,...", help="A spec key, such as model or search.step, and its values.")
@@ -40,10 +40,10 @@ def command(
     """
     spec, varied = checked_spec(keys, server, workers), _varied(vary)
 
-    from leanfit.comparing import COMPARISON_FILE, compare_in
+    from leanfit.comparison.running import COMPARISON_FILE, compare_in
+    from leanfit.comparison.variants import variants_of
     from leanfit.data.dataset import read_for_job
     from leanfit.outputs.folder import key_of, new_folder
-    from leanfit.study.variants import variants_of
 
     source = read_for_job(data, spec)
     variants = variants_of(source, spec, varied)

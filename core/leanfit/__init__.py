@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from leanfit.release import VERSION
 
 if TYPE_CHECKING:
-    from leanfit.comparing import compare as compare
-    from leanfit.comparison import Comparison as Comparison
+    from leanfit.comparison.result import Comparison as Comparison
+    from leanfit.comparison.running import compare as compare
     from leanfit.errors import InputError as InputError
     from leanfit.errors import JobError as JobError
     from leanfit.errors import LeanfitError as LeanfitError
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from leanfit.spec.job import JobSpec as JobSpec
 
 _HOMES = {
-    "Comparison": "comparison",
+    "Comparison": "comparison.result",
     "InputError": "errors",
     "JobError": "errors",
     "JobSpec": "spec.job",
@@ -36,7 +36,7 @@ _HOMES = {
     "LimitError": "errors",
     "PredictionWarning": "facade",
     "Result": "result",
-    "compare": "comparing",
+    "compare": "comparison.running",
     "load": "facade",
     "run": "facade",
 }

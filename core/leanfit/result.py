@@ -172,6 +172,8 @@ class Result(Record):
     model: ModelDescription
     estimate: Estimate | None
     scores: dict[str, Estimate]
+    fold_scores: dict[str, list[list[float]]] = {}
+    """Each outer fold's part in each of `scores`, by repetition and then by fold. Comparisons pair these."""
     verdict: Verdict | None
     search_score: float
     baselines: Baselines

@@ -1,5 +1,5 @@
 import leanfit
-from leanfit.report.comparison_page import render_comparison
+from leanfit.comparison.page import render_comparison
 from tests.problems import QUICK, planted
 
 TABLE = planted(60, 4, lambda x: x[:, 0] + x[:, 1]).rename(columns={"x0": "<b>x0</b>"})

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr
 
 from leanfit.arrays import Floats
 from leanfit.stats.metrics import Metric, Truth
@@ -26,6 +25,8 @@ def fold_scores(metric: Metric, truth: Truth, predictions: Floats) -> FoldScores
 
 def paired_p(first: FoldScores, second: FoldScores) -> float:
     """Two-sided, by the corrected resampled t test of Nadeau and Bengio (2003)."""
+    from scipy.special import stdtr  # slow to import, and only comparisons need it
+
     gap, differences = abs(first.value - second.value), first.folds - second.folds
     count, folds = differences.size, differences.shape[1]
     if folds < 2 or gap <= 1e-9 * abs(first.value):

@@ -3,6 +3,7 @@
 import platform
 import sys
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +29,7 @@ from leanfit.spec.job import NONE
 from leanfit.spec.messages import Message, Remedy
 from leanfit.stats.estimates import estimate, verdict
 from leanfit.stats.metrics import METRICS, Truth, any_fold_mixed, applies
+from leanfit.stats.paired import fold_scores
 from leanfit.stats.stability import stability_index
 from leanfit.study.assessment import Assessment
 from leanfit.study.columns import Examination
@@ -84,6 +86,7 @@ def describe(plan: Plan, evidence: Evidence, seconds: float) -> Result:
         ),
         estimate=scores.get(plan.metric),
         scores=scores,
+        fold_scores=_fold_scores(assessment, scores) if assessment else {},
         verdict=assessment and verdict(assessment.blocks, assessment.shipped.predictions, assessment.guesses),
         search_score=_score(plan, pick.loss),
         baselines=_baselines(plan, assessment) if assessment else Baselines(),
@@ -148,6 +151,11 @@ def _scores(plan: Plan, assessment: Assessment) -> dict[str, Estimate]:
         for name, metric in METRICS.items()
         if name == plan.metric or (applies(metric, truth.classes) and (mixed_folds or not metric.needs_both_classes))
     }
+
+
+def _fold_scores(assessment: Assessment, metrics: Iterable[str]) -> dict[str, list[list[float]]]:
+    truth, predictions = assessment.blocks.truth, assessment.shipped.predictions
+    return {name: fold_scores(METRICS[name], truth, predictions).folds.tolist() for name in metrics}
 
 
 def _baselines(plan: Plan, assessment: Assessment) -> Baselines:

@@ -1,6 +1,6 @@
 """A comparison in plain words, for the terminal and the report alike."""
 
-from leanfit.comparison import Comparison, label
+from leanfit.comparison.result import Comparison, label
 
 
 def conclusions(comparison: Comparison) -> list[str]:

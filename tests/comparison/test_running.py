@@ -1,12 +1,13 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 
 import leanfit
-from leanfit import comparing
-from leanfit.comparing import compare
-from leanfit.comparison import Comparison
-from leanfit.errors import InputError, JobError
+from leanfit.comparison import running
+from leanfit.comparison.result import Comparison
+from leanfit.comparison.running import compare
+from leanfit.errors import InputError
 from tests.problems import planted
 
 QUICK = {"strategy": "steady-state", "model": "ridge", "search": {"population": 12, "generations": 4}}
@@ -21,8 +22,8 @@ def timeless(comparison):
 @pytest.fixture
 def studied(monkeypatch):
     """The specs of the jobs that are really run."""
-    specs, study = [], comparing.study
-    monkeypatch.setattr(comparing, "study", lambda plan, *rest: specs.append(plan.spec) or study(plan, *rest))
+    specs, study = [], running.study
+    monkeypatch.setattr(running, "study", lambda plan, *rest: specs.append(plan.spec) or study(plan, *rest))
     return specs
 
 
@@ -86,13 +87,12 @@ def test_finished_jobs_are_kept_for_a_wider_comparison_but_not_for_another_table
     assert [spec.size for spec in studied] == [1, 2, 3, 1, 2]
 
 
-@pytest.mark.parametrize("damage", [lambda text: text[: len(text) // 2], lambda text: text.replace(",1,2,", ",1,3,")])
-def test_held_out_rows_of_other_folds_are_not_paired(damage, tmp_path):
-    first = compare(FRAME, "y", vary={"size": [1, 2]}, out=tmp_path, **QUICK).entries[0]
-    file = tmp_path / first.folder / "held_out.csv"
-    file.write_text(damage(file.read_text()))
-    with pytest.raises(JobError, match="Remove its folder"):
-        compare(FRAME, "y", vary={"size": [1, 2]}, out=tmp_path, **QUICK)
+def test_a_folds_score_is_that_of_its_held_out_rows(tmp_path):
+    model = leanfit.run(FRAME, "y", outer="2x4", **QUICK)
+    model.save(tmp_path)
+    held_out = pd.read_csv(tmp_path / "held_out.csv")
+    errors = (held_out.actual - held_out.predicted).abs().groupby([held_out.repetition, held_out.fold]).mean()
+    assert np.array(model.fold_scores["mae"]) == pytest.approx(errors.unstack().to_numpy())
 
 
 @pytest.mark.parametrize("name", ["comparison.json", "report.html"])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import JsonValue
 
-from leanfit.comparison import label, spelt
+from leanfit.comparison.result import label, spelt
 from leanfit.data.folds import make_folds
 from leanfit.data.table import Table
 from leanfit.errors import InputError, LimitError, listing, unknown

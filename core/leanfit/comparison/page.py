@@ -1,7 +1,7 @@
 """A comparison's report: the winners, the table, and box plots of the repeats."""
 
-from leanfit.comparison import Comparison, Entry, label, spelt
-from leanfit.report import conclusions
+from leanfit.comparison import conclusions
+from leanfit.comparison.result import Comparison, Entry, label, spelt
 from leanfit.report.choice import estimate_strip, estimates_axis
 from leanfit.report.figures import Strips
 from leanfit.report.searching import box_plots

@@ -9,18 +9,18 @@ from typing import Any
 from pydantic import JsonValue, ValidationError
 from pydantic_core import to_jsonable_python
 
-from leanfit.comparison import Comparison, spelt
+from leanfit.comparison.page import render_comparison
+from leanfit.comparison.result import Comparison, spelt
+from leanfit.comparison.standings import Standings
+from leanfit.comparison.variants import Variant, variants_of
 from leanfit.data.table import Table
 from leanfit.errors import InputError
 from leanfit.facade import study
 from leanfit.keywords import job_inputs
-from leanfit.outputs import HELD_OUT_FILE, REPORT_FILE, RESULT_FILE, job_files, open_files, read_files
+from leanfit.outputs import REPORT_FILE, RESULT_FILE, job_files, open_files, read_files
 from leanfit.outputs.folder import OutputFolder, claim, key_of
 from leanfit.release import VERSION
-from leanfit.report.comparison_page import render_comparison
-from leanfit.study.comparison import Contest, saved_predictions
 from leanfit.study.plan import Plan
-from leanfit.study.variants import Variant, variants_of
 
 COMPARISON_FILE = "comparison.json"
 
@@ -53,19 +53,17 @@ def compare(
 
     if out is not None:
         return compare_in(Path(out).expanduser(), table, variants, run_job)
-    contest = Contest(variants[0].plan(table))
+    standings = Standings(variants[0].plan(table).spec)
     for variant in variants:
         plan = variant.plan(table)
-        findings = study(plan, workers)
-        predictions = findings.held_out.predictions if findings.held_out else None
-        contest.enter(variant, _folder_name(variant, plan), plan, findings.result, predictions)
-    return contest.outcome()
+        standings.enter(variant, _folder_name(variant, plan), study(plan, workers).result)
+    return standings.comparison()
 
 
 def compare_in(out: Path, table: Table, variants: Sequence[Variant], run_job: Runner) -> Comparison:
     """The comparison of the jobs saved in `out`, having run those that are not there yet."""
     _check_ours(out)
-    contest = Contest(variants[0].plan(table))
+    standings = Standings(variants[0].plan(table).spec)
     for variant in variants:
         plan = variant.plan(table)
         path = out / _folder_name(variant, plan)
@@ -73,9 +71,8 @@ def compare_in(out: Path, table: Table, variants: Sequence[Variant], run_job: Ru
             if not _finished(path):
                 folder.write(run_job(variant, plan, folder))
             files = read_files(path)
-        predictions = saved_predictions(plan, files[HELD_OUT_FILE], str(path / HELD_OUT_FILE))
-        contest.enter(variant, path.name, plan, open_files(files, path)[0], predictions)
-    comparison, staged = contest.outcome(), out / ".leanfit-comparison"
+        standings.enter(variant, path.name, open_files(files, path)[0])
+    comparison, staged = standings.comparison(), out / ".leanfit-comparison"
     texts = {COMPARISON_FILE: comparison.model_dump_json(indent=2) + "\n", REPORT_FILE: render_comparison(comparison)}
     for name, text in texts.items():
         staged.write_bytes(text.encode())
@@ -90,7 +87,7 @@ def _folder_name(variant: Variant, plan: Plan) -> str:
 
 
 def _finished(path: Path) -> bool:
-    if not ((path / RESULT_FILE).exists() and (path / HELD_OUT_FILE).exists()):
+    if not (path / RESULT_FILE).exists():
         return False
     return open_files(read_files(path), path)[0].provenance.versions["leanfit"] == VERSION
 

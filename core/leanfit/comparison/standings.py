@@ -1,40 +1,31 @@
 """From the finished jobs of a comparison to its paired tests and winners."""
 
-import csv
-import io
 import itertools
 
 import numpy as np
 
-from leanfit.arrays import Floats
-from leanfit.comparison import Comparison, Entry, PairedTest
-from leanfit.data.folds import Rows
-from leanfit.errors import JobError
-from leanfit.evaluation.design import folds_of
+from leanfit.comparison.result import Comparison, Entry, PairedTest
+from leanfit.comparison.variants import Variant
 from leanfit.result import Result
-from leanfit.spec.job import MetricName
+from leanfit.spec.job import JobSpec, MetricName
 from leanfit.stats.estimates import SIGNIFICANCE
 from leanfit.stats.metrics import METRICS
-from leanfit.stats.paired import FoldScores, fold_scores, holm, paired_p
-from leanfit.study.plan import Plan
-from leanfit.study.variants import Variant
+from leanfit.stats.paired import FoldScores, holm, paired_p
 
 
-class Contest:
+class Standings:
     """Takes the jobs in turn. All are judged by the first one's metric, whatever each optimised."""
 
-    def __init__(self, first: Plan) -> None:
-        assert first.spec.metric
-        self._spec = first.spec
-        self._metric: MetricName = first.spec.metric
+    def __init__(self, first: JobSpec) -> None:
+        assert first.metric
+        self._spec = first
+        self._metric: MetricName = first.metric
         self._entries: list[Entry] = []
         self._scores: list[FoldScores] = []
 
-    def enter(self, variant: Variant, folder: str, plan: Plan, result: Result, predictions: Floats | None) -> None:
-        """`predictions` (slots, outputs) are the held-out ones."""
-        if result.estimate and plan.outer and predictions is not None:
-            truth = folds_of(plan.problem, Rows(), plan.outer)[1]
-            self._scores.append(fold_scores(METRICS[self._metric], truth, predictions))
+    def enter(self, variant: Variant, folder: str, result: Result) -> None:
+        if estimate := result.scores.get(self._metric):
+            self._scores.append(FoldScores(estimate.value, np.array(result.fold_scores[self._metric])))
         entry = Entry(
             values=variant.values,
             folder=folder,
@@ -45,7 +36,7 @@ class Contest:
             search_scores=[run.search_score for run in result.runs],
             whole_table_scores=[run.whole_table_score for run in result.runs],
             mean_size=float(np.mean([len(run.features) for run in result.runs])),
-            estimate=result.scores.get(self._metric),
+            estimate=estimate,
             verdict=result.verdict,
             winner=False,
             evaluations=result.evaluations,
@@ -54,7 +45,7 @@ class Contest:
         )
         self._entries.append(entry)
 
-    def outcome(self) -> Comparison:
+    def comparison(self) -> Comparison:
         """Every pair is tested, as which entry is the best was not known beforehand."""
         scores, sign = self._scores, METRICS[self._metric].sign
         pairs = list(itertools.combinations(range(len(scores)), 2))
@@ -74,21 +65,3 @@ class Contest:
             best=best,
             tests=tests,
         )
-
-
-def saved_predictions(plan: Plan, held_out: bytes, name: str) -> Floats | None:
-    """(slots, outputs) from a job's `held_out.csv`, which is checked against the plan's own outer folds."""
-    if not plan.outer:
-        return None
-    folds, truth = folds_of(plan.problem, Rows(), plan.outer)
-    order, outputs = np.lexsort((folds.test_rows, truth.repetition)), max(plan.problem.classes, 1)
-    places = np.c_[plan.dataset.rows[folds.test_rows], truth.repetition + 1, truth.fold % folds.blocks + 1]
-    try:
-        _, *lines = csv.reader(io.StringIO(held_out.decode(), newline=""))
-        cells = np.array([line[:3] + line[-outputs:] for line in lines], np.float64).reshape(-1, 3 + outputs)
-    except (ValueError, csv.Error):
-        cells = np.empty((0, 3))
-    if not (np.array_equal(cells[:, :3], places[order]) and np.isfinite(cells).all()):
-        raise JobError(f'"{name}" does not hold this comparison\'s outer folds. Remove its folder, and run again.')
-    predictions: Floats = cells[np.argsort(order), 3:]
-    return predictions
