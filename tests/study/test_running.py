@@ -10,6 +10,7 @@ from sklearn.metrics import balanced_accuracy_score
 from leanfit.errors import JobError
 from leanfit.models.estimator import Estimator
 from leanfit.search.steady_state import SteadyState
+from leanfit.study.progress import CLOCK_KEY
 from tests.problems import QUICK, findings_of, planted, result_of, timeless
 
 STRATEGIES = {
@@ -47,7 +48,7 @@ def test_a_job_resumed_from_half_of_its_log_gives_the_same_result(keys):
     whole = result_of(frame, log=log, **keys)
     half = Log(list(log.items())[: len(log) // 2])
     assert timeless(result_of(frame, log=half, **keys)) == timeless(whole)
-    assert half == log
+    assert half | {CLOCK_KEY: b""} == log | {CLOCK_KEY: b""}
 
 
 @every_strategy

@@ -13,7 +13,7 @@ from leanfit.evaluation.design import Design, design_of, folds_of
 from leanfit.evaluation.ranking import rank
 from leanfit.evaluation.requests import Answer, Candidates, Fit, Fits, Request, Score, Scores, join
 from leanfit.models.calibration import learn_calibration
-from leanfit.models.family import CrossPredictions, CrossValidation
+from leanfit.models.family import Batch, CrossPredictions, CrossValidation
 from leanfit.models.fitted import FittedModel, Projection
 from leanfit.spec.schemes import Split
 from leanfit.stats.metrics import METRICS, Truth, leanings_of
@@ -34,18 +34,25 @@ def answer(problem: Problem, request: Request) -> Answer:
 def _cross_predict(
     problem: Problem, rows: Rows, split: Split, candidates: Candidates, seed: int
 ) -> tuple[CrossPredictions, Floats]:
-    """The family's answer, and its predictions in the target's units."""
+    """The family's answer, and its predictions in the target's units. A compact design takes one candidate."""
     family, design = candidates.family, design_of(problem, rows, candidates.components)
     folds = folds_of(problem, rows, split)[0]
-    key = (rows, split, candidates.components, family.name)
-    prepared = CACHE.get(problem.digest, key, lambda: family.prepare(design.sample, folds))
-    crossed = family.cross_predict(CrossValidation(design.sample, folds, seed, prepared), design.batch(candidates))
+    sample, batch = design.sample, design.batch(candidates)
+    if design.compact:
+        sample, batch = design.alone(batch), Batch.of_one(len(batch.inputs), batch.settings[0])
+        prepared = family.prepare(sample, folds)
+    else:
+        key = (rows, split, candidates.components, family.name)
+        prepared = CACHE.get(problem.digest, key, lambda: family.prepare(sample, folds))
+    crossed = family.cross_predict(CrossValidation(sample, folds, seed, prepared), batch)
     return crossed, crossed.predictions if problem.classes else design.target.restore(crossed.predictions)
 
 
 def _score(problem: Problem, request: Score) -> Scores:
     truth = folds_of(problem, request.rows, request.split)[1]
     step = max(MOST_PREDICTIONS // (len(truth.y) * max(problem.classes, 1)), 1)
+    if design_of(problem, request.rows, request.candidates.components).compact:
+        step = 1
     starts = range(0, len(request.candidates), step)
     return join([_score_chunk(problem, request, request.candidates[at : at + step], truth) for at in starts])
 
@@ -93,12 +100,11 @@ def _fit(problem: Problem, request: Fit, candidate: Candidates) -> Fits:
 
 def _fit_model(problem: Problem, request: Fit, candidate: Candidates, design: Design) -> FittedModel:
     family, mask, batch = candidate.family, candidate.masks[0], design.batch(candidate)
+    sample, seed = design.alone(batch), request.seed
     if request.fold:
         split, fold = request.fold
         rows = folds_of(problem, request.rows, split)[0].train(fold)
-        sample, seed = design.sample.part(batch.inputs, rows), request.seed + fold
-    else:
-        sample, seed = design.sample._replace(x=design.sample.x.take(batch.inputs, axis=0)), request.seed
+        sample, seed = sample.part(np.arange(len(sample.x)), rows), seed + fold
     try:
         arrays = family.fit(sample, batch.settings[0], seed)
     except Exception as error:  # a library may raise anything

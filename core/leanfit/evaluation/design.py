@@ -1,15 +1,17 @@
 """A set of training rows made ready for the families: coded once, and shared by its inner folds."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from leanfit.arrays import Floats, Ints
+from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.coding import Coding, TargetCoding, learn_coding
 from leanfit.data.folds import Folds, Rows, locate, make_folds
 from leanfit.data.problem import Problem
 from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.requests import Candidates
+from leanfit.evaluation.width import BLOCK_CELLS, is_wide
 from leanfit.models.family import Batch, Sample
 from leanfit.spec.schemes import Split
 from leanfit.stats.components import principal_axes
@@ -18,6 +20,8 @@ from leanfit.stats.metrics import Truth, leanings_of
 
 @dataclass(frozen=True, eq=False)
 class Design:
+    """Where categories make far more inputs than the table has cells, inputs are coded only as they are needed."""
+
     train: Ints
     test: Ints
     coding: Coding
@@ -25,6 +29,41 @@ class Design:
     loadings: Floats
     """(components, coded inputs). The components are the sample's last inputs."""
     sample: Sample
+    """It has no inputs if the design is compact."""
+    cells: Floats | None = None
+    """(columns, rows) before coding, if the design is compact."""
+
+    @property
+    def compact(self) -> bool:
+        return self.cells is not None
+
+    def coded(self, inputs: Bools) -> Floats:
+        """(inputs, rows): a copy of those in the mask, which has an entry for each input of the coding."""
+        if self.cells is None:
+            return self.sample.x.take(np.flatnonzero(inputs), axis=0)
+        x, filled = np.empty((np.count_nonzero(inputs), len(self.train))), 0
+        for block in self.blocks(inputs):
+            columns = np.bincount(self.coding.source[block], minlength=len(self.cells)) > 0
+            part = self.coding.select(columns).apply(self.cells[columns])[block[columns[self.coding.source]]]
+            x[filled : filled + len(part)], filled = part, filled + len(part)
+        return x
+
+    def blocks(self, inputs: Bools) -> Iterator[Bools]:
+        """The mask in consecutive parts, each of which is small enough to be coded at once."""
+        if not self.compact:
+            yield inputs
+            return
+        source = self.coding.source
+        widths = np.bincount(source) * (np.bincount(source, inputs) > 0)
+        places = ((widths.cumsum() - widths) * len(self.train) // BLOCK_CELLS)[source]
+        for place in np.unique(places[inputs]):
+            yield inputs & (places == place)
+
+    def alone(self, batch: Batch) -> Sample:
+        """The sample with only the inputs of a batch of one."""
+        if not self.compact:
+            return self.sample._replace(x=self.sample.x.take(batch.inputs, axis=0))
+        return self.sample._replace(x=self.coded(np.bincount(batch.inputs, minlength=len(self.coding.source)) > 0))
 
     def batch(self, candidates: Candidates) -> Batch:
         masks, family = candidates.masks, candidates.family
@@ -51,14 +90,15 @@ def _design(problem: Problem, rows: Rows, components: int) -> Design:
     x, y, weights = problem.x.take(train, axis=1), problem.y[train], problem.weights[train]
     coding = learn_coding(x, problem.categorical)
     target = TargetCoding() if problem.classes else TargetCoding.learn(y, problem.log)
-    inputs, loadings = coding.apply(x), np.empty((0, len(coding.source)))
+    compact = not components and is_wide(len(coding.source), *x.shape)
+    inputs, loadings = x[:0] if compact else coding.apply(x), np.empty((0, len(coding.source)))
     if components:
         # Components are of the unscaled columns, as in Zhang et al., and are then standardised themselves.
         axes, variances = principal_axes(inputs * coding.scale[:, None])
         loadings = axes[:components] * coding.scale / np.sqrt(variances[:components, None])
         inputs = np.vstack([inputs, loadings @ inputs])
     sample = Sample(inputs, target.apply(y), weights / weights.mean(), problem.classes)
-    return Design(train, test, coding, target, loadings, sample)
+    return Design(train, test, coding, target, loadings, sample, x if compact else None)
 
 
 def folds_of(problem: Problem, rows: Rows, split: Split) -> tuple[Folds, Truth]:

@@ -9,10 +9,13 @@ from leanfit.data.problem import Problem
 from leanfit.evaluation.design import Design, design_of
 from leanfit.evaluation.lasso import lasso_merit
 from leanfit.evaluation.requests import Rank, Ranking, RankMethod
+from leanfit.evaluation.width import HELD_CELLS
 
 MOST_PAIRED = 1000
 MOST_PRODUCTS = 5e8
 """Interactions are sought among this many inputs at most, and fewer where rows times pairs would pass this."""
+JOINT: tuple[RankMethod, ...] = ("lasso", "interaction")
+"""The methods by which an input's merit depends on the other inputs."""
 
 
 def rank(problem: Problem, request: Rank) -> Ranking:
@@ -20,8 +23,21 @@ def rank(problem: Problem, request: Rank) -> Ranking:
     design = design_of(problem, request.rows)
     inputs = request.mask[design.coding.source]
     merit = np.full(len(problem.x), -np.inf)
-    np.maximum.at(merit, design.coding.source[inputs], METHODS[request.method](design, inputs))
+    np.maximum.at(merit, design.coding.source[inputs], _merits(design, request.method, inputs))
     return Ranking(merit)
+
+
+def _merits(design: Design, method: RankMethod, inputs: Bools) -> Floats:
+    """In a compact design, a joint method sees only the best correlated inputs. The others follow, by correlation."""
+    if not design.compact:
+        return METHODS[method](design, inputs)
+    if method not in JOINT:
+        return np.concatenate([METHODS[method](design, block) for block in design.blocks(inputs)])
+    merits, screened = _merits(design, "correlation", inputs) - 2.0, np.zeros_like(inputs)
+    strongest = np.sort(np.argsort(-merits, kind="stable")[: HELD_CELLS // len(design.train) + 1])
+    screened[np.flatnonzero(inputs)[strongest]] = True
+    merits[strongest] = METHODS[method](design, screened)
+    return merits
 
 
 def _targets(design: Design) -> Floats:
@@ -31,13 +47,13 @@ def _targets(design: Design) -> Floats:
 
 
 def _variance(design: Design, inputs: Bools) -> Floats:
-    variance: Floats = design.sample.x[inputs].var(axis=1) * design.coding.scale[inputs] ** 2
+    variance: Floats = design.coded(inputs).var(axis=1) * design.coding.scale[inputs] ** 2
     return variance
 
 
 def _chi2(design: Design, inputs: Bools) -> Floats:
     """Each class's total of a non-negative column, against what its share of the rows would give."""
-    values = design.sample.x[inputs] * design.coding.scale[inputs, None] + design.coding.mean[inputs, None]
+    values = design.coded(inputs) * design.coding.scale[inputs, None] + design.coding.mean[inputs, None]
     members = _targets(design) * design.sample.weights
     observed = values @ members.T
     expected = np.outer(observed.sum(axis=1), members.sum(axis=1) / members.sum())
@@ -55,21 +71,21 @@ def _standardised(values: Floats, weights: Floats) -> Floats:
 
 def _correlation(design: Design, inputs: Bools) -> Floats:
     weights = design.sample.weights
-    correlations = _standardised(design.sample.x[inputs], weights) @ _standardised(_targets(design), weights).T
+    correlations = _standardised(design.coded(inputs), weights) @ _standardised(_targets(design), weights).T
     strongest: Floats = np.abs(correlations).max(axis=1)
     return strongest
 
 
 def _lasso(design: Design, inputs: Bools) -> Floats:
     weights = design.sample.weights
-    x = np.ascontiguousarray(_standardised(design.sample.x[inputs], weights))
+    x = np.ascontiguousarray(_standardised(design.coded(inputs), weights))
     return lasso_merit(x, np.ascontiguousarray(_standardised(_targets(design), weights) @ x.T))
 
 
 def _interaction(design: Design, inputs: Bools) -> Floats:
     """The z-score of an input's best product with another, against what the strongest single inputs leave over."""
     weights, rows = design.sample.weights, len(design.train)
-    x, targets = _standardised(design.sample.x[inputs], weights), _standardised(_targets(design), weights)
+    x, targets = _standardised(design.coded(inputs), weights), _standardised(_targets(design), weights)
     strongest = np.argsort(-np.abs(x @ targets.T).max(axis=1), kind="stable")
     paired, main = strongest[: min(MOST_PAIRED, int(np.sqrt(MOST_PRODUCTS / rows)))], x[strongest[: min(8, rows // 8)]]
     residuals = targets - np.linalg.lstsq(main.T, targets.T)[0].T @ main

@@ -20,9 +20,9 @@ from leanfit.models.settings import encode_settings
 from leanfit.result import Components, Generation
 from leanfit.search.elimination import Elimination, Stage
 from leanfit.search.grid import Grid
-from leanfit.search.space import ROUNDING
+from leanfit.search.space import ROUNDING, SubsetSpace
 from leanfit.search.steps import Steps, TimeUp, ask
-from leanfit.search.strategy import Context, Outcome, Pick, SearchSettings, Strategy
+from leanfit.search.strategy import Context, Outcome, Pick, SearchSettings, Strategy, Workload
 from leanfit.spec.job import JobSpec
 from leanfit.stats.components import principal_axes, suitability
 from leanfit.stats.metrics import METRICS
@@ -82,6 +82,9 @@ class RfePca(Strategy):
             raise InputError(f'The filter "chi2" needs {cause}. Use "variance" or "none".', "search.filter")
         _tried_settings(settings, spec, family)
 
+    def workload(self, spec: JobSpec, problem: Problem, space: SubsetSpace) -> Workload:
+        return Workload(columns=None)
+
     def search(self, context: Context) -> Steps[Outcome]:
         settings, elimination = Settings.model_validate(context.spec.search), Elimination(context)
         stages = yield from _eliminate(context, settings, elimination)
@@ -111,9 +114,10 @@ class RfePca(Strategy):
         if not winner.candidate.components:
             return None
         design = design_of(problem, Rows())
-        variances = principal_axes(design.sample.x * design.coding.scale[:, None])[1]
+        inputs = design.coded(np.ones(len(design.coding.source), bool))
+        variances = principal_axes(inputs * design.coding.scale[:, None])[1]
         # A category's indicators add up to a constant, which would leave the correlations without an inverse.
-        suited = suitability(design.sample.x[~problem.categorical[design.coding.source]])
+        suited = suitability(inputs[~problem.categorical[design.coding.source]])
         return Components(
             count=min(winner.candidate.components, len(variances)),
             explained_variance=(variances / variances.sum()).tolist(),

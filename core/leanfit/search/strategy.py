@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ClassVar, Self
+from typing import ClassVar, Self, cast
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -140,6 +140,19 @@ class Outcome:
     """Of `history` and `population`, if it is not the job's."""
 
 
+@dataclass(frozen=True)
+class Workload:
+    """The most that one search asks for, from which its memory is planned."""
+
+    columns: int | None
+    """Of one candidate; None if it fits all of them, whatever `max_size` says."""
+    population: int = 0
+    generations: int = 0
+    """Those that are scored, in all of its runs."""
+    proposals: int = 1
+    """The picks that the outer folds test."""
+
+
 class Strategy(ABC):
     settings: type[SearchSettings]
     chooses_on_outer = False
@@ -151,6 +164,11 @@ class Strategy(ABC):
 
     def check(self, spec: JobSpec, dataset: Dataset, family: Family) -> None:  # noqa: B027
         """Raise an InputError if the strategy cannot run this completed spec."""
+
+    def workload(self, spec: JobSpec, problem: Problem, space: SubsetSpace) -> Workload:
+        """Unless this is overridden, that of one run with the `population` and `generations` of `search`, if any."""
+        population, generations = (cast(int, spec.search.get(key, 0)) for key in ("population", "generations"))
+        return Workload(space.limits.most, population, generations + 1)
 
     @abstractmethod
     def search(self, context: Context) -> Steps[Outcome]:

@@ -108,21 +108,26 @@ def held_out_losses(found: Found, masks: Bools, metric: str) -> Steps[Floats]:
 def _alike(plan: Plan, mask: Bools) -> dict[int, dict[int, float]]:
     """For each chosen column, the unchosen ones that correlate most with it."""
     design = design_of(plan.problem, ROWS)
-    source, inputs = design.coding.source, design.sample.x
-    lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", inputs, inputs)), 1e-12)
-    alike = {}
-    for column in np.flatnonzero(mask).tolist():
-        own = source == column
-        by_input = (inputs[own] @ inputs.T / lengths[own, None] / lengths).T
+    source = design.coding.source
+    chosen, owners = _unit_length(design.coded(mask[source])), source[mask[source]]
+    weakest = np.zeros((len(mask), np.count_nonzero(mask)))
+    for block in design.blocks(~mask[source]):
+        others, starts = np.unique(source[block], return_index=True)
         # A category is replaced only if each of its levels is: take the weakest of their best matches.
-        strength = np.zeros((len(mask), own.sum()))
-        np.maximum.at(strength, source, np.abs(by_input))
-        closeness = np.where(mask, 0.0, strength.min(axis=1))
+        best = np.maximum.reduceat(np.abs(_unit_length(design.coded(block)) @ chosen.T), starts)
+        weakest[others] = np.minimum.reduceat(best, np.unique(owners, return_index=True)[1], axis=1)
+    alike = {}
+    for column, closeness in zip(np.flatnonzero(mask).tolist(), weakest.T, strict=True):
         nearest = np.argsort(-closeness, kind="stable")[:STAND_INS]
         alike[column] = {
             other: min(closeness[other], 1.0) for other in nearest if closeness[other] >= LEAST_CORRELATION
         }
     return alike
+
+
+def _unit_length(inputs: Floats) -> Floats:
+    inputs /= np.maximum(np.sqrt(np.einsum("ij,ij->i", inputs, inputs)), 1e-12)[:, None]
+    return inputs
 
 
 def _effect(dataset: Dataset, model: FittedModel, column: int) -> Effect:

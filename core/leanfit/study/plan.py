@@ -11,6 +11,7 @@ from leanfit.data.folds import Rows, locate, make_folds
 from leanfit.data.problem import Dataset, Problem
 from leanfit.data.table import Table
 from leanfit.errors import InputError, LimitError, listing
+from leanfit.evaluation.width import affords_baseline
 from leanfit.models.family import Family, load_family
 from leanfit.models.settings import encode_settings
 from leanfit.search.space import SubsetSpace, subset_space
@@ -19,11 +20,13 @@ from leanfit.spec.job import NONE, JobSpec, MetricName
 from leanfit.spec.schemes import LEAVE_ONE_OUT, MOST_FOLDS, Split
 from leanfit.spec.validation import validated
 from leanfit.stats.metrics import METRICS, any_fold_mixed, applies
+from leanfit.study.memory import MemoryPlan, plan_memory
 
 MOST_SEARCHES = 5000
 """Outer folds times repeats."""
 MOST_SLOTS = 10_000_000
 """Rows times the repetitions of a scheme."""
+NO_BASELINE = "There is no comparison with a model on all columns: their categories have too many levels in all."
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,7 @@ class Plan:
     family: Family
     space: SubsetSpace
     outer: Split | None
+    memory: MemoryPlan
 
     @property
     def problem(self) -> Problem:
@@ -69,7 +73,11 @@ def plan_job(table: Table, spec: JobSpec, family: Family | None = None) -> Plan:
     _check_nesting(spec, problem, outer)
     strategy.check(spec, dataset, family)
     dataset = replace(dataset, problem=replace(problem, rebalance=METRICS[str(spec.metric)].rebalance))
-    return Plan(dataset, spec, strategy, family, subset_space(dataset, spec), outer)
+    space = subset_space(dataset, spec)
+    memory = plan_memory(problem, spec, strategy.workload(spec, problem, space), outer)
+    if spec.outer != NONE and not affords_baseline(problem):
+        dataset = replace(dataset, notes=(*dataset.notes, NO_BASELINE))
+    return Plan(dataset, spec, strategy, family, space, outer, memory)
 
 
 def _units(problem: Problem) -> int:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from leanfit.errors import JobError
 from leanfit.evaluation.evaluator import Evaluator
+from leanfit.evaluation.width import affords_baseline
 from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
 from leanfit.spec.job import NONE
 from leanfit.study.assessment import assess, with_all_columns
@@ -28,15 +29,15 @@ def run_study(
 
     `excused` gives the seconds so far that the time limit is not charged for, such as those without a worker.
     """
-    tracker = Tracker(plan.spec.time_limit, watch, excused)
-    scheduler = Scheduler(evaluator, log, tracker.tick)
+    tracker = Tracker(plan.spec.time_limit, watch, excused, log)
+    scheduler = Scheduler(evaluator, log, tracker.tick, tracker.note_time)
     return scheduler.run(_study(plan, tracker, scheduler))
 
 
 def _study(plan: Plan, tracker: Tracker, scheduler: Scheduler) -> Steps[Findings]:
     try:
         searches = yield from search_everywhere(plan, tracker)
-        cut_short, whole = scheduler.interrupted, searches[0]
+        cut_short, whole = scheduler.interrupted or tracker.cut_short, searches[0]
         assessment = (yield from assess(plan, whole, searches[1:])) if plan.outer else None
     except TimeUp:
         raise tracker.nothing_finished() from None
@@ -57,7 +58,7 @@ def _study(plan: Plan, tracker: Tracker, scheduler: Scheduler) -> Steps[Findings
     # The model is safe. What only describes it may use the rest of the time limit.
     tracker.share, scheduler.interrupted = 1.0, False
     examination = yield from examine(plan, shipped, final.models[0], frequency)
-    if assessment and not whole.ladder:
+    if assessment and not whole.ladder and affords_baseline(plan.problem):
         assessment = yield from with_all_columns(assessment, searches[1:])
     fitted_runs = [(found, fit.predictions[0]) for found, fit in zip(runs, fits, strict=True)]
     model, out_of_time = final.models[0], scheduler.interrupted

@@ -35,9 +35,15 @@ class _Task:
 
 
 class Scheduler:
-    """`tick` is called at least every TICK_SECONDS. It returns whether time is up, and may raise to stop the job."""
+    """`tick` is called at least every TICK_SECONDS. It returns whether time is up, and may raise to stop the job.
 
-    def __init__(self, evaluator: Evaluator, log: AnswerLog | None, tick: Callable[[], bool]) -> None:
+    `on_logged` is called after each answer that goes into the log.
+    """
+
+    def __init__(
+        self, evaluator: Evaluator, log: AnswerLog | None, tick: Callable[[], bool], on_logged: Callable[[], None]
+    ) -> None:
+        self._on_logged = on_logged
         self._evaluator = evaluator
         self._log = log
         self._tick = tick
@@ -112,6 +118,7 @@ class Scheduler:
             task, key = self._waiting.pop(ticket)
             if self._log is not None:
                 self._log.record(key, encode(answer))
+                self._on_logged()
             self._runnable.append((task, answer))
 
     def _interrupt(self) -> None:

@@ -1,19 +1,21 @@
 """Runs the whole search, repeats included, on all rows and again inside each outer fold."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from leanfit.data.folds import Rows
 from leanfit.evaluation.design import folds_of
-from leanfit.search.steps import Steps, side_by_side
+from leanfit.search.steps import Steps, TimeUp, side_by_side
 from leanfit.search.strategy import Context, Outcome, Pick, Rung
 from leanfit.spec.schemes import Split
 from leanfit.study.plan import Plan
 from leanfit.study.progress import Tracker
 
 MOST_AT_ONCE = 128
-"""A search that is under way holds every score that it has seen, so no more than this many run side by side."""
+"""Without a time limit, no more searches than this run side by side, even if memory allows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,17 +74,60 @@ def search_everywhere(plan: Plan, tracker: Tracker) -> Steps[list[Searched]]:
             seed = int(np.random.SeedSequence([plan.spec.seed, scope, repeat]).generate_state(1)[0]) >> 2
             split, report = Split.parse(str(plan.spec.cv), seed), tracker.reporter(shown=not scope and not repeat)
             contexts.append(Context(plan.problem, plan.spec, plan.family, plan.space, rows, split, seed, report))
-    # Under a time limit, every search needs its share of the time from the start.
-    lanes = len(contexts) if plan.spec.time_limit else min(len(contexts), MOST_AT_ONCE)
-    by_lane = yield from side_by_side([_in_turn(plan, contexts[lane::lanes]) for lane in range(lanes)], timed=True)
-    outcomes = [by_lane[at % lanes][at // lanes] for at in range(len(contexts))]
+    outcomes: dict[int, Outcome] = {}
+
+    def ended(scope: int) -> list[int]:
+        return [at for at in range(scope * repeats, (scope + 1) * repeats) if at in outcomes]
+
+    def searched(scope: int) -> Searched:
+        return Searched([contexts[at] for at in ended(scope)], [outcomes[at] for at in ended(scope)])
+
+    def in_turn(places: range) -> Steps[None]:
+        for turn, at in enumerate(places, 1):
+            steps = plan.strategy.search(contexts[at])
+            if plan.spec.time_limit and turn < len(places):
+                # The last search gets two shares, as those before it overrun theirs by a step.
+                steps = _until(steps, partial(tracker.makes_way, at, turn / (len(places) + 1)))
+            outcomes[at] = yield from steps
+            contexts[at].report(1.0, None)
+            if scope := at // repeats:
+                outcomes.update(zip(ended(scope), _for_assessment(searched(scope)), strict=True))
+
+    lanes = min(len(contexts), plan.memory.searches, len(contexts) if plan.spec.time_limit else MOST_AT_ONCE)
+    yield from side_by_side([in_turn(range(lane, len(contexts), lanes)) for lane in range(lanes)], timed=True)
+    return [searched(scope) for scope in range(len(scopes))]
+
+
+def _for_assessment(fold: Searched) -> list[Outcome]:
+    """An outer fold's outcomes, without their populations or any pick that another repeat has beaten."""
+    best = fold.ladder
     return [
-        Searched(contexts[at : at + repeats], outcomes[at : at + repeats]) for at in range(0, len(contexts), repeats)
+        replace(
+            outcome,
+            # A pick's mask may be a view of its whole population.
+            winner=replace(outcome.winner, candidate=outcome.winner.candidate[[0]], held_out=None),
+            front=[],
+            history=[],
+            population=None,
+            ladder={rung: pick for rung, pick in outcome.ladder.items() if best[rung].pick is pick},
+        )
+        for outcome in fold.outcomes
     ]
 
 
-def _in_turn(plan: Plan, contexts: list[Context]) -> Steps[list[Outcome]]:
-    outcomes = []
-    for context in contexts:
-        outcomes.append((yield from plan.strategy.search(context)))
-    return outcomes
+def _until(steps: Steps[Outcome], is_over: Callable[[], bool]) -> Steps[Outcome]:
+    """The same search, which gets TimeUp in place of its next answer once `is_over`."""
+    try:
+        wish = next(steps)
+        while True:
+            try:
+                if is_over():
+                    raise TimeUp
+                answer = yield wish
+            except TimeUp as time_up:
+                wish = steps.throw(time_up)
+            else:
+                wish = steps.send(answer)
+    except StopIteration as stop:
+        outcome: Outcome = stop.value
+        return outcome

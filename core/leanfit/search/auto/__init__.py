@@ -10,17 +10,22 @@ import numpy as np
 from pydantic import Field
 
 from leanfit.arrays import Bools, Ints
-from leanfit.data.problem import Dataset
+from leanfit.data.problem import Dataset, Problem
 from leanfit.errors import InputError
+from leanfit.evaluation.width import affords_baseline
 from leanfit.models.family import Family, load_family
 from leanfit.search.auto.ladder import Level, levels
 from leanfit.search.auto.subsets import KERNEL_JUDGE, LINEAR_JUDGE, Climber, orders, pool_of
 from leanfit.search.auto.tuning import TUNING_ROWS, WEIGHED_FROM, Tuner
 from leanfit.search.scoring import Scorer
+from leanfit.search.space import SubsetSpace
 from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
-from leanfit.search.strategy import BASELINE, Context, Outcome, Pick, Rung, SearchSettings, Strategy
+from leanfit.search.strategy import BASELINE, Context, Outcome, Pick, Rung, SearchSettings, Strategy, Workload
 from leanfit.spec.job import MOST_GENERATIONS, MOST_POPULATION, NONE, JobSpec, MetricName
 from leanfit.stats.metrics import METRICS
+
+PROCEDURES = 5
+"""At each level."""
 
 
 class Settings(SearchSettings):
@@ -37,6 +42,12 @@ class Auto(Strategy):
             raise InputError('"params" belong to one model; name it with "model".', "params")
         return spec.filled(cv="5-fold")
 
+    def workload(self, spec: JobSpec, problem: Problem, space: SubsetSpace) -> Workload:
+        run, steps = super().workload(spec, problem, space), levels(space, spec, space.limits.pool, len(problem.y))
+        columns = max((level.space.limits.most for level in steps), default=1)
+        offered = sum(level.offered for level in steps)
+        return Workload(columns, run.population, run.generations * len(steps), PROCEDURES * offered)
+
     def search(self, context: Context) -> Steps[Outcome]:
         """Small levels come first, so that a time limit leaves those."""
         spec, metric = context.spec, _smooth_metric(context)
@@ -52,7 +63,7 @@ class Auto(Strategy):
                 ladder |= yield from procedures.at(level)
                 best = (yield from _best_so_far(watched, shown, str(spec.metric))) if watched else None
                 context.report((done + 1) / (len(steps) + 1), best)
-            if spec.outer != NONE:
+            if spec.outer != NONE and affords_baseline(context.problem):
                 ladder |= yield from procedures.on_all_columns()
         except TimeUp:
             if not ladder:

@@ -6,6 +6,7 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.evaluation.requests import Candidates, Fit, Rank, RankMethod
+from leanfit.evaluation.width import affordable_columns
 from leanfit.models.family import load_family
 from leanfit.models.settings import encode_settings
 from leanfit.result import Generation
@@ -38,7 +39,7 @@ def orders(context: Context) -> Steps[dict[str, Ints]]:
     places = _places(-np.minimum(2 * lasso, correlation))
     for count in (SCREENED, SHORTLIST):
         if count == SCREENED or len(places) > SHORTLIST * 1.25:
-            shortlist = places < count
+            shortlist = places < min(count, affordable_columns(context.problem, MOST_ROWS))
             importance = yield from _importance(context, shortlist)
             places = _places(np.where(shortlist, importance, -1.0 - places))
     by_name = {"lasso": lasso, "trees": places, "pair": np.where(interaction < 2, -1.0, lasso)}
