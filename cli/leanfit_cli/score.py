@@ -19,7 +19,8 @@ def command(
 ) -> None:
     """Measure a saved model on rows that it has never seen."""
     from leanfit.prediction.scoring import score_table
-    from leanfit.report.summary import METRIC_NAMES, range_text, score_text, validation_sentences
+    from leanfit.report.summary import METRIC_NAMES, range_text, score_text
+    from leanfit.report.verdicts import validation_sentences
     from leanfit_cli.summary import show_notes
 
     validation = score_table(open_predictor(saved, keys), data)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from leanfit.report import summary
+from leanfit.report import firmness, summary, verdicts
 from leanfit.result import FrontPoint, Result
 from leanfit_cli.terminal import say, table
 
@@ -17,12 +17,13 @@ def show_summary(result: Result, predictor: "Predictor") -> None:
     for warning in result.warnings:
         say(warning, "Check first: ", bold=True)
         say()
-    say(summary.headline(result), bold=True)
+    say(verdicts.headline(result), bold=True)
     say(summary.task_sentence(result))
     say()
-    say(summary.verdict_sentence(result), bold=True)
+    say(verdicts.verdict_sentence(result), bold=True)
     interval = None if result.classes else summary.interval_sentence(predictor.card.interval, result.spec.outer)
-    _bullets(*summary.estimate_sentences(result), summary.method_sentence(result), summary.search_sentence(result))
+    _bullets(*summary.error_sentences(result, predictor.card.interval))
+    _bullets(summary.method_sentence(result), summary.search_sentence(result))
     _show_columns(result)
     _show_front(result)
     _heading("The model")
@@ -47,26 +48,24 @@ def _bullets(*sentences: str | None) -> None:
 
 
 def _show_columns(result: Result) -> None:
-    if not result.columns:
+    if not result.features:
         return
-    _heading("The chosen columns")
+    _heading("The columns that the search ended on" if summary.is_doubtful(result) else "The chosen columns")
     columns = summary.by_importance(result)
     rows = [
         [
             column.name,
             "" if column.frequency is None else f"{column.frequency:.0%} of folds",
-            "" if column.importance is None else _loss(result.metric, column.importance),
-            summary.stand_ins_text(column),
+            "" if column.importance is None else firmness.worth_text(result.metric, column.importance),
+            firmness.stand_ins_text(column),
         ]
         for column in columns[:MOST_LINES]
     ]
-    table(["column", "chosen in", "without it", "could be replaced by"], rows, right={1, 2})
-    more = f"{len(columns) - MOST_LINES} more are in result.json." if len(columns) > MOST_LINES else None
-    _bullets(more, summary.stability_sentence(result))
-
-
-def _loss(metric: str, rise: float) -> str:
-    return f"{summary.score_text(metric, rise).replace('%', ' points')} worse" if rise > 0 else "no worse"
+    if rows:
+        table(["column", "chosen in", "without it", "could be replaced by"], rows, right={1, 2})
+    rest = len(result.features) - len(rows)
+    _bullets(f"{rest:,} {'more ' * bool(rows)}are in result.json." if rest else None)
+    _bullets(*firmness.firmness_sentences(result))
 
 
 def _show_front(result: Result) -> None:
@@ -74,13 +73,13 @@ def _show_front(result: Result) -> None:
         return
     honest = summary.has_honest_front(result)
     what = "cost" if result.cost is not None else "size"
-    _heading(f"The best model of each {what}" + ("" if honest else " (search scores, so optimistic)"))
-    chosen = [point for point in result.front if point.features == result.features]
-    points = [point for place, point in enumerate(result.front) if place < MOST_LINES or point in chosen]
-    rows = [["*" * (point in chosen), *_front_cells(result.metric, point)] for point in points]
+    _heading(f"The best model of each {what}" + ("" if honest else summary.search_label(result, ", by search score")))
+    chosen = firmness.chosen_point(result)
+    points = [point for place, point in enumerate(result.front) if place < MOST_LINES or point is chosen]
+    rows = [["*" * (point is chosen), *_front_cells(result.metric, point)] for point in points]
     table(["", "size", "cost", result.metric, "95% interval", "columns"], rows, right={1, 2, 3})
     if chosen:
-        _bullets(summary.front_sentence(result))
+        _bullets("The saved model has the star.", firmness.front_sentence(result))
 
 
 def _front_cells(metric: str, point: FrontPoint) -> list[str]:

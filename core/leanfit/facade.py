@@ -16,7 +16,7 @@ from leanfit.outputs.folder import write_files
 from leanfit.prediction.predictor import Predictions, Predictor
 from leanfit.prediction.scoring import Validation, score_table
 from leanfit.prediction.sheet import as_arrays
-from leanfit.report import summary
+from leanfit.report import summary, verdicts
 from leanfit.result import Result
 from leanfit.study.findings import Findings
 
@@ -53,7 +53,8 @@ class LeanModel:
         return [*super().__dir__(), *Result.model_fields]
 
     def __repr__(self) -> str:
-        return "\n".join([*summary.brief(self.result), summary.model_sentence(self.result)])
+        brief = verdicts.brief(self.result, self.predictor.card.interval)
+        return "\n".join([*brief, summary.model_sentence(self.result)])
 
     def _repr_html_(self) -> str | None:
         """The report, in a notebook."""

@@ -168,6 +168,8 @@ class Result(Record):
     classes: list[Label]
     positive: Label | None
     features: list[str]
+    kept: list[str] = []
+    """Those of `features` that the spec insisted on."""
     cost: float | None
     model: ModelDescription
     estimate: Estimate | None

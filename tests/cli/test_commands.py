@@ -63,7 +63,7 @@ def test_the_summary_has_warnings_first_and_every_part(run):
     forming().assign(inches=lambda frame: frame.depth / 25.4, twin=lambda frame: frame.thickness_mm * 2).to_csv("l.csv")
     assert run(data="l.csv").out.startswith('Check first: "inches" looks like "depth" in other units')
     text = run("--drop", "inches,quality", "--max-size", "3", "--search", "generations=20", data="l.csv").out
-    for part in ("regression", "Useful", "guessing the average", "optimistic", "of folds", "(r 1.00)", "each size"):
+    for part in ("regression", "Useful", "guessing the average", "Do not quote", "of folds", "(r 1.00)", "each size"):
         assert part in text
 
 

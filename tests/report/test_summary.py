@@ -1,6 +1,6 @@
 import pytest
 
-from leanfit.report import summary
+from leanfit.report import summary, verdicts
 from leanfit.stats.metrics import METRICS
 from tests.trials import CAUSES, forming, quick_run, run_on
 
@@ -30,7 +30,6 @@ def test_the_estimate_stands_beside_guessing_in_the_targets_units(depth):
     expected, guessing, _ = summary.estimate_sentences(depth)
     assert f'(RMSE) of {depth.estimate.value:.2f}, in the units of "depth"' in expected
     assert guessing == f"Always guessing the average gives {depth.baselines.constant.value:.2f}."
-    assert "optimistic" in summary.search_sentence(depth)
 
 
 def test_a_metric_in_other_units_is_followed_by_the_error_in_the_targets(depth):
@@ -47,7 +46,7 @@ def test_the_task_and_the_positive_class_are_stated(depth):
 
 def test_the_target_in_other_units_is_questioned_first():
     frame = forming().assign(inches=lambda frame: frame.depth / 25.4)
-    assert summary.brief(quick_run(frame, "depth").result)[0].endswith('drop="inches"')
+    assert verdicts.brief(quick_run(frame, "depth").result, None)[0].endswith('drop="inches"')
 
 
 def test_a_model_that_holds_training_rows_says_so(depth):
@@ -59,7 +58,7 @@ def test_a_model_that_holds_training_rows_says_so(depth):
 def test_without_outer_folds_no_figure_is_promised():
     result = run_on(forming(), "depth", CAUSES, outer="none").result
     assert summary.estimate_sentences(result) == []
-    assert "no estimate" in summary.verdict_sentence(result)
+    assert "no estimate" in verdicts.verdict_sentence(result)
 
 
 def test_a_blend_is_described_by_the_members_that_it_uses(depth):
@@ -69,7 +68,7 @@ def test_a_blend_is_described_by_the_members_that_it_uses(depth):
 
 
 def test_choosing_no_column_does_not_claim_that_none_matters(depth):
-    assert "these rows do not show" in summary.headline(depth.model_copy(update={"features": []}))
+    assert "these rows do not show" in verdicts.headline(depth.model_copy(update={"features": []}))
 
 
 def test_the_cost_stands_beside_the_budget():

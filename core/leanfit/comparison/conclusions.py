@@ -6,7 +6,7 @@ from leanfit.comparison.result import Comparison, label
 def conclusions(comparison: Comparison) -> list[str]:
     """The outcome, then how to read the table."""
     entries, best = comparison.entries, comparison.best
-    caution = "The search score is the mean over the repeats. It is optimistic: do not choose by it."
+    caution = "The search score is the mean over the repeats. It tends to be optimistic: do not choose by it."
     if best is None:
         return ["Without outer folds there is no honest error, so nothing is tested and there are no winners.", caution]
     tied, others = len(comparison.winners) - 1, len(entries) - 1

@@ -5,7 +5,8 @@ import numpy as np
 from leanfit.errors import listing
 from leanfit.report.axes import Axis, count_axis, score_axis
 from leanfit.report.figures import Mark, Plot, Series, Strip, Strips
-from leanfit.report.summary import counted, has_honest_front, score_text, stability_sentence
+from leanfit.report.firmness import chosen_point, front_sentence
+from leanfit.report.summary import counted, has_honest_front, score_text, search_label
 from leanfit.result import Estimate, FrontPoint, Result
 
 MOST_FREQUENCIES = 10
@@ -39,12 +40,6 @@ def estimate_strip(label: str, metric: str, estimate: Estimate, scale: Axis, ton
     return Strip(label, score_text(metric, estimate.value), marks)
 
 
-def chosen_point(result: Result) -> FrontPoint | None:
-    """The point of the front with the chosen columns or, failing that, as many."""
-    alike = [point for point in result.front if point.size == len(result.features)]
-    return max(alike, key=lambda point: point.features == result.features, default=None)
-
-
 def front(result: Result) -> Plot | None:
     points, honest, by_cost = result.front, has_honest_front(result), result.cost is not None
     if len(points) < 2:
@@ -59,7 +54,7 @@ def front(result: Result) -> Plot | None:
 
     every = dots(points, "main")
     x = np.asarray(every.x)
-    series = [Series("line", x, every.y, label="On new data" if honest else "Search score (optimistic)"), every]
+    series = [Series("line", x, every.y, label="On new data" if honest else search_label(result)), every]
     if honest:
         estimates = [_as_estimate(point) for point in points]
         outline = [*(each.low for each in estimates), *(each.high for each in reversed(estimates))]
@@ -76,9 +71,7 @@ def front(result: Result) -> Plot | None:
         count_axis("Cost of the columns" if by_cost else "Columns", x.tolist()),
         scale,
         series,
-        "The estimate above may differ from the chosen point's, as it allows for having picked that point."
-        if honest
-        else "The search chased these scores, so they tend to flatter the models.",
+        front_sentence(result) or "",
     )
 
 
@@ -102,7 +95,7 @@ def frequencies(result: Result) -> Strips | None:
         Strip(name, f"{shares[name]:.0%}", [Mark("bar", 0, shares[name], *styles[name in chosen])])
         for name in commonest
     ]
-    caption = f"{stability_sentence(result) or ''} The folds share rows, which flatters their agreement."
+    caption = "The folds share rows, which flatters their agreement."
     if len(shares) > len(rows):
         caption += f" These are the commonest {len(rows)} of {len(shares):,} columns."
     scale = Axis("Share of the outer folds' searches", 0, 1, {0: "0%", 0.5: "50%", 1: "100%"})

@@ -6,7 +6,7 @@ from leanfit.arrays import Bools, Floats, Ints
 from leanfit.report.axes import axis, share_axis
 from leanfit.report.figures import CLASS_TONES, Confusion, Figure, Plot, Series
 from leanfit.report.labels import to_within
-from leanfit.stats.metrics import decide
+from leanfit.stats.metrics import Truth, decide
 from leanfit.study.findings import Findings, HeldOut
 
 MOST_POINTS = 800
@@ -92,15 +92,24 @@ def _roc(findings: Findings, held_out: HeldOut) -> Plot:
     series = [Series("line", [0, 1], [0, 1], "guide", "Guessing")]
     for code, tone in zip(shown_classes(findings), CLASS_TONES, strict=False):
         if 0 < truth.actual[code].sum() < len(truth.y):
-            false, true = roc_curve(truth.actual[code], held_out.predictions[:, code], truth.weights)
+            false, true = _mean_roc_curve(truth, truth.actual[code], held_out.predictions[:, code])
             series.append(Series("line", false, true, tone, str(findings.result.classes[code])))
     return Plot(
         "ROC curve",
         share_axis("False alarms among the other rows"),
         share_axis("Rows of the class found"),
         series,
-        "What each threshold on the probability would give. Nearer the top left is better.",
+        "What each threshold on the probability would give, as a mean over the folds. Nearer the top left is better.",
     )
+
+
+def _mean_roc_curve(truth: Truth, member: Bools, scores: Floats) -> tuple[Floats, Floats]:
+    """The mean curve of the folds that hold both sides, whose area is `roc_auc`; if none does, that of all rows."""
+    folds = [own for own in map(slice, truth.starts, truth.starts[1:]) if 0 < member[own].mean() < 1]
+    curves = [roc_curve(member[own], scores[own], truth.weights[own]) for own in folds or [slice(None)]]
+    false = np.linspace(0, 1, MOST_CORNERS + 1)
+    true = np.mean([np.interp(false, *curve) for curve in curves], axis=0)
+    return np.append(0.0, false), np.append(0.0, true)
 
 
 def roc_curve(member: Bools, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:

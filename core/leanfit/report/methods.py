@@ -1,6 +1,6 @@
 """A methods paragraph for a paper, from the job as it was run."""
 
-from leanfit.report.summary import METRIC_NAMES, counted, range_text, score_text
+from leanfit.report.summary import METRIC_NAMES, counted, is_doubtful, range_text, score_text
 from leanfit.result import Estimate, Result
 from leanfit.spec.job import NONE
 
@@ -63,7 +63,7 @@ def _validation(result: Result) -> list[str]:
 
 def _outcome(result: Result) -> list[str]:
     names = f" ({', '.join(result.features)})" if 0 < len(result.features) <= 12 else ""
-    if result.components:
+    if result.components and result.components.count:
         names += f" and {counted(result.components.count, 'principal component')} of all the candidates"
     sentences = [f"The final model, {result.model.family}, uses {counted(len(result.features), 'variable')}{names}."]
     if result.estimate:
@@ -75,6 +75,8 @@ def _outcome(result: Result) -> list[str]:
             f"Its estimated {METRIC_NAMES[result.metric]} is {_with_interval(result.metric, result.estimate)}"
         )
         sentences[-1] += f", against {against}." if against else "."
+    if is_doubtful(result):
+        sentences.append("The model was not shown to be better than the constant prediction.")
     if result.stability and result.stability.index is not None:
         sentences.append(f"The stability of the selection (Nogueira et al. 2018) was {result.stability.index:.2f}.")
     return sentences

@@ -5,7 +5,7 @@ import json
 from markupsafe import Markup, escape
 
 from leanfit.prediction.intervals import Interval
-from leanfit.report import choice
+from leanfit.report import choice, firmness, verdicts
 from leanfit.report.effects import effects
 from leanfit.report.held_out import held_out_figures
 from leanfit.report.methods import methods_paragraph
@@ -24,13 +24,16 @@ def render_report(findings: Findings, interval: Interval | None, terms: Terms = 
     result = findings.result
     template = make_environment("leanfit.report").get_template("report.html")
     return template.render(
+        firmness=firmness,
+        verdicts=verdicts,
         result=result,
         interval=interval,
         terms=terms,
         baselines=choice.against_baselines(result),
         choice_figures=[choice.front(result), choice.frequencies(result)],
         honest_front=has_honest_front(result),
-        chosen_point=choice.chosen_point(result),
+        chosen_point=firmness.chosen_point(result),
+        standings=firmness.standings(result),
         columns=by_importance(result),
         importances=choice.importance_axis(result),
         effects=effects(findings),

@@ -5,7 +5,7 @@ import numpy as np
 from leanfit.arrays import Floats
 from leanfit.report.axes import axis, score_axis, share_axis
 from leanfit.report.figures import Mark, Plot, Series, Strip, Strips, box
-from leanfit.report.summary import counted, score_text
+from leanfit.report.summary import counted, score_text, search_label
 from leanfit.result import Components, Result, Run
 from leanfit.search.strategy import load_strategy
 
@@ -54,8 +54,8 @@ def history_figures(result: Result) -> list[Plot]:
             "One of the searches that propose columns, scored by a quick model of its own and not by the final one. "
             f"It starts again at each larger size, so its best can get worse. {caption}"
         )
-        return [Plot("Search score (optimistic)", across, scale, lines, caption)]
-    plots = [Plot("Search score (optimistic)", across, scale, lines, caption)]
+        return [Plot(search_label(result), across, scale, lines, caption)]
+    plots = [Plot(search_label(result), across, scale, lines, caption)]
     for title, name, values in (("Size", "Columns", size), ("Complexity", "The model's own measure", complexity)):
         if values.min() < values.max():
             scale = axis(name, values, whole=values is size and len(result.runs) == 1)
@@ -69,7 +69,7 @@ def _repeats(result: Result) -> Strips:
         "Whole table": [run.whole_table_score for run in result.runs],
     }
     caption = "Range, quartiles and median. The search chased the test folds, and the whole table includes fitted rows."
-    return box_plots(f"Scores of the {len(result.runs)} repeats (optimistic)", result.metric, groups, caption)
+    return box_plots(search_label(result, f"Scores of the {len(result.runs)} repeats"), result.metric, groups, caption)
 
 
 def box_plots(title: str, metric: str, groups: dict[str, list[float]], caption: str = "") -> Strips:

@@ -8,10 +8,10 @@ from leanfit.result import ChosenColumn, Estimate, Result, Verdict
 from leanfit.spec.catalog import FAMILIES
 from leanfit.spec.job import NONE
 from leanfit.spec.messages import Message, Remedy
+from leanfit.stats.metrics import METRICS
 
 if TYPE_CHECKING:
     from leanfit.prediction.intervals import Interval
-    from leanfit.prediction.scoring import Validation
 
 METRIC_NAMES = {
     "rmse": "typical error (RMSE)",
@@ -35,24 +35,25 @@ SHARES = frozenset({"accuracy", "error", "balanced_accuracy", "sensitivity", "sp
 IN_TARGET_UNITS = frozenset({"rmse", "mae"})
 VERDICTS: dict[Verdict, str] = {
     "useful": "Useful: the model beats guessing beyond reasonable doubt.",
-    "unclear": "Unclear: the model does better than guessing, but that may be chance. More rows would tell.",
-    "no-signal": "No signal: the model does no better than guessing. Do not rely on it, or on any column it chose.",
+    "unclear": "Unclear: these rows do not show that the model beats guessing. Collect more before you rely on it.",
+    "no-signal": "No signal: these rows do not show that the model beats guessing. Use neither it nor its columns.",
 }
 NO_ESTIMATE = 'There is no estimate for new data, as "outer" is none. Run without it before you trust this model.'
 BLENDED = {"linear": "a linear model", "kernel": "kernel ridge", "trees": "extra trees", "boosting": "boosting"}
-STABLE, SHAKY = 0.75, 0.4
+LEAST_COVERAGE = 0.8
+"""A 90% interval that held less than this share of rows is called too narrow."""
 
 
 def number(value: float) -> str:
     """Three significant digits, and an exponent only for the very large or small."""
     if not 1e-4 <= abs(value) < 1e9:
-        return f"{value:.3g}"
+        return f"{value:z.3g}"
     magnitude = math.floor(math.log10(abs(float(f"{value:.3g}"))))  # after rounding, as 0.9996 is 1.00
     return f"{value:,.{max(0, 2 - magnitude)}f}"
 
 
 def score_text(metric: str, value: float) -> str:
-    return f"{value:.1%}" if metric in SHARES else number(value)
+    return f"{value:z.1%}" if metric in SHARES else number(value)
 
 
 def range_text(metric: str, low: float, high: float) -> str:
@@ -63,12 +64,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def headline(result: Result) -> str:
-    if not result.features:
-        columns = counted(result.usable_columns, "column")
-        return f'Chose none of {columns}: these rows do not show that any helps to predict "{result.target}".'
-    chosen = f"{len(result.features):,} of {counted(result.usable_columns, 'column')}"
-    return f'Chose {chosen} to predict "{result.target}": {listing(result.features, 20)}.'
+def beats(metric: str, score: float, other: float) -> bool:
+    """Whether `score` is the better one as both are printed, so that no sentence rests on an unseen digit."""
+    return score_text(metric, score) != score_text(metric, other) and METRICS[metric].sign * (other - score) > 0
+
+
+def is_doubtful(result: Result) -> bool:
+    """Whether the model was tested, and not shown to beat guessing."""
+    return result.verdict in ("unclear", "no-signal")
 
 
 def task_sentence(result: Result) -> str:
@@ -89,8 +92,28 @@ def task_sentence(result: Result) -> str:
     )
 
 
-def verdict_sentence(result: Result) -> str:
-    return NO_ESTIMATE if result.verdict is None else VERDICTS[result.verdict]
+def error_sentences(result: Result, interval: "Interval | None") -> list[str]:
+    """How far one prediction may be off, and then the averages."""
+    return [*miss_sentences(result, interval), *estimate_sentences(result)]
+
+
+def miss_sentences(result: Result, interval: "Interval | None") -> list[str]:
+    if interval is None or result.estimate is None:
+        return []
+    units = "" if interval.log else f', in the units of "{result.target}"'
+    sentences = [f"Nine times in ten, a prediction is off by no more than {reach_text(interval)}{units}."]
+    if interval.coverage < LEAST_COVERAGE:
+        sentences = [
+            f"A prediction may well be off by {reach_text(interval)}{units}, or more: that bound should hold nine "
+            f"times in ten, but held {interval.coverage:.0%} of the rows that it was checked on."
+        ]
+    if not interval.log and result.scores["rmse"].value > interval.reach:
+        sentences.append("A few misses are far larger, and they dominate the averages.")
+    return sentences
+
+
+def reach_text(interval: "Interval") -> str:
+    return f"a factor of {number(math.exp(interval.reach))}" if interval.log else number(interval.reach)
 
 
 def estimate_sentences(result: Result) -> list[str]:
@@ -100,18 +123,22 @@ def estimate_sentences(result: Result) -> list[str]:
     new = "later rows" if result.spec.time not in (None, NONE) else "new rows"
     if result.spec.groups not in (None, NONE):
         new = f'rows from a new "{result.spec.groups}"'
-    sentences = [f"On {new}, expect {_measure(result.metric, result.estimate, result.target)}."]
+    sentences = [f"On {new}, expect {measure(result.metric, result.estimate, result.target)}."]
     if constant := result.baselines.constant:
-        sentences.append(_guessing(result.metric, constant, bool(result.classes)))
+        sentences.append(guessing_sentence(result.metric, constant, bool(result.classes)))
     if everything := result.baselines.all_features:
         columns = counted(result.usable_columns, "column")
-        sentences.append(f"A model of all {columns} gives {score_text(result.metric, everything.value)}.")
+        sentence = f"A model of all {columns} gives {score_text(result.metric, everything.value)}"
+        ends = (everything.low, everything.high)
+        if is_doubtful(result) and constant and all(beats(result.metric, end, constant.value) for end in ends):
+            sentence += ": many columns may each tell a little, or that may be chance"
+        sentences.append(f"{sentence}.")
     # It comes last, or the baselines would be taken to be in these units too.
     if result.metric not in IN_TARGET_UNITS and (rmse := result.scores.get("rmse")):
         sentences.append(
             f'The chosen model has a typical error of {number(rmse.value)}, in the units of "{result.target}".'
         )
-    return sentences + _class_rates(result.scores, result.positive)
+    return sentences + class_rates(result.scores, result.positive)
 
 
 def method_sentence(result: Result) -> str | None:
@@ -120,10 +147,20 @@ def method_sentence(result: Result) -> str | None:
     return f"These figures come from rows that were held out from the search and the fit ({result.estimate.method})."
 
 
+def search_flatters(result: Result) -> bool:
+    """Whether the search's score is better than the estimate, as it usually is, or there is none to compare."""
+    return result.estimate is None or beats(result.metric, result.search_score, result.estimate.value)
+
+
+def search_label(result: Result, name: str = "Search score") -> str:
+    return f"{name} ({'optimistic' if search_flatters(result) else 'not for quoting'})"
+
+
 def search_sentence(result: Result) -> str:
+    bias = "which tends to make it optimistic" if search_flatters(result) else "and so is no test on new rows"
     return (
         f"The search's own score, {score_text(result.metric, result.search_score)}, was measured while choosing "
-        f"among {counted(result.evaluations, 'candidate')}, which tends to make it optimistic. Do not quote it."
+        f"among {counted(result.evaluations, 'candidate')}, {bias}. Do not quote it."
     )
 
 
@@ -158,34 +195,10 @@ def interval_sentence(interval: "Interval | None", outer: str | None = None) -> 
     if interval is None:
         reason = 'the job ran with "outer" none' if outer == NONE else "too few rows were held out to set and check one"
         return f"Predictions come without an interval: {reason}."
-    width = f"a factor of {number(math.exp(interval.reach))}" if interval.log else number(interval.reach)
+    narrow = ", so expect them to be too narrow" if interval.coverage < LEAST_COVERAGE else ""
     return (
-        f"Each prediction comes with a 90% interval, reaching {width} either way. Such intervals held "
-        f"{interval.coverage:.0%} of {counted(interval.rows, 'row')} that had no part in setting them."
-    )
-
-
-def stability_sentence(result: Result) -> str | None:
-    if result.stability is None or result.stability.index is None or not result.features:
-        return None
-    index = result.stability.index
-    if index >= STABLE and all(result.stability.frequency.get(name, 0.0) >= 0.5 for name in result.features):
-        reading = "The choice of columns is stable: it hardly changed when some rows were left out"
-    elif index >= SHAKY:
-        reading = "The choice of columns is partly stable: some changed when some rows were left out"
-    else:
-        reading = "The choice of columns is unstable: other rows would give other columns, so read little into it"
-    return f"{reading} (stability {index:.2f}, where 1 is always the same)."
-
-
-def front_sentence(result: Result) -> str:
-    """For a list of the front in which the saved model has a star."""
-    if result.estimate is None:
-        return "The saved model has the star."
-    quoted = score_text(result.metric, result.estimate.value)
-    return (
-        f"The saved model has the star. The figure to quote for it is {quoted}, "
-        "which allows for the luck of picking one from this list."
+        f"Each prediction comes with a 90% interval, reaching {reach_text(interval)} either way. Such intervals held "
+        f"{interval.coverage:.0%} of {counted(interval.rows, 'row')} that had no part in setting them{narrow}."
     )
 
 
@@ -209,52 +222,34 @@ def by_importance(result: Result) -> list[ChosenColumn]:
     return sorted(result.columns, key=lambda column: -(column.importance or 0))
 
 
-def stand_ins_text(column: ChosenColumn) -> str:
-    return ", ".join(f"{other.name} (r {other.correlation:.2f})" for other in column.stand_ins)
-
-
 def other_notes(result: Result) -> list[str]:
     """The notes that are not warnings."""
     return [note for note in result.notes if note not in result.warnings]
 
 
-def brief(result: Result) -> list[str]:
-    """The few sentences that must not be missed, warnings first."""
-    return [*result.warnings, headline(result), verdict_sentence(result), *estimate_sentences(result)]
-
-
-def validation_sentences(validation: "Validation") -> list[str]:
-    metric, measure = validation.metric, _measure(validation.metric, validation.estimate, validation.target)
-    sentences = [
-        f"On these {counted(validation.rows, 'row')}, the model has {measure}.",
-        _guessing(metric, validation.constant, "accuracy" in validation.scores),
-        VERDICTS[validation.verdict],
-        *_class_rates(validation.scores, validation.positive),
-    ]
-    if validation.coverage is not None:
-        sentences.append(f"Its 90% intervals hold {validation.coverage:.0%} of these rows.")
-    return sentences
-
-
-def _measure(metric: str, estimate: Estimate, target: str) -> str:
+def measure(metric: str, estimate: Estimate, target: str) -> str:
     name = METRIC_NAMES[metric]
     units = f', in the units of "{target}"' if metric in IN_TARGET_UNITS else ""
     return (
         f"{'an' if name[0] in 'aeF' else 'a'} {name} of {score_text(metric, estimate.value)}{units} "
-        f"(95% interval: {range_text(metric, estimate.low, estimate.high)})"
+        f"(95% interval for that figure: {range_text(metric, estimate.low, estimate.high)})"
     )
 
 
-def _guessing(metric: str, constant: Estimate, classes: bool) -> str:
-    return (
-        f"Always guessing the {'commonest class' if classes else 'average'} gives {score_text(metric, constant.value)}."
-    )
+def guessing_sentence(metric: str, constant: Estimate, classes: bool) -> str:
+    if not classes:
+        guess = "Always guessing the average"
+    elif metric in ("accuracy", "error"):
+        guess = "Always guessing the commonest class"
+    else:
+        guess = "Guessing from the classes' shares alone"
+    return f"{guess} gives {score_text(metric, constant.value)}."
 
 
-def _class_rates(scores: dict[str, Estimate], positive: object) -> list[str]:
+def class_rates(scores: dict[str, Estimate], positive: object) -> list[str]:
     if "sensitivity" not in scores or "specificity" not in scores:
         return []
     return [
-        f'The chosen model finds {scores["sensitivity"].value:.0%} of the "{positive}" rows (sensitivity), '
-        f"and is right on {scores['specificity'].value:.0%} of the others (specificity)."
+        f'The chosen model finds {scores["sensitivity"].value:.1%} of the "{positive}" rows (sensitivity), '
+        f"and is right on {scores['specificity'].value:.1%} of the others (specificity)."
     ]

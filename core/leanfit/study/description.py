@@ -78,6 +78,7 @@ def describe(plan: Plan, evidence: Evidence, seconds: float) -> Result:
         classes=list(dataset.classes),
         positive=dataset.classes[plan.problem.positive] if plan.problem.classes == 2 else None,
         features=dataset.names(pick.mask),
+        kept=dataset.names(dataset.keep),
         cost=_cost(plan, pick),
         model=ModelDescription(
             family=model.family.name,
@@ -175,7 +176,8 @@ def _front(plan: Plan, evidence: Evidence, assessment: Assessment | None) -> lis
         metric, blocks = METRICS[plan.metric], assessment.blocks
         points = [point(each.found.pick, *estimate(metric, blocks, each.predictions)) for each in assessment.front]
     else:
-        points = [point(pick, _score(plan, pick.loss)) for pick in sorted(evidence.front, key=lambda pick: pick.loss)]
+        picks = [evidence.shipped.pick, *sorted(evidence.front, key=lambda pick: pick.loss)]
+        points = [point(pick, _score(plan, pick.loss)) for pick in picks]
     first_of_each = {(each.cost, each.size): each for each in reversed(points)}
     return sorted(first_of_each.values(), key=lambda each: (each.cost or 0, each.size))
 
@@ -221,7 +223,7 @@ def _warnings(plan: Plan, evidence: Evidence) -> list[str]:
     return [
         Message(f'"{name}" {doubt}. Is it known before the outcome? If not, run again with ', Remedy("drop", name))
         for name, doubt in doubts.items()
-        if name not in plan.spec.keep
+        if name not in plan.dataset.names(plan.dataset.keep)
     ]
 
 

@@ -1,0 +1,89 @@
+"""The answer in words: what was shown, how sure that is, and why where the figures seem to say otherwise."""
+
+from typing import TYPE_CHECKING
+
+from leanfit.errors import listing
+from leanfit.report import summary
+from leanfit.report.summary import METRIC_NAMES, VERDICTS, beats, counted, range_text
+from leanfit.result import Estimate, Result, Verdict
+
+if TYPE_CHECKING:
+    from leanfit.prediction.intervals import Interval
+    from leanfit.prediction.scoring import Validation
+
+TESTED_ITSELF = frozenset({"rmse", "mse", "nmse", "r2", "brier"})
+"""The metrics that rise and fall with the loss that the verdict tests."""
+
+
+def title(result: Result) -> str:
+    """For the head of the report."""
+    if summary.is_doubtful(result) or not result.features:
+        return f"No column was shown to predict {result.target}"
+    return f"Predicting {result.target} with {_share_of_columns(result)}"
+
+
+def headline(result: Result) -> str:
+    if not result.features:
+        columns = counted(result.usable_columns, "column")
+        return f'Chose none of {columns}: these rows do not show that any helps to predict "{result.target}".'
+    chosen, names = _share_of_columns(result), listing(result.features, 20)
+    if summary.is_doubtful(result):
+        return f'No column was shown to predict "{result.target}". The search ended on {chosen}, perhaps by chance.'
+    return f'Chose {chosen} to predict "{result.target}": {names}.'
+
+
+def _share_of_columns(result: Result) -> str:
+    chosen = f"{len(result.features):,} of {counted(result.usable_columns, 'column')}"
+    if result.components and result.components.count:
+        return f"{chosen} and {counted(result.components.count, 'principal component')} of them all"
+    return chosen
+
+
+def verdict_sentence(result: Result) -> str:
+    if not (result.verdict and result.estimate and result.baselines.constant):
+        return summary.NO_ESTIMATE
+    if not result.features:
+        return "No signal: no model was clearly better than guessing, so the saved one only guesses."
+    return _explained(result.verdict, result.metric, result.estimate, result.baselines.constant, bool(result.classes))
+
+
+def _explained(verdict: Verdict, metric: str, own: Estimate, guess: Estimate, classes: bool) -> str:
+    """The verdict is a paired test of a loss of its own, so the job's metric and its interval can seem to differ."""
+    name, tested = METRIC_NAMES[metric], "the probabilities that it gives" if classes else "its squared errors"
+    ahead = beats(metric, own.value, guess.value)
+    clear = beats(metric, own.low, guess.value) and beats(metric, own.high, guess.value)
+    if not ahead and metric in TESTED_ITSELF:  # the lead is in a digit that is not printed
+        why = "" if verdict == "no-signal" else "Any lead is too small to see in these figures."
+    elif verdict == "useful" and not ahead:
+        return f"Useful in part: {tested} beat guessing beyond reasonable doubt, but its {name} does not."
+    elif verdict == "useful" and not clear:
+        why = f"Guessing's figure is within the model's interval, but row by row {tested} are clearly ahead."
+    elif verdict == "unclear" and not ahead:
+        why = f"Its {name} is no better than guessing's; only {tested} are, and that may be chance."
+    elif verdict == "unclear":
+        why = f"Its lead in {name} may be chance"
+        why += f", as guessing's own figure could be {range_text(metric, guess.low, guess.high)}." if clear else "."
+    elif verdict == "no-signal" and ahead:
+        why = f"Its lead in {name} is not borne out by {tested}."
+    else:
+        why = ""
+    return f"{VERDICTS[verdict]} {why}".rstrip()
+
+
+def brief(result: Result, interval: "Interval | None") -> list[str]:
+    """The few sentences that must not be missed, warnings first."""
+    return [*result.warnings, headline(result), verdict_sentence(result), *summary.error_sentences(result, interval)]
+
+
+def validation_sentences(validation: "Validation") -> list[str]:
+    metric, own, guess = validation.metric, validation.estimate, validation.constant
+    classes = "accuracy" in validation.scores
+    sentences = [
+        f"On these {counted(validation.rows, 'row')}, the model has {summary.measure(metric, own, validation.target)}.",
+        summary.guessing_sentence(metric, guess, classes),
+        _explained(validation.verdict, metric, own, guess, classes),
+        *summary.class_rates(validation.scores, validation.positive),
+    ]
+    if validation.coverage is not None:
+        sentences.append(f"Its 90% intervals hold {validation.coverage:.0%} of these rows.")
+    return sentences
