@@ -21,8 +21,7 @@ def command(
     if not (url := Settings().broker_url):
         raise InputError("A worker needs the service's Redis: set LEANFIT_BROKER_URL to redis://:PASSWORD@HOST:6379/0.")
 
-    from leanfit_worker.broker import Broker
     from leanfit_worker.worker import run_worker
 
     start_logging()
-    run_worker(Broker(url), concurrency, toucher(pulse_file))
+    run_worker(url, concurrency, start_logging, toucher(pulse_file))

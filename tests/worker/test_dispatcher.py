@@ -197,7 +197,7 @@ def test_a_merged_batch_whose_process_died_is_retried_part_by_part(broker, keys,
     dispatcher.submit(1, request_of(2))
     dispatcher.submit(2, request_of(3))
     patrol(dispatcher, 1)
-    batch, _, parts = worker.take()
+    batch, _, parts, _ = worker.take()
     assert len(decode(parts)) == 2
 
     broker.reply(Reply(batch, Outcome.DIED))
@@ -213,10 +213,48 @@ def test_an_error_in_a_request_fails_the_job_with_its_cause(broker, hire):
         drain(sent(broker, request_of(1)), worker)
 
 
+def raising(worker, batch):
+    worker.answer = lambda *_: 1 / 0
+    worker.slot.run(*batch)
+
+
+def unable_to_read(worker, batch):
+    worker.slot.run(*batch[:2], batch[2].replace(b"ridge", b"other"), *batch[3:])
+
+
+def dying(worker, batch):
+    if worker.name in batch[3]:
+        worker.slot.run(*batch)
+    else:
+        worker.broker.reply(Reply(batch[0], Outcome.DIED, worker=worker.name))
+
+
+@pytest.mark.parametrize("fault", [raising, unable_to_read, dying])
+@pytest.mark.parametrize("sound_one_stays", [True, False])
+def test_broken_workers_fail_a_job_only_once_no_other_is_left(broker, hire, monkeypatch, fault, sound_one_stays):
+    def let_the_broken_go_first():
+        for worker in broken * 2 * MOST_DEATHS:
+            fault(worker, worker.take())
+            patrol(dispatcher, 2)
+
+    monkeypatch.setattr("leanfit_worker.slot.PULSE_SECONDS", 0)
+    broken, sound = [hire(f"broken {number}") for number in range(MOST_DEATHS + 1)], hire("sound")
+    dispatcher = sent(broker, request_of(1))
+    let_the_broken_go_first()
+    assert all(len(worker.asked) <= 1 for worker in broken)
+
+    if sound_one_stays:
+        assert is_right(drain(dispatcher, sound)[0][1], request_of(1))
+    else:
+        broker.worker_roll.remove(sound.name)
+        with pytest.raises(JobError):
+            let_the_broken_go_first()
+
+
 def test_a_request_cannot_name_a_module_to_import(broker, hire):
     worker = hire()
     dispatcher = sent(broker, request_of(1))
-    batch, digest, parts = worker.take()
+    batch, digest, parts, _ = worker.take()
     worker.slot.run(batch, digest, parts.replace(b"ridge", b"shlex"))
 
     assert worker.asked == []
@@ -284,7 +322,7 @@ def test_an_ended_job_leaves_nothing_in_redis_or_in_a_worker(broker, keys, hire)
 def test_a_worker_gives_up_a_batch_when_its_job_ends(broker, hire):
     worker = hire()
     dispatcher = sent(broker, request_of(1))
-    batch, digest, _ = worker.take()
+    batch, digest, *_ = worker.take()
 
     def cancel_meanwhile(problem, request):
         dispatcher.close()

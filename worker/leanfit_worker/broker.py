@@ -54,6 +54,8 @@ class Outcome(StrEnum):
     """The worker found no table or no session."""
     COMPILING = "compiling"
     """Still running."""
+    RETURNED = "returned"
+    """Unanswered, through no fault of the batch: the worker is stopping, or was to be avoided."""
     DIED = "died"
     REFUSED = "refused"
     """With the reason why the batch could not be read."""
@@ -63,6 +65,13 @@ class Reply(NamedTuple):
     batch: str
     outcome: Outcome
     content: Any = None
+    worker: str = ""
+
+
+class Batch(NamedTuple):
+    parts: bytes
+    avoid: tuple[str, ...]
+    """The workers that have failed on these parts, and are to leave them to the others."""
 
 
 def session_of(batch: str) -> str:
@@ -155,8 +164,8 @@ class Broker:
         problem: Problem | None = decode(b"".join(chunks)) if chunks else None
         return problem
 
-    def send(self, digest: str, batches: Mapping[str, bytes]) -> None:
-        self._client.lpush(QUEUE, *(_task_message(batch, digest, parts) for batch, parts in batches.items()))
+    def send(self, digest: str, batches: Mapping[str, Batch]) -> None:
+        self._client.lpush(QUEUE, *(_task_message(name, digest, batch) for name, batch in batches.items()))
 
     def queued(self) -> dict[str, bytes]:
         """The messages that no worker has taken yet, by batch."""
@@ -218,17 +227,17 @@ def _replies_key(session: str) -> str:
     return f"leanfit:replies:{session}"
 
 
-def _task_message(batch: str, digest: str, parts: bytes) -> str:
+def _task_message(name: str, digest: str, batch: Batch) -> str:
     """A call of TASK in version 2 of Celery's message protocol.
 
     Celery's own client would need a round trip for each batch, and a second connection with its own retries.
     """
     return json.dumps(
         {
-            "body": base64.b64encode(encode(((digest, parts), {}, {}))).decode(),
+            "body": base64.b64encode(encode(((digest, *batch), {}, {}))).decode(),
             "content-type": "application/x-msgpack",
             "content-encoding": "binary",
-            "headers": {"lang": "py", "task": TASK, "id": batch},
-            "properties": {"body_encoding": "base64", "delivery_tag": batch, "delivery_info": {}},
+            "headers": {"lang": "py", "task": TASK, "id": name},
+            "properties": {"body_encoding": "base64", "delivery_tag": name, "delivery_info": {}},
         }
     )

@@ -2,6 +2,7 @@
 
 A batch is *queued* while it is in the queue, *running* (however slowly) while a live worker lists it, and *lost*
 when it has been neither for a few patrols. Answers are pure, so the first to arrive wins and the rest are ignored.
+A failure may be the worker's own, so a job fails only once every live worker has failed on the same request.
 """
 
 import itertools
@@ -12,7 +13,7 @@ import time
 from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from redis import RedisError
 
@@ -23,7 +24,7 @@ from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.codec import encode
 from leanfit.evaluation.requests import Answer, Request
 from leanfit.release import VERSION
-from leanfit_worker.broker import PULSE_SECONDS, Broker, Outcome, Reply, Session, WorkerLoad
+from leanfit_worker.broker import PULSE_SECONDS, Batch, Broker, Outcome, Reply, Session, WorkerLoad
 
 BATCHES_PER_SLOT = 2
 """One running and one queued, so that no slot waits for the coordinator."""
@@ -36,6 +37,10 @@ SECONDS_PER_SLOT = 0.004
 """Batches grow with the cluster, so that the coordinator handles about 250 a second."""
 SUSPECT_PATROLS, LOST_PATROLS = 2, 5
 MOST_DEATHS = 4
+DIED = (
+    f"A worker's process died {MOST_DEATHS} times on the same request of this job. It may be out of memory: give the "
+    "workers more, lower their --concurrency, or choose a smaller model."
+)
 NO_BROKER = "The broker cannot be reached. The job goes on when it is back."
 NO_WORKER = "No worker is connected. Start one with `leanfit worker`."
 
@@ -45,8 +50,12 @@ logger = logging.getLogger("leanfit.dispatcher")
 @dataclass
 class _Flight:
     parts: list[Part]
-    deaths: frozenset[str] = frozenset()
-    """The processes that died on it. A worker that is cut off again and again counts once."""
+    deaths: int = 0
+    """How many processes died on it."""
+    failed: frozenset[str] = frozenset()
+    """The workers on which it raised an error or a process died."""
+    vanished: frozenset[str] = frozenset()
+    """The workers that were lost while they ran it. One that is cut off again and again counts once."""
     unseen: int = 0
 
 
@@ -63,6 +72,7 @@ class Dispatcher:
         self._unanswered: dict[tuple[int, int], Part] = {}
         self._flights: dict[str, _Flight] = {}
         self._retries: deque[_Flight] = deque()
+        self._workers: frozenset[str] = frozenset()
         self._window = self._slots = 0
         self._longest = BATCH_SECONDS
         self._patrolled = self._compiling = -math.inf
@@ -110,7 +120,8 @@ class Dispatcher:
         for flight in itertools.islice(self._departures(), max(self._window - len(self._flights), 0)):
             batch = f"{self.session}:{next(self._numbers)}"
             self._flights[batch] = flight
-            batches[batch] = encode([(part.ticket, part.start, part.request) for part in flight.parts])
+            parts = encode([(part.ticket, part.start, part.request) for part in flight.parts])
+            batches[batch] = Batch(parts, tuple(flight.failed) if self._workers - flight.failed else ())
         self._in_flight = len(self._flights)  # at its fullest, before replies make room again
         if batches:
             self._broker.send(self._problem.digest, batches)
@@ -119,7 +130,7 @@ class Dispatcher:
         while self._retries:
             flight = self._retries.popleft()
             if parts := self._open(flight.parts):
-                yield _Flight(parts, flight.deaths)
+                yield replace(flight, parts=parts, unseen=0)
         if not self._backlog:
             return
         # What waits gets its share of the slots, and not all that are idle: batches of like length end together,
@@ -142,6 +153,8 @@ class Dispatcher:
         match reply.outcome:
             case Outcome.ANSWERED:
                 answers = [whole for answered in reply.content for whole in self._finish(*answered)]
+                if errors := [answer for *_, answer in reply.content if isinstance(answer, str)]:
+                    self._fail(reply, errors[0])
                 self._flights.pop(reply.batch, None)
                 return answers
             case Outcome.COMPILING:
@@ -149,35 +162,45 @@ class Dispatcher:
             case Outcome.MISSING:
                 self._retry(reply.batch)
                 self._patrolled = -math.inf  # the patrol puts back the session and the table
+            case Outcome.RETURNED:
+                self._retry(reply.batch)
             case Outcome.DIED:
                 logger.warning("job %s: a worker's process died on batch %s", self._job, reply.batch)
-                self._retry(reply.batch, death=reply.batch)
+                self._fail(reply, DIED)
             case Outcome.REFUSED:
-                raise JobError(f"A worker could not read this job's requests: {reply.content}")
+                self._fail(reply, f"A worker could not read this job's requests: {reply.content}")
         return []
 
     def _finish(self, ticket: int, start: int, seconds: float, answer: Answer | str) -> list[tuple[int, Answer]]:
-        if (part := self._unanswered.pop((ticket, start), None)) is None:
+        if isinstance(answer, str) or (part := self._unanswered.pop((ticket, start), None)) is None:
             return []
-        if isinstance(answer, str):
-            raise JobError(answer)
         whole = self._backlog.finish(part, answer, seconds)
         return [] if whole is None else [(ticket, whole)]
 
-    def _retry(self, batch: str, death: str | None = None) -> None:
+    def _land(self, batch: str) -> _Flight | None:
+        """Take the batch out of the air. What is left of it, if any part still needs an answer."""
         flight = self._flights.pop(batch, None)
-        if flight is None or not (parts := self._open(flight.parts)):
+        return replace(flight, parts=parts) if flight and (parts := self._open(flight.parts)) else None
+
+    def _retry(self, batch: str) -> None:
+        if flight := self._land(batch):
+            self._retries.append(flight)
+
+    def _retry_apart(self, flight: _Flight) -> None:
+        """Each part alone, and before all else: one that is to fail the job should do so soon."""
+        self._retries.extendleft(replace(flight, parts=[part]) for part in reversed(flight.parts))
+
+    def _fail(self, reply: Reply, cause: str) -> None:
+        """An error would recur on the same worker, but a death need not: another job may have taken the memory."""
+        if not (flight := self._land(reply.batch)):
             return
-        if death is None:
-            self._retries.append(_Flight(parts, flight.deaths))
-            return
-        deaths = flight.deaths | {death}
-        if len(deaths) >= MOST_DEATHS:
-            raise JobError(
-                f"A worker's process died {MOST_DEATHS} times on the same request of this job. It may be out of "
-                "memory: give the workers more, lower their --concurrency, or choose a smaller model."
-            )
-        self._retries.extend(_Flight([part], deaths) for part in parts)
+        died = reply.outcome == Outcome.DIED
+        flight = replace(flight, deaths=flight.deaths + died, failed=flight.failed | {reply.worker})
+        if self._workers <= flight.failed and (not died or flight.deaths >= MOST_DEATHS):
+            raise JobError(cause)
+        if not died:
+            logger.warning("job %s: batch %s failed on %s: %s", self._job, reply.batch, reply.worker, cause)
+        self._retry_apart(flight)
 
     def _patrol(self) -> None:
         """Say that the session is alive, take its share of the workers, and look for lost batches."""
@@ -190,6 +213,7 @@ class Dispatcher:
             self._broker.recall(lost)
         self._broker.keep_table(self._problem)
         workers = self._broker.workers()
+        self._workers = frozenset(worker.name for worker in workers if worker.release == VERSION)
         self._take_share(list(workers))
         self._find_lost(workers)
         self._patrolled = time.monotonic()
@@ -219,7 +243,13 @@ class Dispatcher:
         for batch in lost:
             starter = self._broker.starter(batch)
             logger.warning("job %s: batch %s was lost on %s; sending it again", self._job, batch, starter or "its way")
-            self._retry(batch, death=None if starter in alive else starter)
+            if starter is None or starter in alive:
+                self._retry(batch)
+            elif flight := self._land(batch):
+                vanished = flight.vanished | {starter}
+                if len(vanished) >= MOST_DEATHS:
+                    raise JobError(DIED)
+                self._retry_apart(replace(flight, vanished=vanished))
         self._broker.recall(lost)
 
     def _wait(self, reason: str | None, detail: str = "") -> None:

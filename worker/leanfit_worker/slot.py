@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
 
@@ -31,12 +31,16 @@ class Slot:
         self._abandoned: str | None = None
         self._compiled = compile_clock.seconds
 
-    def run(self, batch: str, digest: str, parts: bytes) -> None:
-        """Answer the batch on its session's list of replies."""
+    def run(self, batch: str, digest: str, parts: bytes, avoid: Collection[str] = ()) -> None:
+        """Answer the batch on its session's list of replies, unless this worker is among those to avoid."""
         with self._lock:
             self._running = batch, digest
         try:
-            self._broker.reply(self._reply(batch, digest, parts))
+            if self._worker in avoid:
+                self._broker.reply(Reply(batch, Outcome.RETURNED))
+                time.sleep(PULSE_SECONDS)  # or it would take the batch again before another could
+            else:
+                self._broker.reply(self._reply(batch, digest, parts)._replace(worker=self._worker))
         except RedisError as error:  # the coordinator sends it again
             logger.warning("batch %s is dropped, as the broker is away: %s", batch, error)
         finally:

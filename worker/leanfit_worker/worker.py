@@ -1,189 +1,183 @@
-"""A worker: Celery's prefork pool with one task, and a pulse that says what it is running."""
+"""A worker: one process for each slot, and a main process that replaces them and says what they are running.
 
+The main process never computes, so a long fit or a first compile cannot hold it up. It has one thread, so it may fork.
+"""
+
+import ctypes
 import logging
+import multiprocessing
 import os
 import secrets
 import signal
 import socket
+import sys
 import threading
-import warnings
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
-from celery import Celery, signals
-from celery.exceptions import CPendingDeprecationWarning
-from celery.worker import state
-from celery.worker.consumer import Consumer
 from numba.core.registry import cpu_target
 from redis import RedisError
 from threadpoolctl import threadpool_limits
 
 from leanfit.cores import usable_cores
-from leanfit.errors import InputError
+from leanfit.errors import InputError, LeanfitError
 from leanfit.evaluation.answering import answer
 from leanfit.release import VERSION
-from leanfit_worker.broker import PULSE_SECONDS, QUEUE, SOCKET_SECONDS, TASK, Broker, Outcome, Reply
+from leanfit_worker.broker import PULSE_SECONDS, Broker, Outcome, Reply
+from leanfit_worker.consumer import celery_worker
 from leanfit_worker.slot import Slot
 
+START_METHOD = "fork" if sys.platform == "linux" else "spawn"
+"""Forked processes share the imported libraries. Windows cannot fork, and macOS cannot do so safely."""
 WAITING = "Waiting for the broker at %s: %s"
 
 logger = logging.getLogger("leanfit.worker")
 
 
-class PromptConsumer(Consumer):  # type: ignore[misc]
-    """Celery waits up to 30 s between attempts to reconnect, and 5 s to report a dead process. This does neither."""
+@dataclass(frozen=True)
+class Worker:
+    """All that a slot's process is told."""
 
-    def ensure_connected(self, connection: Any) -> Any:
-        pause = PULSE_SECONDS
-        connection.ensure_connection(interval_start=pause, interval_max=pause, callback=state.maybe_shutdown)
-        self.first_connection_attempt = False
-        return connection
-
-    def register_with_event_loop(self, hub: Any) -> None:
-        super().register_with_event_loop(hub)
-        hub.call_repeatedly(PULSE_SECONDS, self.pool.maintain_pool)
+    name: str
+    broker_url: str
+    start_logging: Callable[[], None]
 
 
-class Pulse(threading.Thread):
-    """Runs in the main process, which never computes: a long fit or a first compile cannot hold it up."""
+class SlotState(ctypes.Structure):
+    """In shared memory, so that it can still be read once its process has died."""
 
-    def __init__(self, broker: Broker, name: str, slots: int, on_pulse: Callable[[], None]) -> None:
-        super().__init__(name=name, daemon=True)
-        self.refusal: InputError | None = None
-        self._broker, self._slots, self._on_pulse = broker, slots, on_pulse
-        self._ended = threading.Event()
+    _fields_ = (("ready", ctypes.c_bool), ("batch", ctypes.c_char * 256))
 
-    def run(self) -> None:
-        connected: bool | None = None
-        while not self._ended.is_set():
-            try:
-                self._broker.worker_roll.renew(self.name, (VERSION, self._slots, list(state.requests)))
-                if not self.refusal and (refusal := _refusal(self._broker)):
-                    self.refusal = refusal
-                    os.kill(os.getpid(), signal.SIGTERM)
-            except RedisError as error:
-                if connected is not False:
-                    logger.warning(WAITING, self._broker.address, error)
-                connected = False
-            else:
-                if not connected:
-                    logger.info("Worker %s is connected.", self.name)
-                connected = True
-                self._on_pulse()
-            self._ended.wait(PULSE_SECONDS)
 
-    def end(self) -> None:
-        self._ended.set()
-        if self.is_alive():
-            self.join()
+class SlotProcess:
+    def __init__(self, worker: Worker) -> None:
+        context: Any = multiprocessing.get_context(START_METHOD)
+        self.state = context.RawValue(SlotState)
+        self.process = context.Process(target=_run_slot, args=(worker, self.state), daemon=True)
+        self.process.start()
+
+    @property
+    def batch(self) -> str:
+        """Empty while it is idle."""
+        return str(self.state.batch.decode(errors="replace"))
+
+
+class Supervisor:
+    def __init__(self, worker: Worker, broker: Broker, on_pulse: Callable[[], None]) -> None:
+        self._worker, self._broker, self._on_pulse = worker, broker, on_pulse
+        self._slots: list[SlotProcess] = []
+        self._started = False
+        self._connected: bool | None = None
+
+    def run(self, slots: int) -> None:
+        try:
+            self._slots.extend(SlotProcess(self._worker) for _ in range(slots))
+            while True:
+                time.sleep(PULSE_SECONDS if self._started else PULSE_SECONDS / 10)
+                self._started |= any(slot.state.ready for slot in self._slots)
+                self._replace_ended()
+                if self._started:  # a worker that cannot start is never listed
+                    self._pulse()
+        finally:
+            self._stop()
+
+    def _replace_ended(self) -> None:
+        for place, slot in enumerate(self._slots):
+            if (status := slot.process.exitcode) is None:
+                continue
+            if not self._started:
+                raise LeanfitError(f"This worker's processes cannot start: one ended with status {status}.")
+            if status:
+                logger.warning("A process ended with status %d. Starting another.", status)
+            with suppress(RedisError):
+                self._report(slot, Outcome.DIED if status else Outcome.RETURNED)
+            self._slots[place] = SlotProcess(self._worker)
+
+    def _pulse(self) -> None:
+        batches = [batch for slot in self._slots if (batch := slot.batch)]
+        try:
+            self._broker.worker_roll.renew(self._worker.name, (VERSION, len(self._slots), batches))
+            _check_release(self._broker)
+        except RedisError as error:
+            if self._connected is not False:
+                logger.warning(WAITING, self._broker.address, error)
+            self._connected = False
+        else:
+            if not self._connected:
+                logger.info("Worker %s is connected.", self._worker.name)
+            self._connected = True
+            self._on_pulse()
+
+    def _stop(self) -> None:
+        for slot in self._slots:
+            slot.process.kill()
+        for slot in self._slots:
+            slot.process.join()
         with suppress(RedisError):
-            self._broker.worker_roll.remove(self.name)
+            self._broker.worker_roll.remove(self._worker.name)
+            for slot in self._slots:
+                self._report(slot, Outcome.RETURNED)
+
+    def _report(self, ended: SlotProcess, outcome: Outcome) -> None:
+        if ended.batch:
+            self._broker.reply(Reply(ended.batch, outcome, worker=self._worker.name))
 
 
-def run_worker(broker: Broker, concurrency: int | None, on_pulse: Callable[[], None]) -> None:
-    """Work until SIGTERM or Ctrl-C, and then finish the running batches. Call it once in a process.
+def run_worker(
+    broker_url: str, concurrency: int | None, start_logging: Callable[[], None], on_pulse: Callable[[], None]
+) -> None:
+    """Work until SIGTERM or Ctrl-C, and then hand back the running batches.
 
-    `on_pulse` is called whenever the worker has reached the broker.
+    `start_logging` is called in each new process, and `on_pulse` whenever the worker has reached the broker.
     """
+    broker = Broker(broker_url)
     broker.check_password()
-    try:
-        if refusal := _refusal(broker):
-            raise refusal
-    except RedisError as error:
-        logger.warning(WAITING, broker.address, error)
+    with suppress(RedisError):  # the first pulse says so
+        _check_release(broker)
     name, slots = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}", concurrency or usable_cores()
-    slot, pulse = Slot(broker, name, answer), Pulse(broker, name, slots, on_pulse)
     cpu_target.target_context.refresh()  # most of what a first kernel costs to load: paid once, before forking
-    app = _celery_app(broker, slot)
-    _connect_signals(broker, slot, pulse)
     logger.info("Worker %s (leanfit %s, %d slots) is connecting to %s.", name, VERSION, slots, broker.address)
-    worker = app.Worker(
-        hostname=f"leanfit@{name}",
-        concurrency=slots,
-        quiet=True,
-        without_gossip=True,
-        without_mingle=True,
-        without_heartbeat=True,
-    )
-    try:
-        with threadpool_limits(1):
-            worker.start()
-    finally:
-        pulse.end()
-    if pulse.refusal:
-        raise pulse.refusal
-    if worker.exitcode:
-        raise SystemExit(worker.exitcode)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        Supervisor(Worker(name, broker_url, start_logging), broker, on_pulse).run(slots)
 
 
-def _refusal(broker: Broker) -> InputError | None:
+def _check_release(broker: Broker) -> None:
     releases = broker.release_roll.read()
-    if not releases or VERSION in releases:
-        return None
-    return InputError(
-        f"This worker is leanfit {VERSION}, and the service at {broker.address} is leanfit "
-        f"{', '.join(releases)}. Install the service's release here."
-    )
+    if releases and VERSION not in releases:
+        raise InputError(
+            f"This worker is leanfit {VERSION}, and the service at {broker.address} is leanfit "
+            f"{', '.join(releases)}. Install the service's release here."
+        )
 
 
-def _celery_app(broker: Broker, slot: Slot) -> Any:
-    app = Celery("leanfit")
-    app.conf.update(
-        broker_read_url=broker.address.url,
-        broker_write_url=broker.address.url,
-        broker_use_ssl=broker.address.tls or None,
-        broker_connection_max_retries=None,
-        broker_connection_retry_on_startup=True,
-        broker_channel_error_retry=True,
-        broker_transport_options={
-            "ack_emulation": False,  # the coordinator resends; Celery would loop for ever on a task that kills
-            "socket_timeout": SOCKET_SECONDS,
-            "socket_connect_timeout": SOCKET_SECONDS,
-            "health_check_interval": 2,
-            "priority_steps": [0],
-        },
-        accept_content=["msgpack"],
-        task_default_queue=QUEUE,
-        task_ignore_result=True,
-        worker_consumer=PromptConsumer,
-        worker_disable_prefetch=True,
-        worker_enable_prefetch_count_reduction=False,
-        worker_enable_remote_control=False,  # one of its commands imports a module by name
-        worker_cancel_long_running_tasks_on_connection_loss=False,
-        worker_lost_wait=0.1,
-        worker_proc_alive_timeout=60.0,
-        worker_redirect_stdouts=False,
-    )
+def _run_slot(worker: Worker, state: SlotState) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the main process too
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    worker.start_logging()
+    broker = Broker(worker.broker_url)
+    slot = Slot(broker, worker.name, answer)
 
-    def answer_batch(task: Any, digest: str, parts: bytes) -> None:
-        slot.run(task.request.id, digest, parts)
+    def run(batch: str, *arguments: Any) -> None:
+        state.batch = batch.encode()
+        try:
+            slot.run(batch, *arguments)
+        finally:
+            state.batch = b""
 
-    app.task(answer_batch, name=TASK, bind=True)
-    for built_in in set(app.tasks) - {TASK}:
-        app.tasks.unregister(built_in)
-    return app
+    celery = celery_worker(broker.address, worker.name, run)
+    for duty in (slot.tend_forever, _end_with_parent):
+        threading.Thread(target=duty, daemon=True).start()
+    state.ready = True
+    with threadpool_limits(1):
+        celery.start()
+    sys.exit(celery.exitcode)
 
 
-def _connect_signals(broker: Broker, slot: Slot, pulse: Pulse) -> None:
-    def report_death(task_id: str, **_: Any) -> None:
-        """The task itself never raises, so a failure means that its process is gone."""
-        with suppress(RedisError):
-            broker.reply(Reply(task_id, Outcome.DIED))
-
-    def start_tending(**_: Any) -> None:
-        threading.Thread(target=slot.tend_forever, daemon=True).start()
-
-    def on_ready(**_: Any) -> None:
-        # Celery has just turned this on; it would repeat a notice about its next release at each lost connection.
-        warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
-        if not pulse.is_alive():
-            pulse.start()
-
-    def keep_our_logging(**_: Any) -> None:
-        logging.getLogger("celery").setLevel(logging.ERROR)
-
-    signals.task_failure.connect(report_death, weak=False)
-    signals.worker_process_init.connect(start_tending, weak=False)
-    signals.worker_ready.connect(on_ready, weak=False)
-    signals.setup_logging.connect(keep_our_logging, weak=False)
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

@@ -1,0 +1,93 @@
+"""Real workers beside a dispatcher. Each is told, by a `sitecustomize`, how to start its processes or how to break."""
+
+import os
+import signal
+import subprocess
+from contextlib import ExitStack, closing
+
+import pytest
+
+from benchmarks.cluster.rig import Process
+from leanfit.errors import JobError
+from leanfit_worker.dispatcher import Dispatcher
+from tests.servers import wait_until
+from tests.services import LEANFIT
+from tests.worker.test_dispatcher import PROBLEM, is_right, request_of
+
+IN_PLACE_OF_ANSWER = "import os, time, leanfit.evaluation.answering as module; module.answer = lambda *_: {}"
+DYING = IN_PLACE_OF_ANSWER.format("os._exit(9)")
+ENDLESS = IN_PLACE_OF_ANSWER.format("time.sleep(3600)")
+
+
+@pytest.fixture(params=["fork", "spawn"])
+def start(request, redis_server, tmp_path_factory):
+    def start_worker(customising="", slots=1):
+        folder = tmp_path_factory.mktemp("worker")
+        (folder / "sitecustomize.py").write_text(customising)
+        program = f"import leanfit_worker.worker as w; w.START_METHOD = {request.param!r}; {LEANFIT[-1]}"
+        command = [*LEANFIT[:-1], program, "worker", "--concurrency", str(slots)]
+        environment = os.environ | {"LEANFIT_BROKER_URL": redis_server.url, "PYTHONPATH": str(folder)}
+        return stack.enter_context(closing(Process(command, environment, folder / "log", "is connected")))
+
+    with ExitStack() as stack:
+        yield start_worker
+
+
+def asking(broker, count=1):
+    dispatcher = Dispatcher(broker, "job", PROBLEM)
+    for ticket in range(count):
+        dispatcher.submit(ticket, request_of(3, ticket))
+    return dispatcher
+
+
+def assert_answered(dispatcher, count=1):
+    answers = {}
+    wait_until(lambda: answers.update(dispatcher.collect(0.1)) or len(answers) == count, 300)
+    assert all(is_right(answers[ticket], request_of(3, ticket)) for ticket in range(count))
+
+
+def wait_until_busy(dispatcher, broker):
+    wait_until(lambda: dispatcher.collect(0.1) or any(worker.busy for worker in broker.workers()))
+
+
+def test_a_worker_whose_processes_die_fails_a_job_only_if_there_is_no_other(start, broker):
+    broken = start(DYING)
+    with closing(asking(broker)) as alone, pytest.raises(JobError, match="died 4 times"):
+        assert_answered(alone)
+
+    start().wait_ready()
+    deaths = broken.log.count("ended with status 9")
+    while broken.log.count("ended with status 9") == deaths:
+        with closing(asking(broker, 8)) as dispatcher:
+            assert_answered(dispatcher, 8)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_stopped_worker_hands_back_a_fit_of_an_hour(start, broker, number):
+    worker, dispatcher = start(ENDLESS), asking(broker)
+    wait_until_busy(dispatcher, broker)
+    os.killpg(worker.popen.pid, number)
+
+    assert worker.popen.wait(60) == 0
+    assert "Traceback" not in worker.log
+    assert broker.workers() == {}
+    assert [reply.outcome for reply in broker.replies(dispatcher.session, 0)] == ["returned"]
+
+
+def test_a_busy_slot_takes_no_second_batch_and_ends_with_its_worker(start, broker):
+    worker, dispatcher = start(ENDLESS), asking(broker, 2)
+    wait_until_busy(dispatcher, broker)
+    assert len(broker.queued()) == 1
+    worker.kill()
+
+    living = ["pgrep", "--pgroup", str(worker.popen.pid), "--runstates", "R,S,D"]
+    wait_until(lambda: not subprocess.run(living, capture_output=True).stdout)
+
+
+def test_a_worker_whose_processes_cannot_start_says_why_and_never_joins(start):
+    worker = start("import sys; sys.modules['kombu.transport.redis'] = None")
+
+    assert worker.popen.wait(120) == 1
+    assert "kombu.transport.redis" in worker.log
+    assert "processes cannot start" in worker.log
+    assert "is connected" not in worker.log
