@@ -13,7 +13,7 @@ import typer
 from leanfit.errors import InputError, LeanfitError
 from leanfit.release import VERSION
 from leanfit.spec.messages import Message, message_of
-from leanfit_cli.terminal import Messages, tell
+from leanfit_cli.terminal import Messages, prepare_streams, tell
 
 COMMANDS = {
     "run": ("run", "Find the columns that predict a target, and fit the model."),
@@ -42,8 +42,7 @@ def main() -> None:
     gc.set_threshold(200_000)
     # Once glibc has freed a block this large, it keeps smaller ones for reuse, and maps no fresh pages for each.
     bytes(2**23)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    prepare_streams()
     status = run_command(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

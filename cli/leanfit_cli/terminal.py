@@ -24,6 +24,17 @@ def as_flag(remedy: Remedy) -> str:
     return flag if remedy.value is None or remedy.value is True else f"{flag} {shlex.quote(str(remedy.value))}"
 
 
+def prepare_streams() -> None:
+    """Pipes and files get UTF-8, whatever the system's code page. A terminal keeps its own encoding."""
+    for stream in (sys.stdout, sys.stderr):
+        encoding = None if stream.isatty() else "utf-8"
+        stream.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
+    if sys.platform == "win32":
+        import colorama
+
+        colorama.just_fix_windows_console()  # or it prints the codes for bold and for clearing a line
+
+
 def plain(text: str) -> str:
     """The text with its remedies as flags, and its control characters written out, as in `\\x1b`."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), worded(text, as_flag))

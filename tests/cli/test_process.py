@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from leanfit import Result
@@ -73,6 +74,21 @@ def test_the_default_job_loads_its_kernels_without_the_slow_parts_of_scipy():
     default = ("run", "trials.csv", "--target", "depth")
     imported_by(*default)  # compiling does import them
     assert not imported_by(*default) & {"scipy.linalg", "scipy.special"}
+
+
+@pytest.mark.parametrize("code_page", ["cp1252", "ascii", "cp932"])
+def test_pipes_get_utf_8_whatever_the_code_page(monkeypatch, code_page):
+    alpha, table = "\N{GREEK SMALL LETTER ALPHA}", forming()
+    quick_run(
+        table.assign(phase=np.where(table.depth > table.depth.median(), alpha, "b"))[["phase", "depth"]], "depth"
+    ).save("out")
+    monkeypatch.setenv("PYTHONIOENCODING", code_page)
+
+    def printed(*arguments):
+        return subprocess.run([sys.executable, "-c", START, *arguments], capture_output=True)
+
+    assert f'"{alpha}"'.encode() in printed("formula", "out").stdout
+    assert f'"{alpha}"'.encode() in printed("run", "trials.csv", "--target", alpha).stderr
 
 
 def test_a_reader_that_stops_early_gets_no_error():
