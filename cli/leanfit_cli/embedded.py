@@ -14,6 +14,7 @@ import sys
 import threading
 from contextlib import suppress
 from dataclasses import asdict
+from pathlib import Path
 from typing import Self
 
 from leanfit.settings import Settings
@@ -81,6 +82,10 @@ class EmbeddedCoordinator:
 def _coordinate() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # these reach the parent too, which then closes the pipe
         signal.signal(number, signal.SIG_IGN)
+    # On Windows, a library that is being loaded inspects standard input, and blocks while another thread reads it.
+    lifeline = os.dup(sys.stdin.fileno())
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
 
     from leanfit.store.database import Database
     from leanfit_worker.coordinator import Coordinator
@@ -91,13 +96,13 @@ def _coordinate() -> None:
 
     def tell_load() -> None:
         workers = [] if settings.broker_url else [asdict(worker) for worker in workforce.workers()]
-        with suppress(BrokenPipeError):
+        with suppress(OSError):  # the parent has gone
             os.write(sys.stdout.fileno(), json.dumps(workers).encode() + b"\n")
 
     with Database.of(settings) as database, open_workforce(settings.broker_url) as workforce:
         tell_load()
         with Coordinator(database, workforce, tell_load):
-            sys.stdin.read()
+            os.read(lifeline, 1)
 
 
 if __name__ == "__main__":
