@@ -1,5 +1,6 @@
 import io
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 from leanfit import InputError
 from leanfit.outputs import FILES, job_files, open_files
-from leanfit.outputs.folder import claim, new_folder, write_files
+from leanfit.outputs.folder import LOG_FILE, claim, new_folder, write_files
 from tests.problems import findings_of
 from tests.trials import CAUSES, QUICK, forming
 
@@ -88,7 +89,7 @@ def test_a_file_that_appears_while_the_job_runs_is_kept(tmp_path):
     assert contents(tmp_path) == {"report.html": b"mine"}
 
 
-@pytest.mark.parametrize("renames", range(len(FILES)))
+@pytest.mark.parametrize("renames", range(1, 2 * len(FILES)))
 def test_a_job_killed_while_it_renames_leaves_no_result_and_can_finish(tmp_path, monkeypatch, renames):
     write_files(tmp_path, files_of(1))
     rename, allowed = Path.replace, iter(range(renames))
@@ -105,6 +106,30 @@ def test_a_job_killed_while_it_renames_leaves_no_result_and_can_finish(tmp_path,
     assert not (tmp_path / "result.json").exists()
     write_files(tmp_path, files_of(0))
     assert contents(tmp_path) == files_of(0)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_file_that_windows_holds_open_is_named_and_nothing_is_lost(tmp_path, monkeypatch, name):
+    def refusing(change):
+        def guarded(*paths):
+            if tmp_path / name in map(Path, paths):
+                raise PermissionError(13, "The file is being used by another process")
+            change(*paths)
+
+        return guarded
+
+    write_files(tmp_path, files_of(0))
+    with monkeypatch.context() as patch:
+        for change in ("replace", "rename", "unlink"):
+            patch.setattr(os, change, refusing(getattr(os, change)))
+        with pytest.raises(InputError, match=f"{name}.*close it"), claim(tmp_path, "job", overwrite=True) as folder:  # noqa: PT012
+            with folder.answers() as log:
+                log.record(bytes(16), b"an answer")
+            folder.write(files_of(1))
+
+    left = contents(tmp_path)
+    assert left.pop(LOG_FILE).endswith(b"an answer")
+    assert left == files_of(0)
 
 
 def test_two_jobs_cannot_share_a_folder(tmp_path):

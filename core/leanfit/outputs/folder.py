@@ -64,11 +64,27 @@ class OutputFolder:
                 stream.write(files[name])
                 stream.flush()
                 os.fsync(stream.fileno())
-        for name in reversed(FILES):
-            (self.path / name).unlink(missing_ok=True)
+        self._move_aside()
         for name in names:
             self._staged(name).replace(self.path / name)
-        (self.path / LOG_FILE).unlink(missing_ok=True)
+        for path in (*map(self._aside, FILES), self.path / LOG_FILE):
+            path.unlink(missing_ok=True)
+
+    def _move_aside(self) -> None:
+        """All of the earlier files, or none: Windows cannot move or remove one that a program has open."""
+        earlier = [name for name in reversed(FILES) if (self.path / name).is_file()]
+        for moved, name in enumerate(earlier):
+            try:
+                (self.path / name).replace(self._aside(name))
+            except OSError as error:
+                for other in reversed(earlier[:moved]):
+                    self._aside(other).replace(self.path / other)
+                for staged in map(self._staged, FILES):
+                    staged.unlink(missing_ok=True)
+                raise InputError(
+                    f'Cannot replace "{self.path / name}": {error.strerror}. If a program has it open, close it and '
+                    "try again. The earlier files are unchanged."
+                ) from None
 
     def check(self) -> None:
         """Raise an InputError if writing would destroy something that is not this job's."""
@@ -86,6 +102,9 @@ class OutputFolder:
 
     def _staged(self, name: str) -> Path:
         return self.path / f".leanfit-{name}"
+
+    def _aside(self, name: str) -> Path:
+        return self.path / f".leanfit-old-{name}"
 
 
 @contextmanager
