@@ -35,6 +35,7 @@ FUNCTIONS = {
     "TRIM": _trim,
     "EXACT": lambda one, other: str(one) == str(other),
     "EXP": math.exp,
+    "SQRT": math.sqrt,
     "MIN": min,
     "MAX": max,
     "MATCH": lambda value, span, _: span.index(value) + 1,

@@ -6,6 +6,7 @@ import pytest
 
 from leanfit import InputError
 from leanfit.prediction.formula import formula_of
+from tests.prediction.equation import read_off
 from tests.prediction.models import COLUMNS, fitted_by_hand
 from tests.prediction.spreadsheet import work_out
 from tests.trials import CAUSES, forming, run_on
@@ -36,6 +37,18 @@ def assert_spreadsheet_agrees(predictor, frame):
             assert worked[heading] == (value if isinstance(value, str) else pytest.approx(value, rel=1e-9, abs=1e-12))
 
 
+def assert_both_agree(predictor, frame):
+    assert_spreadsheet_agrees(predictor, frame)
+    formula, target = formula_of(predictor), predictor.model.target
+    for entries, expected in zip(frame.to_dict("records"), predictor.predict(frame).records(), strict=True):
+        read, value = read_off(formula, entries), expected["prediction"]
+        for label in predictor.card.classes:
+            assert read[f"p({label})"] == pytest.approx(expected[f"p_{label}"], abs=1e-4)
+        if not predictor.card.classes:
+            value = pytest.approx(value, rel=0, abs=1e-3 * target.scale * (value if target.log else 1))
+        assert read["prediction"] == value
+
+
 @pytest.mark.parametrize(
     ("family", "target", "keys"),
     [
@@ -51,8 +64,8 @@ def assert_spreadsheet_agrees(predictor, frame):
         ("model-tree", "quality", {"frame": bent()}),
     ],
 )
-def test_a_spreadsheet_gives_what_predict_gives(family, target, keys):
-    assert_spreadsheet_agrees(fitted_by_hand(family, target, **keys), awkward_rows())
+def test_the_equation_and_a_spreadsheet_give_what_predict_gives(family, target, keys):
+    assert_both_agree(fitted_by_hand(family, target, **keys), awkward_rows())
 
 
 def test_a_value_midway_between_training_values_takes_the_same_branch():
@@ -61,7 +74,7 @@ def test_a_value_midway_between_training_values_takes_the_same_branch():
         frame = pd.DataFrame({"x": x, "y": 10.0 * (x > x[1]) + np.random.default_rng(0).normal(0, 0.01, 60)})
         predictor = fitted_by_hand("model-tree", "y", frame, ["x"])
         assert any(line.startswith("if x <=") for line in formula_of(predictor).equation)
-        assert_spreadsheet_agrees(predictor, pd.DataFrame({"x": [x[1] + 1]}))
+        assert_both_agree(predictor, pd.DataFrame({"x": [x[1] + 1]}))
 
 
 def test_missing_codes_huge_offsets_and_odd_labels_are_honoured():
@@ -74,6 +87,30 @@ def test_missing_codes_huge_offsets_and_odd_labels_are_honoured():
     predictor = run_on(frame, "depth", COLUMNS, missing="-200", categorical="tool_path").predictor
     frame.loc[9, "tool_path"] = np.nan
     assert_spreadsheet_agrees(predictor, frame)
+
+
+@pytest.mark.parametrize("family", ["ridge", "model-tree"])
+@pytest.mark.parametrize(("x_offset", "y_offset"), [(1234567890, 0), (-5e6, 0), (90, 0), (0, 987654321)])
+def test_the_equation_keeps_its_digits_far_from_zero(family, x_offset, y_offset):
+    x = np.random.default_rng(0).uniform(0, 3, 120).round(3)
+    frame = pd.DataFrame({"x": x + x_offset, "y": np.abs(x - 1) / 7 + y_offset})
+    predictor = fitted_by_hand(family, "y", frame[:80], ["x"])
+    formula = formula_of(predictor)
+    read = [read_off(formula, row)["prediction"] for row in frame.to_dict("records")]
+    np.testing.assert_allclose(read, predictor.predict(frame).predicted, rtol=0, atol=1e-5)
+
+
+def test_the_equation_of_a_job_holds_its_calibration():
+    model = run_on(forming(80), "quality", CAUSES, model="ridge")
+    assert model.predictor.model.calibration
+    assert_both_agree(model.predictor, awkward_rows())
+
+
+def test_a_blank_takes_the_branch_of_a_common_level():
+    frame = pd.DataFrame({"alloy": ["b", "b", "b", "a"] * 30, "x": np.random.default_rng(0).normal(size=120)})
+    frame["y"] = np.where(frame.alloy == "b", 9 + frame.x, -frame.x)
+    predictor = fitted_by_hand("model-tree", "y", frame, ["alloy", "x"])
+    assert_both_agree(predictor, pd.DataFrame({"alloy": ["a", "b", None, "c"], "x": 1.0}))
 
 
 def test_the_equation_is_in_the_users_units():

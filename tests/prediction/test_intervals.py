@@ -6,6 +6,7 @@ from leanfit.prediction.intervals import learn_interval
 from leanfit.report.summary import interval_sentence
 from leanfit.stats.metrics import Truth
 from leanfit.study.findings import HeldOut
+from tests.problems import planted
 from tests.trials import CAUSES, forming, run_on
 
 
@@ -63,3 +64,52 @@ def test_without_enough_held_out_rows_there_is_no_interval_and_a_reason(rows, ou
 
 def test_nineteen_rows_are_enough_for_an_interval():
     assert run_on(forming(19), "depth", CAUSES).predictor.card.interval.rows == 19
+
+
+def table_with(kind, rows, seed):
+    """Three inputs that leave little noise, so that the usual interval is far too narrow without one."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(rows, 3))
+    if kind == "correlated":
+        x = 0.4 * x + random.normal(size=(rows, 1))
+    elif kind == "skewed":
+        x = np.exp(0.7 * x)
+    elif kind == "rare":
+        x = (x > 1.3).astype(float)
+    y = x @ [3, 2, 1] + 0.1 * random.normal(size=rows)
+    frame = pd.DataFrame(x, columns=["a", "b", "c"]).assign(y=np.exp(y / 4) if kind == "log" else y)
+    if kind == "levels":
+        levels = random.integers(3, size=rows)
+        frame = frame.assign(a=np.array(["p", "q", "r"])[levels], y=y - 3 * x[:, 0] + 4 * levels)
+    return frame
+
+
+@pytest.mark.parametrize("kind", ["independent", "correlated", "skewed", "rare", "levels", "log"])
+def test_a_row_with_blanks_is_flagged_and_its_interval_holds(kind):
+    fresh, keys = table_with(kind, 2000, 99), {"transform": "log"} if kind == "log" else {}
+    predictors = [run_on(table_with(kind, 80, seed), "y", ["a", "b", "c"], **keys).predictor for seed in range(6)]
+    for blank in (["a"], ["c"], ["a", "b"], ["a", "b", "c"]):
+        sheets = [each.predict(fresh.assign(**dict.fromkeys(blank, np.nan))).columns() for each in predictors]
+        assert set(sheets[0]["outside"].array()) >= {"; ".join(blank)}
+        assert np.mean([fresh.y.between(sheet["low"], sheet["high"]) for sheet in sheets]) > 0.87
+
+
+def test_a_blank_widens_only_its_own_row_and_by_as_much_as_the_column_matters():
+    predictor = run_on(table_with("independent", 400, 0), "y", ["a", "b", "c"]).predictor
+    rows = pd.DataFrame({"a": [0, np.nan, 0, np.nan], "b": 0, "c": [0, 0, np.nan, np.nan]})
+    sheet = predictor.predict(rows).columns()
+    deviations = np.sqrt(0.01 + np.array([0, 9, 1, 10]))
+    np.testing.assert_allclose((sheet["high"] - sheet["low"]) / 2, 1.645 * deviations, rtol=0.15)
+    assert sheet["outside"].array().tolist() == ["", "a", "c", "a; c"]
+
+
+def test_a_score_counts_each_row_against_its_own_interval():
+    model = run_on(table_with("independent", 200, 0), "y", ["a", "b", "c"])
+    fresh = table_with("independent", 2000, 1)
+    assert model.score(fresh.assign(a=fresh.a.where(fresh.index % 2 == 0))).coverage == pytest.approx(0.9, abs=0.05)
+
+
+def test_a_model_of_very_many_columns_allows_for_each():
+    frame = planted(300, 70, lambda x: 5 * x[:, 69] + 0.1 * x.sum(axis=1), noise=0.1)
+    model = run_on(frame, "y", list(frame.columns[:70]))
+    assert 0.85 < model.score(frame.assign(x69=np.nan)).coverage < 0.97

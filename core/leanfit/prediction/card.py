@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from leanfit.data.table import Column
-from leanfit.prediction.intervals import Interval, learn_interval
+from leanfit.prediction.intervals import Interval, allow_for_blanks, learn_interval
 from leanfit.result import Label, Record
 from leanfit.spec.job import NONE, MetricName
 from leanfit.spec.reading import ReadOptions
@@ -54,6 +54,8 @@ class Card(Record):
     weights: str | None
     reading: ReadOptions
     interval: Interval | None
+    flags_blanks: bool = False
+    """Whether a blank cell flags its row and widens its interval. A model of format 1 predicts as it always did."""
 
 
 def card_of(findings: "Findings") -> Card:
@@ -63,6 +65,7 @@ def card_of(findings: "Findings") -> Card:
     interval = None
     if held_out and not problem.classes:
         interval = learn_interval(held_out, problem.log, forward=problem.times is not None)
+        interval = interval and allow_for_blanks(interval, held_out, findings.model, problem.x)
     return Card(
         target=spec.target,
         metric=findings.result.metric,
@@ -76,4 +79,5 @@ def card_of(findings: "Findings") -> Card:
         weights=spec.weights,
         reading=spec.reading,
         interval=interval,
+        flags_blanks=True,
     )

@@ -1,17 +1,18 @@
 """A linear model or model tree as an equation, and as spreadsheet formulas that give what `predict` gives."""
 
-import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from leanfit.arrays import Floats
 from leanfit.data.reading.missing import Missing
 from leanfit.errors import InputError
-from leanfit.models.calibration import FLOOR
+from leanfit.models.calibration import FLOOR, Calibration
 from leanfit.models.rules import LEAST_SHARE, Branch, Leaf
+from leanfit.prediction.intervals import Interval
 from leanfit.prediction.predictor import Predictor
-from leanfit.prediction.terms import Terms, exact, literal, readable
+from leanfit.prediction.terms import Terms, exact, literal, readable, rounded
 from leanfit.result import Record, Text
 from leanfit.spec.messages import Message, Remedy
 
@@ -29,9 +30,13 @@ class Cell(Record):
 
 
 class Formula(Record):
-    """`equation` is rounded, for reading. `cells` are one row of a spreadsheet, to be filled down."""
+    """`equation` is for reading, and `limits` says what is first done to each column.
+
+    `cells` are one row of a spreadsheet, to be filled down.
+    """
 
     equation: list[str]
+    limits: list[str]
     cells: list[Cell]
     notes: list[Text]
 
@@ -40,9 +45,10 @@ class Formula(Record):
         formulas = [(f"{cell.address}  {cell.heading}", cell.formula) for cell in self.cells if cell.formula]
         return [
             *self.equation,
+            *("", "where", *(f"  {line}" for line in self.limits)),
             *("", "In a spreadsheet, enter the values in these cells:", *entries),
             *("", "Then paste each formula into its cell:", *(line for pair in formulas for line in pair)),
-            *("", *self.notes),
+            *(line for note in self.notes for line in ("", note)),
         ]
 
     def __repr__(self) -> str:
@@ -83,19 +89,24 @@ def _address(place: int) -> str:
     return f"{letters}{ROW}"
 
 
+class _Probability(NamedTuple):
+    """Of one class, as the equation writes it and as a spreadsheet does."""
+
+    words: str
+    cells: str
+
+
 class _Writer:
     def __init__(self, predictor: Predictor) -> None:
         self.card, self.model = predictor.card, predictor.model
         self.cells = [Cell(address=_address(at), heading=column.name) for at, column in enumerate(self.card.columns)]
         self.equation: list[str] = []
+        self.labels = [readable(label) for label in self.card.classes]
         missing = sorted(Missing.of(self.card.reading.missing, ".").numbers)
         self.terms = Terms(self.card.columns, self.model.coding, [cell.address for cell in self.cells], missing)
 
     def formula(self) -> Formula:
-        notes = [
-            "The formulas also do what the equation leaves out: a missing value or unknown level counts as the "
-            "training average, and a wild value is held near the training range."
-        ]
+        notes = []
         if any(len(cell.formula or "") > LONGEST for cell in self.cells):
             notes.append(
                 Message(
@@ -104,7 +115,7 @@ class _Writer:
                     ".",
                 )
             )
-        return Formula(equation=self.equation, cells=self.cells, notes=notes)
+        return Formula(equation=self.equation, limits=self.terms.limits(), cells=self.cells, notes=notes)
 
     def quantity(self, tree: Branch | Leaf) -> None:
         target, interval = self.model.target, self.card.interval
@@ -113,11 +124,23 @@ class _Writer:
         value = self._in_cells(tree, target.scale, target.mean)
         cell = self._add("prediction", f"EXP({value})" if target.log else value)
         if interval:
-            signs, reach = ("/*", math.exp(interval.reach)) if interval.log else ("-+", interval.reach)
+            reach = self._reach(interval)
+            signs, reach = ("/*", f"EXP({reach})") if interval.log else ("-+", reach)
             for heading, sign in zip(("low", "high"), signs, strict=True):
-                self._add(heading, f"{cell}{sign}{exact(reach)}")
+                self._add(heading, f"{cell}{sign}{reach}")
 
-    def softmax(self, coefficients: Floats, intercepts: Floats) -> list[str]:
+    def _reach(self, interval: Interval) -> str:
+        """`Interval.reaches`, in cells."""
+        blanks = [(extra, self.terms.unknown_in_cells(column)) for column, extra in enumerate(interval.blanks)]
+        if not blanks:
+            return exact(interval.reach)
+        total, squares = (
+            self._add(heading, "+".join(f"{exact(extra**power)}*{unknown}" for extra, unknown in blanks))
+            for heading, power in (("blanks_sum", 1), ("blanks_squares", 2))
+        )
+        return f"SQRT({exact(interval.reach**2)}+MIN({total}^2,{exact(interval.overlap)}*{squares}))"
+
+    def softmax(self, coefficients: Floats, intercepts: Floats) -> list[_Probability]:
         """Each class's probability. Only differences of scores count, so one class needs none."""
         base = 1 - self.card.positive if len(intercepts) == 2 else 0
         scores = [
@@ -126,31 +149,42 @@ class _Writer:
             else self._score(code, Leaf(intercept - intercepts[base], coefficients[:, code] - coefficients[:, base]))
             for code, intercept in enumerate(intercepts)
         ]
-        self.equation += [
-            f"score({readable(self.card.classes[base])}) = 0",
-            "A class's probability is exp(its score) over the sum of that for all classes.",
-        ]
+        self.equation.append(f"score({self.labels[base]}) = 0")
         gaps = [[f"{other}-{own}".removesuffix("-0") for other in scores if other != own] for own in scores]
-        return ["1/(1" + "".join(f"+EXP(MIN({gap},500))" for gap in each) + ")" for each in gaps]
+        cells = ["1/(1" + "".join(f"+EXP(MIN({gap},500))" for gap in each) + ")" for each in gaps]
+        return list(map(_Probability, (f"exp(score({label})) / sum(exp(score))" for label in self.labels), cells))
 
-    def shares(self, trees: Sequence[Branch | Leaf]) -> list[str]:
+    def shares(self, trees: Sequence[Branch | Leaf]) -> list[_Probability]:
         held = [f"MEDIAN({LEAST_SHARE},{self._score(code, tree)},1)" for code, tree in enumerate(trees)]
-        self.equation.append("A class's probability is its share of the scores, each held between 0 and 1.")
-        return [f"{own}/({'+'.join(held)})" for own in held]
+        self.equation += [f"held({label}) = min(max(score({label}), {LEAST_SHARE}), 1)" for label in self.labels]
+        return self._normalised("held", held)
 
-    def classes(self, probabilities: list[str]) -> None:
+    def _normalised(self, name: str, cells: list[str]) -> list[_Probability]:
+        return [
+            _Probability(f"{name}({label}) / sum({name})", f"{own}/({'+'.join(cells)})")
+            for label, own in zip(self.labels, cells, strict=True)
+        ]
+
+    def _calibrated(self, raw: list[_Probability], calibration: Calibration) -> list[_Probability]:
+        factors, power = np.exp(calibration.bias).tolist(), calibration.sharpness
+        self.equation += [
+            f"odds({label}) = {rounded(factor, factor)} * ({each.words} + {FLOOR}) ^ {rounded(power, 1.0)}"
+            for label, factor, each in zip(self.labels, factors, raw, strict=True)
+        ]
+        cells = zip(self._add_each("uncalibrated", [each.cells for each in raw]), factors, strict=True)
+        return self._normalised("odds", [f"{exact(factor)}*({cell}+{FLOOR})^{exact(power)}" for cell, factor in cells])
+
+    def classes(self, probabilities: list[_Probability]) -> None:
         if calibration := self.model.calibration:
-            self.equation.append("The probabilities are then calibrated, as in the formulas below.")
-            raw = self._add_each("uncalibrated", probabilities)
-            odds = [
-                f"{exact(math.exp(bias))}*({cell}+{FLOOR})^{exact(calibration.sharpness)}"
-                for cell, bias in zip(raw, calibration.bias, strict=True)
-            ]
-            probabilities = [f"{own}/({'+'.join(odds)})" for own in odds]
-        votes = self._add_each("p", probabilities)
-        if self.model.leanings is not None:
-            leaning = zip(votes, self.model.leanings, strict=True)
+            probabilities = self._calibrated(probabilities, calibration)
+        names = [f"p({label})" for label in self.labels]
+        self.equation += [f"{name} = {each.words}" for name, each in zip(names, probabilities, strict=True)]
+        votes = self._add_each("p", [each.cells for each in probabilities])
+        if (leanings := self.model.leanings) is not None:
+            names = [f"{factor:.6g} * {name}" for name, factor in zip(names, leanings, strict=True)]
+            leaning = zip(votes, leanings, strict=True)
             votes = self._add_each("vote", [f"{cell}*{exact(factor)}" for cell, factor in leaning])
+        self.equation.append(f"{readable(self.card.target)} = the class with the highest of {', '.join(names)}")
         span = f"{votes[0]}:{votes[-1]}"
         self._add("prediction", f"CHOOSE(MATCH(MAX({span}),{span},0),{','.join(map(literal, self.card.classes))})")
 
@@ -170,7 +204,8 @@ class _Writer:
 
     def _in_words(self, tree: Branch | Leaf, name: str, scale: float, shift: float) -> list[str]:
         if isinstance(tree, Leaf):
-            return [f"{name} = {self.terms.in_words(self._coded(tree.slopes) * scale, tree.intercept * scale + shift)}"]
+            weights, constant = self._coded(tree.slopes) * scale, tree.intercept * scale + shift
+            return [f"{name} = {self.terms.in_words(weights, constant, scale)}"]
         low, high = (
             [f"  {line}" for line in self._in_words(side, name, scale, shift)] for side in (tree.low, tree.high)
         )

@@ -1,39 +1,64 @@
 """Conformal prediction intervals, from the errors that the outer folds made on rows they had not seen."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from pydantic import Field
 
-from leanfit.arrays import Floats, Ints
+from leanfit.arrays import Bools, Floats, Ints
 from leanfit.result import Record
 
 if TYPE_CHECKING:
+    from leanfit.models.fitted import FittedModel
     from leanfit.study.findings import HeldOut
 
 PERCENT = 90
+NORMAL_REACH = 1.645
+"""In standard deviations, for PERCENT."""
+MOST_BLANKED_ROWS = 200
+MOST_TRIALS = 64
+"""A model of more columns than this has them blanked in so many runs, and each is charged with its whole run."""
+
+Width = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Interval(Record):
     """A prediction plus or minus `reach` or, if `log`, multiplied and divided by exp(`reach`)."""
 
-    reach: float = Field(ge=0, allow_inf_nan=False)
+    reach: Width
     log: bool
     coverage: float
     """The share of held-out rows inside an interval that was set without their own fold."""
     rows: int
     """How many rows that share was measured on."""
+    blanks: tuple[Width, ...] = ()
+    """For each of the model's columns, the reach of the further error that comes of not knowing it."""
+    overlap: Width = 1.0
+    """The largest eigenvalue of those errors' correlations: 1 if they are independent."""
 
-    def around(self, predictions: Floats) -> tuple[Floats, Floats]:
+    def reaches(self, unknown: Bools) -> Floats:
+        """(rows,), given which cells (columns, rows) are blank or an unknown level.
+
+        Several columns' errors add up to no more than their sum, nor, in squares, to more than `overlap` times theirs.
+        """
+        reaches, rows = np.full(unknown.shape[1], self.reach), unknown.any(axis=0)
+        if self.blanks:
+            extras = np.array(self.blanks)[:, None] * unknown[:, rows]
+            further = np.minimum(extras.sum(axis=0) ** 2, self.overlap * (extras**2).sum(axis=0))
+            reaches[rows] = np.sqrt(self.reach**2 + further)
+        return reaches
+
+    def around(self, predictions: Floats, unknown: Bools) -> tuple[Floats, Floats]:
+        reaches = self.reaches(unknown)
         if self.log:
-            return predictions * np.exp(-self.reach), predictions * np.exp(self.reach)
-        return predictions - self.reach, predictions + self.reach
+            return predictions * np.exp(-reaches), predictions * np.exp(reaches)
+        return predictions - reaches, predictions + reaches
 
 
 def learn_interval(held_out: "HeldOut", log: bool, forward: bool) -> Interval | None:
     """None if there are too few rows to set an interval and check it. Folds in time are `forward`."""
     truth, predicted = held_out.truth, held_out.predictions[:, 0]
-    errors = np.abs(np.log(truth.y) - np.log(np.maximum(predicted, 1e-300)) if log else truth.y - predicted)
+    errors = np.abs(_gaps(truth.y, predicted, log))
     covered: list[bool] = []
     checked: list[Ints] = []
     for fold, first in enumerate(truth.starts[:-1]):
@@ -46,6 +71,31 @@ def learn_interval(held_out: "HeldOut", log: bool, forward: bool) -> Interval | 
     if reach is None or not covered:
         return None
     return Interval(reach=reach, log=log, coverage=float(np.mean(covered)), rows=len(set(np.concatenate(checked))))
+
+
+def allow_for_blanks(interval: Interval, held_out: "HeldOut", model: "FittedModel", x: Floats) -> Interval:
+    """Blank each of the model's columns in `x` (all columns, rows), and add the shift to the held-out errors."""
+    if not len(model.columns):
+        return interval
+    slots = np.random.default_rng(0).permutation(len(held_out.rows))[:MOST_BLANKED_ROWS]
+    errors = _gaps(held_out.truth.y[slots], held_out.predictions[slots, 0], interval.log)
+    cells = x[np.ix_(model.columns, held_out.rows[slots])]
+    runs = np.arange(len(cells)) * min(len(cells), MOST_TRIALS) // len(cells)
+    whole = model.predict(cells)[:, 0]
+    blanked = (np.where((runs == run)[:, None], np.nan, cells) for run in range(runs[-1] + 1))
+    shifts = np.array([_gaps(whole, model.predict(each)[:, 0], interval.log) for each in blanked])
+    rows = len(np.unique(held_out.rows[slots]))
+    usual, *wider = (_conformal_reach(np.abs(each), rows) or 0.0 for each in (errors, *(errors + shifts)))
+    sizes = np.sqrt((shifts**2).mean(axis=1))
+    # A quantile is blind to a large shift in a few rows, and several such columns together would pass it.
+    extras = np.maximum(np.sqrt(np.maximum(np.square(wider) - usual**2, 0.0)), NORMAL_REACH * sizes)
+    directions = shifts / np.where(sizes > 0, sizes, np.inf)[:, None]
+    overlap = max(float(np.linalg.eigvalsh(directions @ directions.T / len(slots))[-1]), 1.0)
+    return interval.model_copy(update={"blanks": tuple(extras[runs].tolist()), "overlap": overlap})
+
+
+def _gaps(values: Floats, others: Floats, log: bool) -> Floats:
+    return np.log(np.maximum(values, 1e-300)) - np.log(np.maximum(others, 1e-300)) if log else values - others
 
 
 def _conformal_reach(errors: Floats, rows: int) -> float | None:

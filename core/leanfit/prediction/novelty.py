@@ -9,7 +9,7 @@ from leanfit.arrays import Bools, Ints
 from leanfit.data.coding import Coding
 from leanfit.data.table import Column
 from leanfit.errors import listing
-from leanfit.prediction.card import NeededColumn
+from leanfit.prediction.card import Card, NeededColumn
 from leanfit.prediction.sheet import Labels
 
 TOLERANCE = 0.1
@@ -21,17 +21,21 @@ MOST_NAMED = 5
 @dataclass(frozen=True, eq=False)
 class Novelty:
     outside: Labels
-    """For each row, the names of the columns in which it is outside what the model has seen; mostly ""."""
+    """For each row, the names of the columns in which it is blank or unlike the training rows; mostly ""."""
+    unknown: Bools
+    """(columns, rows): the cells that are blank or an unknown level, of which the model knows nothing."""
     notes: list[str]
 
 
-def find_novelty(needed: Sequence[NeededColumn], coding: Coding, columns: Sequence[Column], rows: Ints) -> Novelty:
-    flags = np.zeros((len(needed), len(rows)), bool)
+def find_novelty(card: Card, coding: Coding, columns: Sequence[Column], rows: Ints) -> Novelty:
+    needed = card.columns
+    flags, unknown = np.zeros((2, len(needed), len(rows)), bool)
     notes = []
     for place, (known, column) in enumerate(zip(needed, columns, strict=True)):
-        missing = np.isnan(column.values)
+        missing = unknown[place] = np.isnan(column.values)
         if known.levels:
             flags[place] = ~missing & ~np.isin(column.values, coding.known[1, coding.known[0] == place])
+            unknown[place] |= flags[place]
             notes += _note_levels(column, flags[place], rows)
         else:
             flags[place] = _beyond_range(known, coding, place, column)
@@ -40,7 +44,11 @@ def find_novelty(needed: Sequence[NeededColumn], coding: Coding, columns: Sequen
             notes.append(f'"{known.name}" is missing in {_where(missing, rows)}; the training average is used.')
     if len(notes) > 2 * MOST_NAMED:
         notes[2 * MOST_NAMED :] = [f"There are {len(notes) - 2 * MOST_NAMED:,} more notes like these."]
-    return Novelty(_names_by_row([known.name for known in needed], flags), notes)
+    if card.flags_blanks:
+        flags |= unknown
+    elif card.interval and unknown.any():
+        notes.append("Those rows' intervals are too narrow, as this model is from leanfit 0.1. Run its job again.")
+    return Novelty(_names_by_row([known.name for known in needed], flags), unknown, notes)
 
 
 def known_range(known: NeededColumn, coding: Coding, place: int) -> tuple[float, float]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from leanfit.arrays import Floats, Ints
+from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.names import expand_names
 from leanfit.data.reading import read_table
 from leanfit.data.reading.files import load_bytes
@@ -50,6 +50,8 @@ class Predictions:
     predicted: Floats | Labels
     outside: Labels
     """The columns in which a row is outside what the model has seen, or ""."""
+    unknown: Bools
+    """(columns, rows): the cells that are blank or an unknown level."""
     notes: list[str]
     carried: tuple[tuple[str, Labels], ...] = ()
 
@@ -57,7 +59,7 @@ class Predictions:
         """row, prediction, then `low` and `high` or `p_` and each class, then `outside` and the carried columns."""
         own = {"row": self.rows, "prediction": self.predicted, **probability_columns(self.outputs, self.card.classes)}
         if self.card.interval:
-            own["low"], own["high"] = self.card.interval.around(self.outputs[:, 0])
+            own["low"], own["high"] = self.card.interval.around(self.outputs[:, 0], self.unknown)
         names, columns = zip(*own.items(), ("outside", self.outside), *self.carried, strict=True)
         return dict(zip(distinct_names(names)[0], columns, strict=True))
 
@@ -138,10 +140,11 @@ class Predictor:
             part = outputs[start : start + step]
             x = np.array([column.values[start : start + step] for column in columns]).reshape(len(columns), len(part))
             part[:] = self.model.predict(x)
-        novelty = find_novelty(self.card.columns, self.model.coding, columns, table.rows)
+        novelty = find_novelty(self.card, self.model.coding, columns, table.rows)
         classes = self.card.classes
         predicted = Labels(classes, decide(outputs, self.model.leanings)) if classes else outputs[:, 0]
-        return Predictions(self.card, table.rows, outputs, predicted, novelty.outside, [*table.notes, *novelty.notes])
+        notes = [*table.notes, *novelty.notes]
+        return Predictions(self.card, table.rows, outputs, predicted, novelty.outside, novelty.unknown, notes)
 
     def _carried(self, source: Any, name: str | None, entries: Sequence[str]) -> tuple[tuple[str, Labels], ...]:
         def as_text(names: Sequence[str]) -> Table:

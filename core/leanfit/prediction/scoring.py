@@ -89,7 +89,7 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
         scores=scores,
         constant=measured(metric, guesses),
         verdict=verdict(blocks, outputs, guesses),
-        coverage=_coverage(card, outputs[:, 0], y),
+        coverage=_coverage(card, outputs[:, 0], predictions.unknown[:, used], y),
         notes=[*predictions.notes, *_notes(card, target, used)],
     )
 
@@ -126,10 +126,10 @@ def _defined(metric: str, truth: Truth) -> bool:
     return applies(METRICS[metric], truth.classes) and (bool(np.ptp(truth.y)) or not needs_variety)
 
 
-def _coverage(card: Card, predicted: Floats, y: Floats) -> float | None:
+def _coverage(card: Card, predicted: Floats, unknown: Bools, y: Floats) -> float | None:
     if card.interval is None:
         return None
-    low, high = card.interval.around(predicted)
+    low, high = card.interval.around(predicted, unknown)
     return float(np.mean((low <= y) & (y <= high)))
 
 

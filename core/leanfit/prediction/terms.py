@@ -1,8 +1,10 @@
 """A weighted sum of a model's inputs, written in the user's own columns: for people, and for a spreadsheet."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import ROUND_FLOOR, Context, Decimal
 
 import numpy as np
 
@@ -13,10 +15,24 @@ from leanfit.data.reading.labels import label_key, text_of
 from leanfit.prediction.card import NeededColumn
 from leanfit.result import Label
 
+PRECISION = 1e-5
+"""Rounding a number of an equation moves the result by less than this share of the result's spread."""
+FAR = 100
+"""A column whose mean is more than this many deviations from 0 is written as its distance from a round number."""
+
 
 def exact(value: float) -> str:
     """All the digits that a spreadsheet keeps."""
     return f"{value:.15g}"
+
+
+def rounded(value: float, spread: float) -> str:
+    """With the digits that matter in something that varies by `spread`."""
+    return f"{value:.{_digits(value, spread)}g}"
+
+
+def _digits(value: float, spread: float) -> int:
+    return min(math.ceil(math.log10(max(abs(value) / spread, 10) / PRECISION)), 17)
 
 
 def literal(label: Label) -> str:
@@ -38,17 +54,39 @@ class Terms:
     missing: Sequence[float]
     """The numbers that stand for a missing cell."""
 
-    def in_words(self, weights: Floats, constant: float) -> str:
-        """Rounded, and true for values that are present and within their fences."""
+    def in_words(self, weights: Floats, constant: float, spread: float = 1.0) -> str:
+        """True for values within `limits`. `spread` is how much the sum varies, which sets the digits."""
         parts = []
         for column, level, weight in self._terms(weights):
-            name = readable(self.columns[column].name)
             if level == NUMBER:
-                constant -= weight * self.coding.mean[self._input_of(column)]
-                parts.append(f" {'+-'[weight < 0]} {abs(weight):.6g} * {name}")
+                own = self._input_of(column)
+                term, zero = self._variable(column)
+                constant += weight * (zero - self.coding.mean[own])
+                size = rounded(abs(weight), spread / (abs(zero - self.coding.mean[own]) + self.coding.scale[own]))
             else:
-                parts.append(f" {'+-'[weight < 0]} {abs(weight):.6g} * ({name} is {self._level(column, level)})")
-        return f"{constant:.6g}" + "".join(parts)
+                term = f"({readable(self.columns[column].name)} is {self._level(column, level)})"
+                size = rounded(abs(weight), spread)
+            parts.append(f" {'+-'[weight < 0]} {size} * {term}")
+        return rounded(constant, spread) + "".join(parts)
+
+    def limits(self) -> list[str]:
+        """What is done to each column's cell before it enters a sum."""
+        lines = []
+        for column, known in enumerate(self.columns):
+            name, own = readable(known.name), self._input_of(column)
+            if known.levels:
+                lines.append(f"{name} is none of its levels if it is blank or unknown")
+                continue
+            coding, unit = self.coding, ", in seconds since 1970," if known.kind == "date" else ""
+            low, high, mean = (rounded(each[own], coding.scale[own]) for each in (coding.low, coding.high, coding.mean))
+            lines.append(f"{name}{unit} is held between {low} and {high}, and is {mean} if blank")
+        return lines
+
+    def unknown_in_cells(self, column: int) -> str:
+        """1 if the cell is missing or an unknown level, else 0."""
+        if not self.columns[column].levels:
+            return f"IF({self._present(column)},0,1)"
+        return f"(1{''.join(f'-{self._indicator(column, level)}' for level in self._known_levels(column))})"
 
     def in_cells(self, weights: Floats, constant: float) -> str:
         parts = (
@@ -62,12 +100,15 @@ class Terms:
         """The condition that the sum is at most `threshold`."""
         coding, used = self.coding, np.flatnonzero(weights)
         if len(used) != 1 or weights[used[0]] != 1:
-            return f"{self.in_words(weights, 0.0)} <= {threshold:.6g}"
+            return f"{self.in_words(weights, 0.0)} <= {rounded(threshold, 1.0)}"
         column, level = int(coding.source[used[0]]), int(coding.level[used[0]])
         name = readable(self.columns[column].name)
         if level == NUMBER:
-            return f"{name} <= {coding.mean[used[0]] + threshold * coding.scale[used[0]]:.6g}"
-        return f"{name} is not {self._level(column, level)}"
+            # Rounded down, so that a value with few digits, such as the midpoint itself, stays on its side.
+            cut = coding.mean[used[0]] + threshold * coding.scale[used[0]]
+            lower = Context(_digits(cut, coding.scale[used[0]]), ROUND_FLOOR).plus(Decimal(cut))
+            return f"{name} <= {exact(float(lower))}"
+        return f"{name} is {'known and ' * (threshold < 0)}not {self._level(column, level)}"
 
     def _terms(self, weights: Floats) -> Iterator[tuple[int, int, float]]:
         """Each number's slope, and each level's difference from the average, which an unknown level gets."""
@@ -76,8 +117,26 @@ class Terms:
             own = coding.source == column
             if not self.columns[column].levels:
                 yield column, NUMBER, float(slopes[own][0])
-            for level in coding.known[1, (coding.known[0] == column) & (coding.known[1] >= 0)].tolist():
+            for level in self._known_levels(column):
                 yield column, level, float(slopes[own] @ ((coding.level[own] == level) - coding.mean[own]))
+
+    def _known_levels(self, column: int) -> list[int]:
+        columns, levels = self.coding.known
+        return [int(level) for level in levels[(columns == column) & (levels >= 0)]]
+
+    def _variable(self, column: int) -> tuple[str, float]:
+        """How a number is written in an equation, and the value at which that is 0."""
+        name, own = readable(self.columns[column].name), self._input_of(column)
+        mean, deviation = float(self.coding.mean[own]), self.coding.scale[own]
+        if abs(mean) <= FAR * deviation:
+            return name, 0.0
+        zero = exact(abs(round(mean, -math.ceil(math.log10(deviation)))))
+        return f"({name} {'-+'[mean < 0]} {zero})", math.copysign(float(zero), mean)
+
+    def _present(self, column: int) -> str:
+        cell = self.cells[column]
+        tests = [f"ISNUMBER({cell})", *(f"{cell}<>{exact(code)}" for code in self.missing)]
+        return f"AND({','.join(tests)})" if self.missing else tests[0]
 
     def _input_of(self, column: int) -> int:
         return int(np.searchsorted(self.coding.source, column))
@@ -88,8 +147,7 @@ class Terms:
     def _departure(self, column: int) -> str:
         """The cell, held between its fences, less its mean; 0 if it is missing."""
         coding, cell, own = self.coding, self.cells[column], self._input_of(column)
-        tests = [f"ISNUMBER({cell})", *(f"{cell}<>{exact(code)}" for code in self.missing)]
-        present = f"AND({','.join(tests)})" if self.missing else tests[0]
+        present = self._present(column)
         value = f"({cell}-{SERIAL_OF_EPOCH})*{DAY}" if self.columns[column].kind == "date" else cell
         fenced = f"MEDIAN({exact(coding.low[own])},{value},{exact(coding.high[own])})"
         return f"IF({present},{fenced}{'-+'[int(coding.mean[own] < 0)]}{exact(abs(coding.mean[own]))},0)"
