@@ -57,6 +57,17 @@ class Baselines(Record):
     all_features: Estimate | None = None
 
 
+class Scope(Record):
+    """What the estimate is for. `on` and `other_on` are phrases that follow the word "on", such as `later rows`."""
+
+    on: str
+    recent_guess: bool = False
+    """Whether `baselines.constant` follows the last rows before each fold, as that beat the average of them all."""
+    other: Estimate | None = None
+    """Where related rows were found and not named: the less cautious reading."""
+    other_on: str | None = None
+
+
 class FrontPoint(Record):
     """The best model of one size. With `low` and `high` the score is honest; without, it is a search score."""
 
@@ -173,6 +184,8 @@ class Result(Record):
     cost: float | None
     model: ModelDescription
     estimate: Estimate | None
+    scope: Scope | None = None
+    """None without an estimate, and in results of 0.1.0."""
     scores: dict[str, Estimate]
     fold_scores: dict[str, list[list[float]]] = {}
     """Each outer fold's part in each of `scores`, by repetition and then by fold. Comparisons pair these."""
