@@ -12,6 +12,9 @@ from leanfit.report.axes import Axis
 
 CLASS_TONES = ("main", "accent", "green", "pink", "amber", "sky")
 """A tone is a style in report.css. These are from Okabe and Ito's palette, and each has its own dashes."""
+MOST_BESIDE = 4
+HEADING_ROOM = {False: 30, True: 90}
+"""The characters that fit across a confusion matrix: beside other figures, and alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +92,16 @@ class Confusion:
     counts: list[list[int]]
     """[actual][predicted]"""
     caption: str = ""
+
+    @property
+    def numbered(self) -> bool:
+        """Whether the labels are too long to head the columns, which then bear the rows' numbers."""
+        return len(self.labels) > 2 and max(map(len, self.labels)) * len(self.labels) > HEADING_ROOM[self.wide]
+
+    @property
+    def wide(self) -> bool:
+        """Whether it needs the page's whole width."""
+        return len(self.labels) > MOST_BESIDE
 
 
 Figure = Plot | Strips | Confusion

@@ -9,7 +9,7 @@ FIRM = 0.8
 MOST_NAMED = 12
 MEANINGS = {
     "firm": f"Firm, as {FIRM:.0%} of the folds or more chose them again",
-    "spare": "Spare, as they are often chosen but the model does as well without any one of them",
+    "spare": "Spare, as they were often chosen but each can be left out alone at no loss",
     "not firm": "Not firm, as other rows often gave other columns",
     "kept": "Kept, as you asked",
 }

@@ -31,6 +31,11 @@ def shown_classes(findings: Findings) -> Ints:
     return np.array([problem.positive]) if problem.classes == 2 else _commonest(findings, len(CLASS_TONES))
 
 
+def classes_left_out(findings: Findings) -> str:
+    count = len(findings.result.classes)
+    return f"The {len(CLASS_TONES)} commonest of the {count} classes are drawn." if count > len(CLASS_TONES) else ""
+
+
 def _commonest(findings: Findings, most: int) -> Ints:
     sizes = np.bincount(findings.dataset.problem.y.astype(np.int64))
     return np.sort(np.argsort(-sizes, kind="stable")[:most])
@@ -99,7 +104,8 @@ def _roc(findings: Findings, held_out: HeldOut) -> Plot:
         share_axis("False alarms among the other rows"),
         share_axis("Rows of the class found"),
         series,
-        "What each threshold on the probability would give, as a mean over the folds. Nearer the top left is better.",
+        "What each threshold on the probability would give, as a mean over the folds. Nearer the top left is better. "
+        + classes_left_out(findings),
     )
 
 

@@ -7,7 +7,7 @@ from markupsafe import Markup, escape
 from leanfit.prediction.intervals import Interval
 from leanfit.report import choice, firmness, verdicts
 from leanfit.report.effects import effects
-from leanfit.report.held_out import held_out_figures
+from leanfit.report.held_out import classes_left_out, held_out_figures
 from leanfit.report.methods import methods_paragraph
 from leanfit.report.searching import explained_variance, history_figures, repeat_figures
 from leanfit.report.summary import by_importance, has_honest_front
@@ -38,6 +38,7 @@ def render_report(findings: Findings, interval: Interval | None, terms: Terms = 
         importances=choice.importance_axis(result),
         effects=effects(findings),
         held_out_figures=held_out_figures(findings),
+        classes_left_out=classes_left_out(findings),
         history_figures=history_figures(result),
         variance=explained_variance(result.components),
         repeat_figures=repeat_figures(result),
