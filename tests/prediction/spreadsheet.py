@@ -36,6 +36,7 @@ FUNCTIONS = {
     "EXACT": lambda one, other: str(one) == str(other),
     "EXP": math.exp,
     "SQRT": math.sqrt,
+    "LN": math.log,
     "MIN": min,
     "MAX": max,
     "MATCH": lambda value, span, _: span.index(value) + 1,

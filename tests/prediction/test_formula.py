@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import leanfit
 from leanfit import InputError
 from leanfit.prediction.formula import formula_of
 from tests.prediction.equation import read_off
@@ -142,3 +143,13 @@ def test_names_never_enter_a_formula():
 def test_a_family_without_a_formula_says_which_have_one():
     with pytest.raises(InputError, match=r'"knn" has no short formula.*ridge'):
         formula_of(fitted_by_hand("knn", "depth"))
+
+
+@pytest.mark.parametrize("family", ["ridge", "model-tree"])
+def test_logarithms_of_skewed_inputs_are_in_the_equation_and_the_spreadsheet(family):
+    random = np.random.default_rng(0)
+    a, b = random.lognormal(0, 1.5, size=(2, 150))
+    frame = pd.DataFrame({"a": a, "b": b - 3, "y": np.log(a / b) + 0.1 * random.normal(size=150)})
+    predictor = leanfit.run(frame, "y", model=family, size=2, workers=1).predictor
+    assert re.search(r"ln\(a\).*ln\(b\+2\.9|ln\(a\).*ln\(b\+3\.0", " ".join(formula_of(predictor).equation))
+    assert_spreadsheet_agrees(predictor, pd.DataFrame({"a": [0.5, -1, np.nan, 1e9], "b": [2, 40, -50, np.nan]}))

@@ -126,7 +126,7 @@ def test_parts_that_do_not_fit_together_are_refused_despite_good_checksums(conte
 def test_a_later_format_or_family_asks_for_an_upgrade(content):
     description = members_of(content)["model.json"].replace(b'"ridge"', b'"transformer"')
     for later in (
-        repacked(content, {"model.json": b"?"}, format=2, release="9.0"),
+        repacked(content, {"model.json": b"?"}, format=99, release="9.0"),
         repacked(content, {"model.json": description}, release="9.0"),
     ):
         with pytest.raises(InputError, match=r'"m" was saved by leanfit 9\.0.*Upgrade'):

@@ -1,29 +1,74 @@
 """Imputation, category coding and scaling, learnt from training rows alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
+from leanfit.data.fences import fences
 
 NUMBER = -1
 MOST_LEVELS = 64
 """Only the commonest levels of a category get an input; the others count as missing."""
-STRAY = 3.0
-"""A value this many spreads outside the bulk of its column is a stray, and does not widen the fences."""
-MARGIN = 0.5
-"""The fences stand this share of a column's range outside that range."""
 BLOCK_CELLS = 2**16
 """Columns are worked on in blocks that stay in the processor's cache."""
+
+
+class Scale(NamedTuple):
+    """How some numbers are measured: held between `low` and `high`, and then as log(value - origin)."""
+
+    low: Floats
+    high: Floats
+    origin: Floats
+    """Below `low`; NaN where no logarithm is taken."""
+
+    def of(self, which: Any) -> "Scale":
+        """Of some of the numbers, by a slice, a list of positions or a mask."""
+        return Scale(self.low[which], self.high[which], self.origin[which])
+
+    def measure(self, x: Floats) -> Floats:
+        """Overwrites `x` (numbers, rows), and returns it."""
+        x.clip(self.low[:, None], self.high[:, None], out=x)
+        logged = ~np.isnan(self.origin)
+        if logged.any():
+            x[logged] = np.log(x[logged] - self.origin[logged, None])
+        return x
+
+    def moments(self, x: Floats) -> tuple[Floats, Floats]:
+        """The mean and deviation of the measured cells; the deviation of a constant is 1."""
+        low, high = self.measure(np.stack([self.low, self.high], axis=1)).T
+        # They are taken in units of the fences' span, so that neither 1e200 nor 1e-200 overflows when squared.
+        middle, unit = low + (high - low) / 2, np.where(high > low, high - low, 1.0)
+        values = self.measure(x.copy())
+        values -= middle[:, None]
+        values /= unit[:, None]
+        missing = np.isnan(values)
+        values[missing] = 0.0
+        count = np.maximum(x.shape[1] - missing.sum(axis=1), 1)
+        mean = values.sum(axis=1) / count
+        deviation = np.sqrt(np.maximum(np.einsum("ij,ij->i", values, values) / count - mean**2, 0.0))
+        return middle + mean * unit, np.where(deviation > 0, deviation * unit, 1.0)
+
+    def standardise(self, x: Floats) -> Floats:
+        """The inputs that a coding learnt on `x` gives for it."""
+        return _standardise(self.measure(x.copy()), *self.moments(x))
+
+
+def _standardise(values: Floats, mean: Floats, scale: Floats) -> Floats:
+    values -= mean[:, None]
+    values /= scale[:, None]
+    values[np.isnan(values)] = 0.0
+    return values
 
 
 @dataclass(frozen=True, eq=False)
 class Coding:
     """Turns columns into *inputs* with mean 0, each column's inputs together having variance 1.
 
-    A number is held between its fences `low` and `high`, so that one wild cell cannot decide a fit. A
-    category gives an indicator for each level, or a single one if it has two. A missing cell or an unknown
-    level is the mean. The first six arrays have one entry an input.
+    A number is measured as `Scale` says, and `mean` and `scale` are of that measure. A category gives an
+    indicator for each level, or a single one if it has two. A missing cell or an unknown level is the mean.
+    All arrays but `known` have one entry an input.
     """
 
     source: Ints
@@ -36,6 +81,7 @@ class Coding:
     scale: Floats
     known: Ints
     """(2, levels): the column, ascending, and the code of each level that was seen."""
+    origin: Floats
 
     def apply(self, x: Floats) -> Floats:
         """(columns, rows) -> (inputs, rows), C order."""
@@ -44,13 +90,17 @@ class Coding:
             own, known = _run_of(column, self.source), self.known[1, _run_of(column, self.known[0])]
             seen = (x[column] == known[:, None]).any(axis=0)
             inputs[own] = np.where(seen, inputs[own] == self.level[own, None], np.nan)
+        scale = Scale(self.low, self.high, self.origin)
         for own in _blocks(*inputs.shape):
-            block = inputs[own]
-            block.clip(self.low[own, None], self.high[own, None], out=block)
-            block -= self.mean[own, None]
-            block /= self.scale[own, None]
-            block[np.isnan(block)] = 0.0
+            _standardise(scale.of(own).measure(inputs[own]), self.mean[own], self.scale[own])
         return inputs
+
+    def rescaled(self, inputs: Ints, scale: Scale, x: Floats) -> "Coding":
+        """With these inputs on another scale, learnt on their cells `x` (inputs, rows)."""
+        arrays = {name: getattr(self, name).copy() for name in (*scale._fields, "mean", "scale")}
+        for array, values in zip(arrays.values(), (*scale, *scale.moments(x)), strict=True):
+            array[inputs] = values
+        return replace(self, **arrays)
 
     def select(self, mask: Bools) -> "Coding":
         """The coding of the columns in `mask` alone, numbered afresh from 0."""
@@ -64,6 +114,7 @@ class Coding:
             self.mean[own],
             self.scale[own],
             np.stack([position[known[0]], known[1]]),
+            self.origin[own],
         )
 
 
@@ -105,7 +156,8 @@ def learn_coding(x: Floats, categorical: Bools) -> Coding:
         parts.append((np.full(len(levels), column), levels, 0 * ones, ones, shares, scale * ones))
     source, level, low, high, mean, scales = (np.concatenate(field) for field in zip(*parts, strict=True))
     order = np.argsort(source, kind="stable")
-    return Coding(source[order], level[order], low[order], high[order], mean[order], scales[order], np.hstack(known))
+    arrays = source[order], level[order], low[order], high[order], mean[order], scales[order]
+    return Coding(*arrays, np.hstack(known), np.full(len(order), np.nan))
 
 
 def _blocks(columns: int, rows: int) -> list[slice]:
@@ -128,23 +180,5 @@ def _commonest_levels(codes: Floats) -> tuple[Ints, Floats]:
 
 def _describe_numbers(x: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     """Each column's fences, mean and deviation."""
-    ordered = np.sort(x, axis=1)
-    ordered[np.isnan(ordered[:, 0]), 0] = 0.0
-    present = ~np.isnan(ordered)
-    count, each = present.sum(axis=1), np.arange(len(x))
-    trim = np.where(count >= 10, np.maximum(1, count // 100), 0)
-    bottom, top = ordered[each, trim], ordered[each, count - 1 - trim]
-    reach = np.where(top > bottom, STRAY * (top - bottom), np.inf)
-    least = ordered[each, (ordered < (bottom - reach)[:, None]).sum(axis=1)]
-    most = ordered[each, (ordered <= (top + reach)[:, None]).sum(axis=1) - 1]
-    span = most - least
-    low, high = least - MARGIN * span, most + MARGIN * span
-    # Moments are taken in units of the span, so that neither 1e200 nor 1e-200 overflows when squared.
-    unit = np.where(span > 0, span, 1.0)
-    np.clip(ordered, low[:, None], high[:, None], out=ordered)
-    ordered -= least[:, None]
-    ordered /= unit[:, None]
-    ordered[~present] = 0.0
-    mean = ordered.sum(axis=1) / count
-    deviation = np.sqrt(np.maximum(np.einsum("ij,ij->i", ordered, ordered) / count - mean**2, 0.0))
-    return low, high, least + mean * unit, np.where(span > 0, deviation * unit, 1.0)
+    low, high = fences(x)
+    return low, high, *Scale(low, high, np.full(len(x), np.nan)).moments(x)

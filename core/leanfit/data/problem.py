@@ -38,6 +38,8 @@ class Problem:
     """(rows,): the user's own fold of each row, which splits keep whole."""
     rebalance: float = 0.0
     """The predicted class is the one with the highest probability over its share of the rows to this power."""
+    shape_tails: bool = False
+    """Whether long-tailed numbers may become logarithms or get wide fences; see `tails.py`."""
 
     @cached_property
     def digest(self) -> str:

@@ -26,7 +26,7 @@ from leanfit.release import VERSION
 from leanfit.result import Record
 from leanfit.spec.catalog import FAMILIES
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, DESCRIPTION = "manifest.json", "model.json"
 MOST_BYTES = 2**31
 _DAMAGE = (
@@ -143,7 +143,7 @@ def _assemble(description: Description, arrays: Arrays) -> FittedModel:
         settings=_settings(family, description.params),
         arrays=part("family"),
         columns=np.arange(len(description.card.columns)),
-        coding=Coding(**part("coding")),
+        coding=Coding(**{"origin": np.full(len(arrays["coding/source"]), np.nan)} | part("coding")),
         target=TargetCoding(*(arrays[f"target/{name}"].item() for name in ("mean", "scale", "log"))),
         projection=Projection(**projection) if projection else None,
         calibration=Calibration(calibration["sharpness"].item(), calibration["bias"]) if calibration else None,
@@ -186,6 +186,8 @@ def _coding_fits(coding: Coding, card: Card) -> bool:
         and set(coding.source.tolist()) == set(range(len(card.columns)))
         and all((np.diff(columns) >= 0).all() for columns in (coding.source, coding.known[0]))
         and (coding.scale > 0).all()
+        and coding.origin.shape == coding.low.shape
+        and not (coding.origin >= coding.low).any()
         and np.array_equal(coding.level == NUMBER, levels[coding.source] == 0)
         and (coding.level < levels[coding.source]).all()
         and (coding.known[1] < levels[coding.known[0]]).all()

@@ -77,8 +77,9 @@ class Terms:
             if known.levels:
                 lines.append(f"{name} is none of its levels if it is blank or unknown")
                 continue
-            coding, unit = self.coding, ", in seconds since 1970," if known.kind == "date" else ""
-            low, high, mean = (rounded(each[own], coding.scale[own]) for each in (coding.low, coding.high, coding.mean))
+            unit = ", in seconds since 1970," if known.kind == "date" else ""
+            ends = (float(self.coding.low[own]), float(self.coding.high[own]), self._value(own, 0.0))
+            low, high, mean = (rounded(value, self._step(own, value)) for value in ends)
             lines.append(f"{name}{unit} is held between {low} and {high}, and is {mean} if blank")
         return lines
 
@@ -105,8 +106,8 @@ class Terms:
         name = readable(self.columns[column].name)
         if level == NUMBER:
             # Rounded down, so that a value with few digits, such as the midpoint itself, stays on its side.
-            cut = coding.mean[used[0]] + threshold * coding.scale[used[0]]
-            lower = Context(_digits(cut, coding.scale[used[0]]), ROUND_FLOOR).plus(Decimal(cut))
+            cut = self._value(int(used[0]), threshold)
+            lower = Context(_digits(cut, self._step(int(used[0]), cut)), ROUND_FLOOR).plus(Decimal(cut))
             return f"{name} <= {exact(float(lower))}"
         return f"{name} is {'known and ' * (threshold < 0)}not {self._level(column, level)}"
 
@@ -128,10 +129,27 @@ class Terms:
         """How a number is written in an equation, and the value at which that is 0."""
         name, own = readable(self.columns[column].name), self._input_of(column)
         mean, deviation = float(self.coding.mean[own]), self.coding.scale[own]
-        if abs(mean) <= FAR * deviation:
-            return name, 0.0
+        if abs(mean) <= FAR * deviation or not np.isnan(self.coding.origin[own]):
+            return self._measure(own, name, "ln"), 0.0
         zero = exact(abs(round(mean, -math.ceil(math.log10(deviation)))))
         return f"({name} {'-+'[mean < 0]} {zero})", math.copysign(float(zero), mean)
+
+    def _measure(self, own: int, value: str, logarithm: str) -> str:
+        """A number's `value`, inside the function `logarithm` if its input takes one."""
+        origin = float(self.coding.origin[own])
+        if np.isnan(origin):
+            return value
+        return f"{logarithm}({value}{'-+'[origin < 0] + exact(abs(origin)) if origin else ''})"
+
+    def _value(self, own: int, coded: float) -> float:
+        """The cell that gives this value of an input."""
+        measure, origin = self.coding.mean[own] + coded * self.coding.scale[own], self.coding.origin[own]
+        return float(measure if np.isnan(origin) else origin + np.exp(measure))
+
+    def _step(self, own: int, value: float) -> float:
+        """How far a cell moves, near `value`, for one deviation of its input."""
+        origin = self.coding.origin[own]
+        return float(self.coding.scale[own] * (1.0 if np.isnan(origin) else value - origin))
 
     def _present(self, column: int) -> str:
         cell = self.cells[column]
@@ -149,7 +167,7 @@ class Terms:
         coding, cell, own = self.coding, self.cells[column], self._input_of(column)
         present = self._present(column)
         value = f"({cell}-{SERIAL_OF_EPOCH})*{DAY}" if self.columns[column].kind == "date" else cell
-        fenced = f"MEDIAN({exact(coding.low[own])},{value},{exact(coding.high[own])})"
+        fenced = self._measure(own, f"MEDIAN({exact(coding.low[own])},{value},{exact(coding.high[own])})", "LN")
         return f"IF({present},{fenced}{'-+'[int(coding.mean[own] < 0)]}{exact(abs(coding.mean[own]))},0)"
 
     def _indicator(self, column: int, level: int) -> str:

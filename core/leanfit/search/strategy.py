@@ -157,6 +157,8 @@ class Strategy(ABC):
     settings: type[SearchSettings]
     chooses_on_outer = False
     """Whether its outcomes have a ladder. Outer folds then run even with `outer: none`."""
+    shapes_tails = False
+    """Whether long-tailed numbers may become logarithms. A paper's method takes them as the paper did."""
 
     @abstractmethod
     def complete(self, spec: JobSpec, dataset: Dataset) -> JobSpec:

@@ -35,6 +35,7 @@ from leanfit.study.assessment import Assessment
 from leanfit.study.columns import Examination
 from leanfit.study.plan import Plan
 from leanfit.study.searches import Found, Searched
+from leanfit.study.wild_cells import note_wild_cells
 
 LIBRARIES = ("numpy", "numba", "scipy")
 FEW_TESTED = 1 / 3
@@ -228,7 +229,7 @@ def _warnings(plan: Plan, evidence: Evidence) -> list[str]:
 
 
 def _notes(plan: Plan, evidence: Evidence, failures: int) -> list[str]:
-    notes = []
+    notes = note_wild_cells(plan.dataset, evidence.model)
     if evidence.cut_short:
         notes.append("The time limit ended the search early, in the outer folds too; this is the best found so far.")
     assessment = evidence.assessment

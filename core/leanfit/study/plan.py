@@ -27,6 +27,8 @@ MOST_SEARCHES = 5000
 MOST_SLOTS = 10_000_000
 """Rows times the repetitions of a scheme."""
 NO_BASELINE = "There is no comparison with a model on all columns: their categories have too many levels in all."
+DOMINANT = 2 / 3
+"""A class with more than this share of the rows makes the others rare."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,7 @@ def plan_job(table: Table, spec: JobSpec, family: Family | None = None) -> Plan:
     search = validated(strategy.settings, spec.search, "search.").model_dump(mode="json")
     given = dataset.spec.model_copy(update={"search": search, "model": family.name if family else spec.model})
     spec = strategy.complete(given, dataset)
-    spec = spec.filled(metric="accuracy" if problem.classes else "rmse")
+    spec = spec.filled(metric=spec.metric or _default_metric(spec, problem))
     default_outer = _fitting("5-fold" if len(problem.y) <= 20_000 else "3-fold", spec, problem)
     spec = spec.filled(outer=default_outer)
     if given.cv is None:
@@ -72,12 +74,32 @@ def plan_job(table: Table, spec: JobSpec, family: Family | None = None) -> Plan:
         _check_scheme("outer", spec, problem)
     _check_nesting(spec, problem, outer)
     strategy.check(spec, dataset, family)
-    dataset = replace(dataset, problem=replace(problem, rebalance=METRICS[str(spec.metric)].rebalance))
+    problem = replace(problem, rebalance=METRICS[str(spec.metric)].rebalance, shape_tails=strategy.shapes_tails)
+    dataset = replace(dataset, problem=problem)
     space = subset_space(dataset, spec)
     memory = plan_memory(problem, spec, strategy.workload(spec, problem, space), outer)
     if spec.outer != NONE and not affords_baseline(problem):
         dataset = replace(dataset, notes=(*dataset.notes, NO_BASELINE))
     return Plan(dataset, spec, strategy, family, space, outer, memory)
+
+
+def _default_metric(spec: JobSpec, problem: Problem) -> MetricName:
+    """Where one class outweighs the others, even a good model's accuracy is close to guessing's."""
+    if not problem.classes:
+        return "rmse"
+    if np.bincount(problem.y.astype(np.int64), problem.weights).max() <= DOMINANT * problem.weights.sum():
+        return "accuracy"
+    schemes = {str(spec.cv), "5-fold" if spec.outer in (None, NONE) else str(spec.outer)}
+    splits = [Split.parse(scheme, spec.seed) for scheme in schemes]
+    return "roc_auc" if all(_can_rank(problem, split) for split in splits) else "brier"
+
+
+def _can_rank(problem: Problem, split: Split) -> bool:
+    """Whether most folds hold two classes, as the area under the ROC curve is taken fold by fold."""
+    if split.folds == LEAVE_ONE_OUT or 2 * split.folds > _units(problem):
+        return False
+    folds = make_folds(problem, np.arange(len(problem.y)), Split(split.folds, 1, split.seed))
+    return bool(np.mean([np.ptp(problem.y[folds.test(fold)]) > 0 for fold in range(folds.total)]) > 0.5)
 
 
 def _units(problem: Problem) -> int:

@@ -36,6 +36,7 @@ class Settings(SearchSettings):
 class Auto(Strategy):
     settings = Settings
     chooses_on_outer = True
+    shapes_tails = True
 
     def complete(self, spec: JobSpec, dataset: Dataset) -> JobSpec:
         if spec.params and not spec.model:

@@ -1,0 +1,133 @@
+"""What becomes of a number with a long tail: its logarithm, or fences wide enough for the whole tail.
+
+Left as it is, such a column's few largest cells drown what the others say. But where the target rises in a straight
+line with them, they must be neither bent nor clipped. docs/spec.md gives the rule.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leanfit.arrays import Bools, Floats, Ints
+from leanfit.data.coding import NUMBER, Coding, Scale
+from leanfit.data.suspicions import correlation, ranks
+
+SKEWED = 2.5
+"""A column is skewed if its 95th percentile is this many times as far from the median as its 5th."""
+LONG = 3.5
+"""Its tails are long if those percentiles are this many times as far apart as the quartiles. A normal's are 2.4."""
+WIDE = 50.0
+"""Fences that let a tail through stand this many times further out than the usual ones are apart."""
+EVIDENCE = 4.0
+"""The likelihood-ratio statistic by which a form must beat the usual one."""
+MOST_STEPS = 8
+FEWEST_ROWS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class _Shapes:
+    """The numbers of a table, and the forms that each may take."""
+
+    inputs: Ints
+    x: Floats
+    """(numbers, rows)"""
+    skewed: Bools
+    long: Bools
+    """Skewed, long in either tail, or with a cell beyond its fences."""
+    usual: Scale
+    logarithmic: Scale
+    """The usual one where a column is not `skewed`."""
+    wide: Scale
+    """The usual one where it is not `long`."""
+    bulk: Scale
+    """Without its tails."""
+
+
+def with_logarithms(coding: Coding, x: Floats) -> Coding:
+    """For classes, which a larger value cannot follow any further. `coding` was learnt on `x` (columns, rows)."""
+    shapes = _shapes(coding, x)
+    return _recoded(coding, shapes, shapes.logarithmic, shapes.skewed)
+
+
+def with_tails_for(y: Floats, coding: Coding, x: Floats) -> Coding:
+    """For a quantity `y`: each long-tailed column in the form in which a straight line explains most of it."""
+    shapes = _shapes(coding, x)
+    if not (shapes.long.any() and np.ptp(y)):
+        return coding
+    # The whole table is tried in each form first, as a difference or a ratio needs both of its columns in one.
+    fits = [_stepwise(scale.standardise(shapes.x), y) for scale in (shapes.usual, shapes.wide, shapes.logarithmic)]
+    straight = max(fits[:2], key=lambda fit: fit.evidence)
+    bent = fits[2].evidence > straight.evidence + EVIDENCE
+    logged, widened = shapes.skewed & bent, np.zeros_like(shapes.long)
+    for column, partial in (fits[2] if bent else straight).partial_residuals.items():
+        if shapes.long[column]:
+            usual, logarithmic, wide, bulk = (
+                _evidence(correlation(scale.of([column]).standardise(shapes.x[[column]])[0], partial) ** 2, len(y))
+                for scale in (shapes.usual, shapes.logarithmic, shapes.wide, shapes.bulk)
+            )
+            logged[column] = shapes.skewed[column] and logarithmic > max(usual, wide) + (0 if bent else EVIDENCE)
+            followed = wide > max(usual - EVIDENCE, logarithmic - EVIDENCE, bulk + EVIDENCE)
+            widened[column] = followed and not logged[column] and _follows_throughout(shapes.x[column], partial)
+    return _recoded(_recoded(coding, shapes, shapes.logarithmic, logged), shapes, shapes.wide, widened)
+
+
+def _shapes(coding: Coding, x: Floats) -> _Shapes:
+    inputs = np.flatnonzero(coding.level == NUMBER)
+    x, low, high = x[coding.source[inputs]], coding.low[inputs], coding.high[inputs]
+    ordered = np.sort(x, axis=1)
+    count, each = (~np.isnan(ordered)).sum(axis=1), np.arange(len(x))
+    places = (np.array([0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0])[:, None] * np.maximum(count - 1, 0)).round()
+    lowest, bottom, lower, median, upper, top, highest = ordered[each, places.astype(np.int64)]
+    least = ordered[each, (ordered < low[:, None]).sum(axis=1)]
+    above = np.minimum((ordered <= least[:, None]).sum(axis=1), np.maximum(count - 1, 0))
+    # A column that reaches zero, or is far from it, is shifted so as to start at half of a small step.
+    step = ordered[each, above + (count - above) // 10] - least
+    origin = np.where((least > 0) & (top > 4 * least), 0.0, least - step / 2)
+    graded = (count >= FEWEST_ROWS) & (ordered[each, above] < top) & (origin < least)
+    skewed = graded & (top - median > SKEWED * (median - bottom))
+    long = skewed | (graded & ((top - bottom > LONG * (upper - lower)) | (lowest < low) | (highest > high)))
+    plain, room = np.full(len(x), np.nan), np.where(long, WIDE * (high - low), 0.0)
+    floor = np.where(skewed, np.maximum(low, origin + (least - origin) / 4), low)
+    # On the logarithmic scale, the high fence is three times as far from the median as the 95th percentile.
+    ratio = np.divide(top - origin, median - origin, out=np.zeros(len(x)), where=skewed)
+    ceiling = np.clip(origin + (top - origin) * np.minimum(ratio, WIDE) ** 2, high, high + skewed * room)
+    scales = Scale(low, high, plain), Scale(floor, ceiling, np.where(skewed, origin, np.nan))
+    return _Shapes(inputs, x, skewed, long, *scales, Scale(low - room, high + room, plain), Scale(bottom, top, plain))
+
+
+def _recoded(coding: Coding, shapes: _Shapes, scale: Scale, which: Bools) -> Coding:
+    return coding.rescaled(shapes.inputs[which], scale.of(which), shapes.x[which])
+
+
+@dataclass(frozen=True, eq=False)
+class _Fit:
+    evidence: float
+    partial_residuals: dict[int, Floats]
+    """For each input that was taken, what the others leave of the target."""
+
+
+def _stepwise(inputs: Floats, y: Floats) -> _Fit:
+    """Least squares that takes up standardised inputs one by one, while each does more than luck would."""
+    y, price = y - y.mean(), 2 * np.log(len(inputs)) + EVIDENCE
+    residual, slopes, evidence = y, np.empty(0), 0.0
+    taken: list[int] = []
+    for _ in range(min(MOST_STEPS, len(y) // 6)):
+        tried = [*taken, int(np.abs(inputs @ residual).argmax())]
+        solution = np.linalg.lstsq(inputs[tried].T, y)[0]
+        left = y - solution @ inputs[tried]
+        gained = _evidence(1 - left @ left / (y @ y), len(y)) - price * len(tried)
+        if gained <= evidence:
+            break
+        taken, residual, slopes, evidence = tried, left, solution, gained
+    return _Fit(evidence, {at: residual + slope * inputs[at] for at, slope in zip(taken, slopes, strict=True)})
+
+
+def _evidence(explained: float, rows: int) -> float:
+    """The likelihood-ratio statistic of a fit that explains this share of the variance."""
+    return float(-rows * np.log(max(1 - explained, 1e-12)))
+
+
+def _follows_throughout(values: Floats, y: Floats) -> bool:
+    """Whether the ranks agree too. Among many long tails, one has its largest cell in the target's top row by luck."""
+    known = ~np.isnan(values)
+    return bool(abs(correlation(ranks(values[known]), ranks(y[known]))) * np.sqrt(known.sum()) > 3)

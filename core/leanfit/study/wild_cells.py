@@ -1,0 +1,28 @@
+"""Names the training cells that the saved model held at a fence."""
+
+import numpy as np
+
+from leanfit.data.coding import NUMBER
+from leanfit.data.problem import Dataset
+from leanfit.errors import listing
+from leanfit.models.fitted import FittedModel
+
+MOST_NAMED = 5
+
+
+def note_wild_cells(dataset: Dataset, model: FittedModel) -> list[str]:
+    coding, notes = model.coding, []
+    for own in np.flatnonzero(coding.level == NUMBER).tolist():
+        column = dataset.columns[model.columns[coding.source[own]]]
+        wild = np.flatnonzero((column.values < coding.low[own]) | (column.values > coding.high[own]))
+        if len(wild):
+            shown = column.kind == "number"
+            cells = [f"row {dataset.rows[at]}" + f" ({column.values[at]:g})" * shown for at in wild[:MOST_NAMED]]
+            more = f" and {len(wild) - MOST_NAMED:,} more" * (len(wild) > MOST_NAMED)
+            notes.append((column.name, f"{', '.join(cells)}{more}"))
+    named = [
+        f'"{name}" is far outside its other values in {cells}. The model clips such cells; check them for a mistake.'
+        for name, cells in notes[:MOST_NAMED]
+    ]
+    others = [name for name, _ in notes[MOST_NAMED:]]
+    return named + [f"It also clips cells of {listing(others, MOST_NAMED)}."] * bool(others)
