@@ -22,7 +22,7 @@ def show_summary(result: Result, predictor: "Predictor") -> None:
     say()
     say(verdicts.verdict_sentence(result), bold=True)
     interval = None if result.classes else summary.interval_sentence(predictor.card.interval, result.spec.outer)
-    _bullets(*summary.error_sentences(result, predictor.card.interval))
+    _bullets(*summary.error_sentences(result, predictor.card.interval), summary.rare_class_advice(result))
     _bullets(summary.method_sentence(result), summary.search_sentence(result))
     _show_columns(result)
     _show_front(result)
@@ -89,5 +89,5 @@ def _front_cells(metric: str, point: FrontPoint) -> list[str]:
         "" if point.cost is None else f"{point.cost:g}",
         summary.score_text(metric, point.score),
         "" if point.low is None or point.high is None else summary.range_text(metric, point.low, point.high),
-        ", ".join(point.features[:MOST_NAMES]) + more or "(guessing)",
+        ", ".join(point.features[:MOST_NAMES]) + more or "(no column)",
     ]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from leanfit.data.table import Column
+from leanfit.prediction.combinations import Combinations, learn_combinations
 from leanfit.prediction.intervals import Interval, allow_for_blanks, learn_interval
 from leanfit.result import Label, Record
 from leanfit.spec.job import NONE, MetricName
@@ -54,6 +55,7 @@ class Card(Record):
     weights: str | None
     reading: ReadOptions
     interval: Interval | None
+    combinations: Combinations | None = None
     flags_blanks: bool = False
     """Whether a blank cell flags its row and widens its interval. A model of format 1 predicts as it always did."""
 
@@ -79,5 +81,6 @@ def card_of(findings: "Findings") -> Card:
         weights=spec.weights,
         reading=spec.reading,
         interval=interval,
+        combinations=learn_combinations(findings.model.coding, problem.x[findings.model.columns]),
         flags_blanks=True,
     )

@@ -168,7 +168,11 @@ def _consistent(predictor: Predictor) -> bool:
         return False
     if model.leanings is not None and model.leanings.shape != (outputs,):
         return False
+    if card.interval and len(card.interval.blanks) not in (0, len(card.columns)):
+        return False
     row = np.zeros((len(card.columns), 1))
+    if card.combinations:
+        card.combinations.beyond(model.coding, row)
     inputs = model.coding.apply(row)
     if not model.family.check(
         model.arrays, len(model.projection.apply(inputs) if model.projection else inputs), outputs

@@ -10,12 +10,14 @@ from leanfit.data.coding import Coding
 from leanfit.data.table import Column
 from leanfit.errors import listing
 from leanfit.prediction.card import Card, NeededColumn
+from leanfit.prediction.combinations import Combinations
 from leanfit.prediction.sheet import Labels
 
 TOLERANCE = 0.1
 """The share of its training range by which a number may pass that range unflagged. With few rows, ordinary new
 values often lie a little outside."""
 MOST_NAMED = 5
+CHUNK_ROWS = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,11 @@ def find_novelty(card: Card, coding: Coding, columns: Sequence[Column], rows: In
             notes += _note_range(known, known_range(known, coding, place), flags[place], rows)
         if missing.any():
             notes.append(f'"{known.name}" is missing in {_where(missing, rows)}; the training average is used.')
+    if card.combinations:
+        ordinary = np.flatnonzero(~(flags | unknown).any(axis=0))
+        odd = _new_combinations(card.combinations, coding, columns, ordinary)
+        flags |= odd
+        notes += _note_combinations(needed, odd, rows)
     if len(notes) > 2 * MOST_NAMED:
         notes[2 * MOST_NAMED :] = [f"There are {len(notes) - 2 * MOST_NAMED:,} more notes like these."]
     if card.flags_blanks:
@@ -71,6 +78,24 @@ def _beyond_range(known: NeededColumn, coding: Coding, place: int, column: Colum
     low, high = max(low - slack, coding.low[own]), min(high + slack, coding.high[own])
     beyond: Bools = (column.values < low) | (column.values > high)
     return beyond
+
+
+def _new_combinations(seen: Combinations, coding: Coding, columns: Sequence[Column], among: Ints) -> Bools:
+    flags = np.zeros((len(columns), len(columns[0].values)), bool)
+    for start in range(0, len(among), CHUNK_ROWS):
+        part = among[start : start + CHUNK_ROWS]
+        flags[:, part] = seen.beyond(coding, np.array([column.values[part] for column in columns]))
+    return flags
+
+
+def _note_combinations(needed: Sequence[NeededColumn], flags: Bools, rows: Ints) -> list[str]:
+    if not flags.any():
+        return []
+    names = listing((needed[place].name for place in np.flatnonzero(flags.any(axis=1))), MOST_NAMED)
+    return [
+        f"The model has not seen such values of {names} together with the other values in "
+        f"{_where(flags.any(axis=0), rows)}. The prediction there may be far off."
+    ]
 
 
 def _note_range(known: NeededColumn, ends: tuple[float, float], flagged: Bools, rows: Ints) -> list[str]:

@@ -6,7 +6,7 @@ from leanfit.errors import listing
 from leanfit.report.axes import Axis, count_axis, score_axis
 from leanfit.report.figures import Mark, Plot, Series, Strip, Strips
 from leanfit.report.firmness import chosen_point, front_sentence
-from leanfit.report.summary import counted, has_honest_front, score_text, search_label
+from leanfit.report.summary import counted, follows_recent_rows, has_honest_front, score_text, search_label
 from leanfit.result import Estimate, FrontPoint, Result
 
 MOST_FREQUENCIES = 10
@@ -18,7 +18,7 @@ def against_baselines(result: Result) -> Strips | None:
     contenders = [
         ("This model", result.estimate, "main"),
         (f"All {counted(result.usable_columns, 'column')}", result.baselines.all_features, "grey"),
-        ("Guessing", result.baselines.constant, "grey"),
+        ("The latest rows" if follows_recent_rows(result) else "Guessing", result.baselines.constant, "grey"),
     ]
     shown = [(label, estimate, tone) for label, estimate, tone in contenders if estimate]
     scale = estimates_axis(result.metric, [estimate for _, estimate, _ in shown])

@@ -69,7 +69,11 @@ def front_sentence(result: Result) -> str | None:
     listed, quoted = score_text(metric, point.score), score_text(metric, result.estimate.value)
     if not result.features:
         lucky = any(beats(metric, other.score, point.score) for other in result.front)
-        return "Some of these score better than guessing, but by too little to tell from luck." if lucky else None
+        return (
+            "Some of these score better than the model of no column, but by too little to tell from luck."
+            if lucky
+            else None
+        )
     if listed == quoted:
         return None
     if not has_honest_front(result):

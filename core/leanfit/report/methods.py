@@ -1,6 +1,6 @@
 """A methods paragraph for a paper, from the job as it was run."""
 
-from leanfit.report.summary import METRIC_NAMES, counted, is_doubtful, range_text, score_text
+from leanfit.report.summary import METRIC_NAMES, counted, follows_recent_rows, is_doubtful, range_text, score_text
 from leanfit.result import Estimate, Result
 from leanfit.spec.job import NONE
 
@@ -55,6 +55,8 @@ def _validation(result: Result) -> list[str]:
         sentences.append(f"Observations with the same {spec.groups} were never divided between training and testing.")
     if spec.time not in (None, NONE):
         sentences.append(f"Test observations always followed training observations in {spec.time}.")
+    if result.scope and result.scope.other:
+        sentences.append(f"The observations were found to be related, so the estimate is for {result.scope.on}.")
     sentences.append(
         "Intervals are from a bootstrap of the held-out predictions, widened for the variation of the training set."
     )
@@ -66,8 +68,11 @@ def _outcome(result: Result) -> list[str]:
     if result.components and result.components.count:
         names += f" and {counted(result.components.count, 'principal component')} of all the candidates"
     sentences = [f"The final model, {result.model.family}, uses {counted(len(result.features), 'variable')}{names}."]
+    guess = (
+        "a prediction from the latest observations alone" if follows_recent_rows(result) else "a constant prediction"
+    )
     if result.estimate:
-        baselines = {"a constant prediction": result.baselines.constant, "all variables": result.baselines.all_features}
+        baselines = {guess: result.baselines.constant, "all variables": result.baselines.all_features}
         against = " and ".join(
             f"{score_text(result.metric, each.value)} for {name}" for name, each in baselines.items() if each
         )
@@ -76,7 +81,7 @@ def _outcome(result: Result) -> list[str]:
         )
         sentences[-1] += f", against {against}." if against else "."
     if is_doubtful(result):
-        sentences.append("The model was not shown to be better than the constant prediction.")
+        sentences.append(f"The model was not shown to be better than {guess}.")
     if result.stability and result.stability.index is not None:
         sentences.append(f"The stability of the selection (Nogueira et al. 2018) was {result.stability.index:.2f}.")
     return sentences

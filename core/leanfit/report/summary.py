@@ -116,16 +116,28 @@ def reach_text(interval: "Interval") -> str:
     return f"a factor of {number(math.exp(interval.reach))}" if interval.log else number(interval.reach)
 
 
+def tested_on(result: Result) -> str:
+    """What the estimate is for, as in "on later rows"."""
+    if result.scope:
+        return result.scope.on
+    if result.spec.groups not in (None, NONE):
+        return f'rows from a new "{result.spec.groups}"'
+    return "later rows" if result.spec.time not in (None, NONE) else "new rows"
+
+
+def follows_recent_rows(result: Result) -> bool:
+    """Whether the guess to beat is that of the latest rows, and not of all."""
+    return bool(result.scope and result.scope.recent_guess)
+
+
 def estimate_sentences(result: Result) -> list[str]:
     """How well the model will do on new data, beside guessing and beside using every column."""
     if result.estimate is None:
         return []
-    new = "later rows" if result.spec.time not in (None, NONE) else "new rows"
-    if result.spec.groups not in (None, NONE):
-        new = f'rows from a new "{result.spec.groups}"'
-    sentences = [f"On {new}, expect {measure(result.metric, result.estimate, result.target)}."]
+    metric, scope = result.metric, result.scope
+    sentences = [f"On {tested_on(result)}, expect {measure(metric, result.estimate, result.target)}."]
     if constant := result.baselines.constant:
-        sentences.append(guessing_sentence(result.metric, constant, bool(result.classes)))
+        sentences.append(guessing_sentence(metric, constant, bool(result.classes), follows_recent_rows(result)))
     if everything := result.baselines.all_features:
         columns = counted(result.usable_columns, "column")
         sentence = f"A model of all {columns} gives {score_text(result.metric, everything.value)}"
@@ -133,12 +145,30 @@ def estimate_sentences(result: Result) -> list[str]:
         if is_doubtful(result) and constant and all(beats(result.metric, end, constant.value) for end in ends):
             sentence += ": many columns may each tell a little, or that may be chance"
         sentences.append(f"{sentence}.")
+    if scope and scope.other:
+        sentences.append(
+            f"On {scope.other_on}, the chosen model gives {score_text(metric, scope.other.value)}. "
+            f"That says nothing of how it does on {scope.on}."
+        )
     # It comes last, or the baselines would be taken to be in these units too.
     if result.metric not in IN_TARGET_UNITS and (rmse := result.scores.get("rmse")):
         sentences.append(
             f'The chosen model has a typical error of {number(rmse.value)}, in the units of "{result.target}".'
         )
-    return sentences + class_rates(result.scores, result.positive)
+    return [*sentences, *class_rates(result.scores, result.positive)]
+
+
+def rare_class_advice(result: Result) -> str | None:
+    """Where a useful model still calls most rows of one class wrongly, as it gives each row its likelier class."""
+    rates = [result.scores[name].value for name in ("sensitivity", "specificity") if name in result.scores]
+    if result.verdict != "useful" or min(rates, default=1.0) >= 0.5 or METRICS[result.metric].rebalance:
+        return None
+    return Message(
+        "Each row is given its likelier class, so most rows of one class are missed. "
+        "To find more of them, at the cost of false alarms, go by the probabilities or use ",
+        Remedy("metric", "balanced_accuracy"),
+        ".",
+    )
 
 
 def method_sentence(result: Result) -> str | None:
@@ -236,8 +266,10 @@ def measure(metric: str, estimate: Estimate, target: str) -> str:
     )
 
 
-def guessing_sentence(metric: str, constant: Estimate, classes: bool) -> str:
-    if not classes:
+def guessing_sentence(metric: str, constant: Estimate, classes: bool, recent: bool = False) -> str:
+    if recent:
+        guess = "Guessing from the latest rows"
+    elif not classes:
         guess = "Always guessing the average"
     elif metric in ("accuracy", "error"):
         guess = "Always guessing the commonest class"
