@@ -1,7 +1,7 @@
 """What the service does beyond a single query. The REST routes and the web pages both call it."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Protocol, TypeVar
 
@@ -58,6 +58,11 @@ class Service:
     async def in_turn(self, work: Callable[..., Value], *arguments: Any) -> Value:
         """Run work that holds a whole table. A queue of it neither fills the memory nor holds up status calls."""
         return await to_thread.run_sync(work, *arguments, limiter=self._table_turns)
+
+    async def streamed(self, pieces: Iterator[bytes]) -> AsyncIterator[bytes]:
+        """The body of a StreamingResponse. Each piece is made in a turn of its own, so a slow reader holds none."""
+        while (piece := await self.in_turn(next, pieces, None)) is not None:
+            yield piece
 
     def upload(self, content: bytes, name: str, options: ReadOptions) -> StoredDataset:
         """Store a file, if it can be read as a table."""

@@ -1,5 +1,6 @@
 import io
 import json
+import threading
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
+from leanfit.models.fitted import FittedModel
 from leanfit.prediction.model_file import load_model
 from leanfit.settings import Settings
 from leanfit_api.service import Service
@@ -132,3 +134,30 @@ def _fuzz(client, job, cases, count):
         case.validate_response(response, checks=[schemathesis.checks.not_a_server_error])
 
     send()
+
+
+@pytest.mark.parametrize("accept", ["text/csv", "application/json"])
+def test_predictions_are_sent_as_they_are_made_and_the_pieces_join(done, monkeypatch, accept):
+    client, job = done
+    path, headers = f"/v1/jobs/{job['id']}/predict?carry=y", {"Accept": accept}
+    whole = client.post(path, files=FILE, headers=headers).content
+    predict, heard, sizes = FittedModel.predict, threading.Event(), []
+
+    def held_back(self, x):
+        if x.shape[1] > 1:  # loading a model tries it on one row
+            assert not sizes or heard.wait(10)
+            sizes.append(x.shape[1])
+        return predict(self, x)
+
+    monkeypatch.setattr(FittedModel, "predict", held_back)
+    monkeypatch.setattr("leanfit.prediction.predictor.MOST_CHUNK_ROWS", 8)
+    monkeypatch.setattr("leanfit.prediction.sheet.CHUNK_CELLS", 20)
+    received = b""
+    with client.stream("POST", path, files=FILE, headers=headers) as reply:
+        for piece in reply.iter_bytes():
+            received += piece
+            if len(received) > 200:
+                heard.set()
+    assert sizes == [8, 8, 8, 6]
+    read = pd.read_csv if accept == "text/csv" else lambda body: pd.DataFrame(json.load(body)["predictions"])
+    pd.testing.assert_frame_equal(read(io.BytesIO(received)), read(io.BytesIO(whole)))

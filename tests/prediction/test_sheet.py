@@ -43,7 +43,7 @@ def test_numbers_read_back_exactly(values):
 
 
 def test_pieces_join_into_one_table(monkeypatch):
-    monkeypatch.setattr(sheet, "CHUNK_ROWS", 2)
+    monkeypatch.setattr(sheet, "CHUNK_CELLS", 2)
     columns = {"row": np.arange(5), "label": Labels([True, "b"], np.arange(5) % 2)}
     assert read_back(columns)[3:] == [["2", "True"], ["3", "b"], ["4", "True"]]
     assert as_records(columns)[:2] == [{"row": 0, "label": True}, {"row": 1, "label": "b"}]

@@ -1,11 +1,13 @@
 """What a finished job gives: its files, its final populations, and its model's predictions."""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import chain
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import to_json
 
@@ -100,15 +102,12 @@ async def predict_rows(
     carry: Annotated[tuple[str, ...], Query(description="Columns to copy beside the predictions.")] = (),
 ) -> Response:
     """Predictions for a file or for JSON rows. With `Accept: text/csv`, the CSV that `leanfit predict` writes."""
-
-    def predict(model: Predictor, source: Any) -> Response:
-        predictions = model.predict(source, carry=carry)
-        if "text/csv" in request.headers.get("accept", ""):
-            return CsvResponse(b"".join(predictions.csv()))
-        content = {"predictions": predictions.records(), "notes": list(map(in_json_terms, predictions.notes))}
-        return Response(to_json(content, inf_nan_mode="null"), media_type="application/json")
-
-    return await _apply(service, id, request, predict)
+    predictions = await _apply(service, id, request, partial(Predictor.predict, carry=carry))
+    if "text/csv" in request.headers.get("accept", ""):
+        return StreamingResponse(service.streamed(predictions.csv()), media_type=CsvResponse.media_type)
+    notes = to_json(list(map(in_json_terms, predictions.notes)))
+    pieces = chain([b'{"predictions":'], predictions.json(), [b',"notes":' + notes + b"}"])
+    return StreamingResponse(service.streamed(pieces), media_type="application/json")
 
 
 @router.post("/score", response_model=Validation, openapi_extra=_TAKES_TABLE)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,7 @@ from leanfit.errors import InputError, listing
 from leanfit.models.fitted import FittedModel
 from leanfit.prediction.card import Card, card_of
 from leanfit.prediction.novelty import find_novelty
-from leanfit.prediction.sheet import Labels, Sheet, as_csv, as_records
+from leanfit.prediction.sheet import Labels, Sheet, as_csv, as_json, as_records
 from leanfit.result import Label
 from leanfit.spec.reading import ReadOptions
 from leanfit.stats.metrics import decide
@@ -42,12 +43,14 @@ def probability_columns(outputs: Floats, classes: Sequence[Label]) -> dict[str, 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
+    """They are computed as they are asked for, so `pieces`, `csv` and `json` never hold those of all the rows."""
+
     card: Card
+    model: FittedModel
+    values: Sequence[Floats]
+    """(rows,) for each column that the model needs."""
     rows: Ints
     """(rows,): each row's number in its source."""
-    outputs: Floats
-    """(rows, 1) in the target's units, or (rows, classes) probabilities."""
-    predicted: Floats | Labels
     outside: Labels
     """The columns in which a row is outside what the model has seen, or ""."""
     unknown: Bools
@@ -55,19 +58,57 @@ class Predictions:
     notes: list[str]
     carried: tuple[tuple[str, Labels], ...] = ()
 
+    @cached_property
+    def outputs(self) -> Floats:
+        """(rows, 1) in the target's units, or (rows, classes) probabilities."""
+        outputs = np.empty((len(self.rows), len(self.card.guess)))
+        for part in self._parts():
+            outputs[part] = self._predict(part)
+        return outputs
+
+    @property
+    def predicted(self) -> Floats | Labels:
+        if not self.card.classes:
+            return self.outputs[:, 0]
+        codes = [decide(self._predict(part), self.model.leanings) for part in self._parts()]
+        return Labels(self.card.classes, np.concatenate(codes))
+
     def columns(self) -> Sheet:
         """row, prediction, then `low` and `high` or `p_` and each class, then `outside` and the carried columns."""
-        own = {"row": self.rows, "prediction": self.predicted, **probability_columns(self.outputs, self.card.classes)}
-        if self.card.interval:
-            own["low"], own["high"] = self.card.interval.around(self.outputs[:, 0], self.unknown)
-        names, columns = zip(*own.items(), ("outside", self.outside), *self.carried, strict=True)
-        return dict(zip(distinct_names(names)[0], columns, strict=True))
+        return self._sheet(slice(None), self.outputs)
+
+    def pieces(self) -> Iterator[Sheet]:
+        """The same, for a run of rows at a time."""
+        return (self._sheet(part, self._predict(part)) for part in self._parts())
 
     def records(self) -> list[dict[str, Any]]:
         return as_records(self.columns())
 
     def csv(self) -> Iterator[bytes]:
-        return as_csv(self.columns())
+        for place, piece in enumerate(self.pieces()):
+            yield from as_csv(piece, header=not place)
+
+    def json(self) -> Iterator[bytes]:
+        """`records` as a JSON array, in pieces."""
+        return as_json(self.pieces())
+
+    def _parts(self) -> list[slice]:
+        step = min(MOST_CHUNK_ROWS, CHUNK_CELLS // max(len(self.model.coding.source), len(self.card.guess)) + 1)
+        return [slice(start, start + step) for start in range(0, len(self.rows), step)]
+
+    def _predict(self, part: slice) -> Floats:
+        x = np.array([column[part] for column in self.values])
+        return self.model.predict(x.reshape(len(self.values), len(self.rows[part])))
+
+    def _sheet(self, part: slice, outputs: Floats) -> Sheet:
+        classes = self.card.classes
+        predicted = Labels(classes, decide(outputs, self.model.leanings)) if classes else outputs[:, 0]
+        own = {"row": self.rows[part], "prediction": predicted, **probability_columns(outputs, classes)}
+        if self.card.interval:
+            own["low"], own["high"] = self.card.interval.around(outputs[:, 0], self.unknown[:, part])
+        labels = ((name, column[part]) for name, column in (("outside", self.outside), *self.carried))
+        names, columns = zip(*own.items(), *labels, strict=True)
+        return dict(zip(distinct_names(names)[0], columns, strict=True))
 
 
 def _check_places(table: Table, card: Card) -> None:
@@ -134,17 +175,9 @@ class Predictor:
     def predict_table(self, table: Table) -> Predictions:
         """`table` comes from `read`."""
         columns = [table.by_name[column.name] for column in self.card.columns]
-        outputs = np.empty((len(table.rows), len(self.card.guess)))
-        step = min(MOST_CHUNK_ROWS, CHUNK_CELLS // max(len(self.model.coding.source), 1) + 1)
-        for start in range(0, len(outputs), step):
-            part = outputs[start : start + step]
-            x = np.array([column.values[start : start + step] for column in columns]).reshape(len(columns), len(part))
-            part[:] = self.model.predict(x)
         novelty = find_novelty(self.card, self.model.coding, columns, table.rows)
-        classes = self.card.classes
-        predicted = Labels(classes, decide(outputs, self.model.leanings)) if classes else outputs[:, 0]
-        notes = [*table.notes, *novelty.notes]
-        return Predictions(self.card, table.rows, outputs, predicted, novelty.outside, novelty.unknown, notes)
+        values, notes = [column.values for column in columns], [*table.notes, *novelty.notes]
+        return Predictions(self.card, self.model, values, table.rows, novelty.outside, novelty.unknown, notes)
 
     def _carried(self, source: Any, name: str | None, entries: Sequence[str]) -> tuple[tuple[str, Labels], ...]:
         def as_text(names: Sequence[str]) -> Table:

@@ -1,7 +1,7 @@
 """Named columns as CSV that a spreadsheet opens without running any of it, or as JSON rows."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,8 @@ from pydantic_core import to_json
 from leanfit.arrays import Floats, Ints
 from leanfit.result import Label
 
-CHUNK_ROWS = 50_000
+CHUNK_CELLS = 2**16
+"""Text is made for about this many cells at a time."""
 _STARTS_FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
 _HARMLESS = re.compile(r"[+-]+|[+-][\w.,% ]*|[+-][\d.]+[eE][+-]\d+")
 """Signs, numbers and labels such as `-ve`: nothing here can call a function or another program."""
@@ -28,6 +29,11 @@ class Labels:
     def __len__(self) -> int:
         return len(self.codes)
 
+    def __getitem__(self, part: slice) -> "Labels":
+        """Those rows, with only their own levels: a column of IDs has one for every row."""
+        used, codes = np.unique(self.codes[part], return_inverse=True)
+        return Labels([self.levels[code] for code in used.tolist()], codes)
+
     def array(self) -> NDArray[Any]:
         """Labels of one type give an array of that type. Mixed ones stay objects, so that none is respelt."""
         mixed = len({type(level) for level in self.levels}) > 1
@@ -42,28 +48,40 @@ def as_arrays(sheet: Sheet) -> dict[str, NDArray[Any]]:
 
 
 def as_records(sheet: Sheet) -> list[dict[str, Any]]:
-    columns = [array.tolist() for array in as_arrays(sheet).values()]
-    return [dict(zip(sheet, cells, strict=True)) for cells in zip(*columns, strict=True)]
+    arrays = (
+        np.array(each.levels, object)[each.codes] if isinstance(each, Labels) else each for each in sheet.values()
+    )
+    return [dict(zip(sheet, cells, strict=True)) for cells in zip(*(array.tolist() for array in arrays), strict=True)]
 
 
-def as_csv(sheet: Sheet) -> Iterator[bytes]:
+def as_json(sheets: Iterable[Sheet]) -> Iterator[bytes]:
+    """One array of the rows of all the sheets, in pieces. A number that is not finite is null."""
+    yield b"["
+    for place, piece in enumerate(piece for sheet in sheets for piece in _pieces(sheet)):
+        yield b"," * bool(place) + to_json(as_records(piece), inf_nan_mode="null")[1:-1]
+    yield b"]"
+
+
+def as_csv(sheet: Sheet, header: bool = True) -> Iterator[bytes]:
     """UTF-8, in pieces. Numbers read back exactly."""
-    yield b",".join(map(_cell, sheet)) + b"\n"
-    columns = [
-        np.array([_cell(level) for level in column.levels], object)[column.codes]
-        if isinstance(column, Labels)
-        else column
-        for column in sheet.values()
-    ]
-    for start in range(0, len(columns[0]), CHUNK_ROWS):
-        cells = [_cells(column[start : start + CHUNK_ROWS]) for column in columns]
-        yield b"\n".join(map(b",".join, zip(*cells, strict=True))) + b"\n"
+    if header:
+        yield b",".join(map(_cell, sheet)) + b"\n"
+    for piece in _pieces(sheet):
+        yield b"\n".join(map(b",".join, zip(*map(_cells, piece.values()), strict=True))) + b"\n"
 
 
-def _cells(column: NDArray[Any]) -> list[bytes]:
-    cells: list[Any] = column.tolist()
+def _pieces(sheet: Sheet) -> Iterator[Sheet]:
+    step = CHUNK_CELLS // len(sheet) + 1
+    for start in range(0, len(next(iter(sheet.values()))), step):
+        yield {name: column[start : start + step] for name, column in sheet.items()}
+
+
+def _cells(column: Floats | Ints | Labels) -> list[bytes]:
+    if isinstance(column, Labels):
+        cells: list[bytes] = np.array([_cell(level) for level in column.levels], object)[column.codes].tolist()
+        return cells
     # The JSON writer gives the same digits as repr, ten times as fast.
-    return cells if column.dtype == object else to_json(cells)[1:-1].split(b",")
+    return to_json(column.tolist())[1:-1].split(b",")
 
 
 def _cell(label: Label) -> bytes:
