@@ -141,7 +141,5 @@ def study(
 
     if workers is not None and workers < 1:
         raise InputError(f'"workers" cannot be {workers}: give 1 or more, or None for one a core.', "workers")
-    if check_weights := getattr(plan.family, "weight_keyword", None):  # the user's estimator may take none
-        check_weights(plan.problem.weights)
     with ThreadPool(workers) as pool, pool.evaluator(plan.problem) as evaluator:
         return run_study(plan, evaluator, log, watch)

@@ -1,6 +1,7 @@
 """The pure function from a problem and a request to its answer."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,10 +18,13 @@ from leanfit.models.family import Batch, CrossPredictions, CrossValidation
 from leanfit.models.fitted import FittedModel, Projection
 from leanfit.spec.schemes import Split
 from leanfit.stats.metrics import METRICS, Truth, leanings_of
+from leanfit.stopping import check
 
 MOST_PREDICTIONS = 2**17
 """Candidates are scored in chunks of at most so many predictions. Larger ones cost fresh pages of memory each time."""
 MOST_CALIBRATION_ROWS = 4000
+
+Made = TypeVar("Made")
 
 
 def answer(problem: Problem, request: Request) -> Answer:
@@ -29,6 +33,12 @@ def answer(problem: Problem, request: Request) -> Answer:
     if isinstance(request, Fit):
         return join([_fit(problem, request, request.candidates[c : c + 1]) for c in range(len(request.candidates))])
     return rank(problem, request)
+
+
+def _whole(made: Made) -> Made:
+    """A stopped kernel leaves its work unfinished, which must be neither used nor cached."""
+    check()
+    return made
 
 
 def _cross_predict(
@@ -43,8 +53,8 @@ def _cross_predict(
         prepared = family.prepare(sample, folds)
     else:
         key = (rows, split, candidates.components, family.name)
-        prepared = CACHE.get(problem.digest, key, lambda: family.prepare(sample, folds))
-    crossed = family.cross_predict(CrossValidation(sample, folds, seed, prepared), batch)
+        prepared = CACHE.get(problem.digest, key, lambda: _whole(family.prepare(sample, folds)))
+    crossed = _whole(family.cross_predict(CrossValidation(sample, folds, seed, prepared), batch))
     return crossed, crossed.predictions if problem.classes else design.target.restore(crossed.predictions)
 
 
@@ -106,7 +116,7 @@ def _fit_model(problem: Problem, request: Fit, candidate: Candidates, design: De
         rows = folds_of(problem, request.rows, split)[0].train(fold)
         sample, seed = sample.part(np.arange(len(sample.x)), rows), seed + fold
     try:
-        arrays = family.fit(sample, batch.settings[0], seed)
+        arrays = _whole(family.fit(sample, batch.settings[0], seed))
     except Exception as error:  # a library may raise anything
         raise JobError(f'The model "{family.name}" could not be fitted: {type(error).__name__}: {error}') from error
     projection = None

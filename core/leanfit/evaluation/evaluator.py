@@ -13,7 +13,7 @@ class Evaluator(Protocol):
         """Queue a request, without waiting."""
 
     def withdraw(self, tickets: Collection[int]) -> None:
-        """Forget these requests; no answer to them is ever collected."""
+        """Stop work on these requests; no answer to them is ever collected."""
 
     def collect(self, timeout: float) -> list[tuple[int, Answer]]:
         """The answers that are ready, waiting at most `timeout` seconds for one. Raises if a request failed."""

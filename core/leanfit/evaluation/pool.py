@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from threadpoolctl import ThreadpoolController
@@ -16,7 +17,13 @@ from leanfit.data.problem import Problem
 from leanfit.evaluation.answering import answer
 from leanfit.evaluation.backlog import Backlog, Part
 from leanfit.evaluation.cache import CACHE
-from leanfit.evaluation.requests import Answer, Request
+from leanfit.evaluation.requests import Answer, Rank, Request
+from leanfit.stopping import Stop, Stopped, check
+
+PATIENCE_SECONDS = 0.5
+"""How long a stopped fit may keep its slot, and a batch the job's own thread. Either may get twice this."""
+
+Ready = tuple[int, Answer] | Exception
 
 
 @lru_cache(maxsize=1)
@@ -25,32 +32,54 @@ def _native_pools(modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
+@dataclass(eq=False)
+class _Batch:
+    parts: deque[Part]
+    """Those still unanswered. The first is running."""
+    ready: list[Ready] = field(default_factory=list)
+    stop: Stop = field(default_factory=Stop)
+    overdue: bool = False
+
+
 class LocalEvaluator:
-    """One job's share of a ThreadPool."""
+    """One job's share of a ThreadPool. The pool's lock, `changed`, guards all of its state."""
 
     def __init__(self, problem: Problem, changed: threading.Condition) -> None:
-        self.backlog = Backlog()
+        self.running: set[_Batch] = set()
+        self._backlog = Backlog()
         self._problem = problem
         self._changed = changed
-        self._ready: queue.SimpleQueue[tuple[int, Answer] | Exception] = queue.SimpleQueue()
+        self._ready: queue.SimpleQueue[Ready] = queue.SimpleQueue()
         self._open: set[int] = set()
+        self._left_over: deque[Part] = deque()
+        self._foreign = False
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._left_over or self._backlog)
 
     def submit(self, ticket: int, request: Request) -> None:
         with self._changed:
             self._open.add(ticket)
-            self.backlog.add(ticket, request)
+            self._backlog.add(ticket, request)
+            self._foreign |= not isinstance(request, Rank) and request.candidates.family.foreign
 
     def withdraw(self, tickets: Collection[int]) -> None:
         with self._changed:
             self._open.difference_update(tickets)
-            self.backlog.withdraw(tickets)
+            self._backlog.withdraw(tickets)
+            for batch in self.running:
+                if any(part.ticket not in self._open for part in batch.parts):
+                    batch.stop.request()
 
     def collect(self, timeout: float) -> list[tuple[int, Answer]]:
         with self._changed:
-            own = self.backlog.take() if self.backlog.is_brief() else []
-            if self.backlog:
+            brief = self._backlog and not (self._foreign or self._left_over) and self._backlog.is_brief()
+            own = self.take() if brief else None
+            if self.has_work:
                 self._changed.notify()
-        self.work(own)  # waking a thread would cost more than this work
+        if own:  # waking a thread would cost more than this work
+            self.work(own)
         answers: list[tuple[int, Answer]] = []
         with suppress(queue.Empty):
             while not (answers and self._ready.empty()):
@@ -62,21 +91,41 @@ class LocalEvaluator:
                     answers.append(ready)
         return answers
 
-    def work(self, batch: list[Part]) -> None:
-        ready: list[tuple[int, Answer] | Exception] = []
-        for part in batch:
-            if part.ticket not in self._open:
-                continue
-            began = time.perf_counter()
-            try:
-                answered = answer(self._problem, part.request)
-            except Exception as error:  # raised again on the job's own thread
-                ready.append(error)
-                break
+    def take(self, takers: int = 1) -> _Batch:
+        parts = [self._left_over.popleft()] if self._left_over else self._backlog.take(takers)
+        batch = _Batch(deque(part for part in parts if part.ticket in self._open))
+        self.running.add(batch)
+        return batch
+
+    def work(self, batch: _Batch) -> None:
+        try:
+            with batch.stop:
+                while batch.parts:
+                    part, began = batch.parts[0], time.perf_counter()
+                    answered = answer(self._problem, part.request)
+                    with self._changed:
+                        check()
+                        batch.parts.popleft()
+                        if (whole := self._backlog.finish(part, answered, time.perf_counter() - began)) is not None:
+                            batch.ready.append((part.ticket, whole))
+        except Stopped:
+            pass
+        except Exception as error:  # raised again on the job's own thread
             with self._changed:
-                if (whole := self.backlog.finish(part, answered, time.perf_counter() - began)) is not None:
-                    ready.append((part.ticket, whole))
-        for item in ready:
+                batch.parts.clear()
+                batch.ready.append(error)
+        self.settle(batch)
+
+    def settle(self, batch: _Batch) -> None:
+        """Hand on its answers, and queue its other parts again, unless that has been done."""
+        with self._changed:
+            if batch not in self.running:
+                return
+            self.running.remove(batch)
+            if batch.parts:
+                self._left_over.extend(batch.parts)
+                self._changed.notify()
+        for item in batch.ready:
             self._ready.put(item)
 
     def close(self) -> None:
@@ -88,24 +137,28 @@ class ThreadPool:
 
     def __init__(self, workers: int | None = None) -> None:
         self.workers = workers or usable_cores()
-        self.busy = 0
         self._changed = threading.Condition()
         self._jobs: deque[LocalEvaluator] = deque()
-        self._closed = False
-        # Daemons, so that a time limit or Ctrl-C need not wait for a slow fit.
-        self._threads = [threading.Thread(target=self._serve, daemon=True) for _ in range(self.workers)]
+        self._running: dict[_Batch, LocalEvaluator] = {}
+        self._closed = threading.Event()
+        self._threads: list[threading.Thread] = []
+
+    @property
+    def busy(self) -> int:
+        return len(self._running)
 
     def __enter__(self) -> "ThreadPool":
         self._blas = _native_pools(len(sys.modules)).limit(limits=1)
-        for thread in self._threads:
-            thread.start()
+        for _ in range(self.workers):
+            self._add_thread()
+        threading.Thread(target=self._watch, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._changed:
-            self._closed = True
+            self._closed.set()
             self._changed.notify_all()
-        deadline = time.monotonic() + 0.5
+        deadline = time.monotonic() + PATIENCE_SECONDS
         for thread in self._threads:
             thread.join(max(deadline - time.monotonic(), 0.0))
         self._blas.restore_original_limits()
@@ -118,27 +171,48 @@ class ThreadPool:
         try:
             yield job
         finally:
-            job.close()
             with self._changed:
+                job.close()
                 self._jobs.remove(job)
             CACHE.forget(problem.digest)
 
-    def _serve(self) -> None:
-        while turn := self._next_batch():
-            turn[0].work(turn[1])
-            with self._changed:
-                self.busy -= 1
+    def _add_thread(self) -> None:
+        # A daemon, so that the process need not wait for a fit that cannot be stopped.
+        thread = threading.Thread(target=self._serve, daemon=True)
+        thread.start()
+        self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
 
-    def _next_batch(self) -> tuple[LocalEvaluator, list[Part]] | None:
+    def _serve(self) -> None:
+        while self._serve_one():
+            pass
+
+    def _serve_one(self) -> bool:
+        """Whether the thread still has a slot."""
         with self._changed:
-            self._changed.wait_for(lambda: self._closed or any(job.backlog for job in self._jobs))
-            if self._closed:
-                return None
-            job = next(job for job in self._jobs if job.backlog)
+            self._changed.wait_for(lambda: self._closed.is_set() or any(job.has_work for job in self._jobs))
+            if self._closed.is_set():
+                return False
+            job = next(job for job in self._jobs if job.has_work)
             self._jobs.remove(job)
             self._jobs.append(job)
-            batch = job.backlog.take(self.workers - self.busy)
-            self.busy += 1
-            if any(job.backlog for job in self._jobs):
+            batch = job.take(self.workers - self.busy)
+            self._running[batch] = job
+            if any(job.has_work for job in self._jobs):
                 self._changed.notify()
-            return job, batch
+        job.work(batch)
+        with self._changed:
+            return self._running.pop(batch, None) is not None
+
+    def _watch(self) -> None:
+        """Moves a batch that proves long off its job's own thread, and replaces a thread that ignores its stop."""
+        while not self._closed.wait(PATIENCE_SECONDS):
+            with self._changed:
+                for batch in (batch for job in self._jobs for batch in job.running - self._running.keys()):
+                    if batch.overdue:
+                        batch.stop.request()
+                    batch.overdue = True
+                for batch in [batch for batch in self._running if batch.stop.requested]:
+                    if batch.overdue:
+                        self._running.pop(batch).settle(batch)
+                        self._add_thread()
+                    batch.overdue = True

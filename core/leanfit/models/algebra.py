@@ -19,6 +19,7 @@ from leanfit.arrays import Floats, Ints
 from leanfit.compiled import kernel, subroutine
 from leanfit.data.folds import Folds
 from leanfit.models.vectors import LANES, Code, exp, fma, load, padded, spread, store, total, zeros
+from leanfit.polling import stopped
 
 _FEATURES = codegen.get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
 TILE_ROWS, TILE_COLUMNS = (8, 16) if "+avx512f" in _FEATURES else (4, 8)
@@ -220,6 +221,8 @@ def multiply(
     for least in range(terms.start, max(terms.stop, terms.start + 1), DEPTH):
         stop, kept = min(least + DEPTH, terms.stop), keep if least == terms.start else 1.0
         for band in range(rows.start, rows.stop, BAND):
+            if (least > terms.start or band > rows.start) and stopped():
+                return
             bottom = min(band + BAND, rows.stop)
             copied = right.shape[1] > WIDE and min(bottom - band, columns.stop - columns.start) > 2 * PANEL
             for top in range(band, bottom if copied else band, TILE_COLUMNS):
@@ -249,6 +252,8 @@ def squared_distances(
     for start in range(terms.start, max(terms.stop, terms.start + 1), DEPTH):
         stop, keep = min(start + DEPTH, terms.stop), 0.0 if start == terms.start else 1.0
         for band in range(columns.start, columns.stop, WIDE):
+            if (start > terms.start or band > columns.start) and stopped():
+                return
             last = min(band + WIDE, columns.stop)
             for top in range(rows.start, min(rows.stop, last) if shape == UPPER else rows.stop, TILE_ROWS):
                 first = max(band, top) if shape == UPPER else band
@@ -260,7 +265,7 @@ def cholesky(matrix: Floats, size: int, width: int) -> bool:
     """Overwrite the upper triangle of `matrix[:size, :size]` with U, where U.T @ U is the matrix.
 
     What lies below the diagonal is ignored and spoilt. Columns B from `size` to `width` become `inv(U.T) @ B`.
-    False if the matrix is not positive definite.
+    False if the matrix is not positive definite, or if it was stopped.
     """
     return cholesky_between(matrix, np.int64(0), size, width)
 
@@ -270,6 +275,8 @@ def cholesky_between(matrix: Floats, first: int | np.int64, size: int, width: in
     """`cholesky` of what lies from row and column `first` on."""
     for row in range(first, size):
         top, slab = max(row & -PANEL, first), max(row & -SLAB, first)
+        if first < row == slab and stopped():
+            return False
         if first < row == top:
             bottom, start = (row + SLAB, first) if row == slab else (row + PANEL, slab)
             rows = range(row, min(bottom, size))
@@ -290,6 +297,8 @@ def divide_left(factor: Floats, size: int, matrix: Floats, width: int, shape: np
     """`matrix[:size, :width] = inv(U.T) @ matrix[:size, :width]`. LOWER_RIGHT says that it is lower triangular."""
     for row in range(size):
         top, slab = row & -PANEL, row & -SLAB
+        if row and row == slab and stopped():
+            return
         if row and row == top:
             bottom, start = (row + SLAB, 0) if row == slab else (row + PANEL, slab)
             columns = range(row if shape == LOWER_RIGHT else width)

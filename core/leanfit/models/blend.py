@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import JsonValue
 
 from leanfit.arrays import Arrays, Floats, Ints
+from leanfit.errors import InputError, listing
 from leanfit.models.family import Family, Sample, load_family
 from leanfit.models.settings import Setting, decode_settings, encode_settings
 
@@ -33,13 +34,16 @@ class Blend(Family):
     )
     keeps_rows = True
 
+    def validate(self, settings: Floats, weights: Floats) -> None:
+        if not settings[: len(MEMBERS)].any():
+            field = f"params.{MEMBERS[0]}"
+            raise InputError(f"Every member of the blend has the weight 0. Raise one of {listing(MEMBERS)}.", field)
+
     def resolve(self, settings: Floats, sizes: Ints, classes: int) -> Floats:
         return np.where(np.isnan(settings), 0.3 / np.maximum(sizes, 1)[:, None], settings)
 
     def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
         shares = settings[: len(MEMBERS)]
-        if not shares.any():
-            raise ValueError("every member has the weight 0")
         arrays = {"sharpness": settings[-1:]}
         for share, (name, params) in zip(shares / shares.sum(), self._members(sample, settings), strict=True):
             if share:

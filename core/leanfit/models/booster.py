@@ -33,6 +33,8 @@ from leanfit.models.lanes import (
 )
 from leanfit.models.trees import LEAF, shares
 from leanfit.models.vectors import LANES, borrow, exp, few, maximum, padded, spread, total, zeros
+from leanfit.polling import stopped
+from leanfit.stopping import check
 
 RIDGE = 1.0
 """Added to a leaf's curvature."""
@@ -116,6 +118,7 @@ def boost(sample: Sample, held_back: Ints, start: Floats, plan: Boost) -> Arrays
         child=np.empty(nodes, np.int32), values=np.empty(nodes), gains=np.zeros(nodes),
     )  # fmt: skip
     trees, nodes, leaves = _boost(work, plan._replace(leaves=most_leaves, share=max(plan.share, FEWEST_TRIED / inputs)))
+    check()
     feature = work.feature[:nodes]
     return {
         "roots": work.roots[:trees],
@@ -277,7 +280,7 @@ def _grow(work: _Work, plan: Boost, output: int, nodes: int, leaves: int) -> int
     """Adds one tree, from node `nodes` and leaf `leaves` on, to the totals. Returns its number of leaves."""
     slope_scale, curve_scale = _open_root(work, output, nodes)
     ridge, small, large, count = RIDGE * curve_scale, 0, -1, 1
-    while count < plan.leaves:
+    while count < plan.leaves and not stopped():
         _survey(work, plan, small, large, ridge)
         small, large, gain = count, 0, 0.0
         for slot in few(count):
@@ -337,6 +340,8 @@ def _boost(arrays: _Work, plan: Boost) -> tuple[int, int, int]:
     best, best_round, kept = np.inf, 0, (trees, nodes, leaves)
     _predict(work)
     for round in range(plan.rounds):
+        if stopped():
+            break
         for output in range(work.outputs == 2, work.outputs):
             work.roots[trees], count = nodes, _grow(work, plan, output, nodes, leaves)
             trees, nodes, leaves = trees + 1, nodes + 2 * count - 1, leaves + count

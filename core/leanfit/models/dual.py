@@ -29,6 +29,7 @@ from leanfit.models.algebra import (
 )
 from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Sample
 from leanfit.models.least_squares import LEAST_ALPHA, Layout, targets_of
+from leanfit.polling import stopped
 
 LINEAR = -1.0
 """In place of a gamma: the linear kernel."""
@@ -97,6 +98,8 @@ def _cross_predict(
     stepwise = folds.forward or (len(layout.order) == 1 and folds.blocks <= FEW_FOLDS and rows >= MANY_ROWS)
     last_inputs, last_gamma = batch.inputs, np.nan
     for candidate in chosen:
+        if stopped():
+            return
         inputs = batch.inputs[batch.starts[candidate] : batch.starts[candidate + 1]]
         same = gammas[candidate] == last_gamma and len(inputs) == len(last_inputs)
         for i in range(len(inputs)):
@@ -240,6 +243,8 @@ def _predict_blocks(
     """`solved` holds inv(A) times ones, whose sum is `constant`, and then each output's `a`."""
     residuals = block[-1]
     for fold in range(len(folds.test_starts) - 1):
+        if stopped():
+            return
         first = folds.test_starts[fold]
         size = folds.test_starts[fold + 1] - first
         for i in range(size):

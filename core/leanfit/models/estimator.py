@@ -12,9 +12,12 @@ from leanfit.errors import InputError
 from leanfit.models.constant import FAMILY as CONSTANT
 from leanfit.models.family import Family, Sample
 from leanfit.models.linear import from_scores
+from leanfit.stopping import interruptible
 
 
 class Estimator(Family):
+    foreign = True
+
     def __init__(self, estimator: Any) -> None:
         try:
             self.estimator = clone(estimator)
@@ -29,7 +32,10 @@ class Estimator(Family):
         self.name = f"estimator:{type(_last_step(estimator)[1]).__name__}"
         self.tasks = ("classification",) if classifier else ("regression",)
 
-    def weight_keyword(self, weights: Floats) -> str | None:
+    def validate(self, settings: Floats, weights: Floats) -> None:
+        self._weight_keyword(weights)
+
+    def _weight_keyword(self, weights: Floats) -> str | None:
         """The argument of `fit` that takes these row weights; None if they are all equal."""
         if (weights == weights[0]).all():
             return None
@@ -40,7 +46,7 @@ class Estimator(Family):
         return f"{prefix}sample_weight"
 
     def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
-        keyword = self.weight_keyword(sample.weights)
+        keyword = self._weight_keyword(sample.weights)
         if not len(sample.x) or (sample.classes and (sample.y == sample.y[0]).all()):
             # Most estimators refuse these.
             return {**CONSTANT.fit(sample, settings, seed), "inputs": np.array([len(sample.x)])}
@@ -48,7 +54,8 @@ class Estimator(Family):
         unseeded = [key for key, value in model.get_params().items() if key.endswith("random_state") and value is None]
         model.set_params(**dict.fromkeys(unseeded, seed % 2**32))
         y = sample.y.astype(np.int64) if sample.classes else sample.y.copy()
-        model.fit(sample.x.T.copy(), y, **({keyword: sample.weights.copy()} if keyword else {}))
+        with interruptible():
+            model.fit(sample.x.T.copy(), y, **({keyword: sample.weights.copy()} if keyword else {}))
         held = np.empty(1, object)
         held[0] = model
         return {"estimator": held, "classes": np.array([sample.classes])}
@@ -57,10 +64,11 @@ class Estimator(Family):
         if "estimator" not in arrays:
             return CONSTANT.predict(arrays, x)
         model, classes, rows = arrays["estimator"][0], arrays["classes"][0], x.T.copy()
-        if not classes:
-            return np.asarray(model.predict(rows), np.float64).reshape(-1, 1)
-        probabilities = np.zeros((len(rows), classes))
-        probabilities[:, model.classes_] = _probabilities(model, rows)
+        with interruptible():
+            if not classes:
+                return np.asarray(model.predict(rows), np.float64).reshape(-1, 1)
+            probabilities = np.zeros((len(rows), classes))
+            probabilities[:, model.classes_] = _probabilities(model, rows)
         return probabilities
 
     def importance(self, arrays: Arrays) -> Floats | None:

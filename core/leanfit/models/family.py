@@ -14,6 +14,7 @@ from leanfit.models.rules import Branch, Leaf
 from leanfit.models.settings import Setting
 from leanfit.spec.catalog import FAMILIES
 from leanfit.spec.job import Task
+from leanfit.stopping import check
 
 
 class Sample(NamedTuple):
@@ -86,8 +87,14 @@ class Family(ABC):
     """Whether the fitted arrays hold training rows."""
     calibrated = False
     """Whether its probabilities are fit to ship as they are. If not, they are calibrated on inner folds."""
+    foreign = False
+    """Whether it wraps an object of the user's, whose fits cannot be saved and may ignore a stop."""
     most_rows: int | None = None
     """The most rows that it can be fitted to in reasonable time and memory."""
+
+    def validate(self, settings: Floats, weights: Floats) -> None:
+        """Raise an InputError, before any work, if it can never be fitted with these settings and row weights."""
+        return
 
     def resolve(self, settings: Floats, sizes: Ints, classes: int) -> Floats:
         """`settings` (candidates, settings) with a value for each NaN, given each candidate's number of columns."""
@@ -137,6 +144,7 @@ class Family(ABC):
             try:
                 for fold in range(folds.total):
                     arrays = self.fit(sample.part(inputs, folds.train(fold)), settings, task.seed + fold)
+                    check()
                     slots = slice(folds.test_starts[fold], folds.test_starts[fold + 1])
                     predictions[candidate, slots] = self.predict(arrays, sample.x[np.ix_(inputs, folds.test(fold))])
                     complexity[candidate] += self.complexity(arrays) / folds.total

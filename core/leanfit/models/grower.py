@@ -11,9 +11,13 @@ from leanfit.models.family import Sample
 from leanfit.models.lanes import WIDTH
 from leanfit.models.trees import LEAF, shares
 from leanfit.models.vectors import borrow, few, zeros
+from leanfit.polling import stopped
+from leanfit.stopping import check
 
 SETTLED = 0.05
 """M5' does not split a node whose standard deviation is under this share of the root's."""
+POLLED_ROWS = 64
+"""Smaller nodes are too quick to ask whether to stop."""
 
 
 def grow(sample: Sample, growth: Growth, seed: int) -> Arrays:
@@ -36,6 +40,7 @@ def grow(sample: Sample, growth: Growth, seed: int) -> Arrays:
         values=np.zeros((leaves, max(classes, 1))), gains=np.zeros(inputs),
     )  # fmt: skip
     nodes, leaves = _grow_trees(work, growth)
+    check()
     arrays = {name: getattr(work, name)[:nodes] for name in ("feature", "threshold", "child")}
     return arrays | {"roots": work.roots, "values": work.values[:leaves], "importance": shares(work.gains)}
 
@@ -127,6 +132,8 @@ def _grow_trees(arrays: Work, growth: Growth) -> tuple[int, int]:
         while top:
             top -= 3
             index, node = pending[top], describe(work, pending[top + 1], pending[top + 2])
+            if (not top or node.size > POLLED_ROWS) and stopped():
+                return nodes, leaves
             if growth.by_deviation and not index:
                 settled = SETTLED**2 * node.spread / node.weight
             gain, feature, cut = NO_SPLIT, 0, 0.0

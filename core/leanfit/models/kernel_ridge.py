@@ -11,6 +11,7 @@ from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Fami
 from leanfit.models.least_squares import ALPHA, LEAST_ALPHA, Layout, as_predictions, blank_scores, layout_of
 from leanfit.models.linear import from_scores
 from leanfit.models.settings import Setting
+from leanfit.stopping import check
 
 EXACT_ROWS = 2
 """Up to this many rows a centre, the exact fit is no dearer, and every row is a centre."""
@@ -42,6 +43,7 @@ class KernelRidge(Family):
         centres = gamma * np.vstack([2 * centres, -np.square(centres).sum(axis=0), -np.ones(centres.shape[1])])
         scores, step = np.empty((x.shape[1], len(arrays["intercept"]))), nystrom.MOST_CELLS // centres.shape[1] + 1
         for first in range(0, len(scores), step):
+            check()
             part = x[:, first : first + step]
             exponents = np.vstack([part, np.ones(part.shape[1]), np.square(part).sum(axis=0)]).T @ centres
             scores[first : first + step] = np.exp(exponents, out=exponents) @ arrays["dual"]

@@ -19,6 +19,7 @@ from leanfit.models.algebra import training_rows
 from leanfit.models.family import Batch
 from leanfit.models.tiles import add_products, dots, solve_bordered
 from leanfit.models.vectors import LANES, borrow, exp, few, fma, load, padded, spread, store, tile, total, zeros
+from leanfit.polling import stopped
 
 # The defaults of MATLAB's trainlm.
 FIRST_MU, MU_FACTOR, LEAST_MU, MOST_MU = 1e-3, 10.0, 1e-20, 1e10
@@ -201,6 +202,8 @@ def _shared_products(w: Workspace, s: Shape) -> None:
     """Z^T Z"""
     inner = s.hidden * s.width
     for start in range(0, s.fitted, CHUNK):
+        if stopped():
+            return
         length = min(CHUNK, s.fitted - start)
         for h in few(s.hidden):
             for c in range(0, s.width, LANES):
@@ -294,6 +297,8 @@ def _train(w: Workspace, s: Shape, decay: float, epochs: int) -> None:
         else:
             _weight_system(w, s)
         while True:
+            if stopped():
+                return
             _try_step(w, s, decay, mu)
             tried, held = _forward(w, s, w.trial, s.seen)
             tried += decay * _squares(w.trial, s.weights)
@@ -334,6 +339,8 @@ def cross_train(
         first, settings = batch.starts[candidate], batch.settings[candidate]
         hidden, width = int(settings[0]), batch.starts[candidate + 1] - first + 1
         for fold in range(len(folds.test_starts) - 1):
+            if stopped():
+                return
             rows, slot = training_rows(folds, fold), folds.test_starts[fold]
             seen, tested = len(rows), folds.test_starts[fold + 1] - slot
             fitted = max(seen - int(settings[2] * seen + 0.5), 1)

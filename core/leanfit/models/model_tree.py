@@ -13,12 +13,16 @@ from leanfit.models.grower import grow
 from leanfit.models.rules import LEAST_SHARE, Branch, Leaf
 from leanfit.models.settings import Setting
 from leanfit.models.trees import LEAF, shares, sum_of_trees, unrounded, well_formed
+from leanfit.polling import stopped
+from leanfit.stopping import check
 
 SMOOTHING = 15
 COLLINEAR = 1e-8
 """An input is left out of a node's model if the others explain all but this share of its variance."""
 EXACT = 1e-12
 """A mean squared error that counts as none, so that rounding does not choose between perfect fits."""
+MANY_COLUMNS = 32
+"""With more, a row is slow enough to ask whether to stop."""
 
 
 class ModelTree(Family):
@@ -84,6 +88,7 @@ def _fit_tree(sample: Sample, min_leaf: int) -> Arrays:
     order, spans = _spans(table, feature, threshold, child)
     models = np.zeros((len(child), inputs + 1))
     _prune(table[order], sample.weights[order], spans, feature, child, models, np.zeros(models.shape, bool))
+    check()
     kept = np.flatnonzero(_smooth(spans, feature, child, models))
     leaves = feature[kept] == LEAF
     return {
@@ -145,6 +150,8 @@ def _moments(table: Floats, weights: Floats, columns: Ints) -> tuple[Floats, Flo
     for at in range(count):
         means[at] = table[0, columns[at]] + means[at] / total
     for row in range(len(table)):
+        if count > MANY_COLUMNS and stopped():
+            break
         for at in range(count):
             centred[at] = table[row, columns[at]] - means[at]
         for at in range(count):
@@ -195,6 +202,8 @@ def _prune(
     squares, parameters = np.zeros(len(child)), np.empty(len(child), np.int64)
     columns = np.empty(table.shape[1], np.int64)
     for node in range(len(child) - 1, -1, -1):
+        if stopped():
+            return
         start, stop, low, count = spans[node, 0], spans[node, 1], child[node], 0
         for column in range(0 if feature[node] == LEAF else table.shape[1] - 1):
             if column == feature[node] or tested[low, column] or tested[low + 1, column]:

@@ -30,6 +30,8 @@ from leanfit.models.vectors import (
     store,
     zeros,
 )
+from leanfit.polling import stopped
+from leanfit.stopping import check
 
 INVERSE, LINEAR = 1, 2
 """Places among the choices of `weights`."""
@@ -105,6 +107,7 @@ def cross_vote(sample: Sample, folds: Folds, batch: Batch, queries: Floats | Non
     work = _Work._make([rows, outputs, folds.forward, first_order, *spaces])
     votes = np.empty((len(batch.settings), len(folds.test_rows), outputs))
     _cross_vote(sample, asked, queries is None, folds, batch, work, votes)
+    check()
     return votes
 
 
@@ -139,6 +142,8 @@ def _cross_vote(
                 w.waiting[count] = at
                 count += w.slot_of[w.query_order[at]] >= 0
                 if count == room or (count and at == asked - 1):
+                    if stopped():
+                        return
                     _gather(w, queries, same, inputs, count)
                     _answer(w, inputs, k, weighting, leaves, count, votes[candidate])
                     count = 0
@@ -285,6 +290,8 @@ def _search(w: _Work, group: int, inputs: int, k: int, leaves: int) -> int:
             continue
         for start in range(w.starts[node], w.stops[node], LEAF_ROWS):
             stop = min(start + LEAF_ROWS, w.stops[node])
+            if k > LEAF_ROWS and stopped():
+                return count
             if _trains_on_any(w, group, inputs, start, stop):
                 count = _meet(w, group, inputs, k, start, stop, count)
     return count

@@ -25,6 +25,7 @@ import numpy as np
 from leanfit.arrays import Arrays, Floats, Ints
 from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Family, Sample, one_fold
 from leanfit.models.settings import Setting
+from leanfit.stopping import check, interruptible
 
 MOST_ORDER = 500
 SHARPNESS = 2.0
@@ -58,6 +59,7 @@ class Network(Family):
         first, second = arrays["hidden"], arrays["output"]
         outputs, step = np.empty((x.shape[1], len(second))), max(MOST_ACTIVATIONS // len(first), 1)
         for at in range(0, len(outputs), step):
+            check()
             activations = np.tanh(x[:, at : at + step].T @ first[:, :-1].T + first[:, -1])
             outputs[at : at + step] = activations @ second[:, :-1].T + second[:, -1]
         return _probabilities(outputs) if arrays["classes"][0] else outputs
@@ -160,6 +162,7 @@ def _cross_train(task: CrossValidation, batch: Batch) -> tuple[Floats, Floats, F
     outputs = np.empty((len(batch.settings), len(folds.test_rows), len(targets)))
     complexity = np.zeros(len(outputs))
     cross_train(sample.x, targets, sample.weights, folds, task.seed, batch, room, outputs, complexity)
+    check()
     return outputs, complexity / folds.total, room.best
 
 
@@ -183,7 +186,7 @@ def _fit_by_adam(sample: Sample, settings: Floats, seed: int) -> Arrays:
         n_iter_no_change=MOST_FAILURES,
         random_state=seed % 2**32,
     )
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # `epochs` is a stop like the others
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), interruptible():  # `epochs` is a limit
         model.fit(sample.x.T, _plain_targets(sample).T.squeeze(), sample_weight=sample.weights)
     first, second = (np.column_stack([w.T, b]) for w, b in zip(model.coefs_, model.intercepts_, strict=True))
     return _arrays(sample, first, second)

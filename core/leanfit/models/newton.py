@@ -33,6 +33,7 @@ from leanfit.models.vectors import (
     total,
     zeros,
 )
+from leanfit.polling import stopped
 
 INTERCEPT_PENALTY = 1e-4
 """Enough to keep an absent class's intercept finite, and too little to move another's."""
@@ -166,6 +167,8 @@ def _cross_fit(
         _clear(r.logits, s)
         waste, factored = FIRST_WASTE, False
         for fold in few(count):
+            if stopped():
+                return
             for row in few(rows):
                 own, block = folds.block_of[fold // folds.blocks, row], fold % folds.blocks
                 r.weights[row] = weights[row] * (own < block if folds.forward else own != block)
@@ -216,7 +219,7 @@ def _minimise(
             if not (slope > 0.0 and length * longest > SAFE_CHANGE):
                 break
             move, length = -0.25 * length, 0.75 * length
-        if move and not longest > TOLERANCE:
+        if (move and not longest > TOLERANCE) or stopped():
             break
         for unknown in few(s.unknowns):
             u.descent[unknown] = -u.penalty[unknown] * u.coefficients[unknown]
@@ -326,7 +329,7 @@ def _newton_step(r: _Rows, s: _Shape, u: _Unknowns, m: _Matrices, d: _Doubts, fa
         _precondition(s, u, m, d, factored)
         error = dot(u.descent, u.guess)
         first = first if count else error
-        if not error > share * first:
+        if not error > share * first or stopped():
             return count
         kept = error / previous if count else 0.0
         for unknown in few(s.unknowns):
@@ -418,6 +421,8 @@ def _renew(r: _Rows, s: _Shape, penalty: Floats, m: _Matrices) -> None:
     """Factorises the Hessian, whose block for classes a and b sums `weight * p_a * ((a == b) - p_b) * z z^T`."""
     inputs = range(s.size)
     for start in range(0, s.rows, CHUNK):
+        if stopped():
+            return
         count, keep = min(CHUNK, s.rows - start), 1.0 if start else 0.0
         _transpose(r, s, start, count)
         for score in few(s.scores):

@@ -25,6 +25,7 @@ from leanfit.models.algebra import (
 from leanfit.models.family import Sample
 from leanfit.models.least_squares import targets_of
 from leanfit.models.vectors import zeros
+from leanfit.stopping import check
 
 MOST_CELLS = 2**16
 """Rows meet the centres in chunks of about this many pairs, which stay in the cache."""
@@ -93,6 +94,7 @@ def _add_rows(moments: Floats, sample: Sample, centres: Floats, gamma: float) ->
         roots = np.sqrt(sample.weights[part])
         table[: len(roots), count], table[: len(roots), count + 1 : width] = 1.0, targets[:, part].T
         _add_moments(moments, table, width, sample.x[:, part].copy(), roots, centres, gamma)
+        check()
 
 
 def _solve(moments: Floats, weight: float, centres: Floats) -> Solution:

@@ -28,6 +28,7 @@ from leanfit.models.algebra import (
 from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Sample
 from leanfit.models.least_squares import ALPHA, LEAST_ALPHA, Layout, as_predictions, blank_scores, layout_of, targets_of
 from leanfit.models.linear import Linear
+from leanfit.polling import stopped
 
 MOST_MOMENTS = 2**21
 
@@ -114,6 +115,8 @@ def _by_fold(
         size = len(inputs) + 1
         unknowns, columns = range(size), range(size + outputs)
         for fold in range(len(layout.bounds)):
+            if stopped():
+                return
             if len(shared):
                 _pick_moments(moments, shared[fold], inputs, outputs)
             else:
@@ -205,6 +208,8 @@ def _one_out(
         inputs = batch.inputs[batch.starts[candidate] : batch.starts[candidate + 1]]
         size = len(inputs) + 1
         for j in range(size + outputs):
+            if j >= PANEL and stopped():
+                return
             values = targets[j - size] if j >= size else x[inputs[j - 1]] if j else roots
             for row in range(rows):
                 table[j, row] = values[row] * (roots[row] if j else 1.0)

@@ -25,6 +25,7 @@ from leanfit.arrays import Arrays, Floats, Ints
 from leanfit.data.folds import Folds
 from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Family, Sample
 from leanfit.models.settings import Setting
+from leanfit.stopping import check
 
 KERNELS = ("rbf", "poly", "linear")
 SHARPNESS = 2.0
@@ -75,6 +76,7 @@ class SupportVectorMachine(Family):
         outputs = np.empty((x.shape[1], max(classes, 1)))
         step = max(MOST_VALUES // max(len(arrays["labels"]), classes**2, 1), 1)
         for at in range(0, len(outputs), step):
+            check()
             outputs[at : at + step] = _outputs(_decisions(arrays, x[:, at : at + step]), classes)
         return outputs
 

@@ -38,6 +38,7 @@ from leanfit.models.vectors import (
     total,
     zeros,
 )
+from leanfit.polling import stopped
 
 PIVOTS_A_ROW = 20
 LEAST_ROOM = 1e-150
@@ -238,7 +239,7 @@ def pivot(w: Workspace, m: Machine, b: Basis, blocks: int, size: int) -> int:
         i, j = worst_pair(w, blocks, 0.0, w.low, w.low)
         top, bottom = w.gradient[i] + w.up[i], w.gradient[j] + w.down[j]
         converged = top - bottom < TOLERANCE
-        if not top - bottom >= TOLERANCE or size >= min(MOST_BASIS, m.capacity - 2):
+        if not top - bottom >= TOLERANCE or size >= min(MOST_BASIS, m.capacity - 2) or stopped():
             break
         if not size:
             if w.slot_of[i] < 0:

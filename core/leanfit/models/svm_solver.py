@@ -39,6 +39,8 @@ from leanfit.models.vectors import (
     tagged,
     total,
 )
+from leanfit.polling import stopped
+from leanfit.stopping import check
 
 STEPS_A_ROW = 1000
 LEAST_CURVATURE = 1e-12
@@ -90,6 +92,7 @@ def cross_decide(sample: Sample, layout: Layout, folds: Folds | None, batch: Bat
     whole = sharing >= LEAST_WARM_FOLDS * np.where(batch.settings[:, 3], 1, 2)
     flags = np.empty((len(layout.test_starts) - 1) * len(layout.labels), bool)
     _cross_decide(sample.x, sample.classes, layout, whole, batch, room, make_basis(rows), flags, decisions, supports)
+    check()
     return decisions, supports, room
 
 
@@ -116,7 +119,7 @@ def _smo(w: Workspace, m: Machine, blocks: int, steps: int, hasty: bool) -> bool
         i, j = worst_pair(w, blocks, step, row_i, row_j)
         top = w.gradient[i] + w.up[i]
         converged = not top - (w.gradient[j] + w.down[j]) >= TOLERANCE
-        if converged or not steps:
+        if converged or not steps or (not steps % LANES and stopped()):
             return converged
         if w.slot_of[i] < 0:
             compute_row(w, m, i)
@@ -151,7 +154,7 @@ def _optimise(w: Workspace, m: Machine, b: Basis, blocks: int, size: int) -> int
     unless more steps would mean computing rows of the kernel matrix again.
     """
     spent, stint, may_pivot = 0, blocks * LANES * 3 // 2, True
-    while spent < STEPS_A_ROW * blocks * LANES:
+    while spent < STEPS_A_ROW * blocks * LANES and not stopped():
         if not size:
             if _smo(w, m, blocks, stint, not spent and not m.degree and m.capacity >= m.rows):
                 return 0
@@ -226,6 +229,8 @@ def _decide(
     tie = False
     for slot in range(rows.test_starts[fold], rows.test_starts[fold + 1]):
         if w.slot_of[rows.test_rows[slot]] < 0:
+            if stopped():
+                break
             compute_row(w, m, rows.test_rows[slot])
         row, sums = w.cache[w.slot_of[rows.test_rows[slot]]], spread(0.0)
         for block in few(blocks):
@@ -247,6 +252,8 @@ def _fit_pair(
     """
     kept, whole_intercept = -1, 0.0
     for fold in range(0 if whole else 1, folds):
+        if stopped():
+            break
         warm = kept >= 0
         while True:
             blocks = _pose(w, m, rows, first, second, fold, warm)

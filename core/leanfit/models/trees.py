@@ -10,6 +10,8 @@ import numpy as np
 
 from leanfit.arrays import Arrays, Floats, Ints
 from leanfit.compiled import kernel
+from leanfit.polling import stopped
+from leanfit.stopping import check
 
 LEAF = -1
 ROWS_AT_ONCE = 1024
@@ -20,6 +22,7 @@ def sum_of_trees(arrays: Arrays, x: Floats, outputs: int) -> Floats:
     totals, scratch = np.zeros((x.shape[1], outputs)), np.empty((2, ROWS_AT_ONCE), np.uint32)
     nodes = arrays["roots"], arrays["feature"], arrays["threshold"], arrays["child"]
     _add_leaves(*nodes, arrays["values"], np.ascontiguousarray(x), totals, scratch)
+    check()
     return totals
 
 
@@ -59,6 +62,8 @@ def _add_leaves(
     """Rows go down a tree together, a level at a time, so that no step waits for another or branches."""
     width = values.shape[1]
     for first in range(0, x.shape[1], ROWS_AT_ONCE):
+        if stopped():
+            return
         rows = min(ROWS_AT_ONCE, x.shape[1] - first)
         for tree in range(len(roots)):
             for at in range(rows):

@@ -124,7 +124,7 @@ def _check_family(family: Family, spec: JobSpec, problem: Problem) -> None:
             f"{len(problem.y):,}. Choose another.",
             "model",
         )
-    encode_settings(family.settings, spec.params)
+    family.validate(encode_settings(family.settings, spec.params), problem.weights)
 
 
 def _check_metric(spec: JobSpec, problem: Problem) -> None:
