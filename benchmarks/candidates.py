@@ -93,7 +93,7 @@ def run_job(model: Model, path: Path, **keys: Any) -> int:
 
 def warm_up(model: Model, path: Path) -> float:
     """Returns the seconds spent compiling."""
-    from leanfit.compiled import compile_clock
+    from leanfit.native.compiling import compile_clock
 
     run_job(model, path, search={"population": 4, "generations": 1})
     return compile_clock.seconds
@@ -151,7 +151,7 @@ def network_errors(table: NDArray[np.float64], rows: int, seed: int) -> list[flo
     from sklearn.neural_network import MLPRegressor
 
     from leanfit.models.family import Sample
-    from leanfit.models.network import FAMILY
+    from leanfit.models.network.family import FAMILY
     from leanfit.models.settings import encode_settings
 
     table = np.random.default_rng(seed).permutation(table)[: rows + 1000]

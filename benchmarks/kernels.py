@@ -16,11 +16,15 @@ from llvmlite.binding import get_host_cpu_name
 
 from leanfit.arrays import Arrays, Floats, Ints
 from leanfit.data.folds import Folds
-from leanfit.models import algebra, booster, cuts, dual, grower, lanes
 from leanfit.models.family import Batch, CrossValidation, Sample, load_family
+from leanfit.models.kernel import kernel_ridge_solver
 from leanfit.models.settings import encode_settings
-from leanfit.models.trees import LEAF
-from leanfit.models.vectors import borrow, few, fma, spread, total
+from leanfit.models.trees import boosting_solver, grower, splits
+from leanfit.models.trees.nodes import LEAF
+from leanfit.native.memory import borrow, few
+from leanfit.native.products import exponentiate, multiply
+from leanfit.native.simd import fma, largest, spread, total
+from leanfit.native.simd_f32 import add_four, fill
 
 RESULTS = Path(__file__).with_name("results") / "kernels.md"
 INPUTS, FOLDS, CANDIDATES, MIN_LEAF, TURNS = 16, 5, 10, 10, 1_000_000
@@ -59,11 +63,11 @@ def multiply_adds(factor: float) -> float:
 @numba.njit
 def lane_operations(one: float) -> float:
     """Six vectors of 16. Adding and multiplying may have separate units."""
-    step, a, b, c = lanes.fill(one), lanes.fill(2.0), lanes.fill(3.0), lanes.fill(4.0)
+    step, a, b, c = fill(one), fill(2.0), fill(3.0), fill(4.0)
     d, e, f = a, b, c
     for _ in few(TURNS):
         a, b, c, d, e, f = a + step, b + step, c + step, d * step, e * step, f * step
-    return float(lanes.largest(a + b + c + d + e + f))
+    return float(largest(a + b + c + d + e + f))
 
 
 @numba.njit
@@ -72,7 +76,7 @@ def cell_additions(arrays: Any) -> None:
     work = borrow(arrays)
     for turn in few(TURNS):
         for place in range(8):
-            lanes.add_four(work.tallies, 32 * (turn & 63) + 4 * place, work.cells, 0)
+            add_four(work.tallies, 32 * (turn & 63) + 4 * place, work.cells, 0)
 
 
 def sample_of(rows: int) -> Sample:
@@ -126,7 +130,7 @@ def kernel_ridge(rows: int) -> Work:
     batch = Batch(np.arange(CANDIDATES + 1) * INPUTS, np.tile(np.arange(INPUTS), CANDIDATES), np.array(settings))
     seconds = least_time(lambda: family.cross_predict(task, batch)) / CANDIDATES
     stepwise, inverting = sum((later / FOLDS) ** 3 for later in range(FOLDS)) / 6, 1 / 6 + 1 / (4 * FOLDS)
-    for_folds = stepwise if rows >= dual.MANY_ROWS else inverting
+    for_folds = stepwise if rows >= kernel_ridge_solver.MANY_ROWS else inverting
     return Work(seconds, rows**2 * INPUTS / 2 + rows**3 * (1 / 6 + for_folds))
 
 
@@ -152,17 +156,17 @@ def instructions(routine: Callable[..., Any], *arguments: Any) -> tuple[int, int
 
 
 def loop_table(boosting_work: Any, growing_work: Any) -> list[str]:
-    node, matrix = cuts.Node(0, 1, 1.0, 0.0, 1.0, 1), np.zeros((1, 1))
+    node, matrix = splits.Node(0, 1, 1.0, 0.0, 1.0, 1), np.zeros((1, 1))
     routines: dict[str, tuple[Any, ...]] = {
-        "`boosting`: adding rows to bins": (lambda w, n: booster._tally(borrow(w), n, n, n), boosting_work, 0),
-        "`boosting`: summing bins": (lambda w, n: booster._accumulate(borrow(w), n, n, n), boosting_work, 0),
-        "`boosting`: scoring cuts": (lambda w, n: booster._scan(borrow(w), n, n, n, n, 1.0), boosting_work, 0),
+        "`boosting`: adding rows to bins": (lambda w, n: boosting_solver._tally(borrow(w), n, n, n), boosting_work, 0),
+        "`boosting`: summing bins": (lambda w, n: boosting_solver._accumulate(borrow(w), n, n, n), boosting_work, 0),
+        "`boosting`: scoring cuts": (lambda w, n: boosting_solver._scan(borrow(w), n, n, n, n, 1.0), boosting_work, 0),
         "`kernel-ridge`: products": (
-            lambda m, n: algebra.multiply(m, 1.0, 1.0, m, m, range(n), range(n), range(n), n), matrix, 0
+            lambda m, n: multiply(m, 1.0, 1.0, m, m, range(n), range(n), range(n), n), matrix, 0
         ),
-        "`kernel-ridge`: exponentials": (lambda m, n: algebra.exponentiate(m[n], 2.0), matrix, 0),
+        "`kernel-ridge`: exponentials": (lambda m, n: exponentiate(m[n], 2.0), matrix, 0),
         "`extra-trees`: scoring cuts": (
-            lambda w, node, n: lanes.largest(cuts._gains(borrow(w), node, n, lanes.fill(n), n)), growing_work, node, 0
+            lambda w, node, n: largest(splits._gains(borrow(w), node, n, fill(n), n)), growing_work, node, 0
         ),
     }  # fmt: skip
     lines = ["| Routine | Packed | Scalar |", "|---|--:|--:|"]
@@ -195,7 +199,7 @@ def main() -> None:
     if platform.machine().lower() not in ("x86_64", "amd64"):
         raise SystemExit("This benchmark reads x86 assembly.")
     small = sample_of(ROWS[0])
-    boosting_work = arguments_of(booster, "_boost", fitter("boosting", small))[0]
+    boosting_work = arguments_of(boosting_solver, "_boost", fitter("boosting", small))[0]
     growing_work = arguments_of(grower, "_grow_trees", fitter("extra-trees", small, max_features=1.0))[0]
     limits, loops = limit_table(boosting_work), loop_table(boosting_work, growing_work)
     page = "\n".join([METHOD.format(cpu=get_host_cpu_name()), "", *limits, "", LOOPS_METHOD, "", *loops, ""])

@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from benchmarks.allround.tables import Shape
-from leanfit.compiled import compile_clock
+from leanfit.native.compiling import compile_clock
 
 BRIEF, LONG = 0.1, 1.5
 """Seconds. Work is done twice, and then again until BRIEF has passed, unless it takes over LONG."""

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from leanfit.data.folds import Rows, locate, make_folds
 from leanfit.errors import InputError
-from leanfit.models.algebra import training_rows
+from leanfit.models.network.levenberg_marquardt import training_rows
 from leanfit.spec.schemes import Split
 from tests.problems import problem_of
 

@@ -3,9 +3,9 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
-from leanfit.models.boosting import FAMILY
 from leanfit.models.family import Sample
 from leanfit.models.settings import encode_settings
+from leanfit.models.trees.boosting import FAMILY
 
 
 def sample_of(rows, classes, seed=0, step=None):

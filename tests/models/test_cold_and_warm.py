@@ -7,7 +7,7 @@ from pathlib import Path
 
 # The network magnifies any difference in rounding, step after step.
 SCRIPT = """
-from leanfit.models.network import FAMILY
+from leanfit.models.network.family import FAMILY
 from tests.models.samples import batch_of, folds_of, sample_of, task_of
 
 task = task_of(FAMILY, sample_of(40, 9, 0), folds_of(40, "k-fold"))

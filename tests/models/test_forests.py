@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from sklearn import ensemble
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from leanfit.models.cuts import Growth
 from leanfit.models.family import Sample, load_family
-from leanfit.models.grower import grow
 from leanfit.models.settings import encode_settings
+from leanfit.models.trees.grower import grow
+from leanfit.models.trees.splits import Growth
 
 FORESTS = ["forest", "extra-trees"]
 TREE_FAMILIES = [*FORESTS, "model-tree", "boosting"]

@@ -8,9 +8,9 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from leanfit.data.folds import Folds
 from leanfit.models.family import Family
-from leanfit.models.kernel_ridge import FAMILY
+from leanfit.models.kernel.kernel_ridge import FAMILY
+from leanfit.models.kernel.nystrom import pooled_fits, worth_pooling
 from leanfit.models.least_squares import targets_of
-from leanfit.models.nystrom import pooled_fits, worth_pooling
 from tests.models.samples import batch_of, folds_of, sample_of, settings_of, task_of
 
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-from leanfit.models.knn import FAMILY
+from leanfit.models.neighbours.knn import FAMILY
 from tests.models.samples import SCHEMES, batch_of, folds_of, sample_of, settings_of, task_of
 
 

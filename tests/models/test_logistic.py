@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from leanfit.models.family import Family
-from leanfit.models.logistic import FAMILY
+from leanfit.models.linear.logistic import FAMILY
 from tests.models.samples import batch_of, folds_of, sample_of, task_of
 
 

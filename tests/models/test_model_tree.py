@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from leanfit.models.family import Sample
-from leanfit.models.model_tree import FAMILY
 from leanfit.models.rules import Branch, Leaf
+from leanfit.models.trees.model_tree import FAMILY
 
 
 def fit(x, y, min_leaf=2, weights=None, classes=0):

@@ -7,9 +7,9 @@ from scipy import linalg
 from scipy.differentiate import jacobian
 from scipy.optimize import least_squares
 
-from leanfit.models import network
 from leanfit.models.family import Sample
-from leanfit.models.network import FAMILY
+from leanfit.models.network import family as network
+from leanfit.models.network.family import FAMILY
 from tests.models.samples import batch_of, folds_of, sample_of, settings_of, task_of
 
 
@@ -132,12 +132,12 @@ def test_arrays_of_the_wrong_shape_are_refused():
 
 
 def test_neither_the_network_nor_the_svm_needs_numba_to_be_loaded():
-    script = "import sys, leanfit.models.network, leanfit.models.svm; sys.exit('numba' in sys.modules)"
+    script = "import sys, leanfit.models.network.family, leanfit.models.svm.family; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 
 def test_adam_fits_an_output_of_plus_or_minus_one_to_each_class(monkeypatch):
-    monkeypatch.setattr("leanfit.models.network.MOST_ORDER", 0)
+    monkeypatch.setattr("leanfit.models.network.family.MOST_ORDER", 0)
     y = np.arange(300.0) % 3
     sample = sample_of(300, 3, 3)._replace(x=np.eye(3)[:, y.astype(int)], y=y)
     arrays = FAMILY.fit(sample, settings_of(FAMILY, 3, 3, hidden=8, validation=0, decay=0), 0)

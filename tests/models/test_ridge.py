@@ -4,7 +4,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LinearRegression, Ridge
 
 from leanfit.models.family import Family
-from leanfit.models.ridge import FAMILY
+from leanfit.models.linear.ridge import FAMILY
 from tests.models.samples import batch_of, folds_of, sample_of, task_of
 
 

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.svm import SVC, SVR
 
-from leanfit.models import svm_problem, svm_solver
 from leanfit.models.family import Sample
-from leanfit.models.svm import FAMILY, KERNELS
+from leanfit.models.svm import problem, solver
+from leanfit.models.svm.family import FAMILY, KERNELS
 from tests.models.samples import SCHEMES, batch_of, folds_of, sample_of, settings_of, task_of
 
 
@@ -74,7 +74,7 @@ def test_training_rows_of_one_class_predict_that_class(classes):
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("classes", [0, 2])
 def test_a_warm_start_tells_a_fold_nothing_of_its_held_out_rows(monkeypatch, kernel, classes):
-    monkeypatch.setattr(svm_solver, "LEAST_WARM_FOLDS", 1)
+    monkeypatch.setattr(solver, "LEAST_WARM_FOLDS", 1)
     sample, folds = noisy(80, 3, classes), folds_of(80, "k-fold")
     other = sample._replace(y=np.where(folds.block_of[0] == 0, 1 - sample.y, sample.y), x=sample.x / 2)
     sample, batch = sample._replace(x=other.x), batch_of(FAMILY, [range(3)], classes, kernel=kernel)
@@ -85,9 +85,9 @@ def test_a_warm_start_tells_a_fold_nothing_of_its_held_out_rows(monkeypatch, ker
 
 
 def warm_and_cold(task, batch):
-    with patch.object(svm_solver, "LEAST_WARM_FOLDS", np.inf):
+    with patch.object(solver, "LEAST_WARM_FOLDS", np.inf):
         cold = FAMILY.cross_predict(task, batch).predictions
-    with patch.object(svm_solver, "LEAST_WARM_FOLDS", 1):
+    with patch.object(solver, "LEAST_WARM_FOLDS", 1):
         return FAMILY.cross_predict(task, batch).predictions, cold
 
 
@@ -126,7 +126,7 @@ def test_a_cache_of_few_rows_gives_the_same_answers(monkeypatch, kernel, classes
     task = task_of(FAMILY, noisy(120, 3, classes), folds_of(120, "k-fold"))
     batch = batch_of(FAMILY, [range(3), [0, 1]], classes, kernel=kernel)
     roomy = FAMILY.cross_predict(task, batch).predictions
-    monkeypatch.setattr(svm_problem, "CACHE_FLOATS", kept * 136)
+    monkeypatch.setattr(problem, "CACHE_FLOATS", kept * 136)
     np.testing.assert_allclose(FAMILY.cross_predict(task, batch).predictions, roomy, atol=0.03)
 
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from leanfit.compiled import compile_clock
 from leanfit.data.folds import Rows
 from leanfit.errors import JobError
 from leanfit.evaluation.answering import answer
@@ -9,6 +8,7 @@ from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.codec import decode, encode
 from leanfit.evaluation.requests import Candidates, Score
 from leanfit.models.family import load_family
+from leanfit.native.compiling import compile_clock
 from leanfit.spec.schemes import Split
 from leanfit_worker import broker as brokers
 from leanfit_worker import dispatcher as dispatchers

@@ -9,11 +9,11 @@ from typing import Any
 
 from redis import RedisError
 
-from leanfit.compiled import compile_clock
 from leanfit.data.problem import Problem
 from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.codec import decode
 from leanfit.evaluation.requests import Answer, Request
+from leanfit.native.compiling import compile_clock
 from leanfit_worker.broker import PULSE_SECONDS, Broker, Outcome, Reply, session_of
 from leanfit_worker.failures import describe_failure
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from leanfit.arrays import Floats
-from leanfit.compiled import kernel, subroutine
-from leanfit.models.algebra import dot
+from leanfit.native.compiling import kernel, subroutine
+from leanfit.native.products import dot
 
 PENALTIES = 50
 DECAY = 0.9

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leanfit.arrays import Floats
+from leanfit.models.softmax import softmax
 
 FLOOR = 1e-3
 """Added before the logarithm, so that a vote of zero is unlikely and not impossible."""
@@ -20,10 +21,7 @@ class Calibration:
     bias: Floats
 
     def apply(self, probabilities: Floats) -> Floats:
-        logits = self.sharpness * np.log(probabilities + FLOOR) + self.bias
-        odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-        calibrated: Floats = odds / odds.sum(axis=-1, keepdims=True)
-        return calibrated
+        return softmax(self.sharpness * np.log(probabilities + FLOOR) + self.bias)
 
 
 def learn_calibration(probabilities: Floats, y: Floats, weights: Floats) -> Calibration:

@@ -11,7 +11,7 @@ from leanfit.arrays import Arrays, Floats
 from leanfit.errors import InputError
 from leanfit.models.constant import FAMILY as CONSTANT
 from leanfit.models.family import Family, Sample
-from leanfit.models.linear import from_scores
+from leanfit.models.softmax import softmax
 from leanfit.stopping import interruptible
 
 
@@ -110,4 +110,4 @@ def _probabilities(model: Any, rows: Floats) -> Floats:
     if pairwise or not hasattr(model, "decision_function"):
         return np.asarray(model.predict(rows)[:, None] == model.classes_, np.float64)
     margins = model.decision_function(rows)
-    return from_scores(np.column_stack([-margins, margins]) if margins.ndim == 1 else margins)
+    return softmax(np.column_stack([-margins, margins]) if margins.ndim == 1 else margins)

@@ -157,5 +157,6 @@ def load_family(name: str) -> Family:
     """The built-in family of that name. Only the catalog's modules are ever imported."""
     if name not in FAMILIES:
         raise unknown("model", name, FAMILIES, "model")
-    family: Family = importlib.import_module(FAMILIES[name]).FAMILY
+    module, _, attribute = FAMILIES[name].partition(":")
+    family: Family = getattr(importlib.import_module(module), attribute or "FAMILY")
     return family

@@ -5,18 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from leanfit.arrays import Floats, Ints
-from leanfit.compiled import kernel
 from leanfit.data.folds import Folds
-from leanfit.models.algebra import exponentiate
 from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Sample
 from leanfit.models.settings import Setting
+from leanfit.native.compiling import kernel
+from leanfit.native.products import exponentiate
 
 ALPHA = Setting("alpha", 1.0, tuned=(1e-5, 1e5), log=True)
 LEAST_ALPHA = 1e-8
 """A smaller penalty would be lost in rounding, and identical inputs would then have no solution."""
 
 
-class Layout(NamedTuple):
+class FoldLayout(NamedTuple):
     order: Ints
     """(repetitions, rows): the rows, block by block."""
     bounds: Ints
@@ -24,10 +24,10 @@ class Layout(NamedTuple):
     targets: Floats
 
 
-def layout_of(sample: Sample, folds: Folds) -> Layout:
+def layout_of(sample: Sample, folds: Folds) -> FoldLayout:
     order = np.argsort(folds.block_of, axis=1, kind="stable")
     edges = np.array([np.sort(blocks).searchsorted(np.arange(folds.blocks + 1)) for blocks in folds.block_of])
-    return Layout(order, np.column_stack([edges[:, :-1].ravel(), edges[:, 1:].ravel()]), targets_of(sample))
+    return FoldLayout(order, np.column_stack([edges[:, :-1].ravel(), edges[:, 1:].ravel()]), targets_of(sample))
 
 
 def targets_of(sample: Sample) -> Floats:

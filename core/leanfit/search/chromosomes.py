@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.compiled import kernel
+from leanfit.native.compiling import kernel
 from leanfit.search.operators import END
 from leanfit.search.space import SubsetSpace
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.compiled import kernel
+from leanfit.native.compiling import kernel
 
 END = -1
 ATTEMPTS = 20

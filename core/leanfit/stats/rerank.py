@@ -7,7 +7,7 @@ up to the first candidate that is worse than it, which is the next anchor.
 import numpy as np
 
 from leanfit.arrays import Floats, Ints
-from leanfit.compiled import kernel
+from leanfit.native.compiling import kernel
 from leanfit.stats.student import t_quantile
 
 SIGNIFICANCE = 0.1

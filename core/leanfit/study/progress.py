@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from leanfit.compiled import compile_clock
 from leanfit.errors import JobError
+from leanfit.native.compiling import compile_clock
 from leanfit.study.scheduler import AnswerLog
 
 SEARCH_SHARE = 0.8

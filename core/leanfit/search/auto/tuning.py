@@ -12,7 +12,7 @@ from leanfit.evaluation.requests import Candidates, Score
 from leanfit.models import blend
 from leanfit.models.calibration import learn_calibration
 from leanfit.models.family import Family, load_family
-from leanfit.models.linear import Linear
+from leanfit.models.linear.base import Linear
 from leanfit.models.settings import Setting, decode_settings, encode_settings
 from leanfit.search.steps import Steps, ask, side_by_side
 from leanfit.search.strategy import Context, Pick

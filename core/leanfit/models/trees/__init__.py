@@ -1,0 +1,1 @@
+"""Forests, boosting and the model tree."""
