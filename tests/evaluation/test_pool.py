@@ -76,12 +76,7 @@ def test_a_job_that_ends_leaves_the_slot_of_its_endless_network_to_the_next(pool
             while not pool.busy:
                 assert cancelled.collect(0.2) == []
             waiting.submit(0, QUICK)
-            [thread] = pool._threads
         assert gather(waiting) == {0: RIGHT}
-    pool._closed.set()
-    with pool._changed:
-        pool._changed.notify_all()
-    thread.join()
 
 
 @pytest.mark.parametrize("deaf", [False, True])

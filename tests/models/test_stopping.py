@@ -1,8 +1,9 @@
-"""Each of these fits would take from many minutes to days. A test that cannot stop one meets its timeout."""
+"""Each of these fits would take from minutes to days."""
 
 import threading
 import time
 
+import numba
 import numpy as np
 import pytest
 from sklearn.linear_model import SGDRegressor
@@ -10,7 +11,7 @@ from sklearn.linear_model import SGDRegressor
 from leanfit.data.folds import Folds
 from leanfit.models.estimator import Estimator
 from leanfit.models.family import Batch, load_family
-from leanfit.native.cholesky import cholesky_between
+from leanfit.native.cholesky import cholesky
 from leanfit.native.memory import workspace
 from leanfit.native.products import FULL, multiply, squared_distances
 from leanfit.stopping import Stop, Stopped, check
@@ -35,11 +36,12 @@ CASES = {
 
 
 def stop_midway(work):
-    """Raises unless the work was still going after a moment, and then ended in Stopped."""
-    stop = Stop()
+    """Raises unless the work is still going after a moment, and then ends within the promised five seconds."""
+    stop, began = Stop(), time.thread_time()
     threading.Timer(0.2, stop.request).start()
     with pytest.raises(Stopped), stop:
         work()
+    assert time.thread_time() - began < 5
 
 
 def many_folds(rows, repetitions=20):
@@ -55,6 +57,8 @@ def test_a_long_cross_validation_ends_when_it_is_stopped(name, rows, inputs, cla
     one = batch_of(family, [range(inputs)], classes, **params)
     batch = Batch(np.arange(count + 1) * inputs, np.tile(one.inputs, count), one.settings.repeat(count, axis=0))
     task = task_of(family, sample_of(rows, inputs, classes), folds)
+    small = task_of(family, sample_of(40, 2, classes), folds_of(40, "k-fold"))
+    family.cross_predict(small, batch_of(family, [[0, 1]], classes))  # compiles
     stop_midway(lambda: family.cross_predict(task, batch))
 
 
@@ -68,13 +72,17 @@ def test_a_users_estimator_is_interrupted_in_its_python_code():
 
 
 def test_large_products_and_factors_are_left_unfinished_by_a_stopped_thread_alone():
+    @numba.njit
+    def fill(product, distances, factor, ones, twos):
+        multiply(product, 0.0, 1.0, ones, ones, range(300), range(300), range(300), FULL)
+        squared_distances(distances, ones, twos, range(300), range(300), range(300), FULL)
+        cholesky(factor, len(factor), len(factor))
+
     def last_cells():
         ones, product, distances, factor = (workspace(300, 300) for _ in range(4))
-        ones[:], whole = 1.0, [range(300)] * 3
+        ones[:] = 1.0
         np.fill_diagonal(factor, 4.0)
-        multiply(product, 0.0, 1.0, ones, ones, *whole, FULL)
-        squared_distances(distances, ones, 2 * ones, *whole, FULL)
-        cholesky_between(factor, 0, 300, 300)
+        fill(product, distances, factor, ones, 2 * ones)
         cells.append([matrix[299, 299] for matrix in (product, distances, factor)])
 
     def in_this_thread_and_another():

@@ -10,6 +10,7 @@ from leanfit.evaluation.requests import Candidates, Score
 from leanfit.models.family import load_family
 from leanfit.native.compiling import compile_clock
 from leanfit.spec.schemes import Split
+from leanfit.stopping import Stopped, check
 from leanfit_worker import broker as brokers
 from leanfit_worker import dispatcher as dispatchers
 from leanfit_worker.broker import Broker, Outcome, Reply, session_of
@@ -332,6 +333,33 @@ def test_a_worker_gives_up_a_batch_when_its_job_ends(broker, hire):
     worker.answer = cancel_meanwhile
     worker.slot.run(batch, digest, encode([(ticket, 0, request_of(1)) for ticket in range(5)]))
     assert len(worker.asked) == 1
+
+
+@pytest.mark.parametrize("early", [False, True], ids=["while it runs", "before it starts"])
+def test_a_withdrawn_batch_is_stopped_and_gives_no_answer_while_its_job_goes_on(broker, hire, early):
+    worker = hire()
+    dispatcher = sent(broker, request_of(1), request_of(1, 1))
+    running, stopped = worker.take(), []
+
+    def withdraw_meanwhile(problem, request):
+        worker.pulse(running[0])
+        patrol(dispatcher, 1) if early else dispatcher.withdraw([0])
+        worker.slot.tend()
+        with pytest.raises(Stopped):
+            check()
+        stopped.append(request)
+        return answer(problem, request)
+
+    dispatcher.withdraw([0] if early else [])
+    worker.answer = withdraw_meanwhile
+    worker.slot.run(*running)
+    assert len(stopped) == 1
+    assert [reply.outcome for reply in broker.replies(dispatcher.session, 0)] == [Outcome.MISSING]
+
+    worker.answer = answer
+    [(ticket, answered)] = drain(dispatcher, worker)
+    assert ticket == 1
+    assert is_right(answered, request_of(1, 1))
 
 
 def test_jobs_of_different_coordinators_share_the_workers_and_use_what_is_left(redis_server, broker, hire):

@@ -172,7 +172,7 @@ class Broker:
         return {json.loads(message)["headers"]["id"]: message for message in self._client.lrange(QUEUE, 0, -1)}
 
     def recall(self, batches: Collection[str]) -> None:
-        """Take these out of the queue, and forget who started them."""
+        """Take these out of the queue, and forget who started them, which stops any that are running."""
         if batches:
             steps = self._client.pipeline().delete(*map(_start_key, batches))
             for batch, message in self.queued().items():

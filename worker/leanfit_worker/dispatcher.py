@@ -72,6 +72,7 @@ class Dispatcher:
         self._unanswered: dict[tuple[int, int], Part] = {}
         self._flights: dict[str, _Flight] = {}
         self._retries: deque[_Flight] = deque()
+        self._withdrawn: set[str] = set()
         self._workers: frozenset[str] = frozenset()
         self._window = self._slots = 0
         self._longest = BATCH_SECONDS
@@ -85,8 +86,10 @@ class Dispatcher:
         withdrawn = set(tickets)
         self._backlog.withdraw(withdrawn)
         self._unanswered = {key: part for key, part in self._unanswered.items() if part.ticket not in withdrawn}
-        needless = {batch for batch, flight in self._flights.items() if not self._open(flight.parts)}
-        self._flights = {batch: flight for batch, flight in self._flights.items() if batch not in needless}
+        needless = {batch for batch, flight in self._flights.items() if withdrawn & {p.ticket for p in flight.parts}}
+        for batch in needless:  # a withdrawn part may take hours, so the others of its batch go again without it
+            self._retry(batch)
+        self._withdrawn |= needless
         with suppress(RedisError):
             self._broker.recall(needless)
 
@@ -250,7 +253,7 @@ class Dispatcher:
                 if len(vanished) >= MOST_DEATHS:
                     raise JobError(DIED)
                 self._retry_apart(replace(flight, vanished=vanished))
-        self._broker.recall(lost)
+        self._broker.recall([*lost, *seen & self._withdrawn])  # these may have started just as they were withdrawn
 
     def _wait(self, reason: str | None, detail: str = "") -> None:
         if reason != self.waiting:

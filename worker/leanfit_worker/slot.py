@@ -1,6 +1,7 @@
 """What happens inside one of a worker's processes: batches are answered, and tables are kept while a job needs them."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable, Collection
@@ -14,10 +15,13 @@ from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.codec import decode
 from leanfit.evaluation.requests import Answer, Request
 from leanfit.native.compiling import compile_clock
+from leanfit.stopping import Stop, Stopped, check
 from leanfit_worker.broker import PULSE_SECONDS, Broker, Outcome, Reply, session_of
 from leanfit_worker.failures import describe_failure
 
 Answerer = Callable[[Problem, Request], Answer]
+PATIENT_PULSES = 3
+"""A stopped fit that is still running after so many costs its process, which the worker replaces."""
 
 logger = logging.getLogger("leanfit.worker")
 
@@ -28,7 +32,7 @@ class Slot:
         self._broker, self._worker, self._answer = broker, worker, answer
         self._lock = threading.Lock()
         self._running: tuple[str, str] | None = None  # the batch, and its table's digest
-        self._abandoned: str | None = None
+        self._stop: Stop | None = None  # set once the broker knows that the batch has started
         self._compiled = compile_clock.seconds
 
     def run(self, batch: str, digest: str, parts: bytes, avoid: Collection[str] = ()) -> None:
@@ -44,22 +48,31 @@ class Slot:
         except RedisError as error:  # the coordinator sends it again
             logger.warning("batch %s is dropped, as the broker is away: %s", batch, error)
         finally:
-            self._running = None
+            with self._lock:
+                self._running = self._stop = None
 
     def tend_forever(self) -> None:
+        ignored = 0
         while True:
+            stop = self._stop
             time.sleep(PULSE_SECONDS)
+            ignored = ignored + 1 if stop and stop is self._stop and stop.requested else 0
+            if ignored == PATIENT_PULSES:
+                logger.warning("A fit that is no longer wanted does not stop. Its process ends.")
+                os._exit(0)
             with suppress(RedisError):
                 self.tend()
 
     def tend(self) -> None:
-        """Give up the batch of a job that has ended, forget its table, and tell a live one of any compiling."""
+        """Stop a batch that is no longer wanted, forget an ended job's table, and tell a live one of any compiling."""
         if not self.tables:
             return
-        running, sessions = self._running, self._broker.sessions()
+        with self._lock:
+            running, stop = self._running, self._stop
+        sessions = self._broker.sessions()
         compiled, self._compiled = self._compiled, compile_clock.seconds
-        if running and session_of(running[0]) not in sessions:
-            self._abandoned = running[0]
+        if running and stop and not (session_of(running[0]) in sessions and self._broker.starter(running[0])):
+            stop.request()
         elif running and self._compiled > compiled:
             self._broker.reply(Reply(running[0], Outcome.COMPILING))
         needed = {session.digest for session in sessions.values()}
@@ -81,17 +94,22 @@ class Slot:
             return Reply(batch, Outcome.MISSING)
         self.tables[digest] = problem
         answers: list[tuple[int, int, float, Any]] = []
-        for ticket, start, request in parts:
-            if self._abandoned == batch:
-                return Reply(batch, Outcome.MISSING)
-            began = time.perf_counter()
-            answer = self._attempt(batch, problem, request)
-            answers.append((ticket, start, time.perf_counter() - began, answer))
+        self._stop = Stop()
+        try:
+            with self._stop:
+                for ticket, start, request in parts:
+                    began = time.perf_counter()
+                    answer = self._attempt(batch, problem, request)
+                    check()
+                    answers.append((ticket, start, time.perf_counter() - began, answer))
+        except Stopped:
+            return Reply(batch, Outcome.MISSING)
         return Reply(batch, Outcome.ANSWERED, answers)
 
     def _attempt(self, batch: str, problem: Problem, request: Request) -> Answer | str:
         try:
             return self._answer(problem, request)
         except Exception as error:  # it fails its own job, and not the worker
+            check()
             logger.exception("batch %s failed", batch)
             return describe_failure(error)
