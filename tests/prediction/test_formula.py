@@ -152,4 +152,5 @@ def test_logarithms_of_skewed_inputs_are_in_the_equation_and_the_spreadsheet(fam
     frame = pd.DataFrame({"a": a, "b": b - 3, "y": np.log(a / b) + 0.1 * random.normal(size=150)})
     predictor = leanfit.run(frame, "y", model=family, size=2, workers=1).predictor
     assert re.search(r"ln\(a\).*ln\(b\+2\.9|ln\(a\).*ln\(b\+3\.0", " ".join(formula_of(predictor).equation))
-    assert_spreadsheet_agrees(predictor, pd.DataFrame({"a": [0.5, -1, np.nan, 1e9], "b": [2, 40, -50, np.nan]}))
+    assert_both_agree(predictor, frame)
+    assert_both_agree(predictor, pd.DataFrame({"a": [0.5, -1, np.nan, 1e9], "b": [2, 40, -50, np.nan]}))

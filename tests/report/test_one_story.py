@@ -21,7 +21,7 @@ from leanfit.spec.job import MetricName
 from leanfit.stats.metrics import METRICS, applies
 from leanfit.study.findings import Findings
 from leanfit_cli.summary import show_summary
-from tests.problems import findings_of
+from tests.problems import findings_of, planted
 
 JOBS = 320
 BRIEF = {"population": 8, "generations": 2}
@@ -213,3 +213,33 @@ def test_no_sentence_contradicts_a_figure():
             check(job)
         unsaid -= {words for words in unsaid if words in job.summary}
     assert not unsaid
+
+
+def labelled(frame):
+    return frame.assign(y=np.where(frame.y > 0, "pass", "fail"))
+
+
+def test_a_lucky_fit_to_noise_reads_as_not_shown():
+    jobs = (told(labelled(planted(60, 15, lambda x: 0, seed=seed)), model="logistic") for seed in range(40))
+    job = next(job for job in jobs if job.findings.result.verdict == "unclear")
+    first_screen = job.report.partition("The columns that")[0]
+    assert job.summary.startswith('No column was shown to predict "y"')
+    assert "do not show that the model beats guessing" in first_screen
+    assert not re.search(r"x\d", first_screen + job.summary.partition("\n")[0])
+
+
+def test_real_columns_are_firm_where_nearly_all_are_chosen():
+    job = told(planted(150, 7, lambda x: x[:, :5].sum(axis=1)), size=6, model="ridge")
+    assert job.findings.result.stability.index < 0.75
+    firm = re.search("Firm, .*", job.summary)[0]
+    assert sorted(re.findall(r"x\d", firm))[:5] == ["x0", "x1", "x2", "x3", "x4"]
+    assert "unstable" not in job.summary + job.report
+
+
+def test_a_useful_model_that_misses_most_of_a_rare_class_says_how_to_find_them():
+    frame = planted(400, 3, lambda x: x[:, 0], noise=1.2).assign(y=lambda frame: np.where(frame.y > 2, "ill", "well"))
+    job = told(frame, model="logistic")
+    assert job.verdict.startswith("Useful")
+    assert job.figures("finds # of")[0] < 50
+    assert "use --metric balanced_accuracy" in job.summary
+    assert told(frame, model="logistic", metric="balanced_accuracy").figures("finds # of")[0] > 60

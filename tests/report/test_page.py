@@ -5,6 +5,7 @@ import pytest
 
 import leanfit
 from leanfit.outputs import REPORT_FILE, job_files
+from leanfit.prediction.predictor import Predictor
 from leanfit.report.methods import methods_paragraph
 from leanfit.report.summary import score_text
 from tests.browser import DESKTOP, fits_a_phone
@@ -28,6 +29,8 @@ def test_the_first_screen_has_the_columns_the_error_in_the_targets_units_the_bas
         assert score_text("rmse", estimate.value) in text
     assert '"x2" alone gives most' in text
     assert "ridge" in text
+    reach = Predictor.of(findings).card.interval.reach
+    assert answer.locator(".score b").first.inner_text() == f"±{reach:.3f}"
 
 
 def test_a_dot_is_drawn_where_its_axis_says(show):

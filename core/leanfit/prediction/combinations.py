@@ -51,9 +51,9 @@ def learn_combinations(coding: Coding, x: Floats) -> Combinations | None:
     distances = (precision @ offsets * offsets).sum(axis=0)
     # A row pulls the ellipsoid towards itself, so each is measured as if left out (Sherman and Morrison's formula).
     left_out = (rows / (rows - 1)) ** 2 * distances / np.maximum(1 - distances / (rows - 1), 1e-12)
-    return Combinations(
-        centre=inputs.mean(axis=1).tolist(), precision=precision.tolist(), limit=MARGIN**2 * left_out.max()
-    )
+    # Single precision, so that the model's bytes do not depend on how many threads multiplied the matrices.
+    centre, rounded = (each.astype(np.float32).tolist() for each in (inputs.mean(axis=1), precision))
+    return Combinations(centre=centre, precision=rounded, limit=float(np.float32(MARGIN**2 * left_out.max())))
 
 
 def _numbers(coding: Coding, x: Floats) -> Floats:

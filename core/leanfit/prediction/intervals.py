@@ -91,7 +91,9 @@ def allow_for_blanks(interval: Interval, held_out: "HeldOut", model: "FittedMode
     extras = np.maximum(np.sqrt(np.maximum(np.square(wider) - usual**2, 0.0)), NORMAL_REACH * sizes)
     directions = shifts / np.where(sizes > 0, sizes, np.inf)[:, None]
     overlap = max(float(np.linalg.eigvalsh(directions @ directions.T / len(slots))[-1]), 1.0)
-    return interval.model_copy(update={"blanks": tuple(extras[runs].tolist()), "overlap": overlap})
+    # Single precision, so that the model's bytes do not depend on how many threads multiplied the matrices.
+    blanks = tuple(extras[runs].astype(np.float32).tolist())
+    return interval.model_copy(update={"blanks": blanks, "overlap": float(np.float32(overlap))})
 
 
 def _gaps(values: Floats, others: Floats, log: bool) -> Floats:
