@@ -28,7 +28,7 @@ def progress_bar() -> Iterator[Callable[["Progress | JobProgress"], None]]:
         nonlocal due, drawn
         seconds, filled = time.monotonic() - began, round(now.fraction * CELLS)
         left = "" if now.seconds_left is None else f", about {_duration(now.seconds_left)} left"
-        line = f"[{'#' * filled:-<{CELLS}}] {now.fraction:4.0%}  {_duration(seconds)}{left}"
+        line = f"[{'#' * filled:-<{CELLS}}] {now.fraction:4.0%}  {_duration(now.seconds)}{left}"
         if live and line != drawn:
             drawn = line
             print(f"\r{line[: shutil.get_terminal_size().columns - 1]}\x1b[K", end="", file=sys.stderr, flush=True)

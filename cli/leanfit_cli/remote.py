@@ -38,7 +38,7 @@ def wait_for(client: Client, job_id: str) -> None:
         for job in client.follow(job_id):
             if job.detail and job.detail != detail:
                 tell(job.detail)
-            detail = job.detail
+            detail = job.detail or detail
             show(job.progress)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from leanfit.settings import Settings, is_loopback
-from leanfit_api.access import DEFAULT_HOST, DEFAULT_PORT, record_address, service_token, sign_in_link
+from leanfit_api.access import DEFAULT_HOST, DEFAULT_PORT, recording_address, service_token, sign_in_link
 from leanfit_cli.embedded import EmbeddedCoordinator
 from leanfit_cli.logs import start_logging
 from leanfit_cli.terminal import tell
@@ -40,7 +40,7 @@ def command(
             cluster = stack.enter_context(open_workforce(settings.broker_url))
         embedded = stack.enter_context(EmbeddedCoordinator()) if coordinator else None
         app = create_app(Service(database, token, cluster or embedded))
-        record_address(settings, address)
+        stack.enter_context(recording_address(settings, address))
         if embedded:
             embedded.wait_for_start()
         if not is_loopback(listener.getsockname()[0]):

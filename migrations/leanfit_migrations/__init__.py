@@ -7,7 +7,7 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from filelock import FileLock
-from sqlalchemy import func, select
+from sqlalchemy import Connection, func, select
 
 from leanfit.errors import InputError
 from leanfit.release import VERSION
@@ -41,12 +41,22 @@ def migrate(database: Database) -> str:
                 f'The database has the schema "{current}", which is newer than the "{known[0]}" of '
                 f"leanfit {VERSION}. Upgrade leanfit."
             )
+        if current is None and not database.is_sqlite:
+            _check_encoding(connection)
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
     return known[0]
 
 
+def _check_encoding(connection: Connection) -> None:
+    if (encoding := connection.exec_driver_sql("SHOW server_encoding").scalar()) not in ("UTF8", "SQL_ASCII"):
+        raise InputError(
+            f"The database has the encoding {encoding}, which cannot hold every name. "
+            "Make one with `createdb --encoding UTF8 --template template0`."
+        )
+
+
 def _use_write_ahead_log(database: Database) -> None:
     # SQLite does not wait for its lock when it changes the journal's mode.
-    with database.read() as connection, FileLock(f"{database.url.database}.lock"):
+    with database.read() as connection, FileLock(f"{database.url.database}.lock", mode=0o600):
         connection.exec_driver_sql("PRAGMA journal_mode = WAL")

@@ -3,6 +3,8 @@ from types import SimpleNamespace
 from prometheus_client.parser import text_string_to_metric_families
 
 from leanfit.settings import Settings
+from leanfit.spec.reading import ReadOptions
+from leanfit.store import datasets
 from leanfit_api.service import Service
 from leanfit_migrations import open_database
 from tests.services import TOKEN, serving, submit
@@ -47,3 +49,27 @@ def test_the_service_is_alive_but_not_ready_while_a_part_is_away(postgres_server
         workforce.reachable = lambda: False
         assert statuses() == [200, 503, 200]
         assert client.get("/readyz").json()["detail"] == "No answer from the broker."
+
+
+def test_on_a_full_disk_sqlite_is_not_ready_until_deleting_has_made_room(tmp_path, monkeypatch):
+    with open_database(Settings(home=tmp_path)) as database, serving(Service(database, TOKEN)) as client:
+        big = datasets.add_dataset(database, b"x" * 2**21, "big.csv", ReadOptions(), {"rows": 1, "columns": []})
+        with database.read() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=0))
+        full = client.get("/readyz")
+        assert (full.status_code, "disk is full. Delete" in full.json()["detail"]) == (503, True)
+        assert client.delete(f"/v1/datasets/{big.id}").status_code == 204
+        assert (tmp_path / "leanfit.db-wal").stat().st_size < 2**16
+        assert client.get("/readyz").status_code == 200
+
+
+def test_postgresql_is_not_ready_while_it_says_that_its_disk_is_full(postgres_server):
+    url = postgres_server.new_database() + "?options=-csearch_path%3Dpublic,pg_catalog"
+    with open_database(Settings(database_url=url)) as database, serving(Service(database, TOKEN)) as client:
+        with database.write() as connection:
+            connection.exec_driver_sql(
+                "CREATE FUNCTION generate_series(int, int) RETURNS int LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'"
+            )
+        full = client.get("/readyz")
+        assert (full.status_code, "run VACUUM" in full.json()["detail"]) == (503, True)

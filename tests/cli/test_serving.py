@@ -164,3 +164,12 @@ def test_a_client_waits_for_a_service_that_is_restarting(monkeypatch):
 def test_migrate_makes_the_tables(database_url, leanfit, monkeypatch):
     monkeypatch.setenv("LEANFIT_DATABASE_URL", database_url)
     assert ["up to date" in leanfit("migrate").out for _ in range(2)] == [True, True]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_after_a_second_service_on_the_folder_has_ended_commands_find_the_first(beside, leanfit, ending):
+    with ServeProcess("--no-coordinator", LEANFIT_HOME=str(beside.home)) as second:
+        assert second.url in leanfit("token").err
+        second.stop_signal = ending
+    assert beside.url in leanfit("token").err
+    assert leanfit("jobs", "list").status == 0

@@ -1,6 +1,9 @@
 import random
+import sqlite3
+import stat
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 from sqlalchemy import event
 
@@ -8,7 +11,7 @@ from leanfit.errors import InputError
 from leanfit.settings import Settings
 from leanfit.spec.job import JobSpec
 from leanfit.spec.reading import ReadOptions
-from leanfit.store import datasets, jobs
+from leanfit.store import answers, datasets, jobs, leases
 from leanfit.store.database import Database
 from leanfit.store.errors import StoreError
 from leanfit_migrations import open_database
@@ -81,3 +84,73 @@ def test_an_unusable_address_is_refused_without_being_quoted(url):
     with pytest.raises(InputError, match="LEANFIT_DATABASE_URL") as raised:
         Database(url)
     assert "secret" not in str(raised.value)
+
+
+def lead_a_jobs_life(database, name):
+    dataset = datasets.add_dataset(database, b"x", name, ReadOptions(), {"rows": 1, "columns": [name]})
+    job = jobs.add_job(database, dataset.id, JobSpec(target=name), idempotency_key=name)
+    lease = leases.claim(database)
+    assert (lease.job_id, lease.spec, job.dataset_name) == (job.id, {"target": name}, name)
+    answers.open_log(database, lease, "digest")
+    leases.fail(database, lease, name)
+    answers.prune_logs(database)
+    assert jobs.get_job(database, job.id).error == name
+    assert jobs.retry_job(database, job.id).status == "queued"
+    assert jobs.cancel_job(database, job.id).status == "cancelled"
+    jobs.delete_job(database, job.id)
+    datasets.delete_dataset(database, dataset.id)
+
+
+def test_no_query_needs_the_returning_clause_that_sqlite_gained_in_3_35(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3.dbapi2, "sqlite_version_info", (3, 34, 1))
+    monkeypatch.setattr(answers, "KEPT_LOGS", 0)
+    with open_database(Settings(home=tmp_path)) as database:
+        statements = []
+        event.listen(database.engine, "before_cursor_execute", lambda _, __, text, *___: statements.append(text))
+        lead_a_jobs_life(database, "y")
+    assert {"INSERT", "UPDATE", "DELETE"} <= {text.split()[0] for text in statements}
+    assert not [text for text in statements if "RETURNING" in text]
+
+
+def test_a_sqlite_that_is_too_old_is_refused_at_start_by_name(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 22, 0))
+    with pytest.raises(InputError, match=r"SQLite .* needs 3\.24"):
+        open_database(Settings(home=tmp_path))
+
+
+def with_encoding(server, encoding):
+    with psycopg.connect(server.url("postgres"), autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {encoding} ENCODING '{encoding}' TEMPLATE template0")
+    return Settings(database_url=server.url(encoding))
+
+
+def test_a_sql_ascii_database_keeps_any_name(postgres_server):
+    with open_database(with_encoding(postgres_server, "sql_ascii")) as database:
+        lead_a_jobs_life(database, "mäßig 深さ")
+
+
+def test_a_narrow_encoding_is_refused_when_new_and_explained_when_in_use(postgres_server, monkeypatch):
+    settings = with_encoding(postgres_server, "latin1")
+    with pytest.raises(InputError, match="encoding LATIN1"):
+        open_database(settings)
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("leanfit_migrations._check_encoding", lambda _: None)
+        open_database(settings).close()
+    with open_database(settings) as database:
+        lead_a_jobs_life(database, "mäßig")
+        with pytest.raises(InputError, match="encoding lacks a character"):
+            lead_a_jobs_life(database, "深さ")
+
+
+def test_in_a_folder_that_all_can_read_the_database_is_its_owners_alone(tmp_path):
+    def modes():
+        return {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()}
+
+    tmp_path.chmod(0o755)
+    with open_database(Settings(home=tmp_path)):
+        assert {"leanfit.db", "leanfit.db-wal", "leanfit.db-shm"} <= set(modes())
+        assert set(modes().values()) == {0o600}
+        for path in tmp_path.iterdir():
+            path.chmod(0o644)  # as the first release left them
+        with open_database(Settings(home=tmp_path)):
+            assert set(modes().values()) == {0o600}

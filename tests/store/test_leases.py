@@ -1,11 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from sqlalchemy import update
 
 from leanfit.result import Individual
 from leanfit.spec.job import JobSpec
 from leanfit.spec.reading import ReadOptions
-from leanfit.store import answers, datasets, jobs, leases
+from leanfit.store import answers, datasets, jobs, leases, tables
 from leanfit.store.errors import LeaseLostError
 from leanfit.study.progress import Progress
 
@@ -109,3 +110,23 @@ def test_a_job_that_is_retried_while_logs_are_pruned_keeps_its_log(database, mon
     monkeypatch.setattr(database, "write", retry_first)
     answers.prune_logs(database)
     assert answers.open_log(database, leases.claim(database), "digest").answers == {b"key": b"answer"}
+
+
+def test_a_job_that_no_coordinator_attends_to_says_so(database):
+    job_id = queue(database)
+
+    def detail_once_time_has_passed():
+        with database.write() as connection:
+            connection.execute(update(tables.jobs).values(lease_expires=tables.jobs.c.lease_expires - 60))
+        return jobs.get_job(database, job_id).detail
+
+    assert detail_once_time_has_passed() == jobs.NO_COORDINATOR
+    for _ in range(2):
+        leases.explain_queue(database, "No room.")
+        assert jobs.get_job(database, job_id).detail == "No room."
+        assert detail_once_time_has_passed() == jobs.NO_COORDINATOR
+    leases.claim(database)
+    assert jobs.get_job(database, job_id).detail is None
+    assert detail_once_time_has_passed() == jobs.COORDINATOR_LOST
+    assert jobs.cancel_job(database, job_id).detail is None
+    assert jobs.retry_job(database, job_id).detail is None

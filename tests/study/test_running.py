@@ -1,5 +1,6 @@
 import threading
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import balanced_accuracy_score
 
 from leanfit.errors import JobError
+from leanfit.evaluation.answering import answer
 from leanfit.models.estimator import Estimator
 from leanfit.search.steady_state import SteadyState
 from leanfit.study.progress import CLOCK_KEY
@@ -243,3 +245,28 @@ def test_a_held_out_rows_class_is_decided_by_the_shares_of_its_training_rows():
     shares = np.repeat([frame.y[:20].mean(), frame.y[:40].mean()], 20)
     called = findings.held_out.predictions[:, 1] > shares
     assert findings.result.estimate.value == pytest.approx(balanced_accuracy_score(frame.y[20:], called))
+
+
+def test_progress_and_times_carry_on_when_a_job_is_resumed(monkeypatch):
+    now, log, seen = [0.0], Log(), []
+
+    def answered_in_a_second(problem, request):
+        now[0] += 1.0
+        return answer(problem, request)
+
+    def stop_halfway(progress):
+        seen.append(progress)
+        if progress.fraction > 0.5:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("leanfit.study.progress.time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr("leanfit.evaluation.pool.answer", answered_in_a_second)
+    frame, keys = planted(40, 30, linear), QUICK | {"search": {"population": 4, "generations": 60}}
+    with pytest.raises(KeyboardInterrupt):
+        result_of(frame, log=log, watch=stop_halfway, **keys)
+    stopped, first, seen = seen[-1], now[0], []
+    now[0] += 10_000
+    result = result_of(frame, log=log, watch=seen.append, **keys)
+    assert seen[0].fraction == pytest.approx(stopped.fraction, abs=0.05)
+    assert seen[0].seconds_left == pytest.approx(stopped.seconds_left, rel=0.25)
+    assert result.seconds == pytest.approx(now[0] - 10_000, abs=0.1 * first)

@@ -5,6 +5,7 @@ import json
 import threading
 import weakref
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import func, select, update
@@ -246,3 +247,18 @@ def test_a_coordinator_does_not_take_over_from_itself(service):
 
     assert leases.claim(service.database, held=[job]) is None
     assert leases.claim(service.database).job_id == job
+
+
+def test_the_status_says_when_kernels_are_being_compiled(service, monkeypatch):
+    clock = SimpleNamespace(seconds=0.0)
+    monkeypatch.setattr(tenure, "compile_clock", clock)
+    job = service.submit(ENDLESS)
+
+    def compiling():
+        clock.seconds += 1
+        return service.job(job).detail == tenure.COMPILING
+
+    with service.coordinator():
+        wait_until(compiling)
+        wait_until(lambda: service.job(job).detail is None)
+        assert service.job(job).status == "running"

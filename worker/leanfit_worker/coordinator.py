@@ -19,6 +19,7 @@ TRIAL_SECONDS = 10.0
 """One more place is for a trial of each new job, so that a small one is not stuck behind large ones."""
 HAND_BACK_SECONDS = 5.0
 NO_ROOM = f"A coordinator is running its {MOST_JOBS} jobs. This one waits its turn, or for another coordinator."
+ONE_ALONE = "A coordinator is giving one job a run on its own, after crashes. This one waits its turn."
 
 logger = logging.getLogger("leanfit.coordinator")
 
@@ -80,6 +81,7 @@ class Coordinator:
                 return
             if not self._start_next(untried=False):
                 return
+        leases.explain_queue(self._database, ONE_ALONE)
 
     def _give_trial(self) -> None:
         """A job that outlasts its trial makes way for the next new one, and later goes on from its log."""

@@ -14,6 +14,7 @@ from typing import TypeVar
 
 from leanfit.data.dataset import read_for_job
 from leanfit.errors import LeanfitError
+from leanfit.native.compiling import compile_clock
 from leanfit.outputs import job_files
 from leanfit.result import Individual
 from leanfit.spec.job import parse_spec
@@ -32,6 +33,7 @@ Value = TypeVar("Value")
 WRITE_SECONDS = 0.5
 TRUSTED_CLAIMS = 2
 BEGAN_AGAIN = "The job began again, because its log was of another release or table."
+COMPILING = "Compiling this job's kernels. That happens once on each machine, and may take a minute."
 
 logger = logging.getLogger("leanfit.coordinator")
 
@@ -79,6 +81,7 @@ class Tenure:
         self._store_error: str | None = None
         self._outcome: _Done | Exception | None = None
         self._leaving = False
+        self._held_up, self._waiting = compile_clock.seconds, False
         self._wake, self._ended = threading.Event(), threading.Event()
         self._threads = [threading.Thread(target=target, daemon=True) for target in (self._keep, self._work)]
 
@@ -175,8 +178,7 @@ class Tenure:
     def _write(self) -> None:
         database, lease, outcome = self._database, self._lease, self._outcome
         if self._store_error or outcome is None:
-            waiting = self._dispatcher.waiting if self._dispatcher else None
-            leases.renew(database, lease, self._progress, self._store_error or waiting or self._remark)
+            leases.renew(database, lease, self._progress, self._store_error or self._delay() or self._remark)
         if isinstance(outcome, _Done):
             leases.finish(database, lease, outcome.files, outcome.individuals, outcome.progress)
             self._end(f"done in {outcome.progress.seconds:.1f} s")
@@ -192,6 +194,14 @@ class Tenure:
         elif leaving:
             leases.hand_back(database, lease)
             self._end("handed back to the queue")
+
+    def _delay(self) -> str | None:
+        """What has held the job up since the last write. With workers at hand, only compiling is excused."""
+        waiting, excused = (self._dispatcher.waiting, self._dispatcher.excused()) if self._dispatcher else (None, 0.0)
+        held_up = compile_clock.seconds + excused
+        compiling = held_up > self._held_up and not self._waiting
+        self._held_up, self._waiting = held_up, bool(waiting)
+        return waiting or (COMPILING if compiling else None)
 
     def _end(self, how: str) -> None:
         self._say(how)

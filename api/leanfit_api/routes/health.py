@@ -37,7 +37,8 @@ async def check_health() -> Health:
 
 @router.get("/readyz")
 def check_readiness(service: TheService) -> Health:
-    """503 while the database or the broker does not answer."""
+    """503 while the database or the broker does not answer, or the database's disk is full."""
     if parts := service.unreachable():
         raise HTTPException(503, f"No answer from the {' or the '.join(parts)}.")
+    service.database.check_room()
     return Health()

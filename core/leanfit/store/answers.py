@@ -54,5 +54,6 @@ def prune_logs(database: Database) -> None:
     if old:
         unmark = update(jobs).where(jobs.c.id.in_(old), stopped).values(log_mark=None)  # one may be retried meanwhile
         with database.write() as connection:
-            unmarked = connection.scalars(unmark.returning(jobs.c.id)).all()
+            connection.execute(unmark)
+            unmarked = select(jobs.c.id).where(jobs.c.id.in_(old), jobs.c.log_mark.is_(None))
             connection.execute(delete(answers).where(answers.c.job.in_(unmarked)))

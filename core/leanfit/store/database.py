@@ -1,9 +1,11 @@
 """Connections to SQLite or PostgreSQL, set up so that the same queries mean the same on both."""
 
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import Any, Self
 
 from sqlalchemy import URL, Connection, Double, Engine, Table, create_engine, event, exc, make_url
@@ -13,11 +15,16 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from leanfit.errors import InputError
 from leanfit.settings import Settings
-from leanfit.store.errors import StoreError
+from leanfit.store.errors import DiskFullError, StoreError
 
 BUSY_SECONDS = 30
 IDLE_TRANSACTION_SECONDS = 5
 """PostgreSQL ends a transaction left idle this long, so that a paused process cannot hold a job's row."""
+OLDEST_SQLITE = (3, 24)
+"""The first with ON CONFLICT."""
+LEAST_ROOM = 2**20
+"""With fewer bytes free than this, a disk counts as full."""
+_POSTGRESQL_FULL, _POSTGRESQL_UNTRANSLATABLE = "53100", "22P05"
 
 
 class Now(FunctionElement[float]):
@@ -49,7 +56,13 @@ class Database:
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        return cls(settings.database_url or URL.create("sqlite", database=str(settings.make_home() / "leanfit.db")))
+        if settings.database_url:
+            return cls(settings.database_url)
+        path = settings.make_home() / "leanfit.db"
+        for suffix in ("", "-wal", "-shm", ".lock"):
+            with suppress(FileNotFoundError, PermissionError):  # not made yet, or shared on purpose by its owner
+                Path(f"{path}{suffix}").chmod(0o600)
+        return cls(URL.create("sqlite", database=str(path)))
 
     def __enter__(self) -> Self:
         return self
@@ -66,9 +79,17 @@ class Database:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except (exc.IntegrityError, exc.DataError):
+        except exc.IntegrityError:
             raise
+        except exc.DataError as error:
+            if _code_of(error) != _POSTGRESQL_UNTRANSLATABLE:
+                raise
+            raise InputError("The database's encoding lacks a character of this text. Restore it into UTF8.") from error
         except (exc.DBAPIError, exc.TimeoutError) as error:
+            if _code_of(error) in (sqlite3.SQLITE_FULL, _POSTGRESQL_FULL):
+                raise self._full() from error
+            if self.is_sqlite and not self._sqlite_has_room():  # it reports some of these as I/O errors
+                raise self._full() from error
             cause = str(getattr(error, "orig", "no connection is free")).partition("\n")[0].rstrip(".")
             raise StoreError(f"The database cannot be used: {cause}.") from error
 
@@ -81,9 +102,53 @@ class Database:
             yield connection
             connection.commit()
 
+    @contextmanager
+    def deleting(self) -> Iterator[Connection]:
+        """A `write` that makes room. On a full disk, SQLite is kept from overwriting what it deletes."""
+        with self.write() as connection:
+            if not self.is_sqlite or self._sqlite_has_room():
+                yield connection
+                return
+            overwrites = int(connection.exec_driver_sql("PRAGMA secure_delete").scalar_one())
+            connection.exec_driver_sql("PRAGMA secure_delete = 0")
+            try:
+                yield connection
+            finally:
+                connection.exec_driver_sql(f"PRAGMA secure_delete = {overwrites}")
+
+    def check_room(self) -> None:
+        """Raises a DiskFullError if nothing more can be stored, and another StoreError if the database is away."""
+        with self.read() as connection:
+            if not self.is_sqlite:
+                # These rows spill into a temporary file on the server's disk, and leave nothing behind.
+                connection.exec_driver_sql("BEGIN")
+                connection.exec_driver_sql("SET LOCAL work_mem = '64kB'")
+                connection.exec_driver_sql(f"SELECT count(*) FROM generate_series(1, {LEAST_ROOM // 32})")
+                return
+            reusable = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+            if not self._sqlite_has_room(connection.exec_driver_sql(reusable).scalar_one()):
+                raise self._full()
+
+    def _sqlite_has_room(self, reusable: int = 0) -> bool:
+        with suppress(OSError):  # SQLite's own error says what is wrong with the folder
+            return shutil.disk_usage(Path(str(self.url.database)).absolute().parent).free + reusable >= LEAST_ROOM
+        return True
+
+    def _full(self) -> DiskFullError:
+        then = "which makes room" if self.is_sqlite else "and run VACUUM"
+        return DiskFullError(
+            f"The database's disk is full. Delete jobs and data sets, {then}. "
+            "If deleting fails too, first free a few megabytes on that disk."
+        )
+
     def upsert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
         """An INSERT that takes an ON CONFLICT clause."""
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
+
+
+def _code_of(error: Exception) -> object:
+    cause = getattr(error, "orig", None)
+    return getattr(cause, "sqlstate", None) or getattr(cause, "sqlite_errorcode", None)
 
 
 def _checked(address: str | URL) -> URL:
@@ -101,6 +166,13 @@ def _checked(address: str | URL) -> URL:
 
 
 def _sqlite_engine(url: URL) -> Engine:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise InputError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and the service needs 3.24 or newer. "
+            "Use a newer Python, or set LEANFIT_DATABASE_URL to a PostgreSQL database."
+        )
+    with suppress(OSError):  # it exists, or SQLite will say why it cannot
+        Path(str(url.database)).touch(0o600, exist_ok=False)  # its side files take the same mode
     arguments = {"timeout": BUSY_SECONDS, "isolation_level": None}
     engine = create_engine(url, connect_args=arguments, pool_size=16, max_overflow=-1, hide_parameters=True)
 
@@ -114,6 +186,7 @@ def _sqlite_engine(url: URL) -> Engine:
 
 def _postgresql_engine(url: URL) -> Engine:
     arguments = {"autocommit": True, "connect_timeout": 5, "tcp_user_timeout": 10_000, "keepalives_idle": 10}
+    url = url.update_query_dict({"client_encoding": "utf8"})  # from a SQL_ASCII database, text would come as bytes
     engine = create_engine(url, connect_args=arguments, pool_size=10, pool_pre_ping=True, hide_parameters=True)
 
     @event.listens_for(engine, "connect")

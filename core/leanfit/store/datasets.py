@@ -35,8 +35,10 @@ def add_dataset(
                 chunk = {"digest": digest, "position": position, "content": content[start : start + CHUNK_BYTES]}
                 connection.execute(insert(chunks), chunk)
         dataset = database.upsert(datasets).values(id=dataset_id, created=Now(), **facts, **read)
-        stored = dataset.on_conflict_do_update(index_elements=["id"], set_=read).returning(*_SHOWN)
-        return StoredDataset.model_validate(connection.execute(stored).one())
+        connection.execute(dataset.on_conflict_do_update(index_elements=["id"], set_=read))
+        return StoredDataset.model_validate(
+            connection.execute(select(*_SHOWN).where(datasets.c.id == dataset_id)).one()
+        )
 
 
 def get_dataset(database: Database, dataset_id: str) -> StoredDataset:
@@ -76,7 +78,7 @@ def delete_dataset(database: Database, dataset_id: str) -> None:
     dataset = get_dataset(database, dataset_id)
     digest = dataset.digest
     try:
-        with database.write() as connection:
+        with database.deleting() as connection:
             connection.execute(select(uploads).where(uploads.c.digest == digest).with_for_update())
             connection.execute(delete(datasets).where(datasets.c.id == dataset_id))
             unread = ~exists().where(datasets.c.digest == digest)

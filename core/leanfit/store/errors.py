@@ -7,6 +7,10 @@ class StoreError(LeanfitError):
     """The database is away, busy or full. The transaction was rolled back or is whole, and may be tried again."""
 
 
+class DiskFullError(StoreError):
+    """The database answers, but can store no more."""
+
+
 class NotFoundError(InputError):
     """No data set, job or file has that name."""
 

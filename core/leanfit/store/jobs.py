@@ -4,7 +4,7 @@ import secrets
 import zlib
 from typing import Any, get_args
 
-from sqlalchemy import Text, bindparam, delete, exc, func, literal_column, select, update
+from sqlalchemy import Text, bindparam, case, delete, exc, func, literal_column, select, update
 
 from leanfit.result import Individual
 from leanfit.spec.job import JobSpec
@@ -15,20 +15,34 @@ from leanfit.store.paging import PAGE_SIZE, read_page
 from leanfit.store.records import ACTIVE, Job, Page, Status
 from leanfit.store.tables import RELEASED, files, individuals, jobs
 
+NOTICE_SECONDS = 2.0
+"""A coordinator takes a queued job, or says why it must wait, well within this time."""
+NO_COORDINATOR = "No coordinator is running. Start one with `leanfit coordinator`, or see its log."
+COORDINATOR_LOST = "The job's coordinator has stopped. It goes on from its log as soon as one is running."
+
+_UNATTENDED = func.coalesce(jobs.c.lease_expires, 0.0) < Now()
+_DETAIL = case(
+    ((jobs.c.status == "queued") & _UNATTENDED, NO_COORDINATOR),
+    ((jobs.c.status == "running") & _UNATTENDED, COORDINATOR_LOST),
+    else_=jobs.c.detail,
+).label("detail")
+QUEUED = RELEASED | {"status": "queued", "lease_expires": Now() + NOTICE_SECONDS}
 _NAME = literal_column("(SELECT name FROM datasets WHERE datasets.id = jobs.dataset)", Text).label("dataset_name")
-_SHOWN = [jobs.c.get(name, _NAME) for name in Job.model_fields]
+_SHOWN = [_DETAIL if name == "detail" else jobs.c.get(name, _NAME) for name in Job.model_fields]
 _BY_ID = select(*_SHOWN).where(jobs.c.id == bindparam("job_id"))
 
 
 def add_job(database: Database, dataset_id: str, spec: JobSpec, idempotency_key: str | None = None) -> Job:
     """Queue a job. With a key that was used before, return that job instead, if it is the same request."""
-    keys = spec.model_dump(mode="json", exclude_unset=True)
-    new = database.upsert(jobs).values(id=secrets.token_hex(8), dataset=dataset_id, spec=keys, created=Now())
-    new = new.values(status="queued", progress={}, claims=0, idempotency_key=idempotency_key)
+    keys, job_id = spec.model_dump(mode="json", exclude_unset=True), secrets.token_hex(8)
+    new = database.upsert(jobs).values(id=job_id, dataset=dataset_id, spec=keys, created=Now())
+    new = new.values(**QUEUED, progress={}, claims=0, idempotency_key=idempotency_key)
     once = new.on_conflict_do_update(index_elements=["idempotency_key"], set_={"idempotency_key": idempotency_key})
+    stored = jobs.c.id == job_id if idempotency_key is None else jobs.c.idempotency_key == idempotency_key
     try:
         with database.write() as connection:
-            job = Job.model_validate(connection.execute(once.returning(*_SHOWN)).one())
+            connection.execute(once)
+            job = Job.model_validate(connection.execute(select(*_SHOWN).where(stored)).one())
     except exc.IntegrityError:
         raise no_dataset(dataset_id) from None
     if (job.dataset, job.spec) != (dataset_id, keys):
@@ -69,7 +83,7 @@ def count_jobs(database: Database) -> dict[str, int]:
 
 def cancel_job(database: Database, job_id: str) -> Job:
     """The job's coordinator learns of it at its next write. The log stays, for a retry. Cancelling twice is fine."""
-    job = _move(database, job_id, ACTIVE, status="cancelled", finished=Now()) or get_job(database, job_id)
+    job = _move(database, job_id, ACTIVE, **RELEASED, status="cancelled", finished=Now()) or get_job(database, job_id)
     if job.status != "cancelled":
         raise ConflictError(f"The job has already ended as {job.status}, so it cannot be cancelled.")
     return job
@@ -77,14 +91,14 @@ def cancel_job(database: Database, job_id: str) -> Job:
 
 def retry_job(database: Database, job_id: str) -> Job:
     """Queue a failed or cancelled job again. It goes on from its log."""
-    if job := _move(database, job_id, ("failed", "cancelled"), status="queued", finished=None, error=None, claims=0):
+    if job := _move(database, job_id, ("failed", "cancelled"), **QUEUED, finished=None, error=None, claims=0):
         return job
     raise ConflictError(f"The job is {get_job(database, job_id).status}. Only a failed or cancelled job is retried.")
 
 
 def delete_job(database: Database, job_id: str) -> None:
     """Delete a job that has ended, with its log and files."""
-    with database.write() as connection:
+    with database.deleting() as connection:
         deleted = connection.execute(delete(jobs).where(jobs.c.id == job_id, jobs.c.status.not_in(ACTIVE))).rowcount
     if not deleted:
         raise ConflictError(f"The job is {get_job(database, job_id).status}. Cancel it first.")
@@ -107,10 +121,10 @@ def list_individuals(database: Database, job_id: str, limit: int = PAGE_SIZE, of
 
 
 def _move(database: Database, job_id: str, allowed: tuple[Status, ...], **values: Any) -> Job | None:
-    change = update(jobs).where(jobs.c.id == job_id, jobs.c.status.in_(allowed)).values(**RELEASED, **values)
+    change = update(jobs).where(jobs.c.id == job_id, jobs.c.status.in_(allowed)).values(**values)
     with database.write() as connection:
-        row = connection.execute(change.returning(*_SHOWN)).first()
-    return Job.model_validate(row) if row else None
+        moved = connection.execute(change).rowcount
+        return Job.model_validate(connection.execute(_BY_ID, {"job_id": job_id}).one()) if moved else None
 
 
 def _require_done(database: Database, job_id: str) -> None:

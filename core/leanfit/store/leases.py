@@ -11,6 +11,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 from leanfit.result import Individual
 from leanfit.store.database import Database, Now
 from leanfit.store.errors import LeaseLostError
+from leanfit.store.jobs import QUEUED
 from leanfit.store.tables import RELEASED, answers, files, individuals, jobs
 from leanfit.study.progress import Progress
 
@@ -49,20 +50,23 @@ def claim(
     give_up = update(jobs).where(free, abandoned, jobs.c.claims >= MOST_CLAIMS)
     take = update(jobs).where(jobs.c.number == oldest.with_for_update(skip_locked=True).scalar_subquery())
     take = take.values(status="running", started=func.coalesce(jobs.c.started, Now()), claims=jobs.c.claims + 1)
-    take = take.values(lease_token=secrets.token_hex(16), lease_expires=Now() + seconds, detail=None)
+    token = secrets.token_hex(16)
+    take = take.values(lease_token=token, lease_expires=Now() + seconds, detail=None)
     with database.write() as connection:
         connection.execute(give_up.values(status="failed", error=error, finished=Now(), **RELEASED))
-        taken = take.returning(jobs.c.id, jobs.c.lease_token, jobs.c.dataset, jobs.c.spec, jobs.c.claims)
-        row = connection.execute(taken).first()
+        connection.execute(take)
+        taken = select(jobs.c.id, jobs.c.lease_token, jobs.c.dataset, jobs.c.spec, jobs.c.claims)
+        row = connection.execute(taken.where(jobs.c.status == "running", jobs.c.lease_token == token)).first()
     return Lease(*row) if row else None
 
 
 def explain_queue(database: Database, reason: str) -> None:
-    """Say why they wait, in the status of the queued jobs that do not say so yet."""
-    unexplained = select(jobs.c.number).where(jobs.c.status == "queued", jobs.c.detail.is_(None))
+    """Say why they wait, in the status of the queued jobs. That holds as long as a lease, so say it again and again."""
+    stale = jobs.c.detail.is_(None) | (func.coalesce(jobs.c.lease_expires, 0.0) < Now() + LEASE_SECONDS / 2)
+    unexplained = select(jobs.c.number).where(jobs.c.status == "queued", stale)
     explain = update(jobs).where(jobs.c.number.in_(unexplained.with_for_update(skip_locked=True)))
     with database.write() as connection:
-        connection.execute(explain.values(detail=reason))
+        connection.execute(explain.values(detail=reason, lease_expires=Now() + LEASE_SECONDS))
 
 
 def renew(database: Database, lease: Lease, progress: Progress | None = None, detail: str | None = None) -> None:
@@ -103,7 +107,7 @@ def fail(database: Database, lease: Lease, error: str) -> None:
 def hand_back(database: Database, lease: Lease) -> None:
     """Queue the job for another coordinator. This claim does not count against it."""
     with database.write() as connection:
-        guard(connection, lease, status="queued", claims=jobs.c.claims - 1, **RELEASED)
+        guard(connection, lease, claims=jobs.c.claims - 1, **QUEUED)
 
 
 def guard(connection: Connection, lease: Lease, **values: Any) -> None:

@@ -89,7 +89,7 @@ jobs = Table(
     Column("started", Double),
     Column("finished", Double),
     Column("lease_token", AnyText),
-    Column("lease_expires", Double),
+    Column("lease_expires", Double),  # of a queued job: by when a coordinator should have taken or explained it
     Column("claims", Integer, nullable=False),
     Column("log_mark", AnyText),
     Index("ix_jobs_status", "status", "number"),
