@@ -41,13 +41,13 @@ def free_port():
         return port
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=120, pause=0.02):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"Still not true after {seconds} s: {condition}")
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 

@@ -9,7 +9,6 @@ import platform
 import re
 import shlex
 import shutil
-import site
 import subprocess
 import sys
 import tempfile
@@ -23,6 +22,8 @@ import yaml
 from benchmarks.cluster.rig import ROOT, Process
 from benchmarks.cluster.trial import TABLE, spec_of, timeless
 from leanfit_worker import warming
+from tests.installs.environments import Install
+from tests.installs.tour import tour
 from tests.servers import find_program, free_port, wait_until
 
 SECRETS = {"POSTGRES_PASSWORD": "p0stgres", "REDIS_PASSWORD": "r3dis", "LEANFIT_TOKEN": "t0ken"}
@@ -85,11 +86,10 @@ def test_the_image_has_jobs_to_compile_every_model_and_strategy(name):
 
 @pytest.fixture(scope="module")
 def image(tmp_path_factory):
-    """The environment of a container. Only ridge is compiled, and pip finds this test run's own dependencies."""
+    """The environment of a container. It has the runtime lock alone, and only ridge is compiled."""
     folder = tmp_path_factory.mktemp("image")
     arguments = {"WARM": "ridge"} | ({} if platform.machine() == "x86_64" else {"CPU": "generic"})
-    environment = ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(site.getsitepackages())}
-    environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = ENVIRONMENT | {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
     text = (ROOT / "Dockerfile").read_text().replace("/opt/leanfit", str(folder)).replace("\\\n", "")
     steps = [line.split(" ", 1) for line in text.splitlines() if line and not line.startswith("#")]
     for verb, rest in steps:
@@ -106,6 +106,16 @@ def image(tmp_path_factory):
     assert not dict(steps)["USER"].startswith(("0", "root"))
     assert shutil.which("leanfit", path=environment["PATH"]) == str(folder / "venv/bin/leanfit")
     return environment
+
+
+def test_the_runtime_lock_alone_runs_a_job_locally_under_serve_and_through_a_worker(image, tmp_path):
+    installed = Install(["python"], ["leanfit"], image)
+
+    assert (
+        b"No module named 'pytest'"
+        in subprocess.run(["python", "-c", "import pytest"], env=image, capture_output=True).stderr
+    )
+    tour(installed, tmp_path)
 
 
 def copy_from_context(source, destination, folder):
