@@ -1,6 +1,6 @@
 """The tour on Windows' own Python and wheels, under Wine: python -m tests.installs.windows
 
-It needs Wine, and micromamba for conda-forge's Windows build of Python.
+It needs Wine, binutils, and micromamba for conda-forge's Windows build of Python.
 """
 
 import shutil
@@ -28,7 +28,11 @@ def under_wine(folder, environment):
     """A virtual environment that Windows' Python made, with the locked wheels."""
     base, venv = conda_python(folder, f"python={PYTHON}", "--platform", "win-64"), folder / "venv"
     call("wine", "winecfg", "-v", "win10", env=environment)
-    shutil.copy(base / "ucrtbase.dll", folder / "wine/drive_c/windows/system32")
+    system = folder / "wine/drive_c/windows/system32"
+    shutil.copy(base / "ucrtbase.dll", system)
+    if not (random := system / "bcryptprimitives.dll").exists():  # libraries in Rust need it, and Wine 8 has none
+        (folder / "random.def").write_text("EXPORTS\nProcessPrng = advapi32.SystemFunction036\n")
+        call("ld", "-m", "i386pep", "--shared", "--entry", "0", folder / "random.def", "-o", random)
     call("wine", base / "python.exe", "-m", "venv", "venv", cwd=folder, env=environment)
     target = ("--target", venv / "Lib/site-packages", "--python-platform", "windows", "--python-version", PYTHON)
     call(*UV, "pip", "install", *target, "--no-deps", "--require-hashes", "--requirement", ROOT / "requirements.lock")
