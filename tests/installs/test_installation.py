@@ -10,12 +10,13 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tests.installs.environments import ROOT, SOURCES, as_git_url, as_wheel, call, install, locked_versions
+from tests.installs.environments import ROOT, SOURCES, UV, as_git_url, as_wheel, call, install, locked_versions
 from tests.installs.tour import tour
 from tests.services import CSV, SPEC
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-DECLARED = {canonicalize_name(need.name): need for need in map(Requirement, PROJECT["dependencies"])}
+NEEDS = [Requirement(line) for line in PROJECT["dependencies"]]
+DECLARED = {canonicalize_name(need.name) for need in NEEDS}
 JOB = ["--target", "y", "--spec", "spec.json", "--json"]
 
 
@@ -34,23 +35,25 @@ def test_all_that_is_imported_is_declared():
     owners = packages_distributions()
 
     assert {"numpy", "celery", "sklearn"} <= foreign
-    assert not {
-        name for name in foreign if DECLARED.keys().isdisjoint(map(canonicalize_name, owners.get(name, [name])))
-    }
+    assert not {name for name in foreign if DECLARED.isdisjoint(map(canonicalize_name, owners.get(name, [name])))}
 
 
-def test_each_dependency_has_a_floor_and_is_locked_within_its_range(tmp_path):
-    pins = [Requirement(line) for line in locked_versions(tmp_path)[1].read_text().splitlines()]
-    for name, need in DECLARED.items():
-        locked = [next(iter(pin.specifier)).version for pin in pins if pin.name == name]
-        assert ">=" in {bound.operator for bound in need.specifier}, name
-        assert locked, f"{name} is not locked: run make lock"
-        assert all(version in need.specifier for version in locked), name
+def test_each_dependency_has_a_floor_and_those_whose_internals_are_used_have_a_cap():
+    def lacking(operator):
+        return {need.name for need in NEEDS if operator not in {bound.operator for bound in need.specifier}}
+
+    assert not lacking(">=")
+    assert not lacking("<") & {"celery", "kombu", "numba", "pyarrow"}
 
 
-@pytest.mark.parametrize("name", ["celery", "kombu", "numba", "pyarrow"])
-def test_those_whose_internals_are_used_are_capped(name):
-    assert "<" in {bound.operator for bound in DECLARED[name].specifier}
+@pytest.mark.parametrize("system", ["linux", "aarch64-manylinux_2_28", "windows", "macos", "x86_64-apple-darwin"])
+def test_the_lock_is_all_that_is_declared_and_needs_no_compiler(system, tmp_path):
+    def installed(*sources):
+        command = ["pip", "compile", "--python-platform", system, "--only-binary", ":all:", "--no-annotate"]
+        return call(*UV, *command, "--no-header", *sources).split()
+
+    option, pins = locked_versions(tmp_path)
+    assert installed(ROOT / "pyproject.toml", option, pins) == installed(pins, "--no-deps") != []
 
 
 def test_the_wheel_runs_a_job_locally_under_serve_and_through_a_worker(tmp_path):
