@@ -17,7 +17,7 @@ from leanfit.evaluation.design import design_of
 from leanfit.evaluation.requests import Candidates, Score, part_of
 from leanfit.facade import plan_for
 from leanfit.models.settings import encode_settings
-from leanfit.spec.catalog import FAMILIES
+from leanfit.spec.registry import FAMILIES
 from leanfit.spec.schemes import Split
 
 SECTION, BATCH = "Families", 50

@@ -17,7 +17,7 @@ from leanfit.evaluation import pool
 from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.requests import Score
 from leanfit.facade import plan_for, run_plan
-from leanfit.spec.catalog import STRATEGIES
+from leanfit.spec.registry import STRATEGIES
 
 METHODS = {
     "Strategies": """`leanfit.run` on one thread. `auto` is the default job; its peers take minutes, and are in

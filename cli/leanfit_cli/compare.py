@@ -9,7 +9,7 @@ import typer
 from leanfit.comparison.conclusions import conclusions, p_text, standing
 from leanfit.comparison.result import Comparison, Entry, label, spelt
 from leanfit.errors import InputError
-from leanfit.report.summary import METRIC_NAMES, range_text, score_text
+from leanfit.report.summary import metric_label, range_text, score_text
 from leanfit_cli.run import AsJson, Data, Out, Server, Workers, checked_spec, run_here, run_there
 from leanfit_cli.spec_flags import spec_flags
 from leanfit_cli.terminal import print_json, say, table, tell
@@ -83,7 +83,7 @@ def _values(text: str) -> list[Any]:
 
 
 def _show(comparison: Comparison) -> None:
-    entries, name = comparison.entries, METRIC_NAMES[comparison.metric]
+    entries, name = comparison.entries, metric_label(comparison.metric)
     for warning in dict.fromkeys(warning for entry in entries for warning in entry.warnings):
         say(warning, bullet="! ")
     keys = list(entries[0].values)
@@ -106,5 +106,5 @@ def _cells(comparison: Comparison, at: int, entry: Entry) -> list[str]:
         standing(comparison, at),
         score_text(entry.metric, runs.mean),
         *(score_text(entry.metric, value) if repeated else "" for value in (runs.median, runs.deviation)),
-        METRIC_NAMES[entry.metric] if {other.metric for other in comparison.entries} != {metric} else "",
+        metric_label(entry.metric) if {other.metric for other in comparison.entries} != {metric} else "",
     ]

@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Measure a saved model on rows that it has never seen."""
     from leanfit.prediction.scoring import score_table
-    from leanfit.report.summary import METRIC_NAMES, range_text, score_text
+    from leanfit.report.summary import metric_label, range_text, score_text
     from leanfit.report.verdicts import validation_sentences
     from leanfit_cli.summary import show_notes
 
@@ -31,7 +31,7 @@ def command(
         say(sentence)
     say()
     rows = [
-        [METRIC_NAMES[metric], score_text(metric, score.value), range_text(metric, score.low, score.high)]
+        [metric_label(metric), score_text(metric, score.value), range_text(metric, score.low, score.high)]
         for metric, score in validation.scores.items()
     ]
     table(["metric", "value", "95% interval"], rows, right={1})

@@ -4,7 +4,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from leanfit.spec.catalog import FAMILIES, STRATEGIES
+from leanfit.spec.registry import FAMILIES, STRATEGIES
 
 with mock.patch.dict(os.environ):  # the package holds its process to one thread
     from benchmarks.allround import families, jobs, page

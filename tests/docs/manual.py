@@ -1,12 +1,12 @@
 """The pages of the manual, and a reader who follows one: its fenced blocks are run in order, in the current folder."""
 
-import importlib
+import os
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
-from leanfit.spec import catalog
 from leanfit_cli.main import run_command
 
 ROOT = Path(__file__).parents[2]
@@ -34,37 +34,40 @@ def blocks_of(page):
 
 
 class Reader:
-    """Python blocks share their names. A block headed by a path under core/, or a diff of the catalog, is an edit
-    to leanfit that lasts as long as `monkeypatch`.
-    """
+    """Python blocks share their names. A block headed by a path is a file to write."""
 
     def __init__(self, monkeypatch, start_service):
         self.monkeypatch, self.start_service, self.names = monkeypatch, start_service, {}
+        self.installed = False
 
     def follow(self, page):
         for language, code in blocks_of(page):
-            if language not in ("text", "json"):
-                {"sh": self.shell, "python": self.python, "diff": self.add_to_catalog}[language](code)
+            if named := re.match(r"# ([\w-]+/[\w/]+\.(py|toml))\n", code):
+                Path(named[1]).parent.mkdir(parents=True, exist_ok=True)
+                Path(named[1]).write_text(code, "utf-8")
+            elif language not in ("text", "json"):
+                {"sh": self.shell, "python": self.python}[language](code)
 
     def shell(self, code):
+        if install := re.match(r"pip install (\./\S+)\n", code):
+            self.install(install[1])
+            code = code[install.end() :]
         if DEFAULT_ADDRESS in code:
             code = code.replace(DEFAULT_ADDRESS, self.start_service())
         lines = [line for line in code.splitlines() if not re.match("|".join(NOT_RUN), line)]
-        if all(re.fullmatch(r"leanfit [^|&;<>$`*]+", line) for line in lines):  # no shell needed, so no start-up
+        plain = all(re.fullmatch(r"leanfit [^|&;<>$`*]+", line) for line in lines)
+        if plain and not self.installed:  # no new process needed, so no start-up
             for line in lines:
                 assert run_command(shlex.split(line, comments=True)[1:]) == 0, line
             return
         subprocess.run(["bash", "-euo", "pipefail", "-c", "\n".join(lines)], stdin=subprocess.DEVNULL, check=True)
 
     def python(self, code):
-        if not (module := re.match(r"# (core/leanfit/(\w+)/\w+\.py)\n", code)):
-            exec(code, self.names)
-            return
-        file, package = Path(module[1]).absolute(), importlib.import_module(f"leanfit.{module[2]}")
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(code)
-        self.monkeypatch.setattr(package, "__path__", [*package.__path__, str(file.parent)])
+        exec(code, self.names)
 
-    def add_to_catalog(self, diff):
-        table, name, module = re.fullmatch(r' (\w+) = \{\n\+    "(.+)": "(.+)",\n', diff).groups()
-        self.monkeypatch.setitem(getattr(catalog, table), name, module)
+    def install(self, folder):
+        """As pip would, but offline, and into a folder that only this reader's commands see."""
+        target, offline = Path("installed").absolute(), ["--no-deps", "--no-build-isolation", "--no-index"]
+        subprocess.run([sys.executable, "-m", "pip", "install", "-q", *offline, "--target", target, folder], check=True)
+        self.monkeypatch.setenv("PYTHONPATH", str(target), prepend=os.pathsep)
+        self.installed = True

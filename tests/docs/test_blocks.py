@@ -1,14 +1,17 @@
 import importlib.util
+import json
 import os
 import re
 import shutil
 import subprocess
 import sysconfig
 from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import mean_pinball_loss
 from sklearn.neighbors import KNeighborsRegressor
 
 import leanfit
@@ -41,23 +44,32 @@ def test_the_commands_and_code_of_a_page_run(reader, page):
     reader.follow(page)
 
 
-def test_a_new_family_and_a_new_strategy_run_real_jobs(reader):
+def test_a_package_with_a_family_a_metric_and_a_strategy_is_installed_and_runs_real_jobs(reader):
     reader.follow(EXTENDING)
-    table, smoother, random = (
-        pd.read_csv("examples/sheet_forming.csv"),
-        leanfit.load("smoother"),
-        leanfit.load("random"),
+    table = pd.read_csv("examples/sheet_forming.csv")
+    smoother, random = (json.loads(Path(name, "result.json").read_text("utf-8")) for name in ("smoother", "random"))
+
+    assert (random["spec"]["strategy"], random["verdict"], len(random["runs"][0]["history"])) == (
+        "random",
+        "useful",
+        10,
     )
+    assert random["features"] == ["thickness_mm", "wall_angle_deg", "step_down_mm"]
+    held_out = pd.read_csv("random/held_out.csv")
+    pinball = mean_pinball_loss(held_out["actual"], held_out["predicted"], alpha=0.75)
+    assert random["estimate"]["value"] == pytest.approx(pinball, rel=0.02)
+    assert "pinball loss" in Path("random/report.html").read_text("utf-8")
+    assert "pinball" not in smoother["scores"]
 
-    assert (random.spec.strategy, random.verdict, len(random.runs[0].history)) == ("random", "useful", 10)
-    assert random.features == ["thickness_mm", "wall_angle_deg", "step_down_mm"]
-
-    width, by_column = smoother.model.params["width"], [pd.get_dummies(table[[name]]) for name in smoother.features]
+    width = smoother["model"]["params"]["width"]
+    by_column = [pd.get_dummies(table[[name]]) for name in smoother["features"]]
     x = np.hstack([inputs / np.sqrt(inputs.var(ddof=0).sum()) for inputs in by_column])
     everyone = KNeighborsRegressor(len(table), weights=lambda distances: np.exp(-((distances / width) ** 2) / 2))
     expected = everyone.fit(x, table["depth"]).predict(x)
-    assert (smoother.model.family, smoother.verdict) == ("smoother", "useful")
-    np.testing.assert_allclose(smoother.predict(table), expected, rtol=1e-6)
+    assert (smoother["model"]["family"], smoother["verdict"]) == ("smoother", "useful")
+    np.testing.assert_allclose(pd.read_csv("predicted.csv")["prediction"], expected, rtol=1e-5)
+    with pytest.raises(leanfit.InputError, match="install the package that adds that model"):
+        leanfit.load("smoother")
 
 
 @pytest.mark.parametrize("script", ["leanfit inspect absent.csv", "false | cat\ntrue", "make run\nfalse"])

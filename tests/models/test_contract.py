@@ -1,11 +1,11 @@
-"""What every family in the catalog promises."""
+"""What every installed family promises."""
 
 import numpy as np
 import pytest
 
 from leanfit.evaluation.codec import decode, encode
 from leanfit.models.family import Family, load_family
-from leanfit.spec.catalog import FAMILIES
+from leanfit.spec.registry import FAMILIES
 from tests.models.samples import SCHEMES, batch_of, folds_of, sample_of, settings_of, task_of
 
 TOLERANCE = {"logistic": 2e-4, "svm": 2e-2}

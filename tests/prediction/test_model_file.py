@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from leanfit import InputError
 from leanfit.prediction.model_file import dump_model, load_model
-from leanfit.spec.catalog import FAMILIES
+from leanfit.spec.registry import FAMILIES
 from tests.prediction.models import COLUMNS, fitted_by_hand
 from tests.trials import forming, run_on
 

@@ -21,9 +21,9 @@ from leanfit.prediction.model_file import dump_model
 from leanfit.prediction.predictor import Predictor
 from leanfit.release import VERSION
 from leanfit.settings import Settings
-from leanfit.spec.catalog import FAMILIES
 from leanfit.spec.job import parse_spec
 from leanfit.spec.reading import ReadOptions
+from leanfit.spec.registry import FAMILIES
 from leanfit.store import answers, leases
 from leanfit.study.plan import plan_job
 from leanfit.study.progress import Progress

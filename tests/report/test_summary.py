@@ -1,7 +1,6 @@
 import pytest
 
 from leanfit.report import summary, verdicts
-from leanfit.stats.metrics import METRICS
 from tests.trials import CAUSES, forming, quick_run, run_on
 
 
@@ -20,10 +19,6 @@ def test_numbers_have_three_digits_and_rarely_an_exponent(value, text):
 
 def test_rounding_up_to_a_power_of_ten_adds_no_digit():
     assert [summary.number(value) for value in (0.9996, -9.996, 99.96, 999.6)] == ["1.00", "-10.0", "100", "1,000"]
-
-
-def test_every_metric_has_a_name():
-    assert summary.METRIC_NAMES.keys() == METRICS.keys()
 
 
 def test_the_estimate_stands_beside_guessing_in_the_targets_units(depth):

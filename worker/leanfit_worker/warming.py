@@ -15,8 +15,8 @@ from leanfit.data.dataset import read_for_job
 from leanfit.errors import InputError, unknown
 from leanfit.evaluation.pool import ThreadPool
 from leanfit.outputs import job_files
-from leanfit.spec.catalog import FAMILIES, STRATEGIES
 from leanfit.spec.job import parse_spec
+from leanfit.spec.registry import FAMILIES, STRATEGIES
 from leanfit.study.plan import Plan, plan_job
 from leanfit.study.running import run_study
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from leanfit.outputs import RESULT_FILE
-from leanfit.report.summary import METRIC_NAMES, counted, score_text
+from leanfit.report.summary import counted, metric_label, score_text
 from leanfit.result import Result, Verdict
 from leanfit.store import jobs
 from leanfit.store.database import Database
@@ -28,5 +28,5 @@ def outcome_of(database: Database, job_id: str) -> Outcome:
     result = Result.model_validate_json(jobs.read_file(database, job_id, RESULT_FILE))
     text = counted(len(result.features), "column")
     if result.estimate:
-        text += f", {METRIC_NAMES[result.metric]} {score_text(result.metric, result.estimate.value)}"
+        text += f", {metric_label(result.metric)} {score_text(result.metric, result.estimate.value)}"
     return Outcome(result.verdict, text, tuple(result.warnings))

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 from leanfit.errors import InputError
-from leanfit.spec.catalog import FAMILIES, STRATEGIES
 from leanfit.spec.job import JobSpec, MetricName, Task
 from leanfit.spec.labels import as_field, label_of
 from leanfit.spec.messages import message_of, worded
 from leanfit.spec.reading import ReadOptions
+from leanfit.spec.registry import FAMILIES, STRATEGIES
 from leanfit.spec.validation import json_or_text, validated
 
 

@@ -10,18 +10,20 @@ from pydantic import JsonValue
 
 from leanfit.arrays import Arrays, Floats, Ints
 from leanfit.errors import InputError, listing
-from leanfit.models.family import Family, Sample, load_family
+from leanfit.models.family import Family, Mixture, Sample, load_family
 from leanfit.models.settings import Setting, decode_settings, encode_settings
 
-MEMBERS = ("linear", "kernel", "trees", "boosting")
+MEMBERS = {"linear": "a linear model", "kernel": "kernel ridge", "trees": "extra trees", "boosting": "boosting"}
 FAMILY_NAMES = ("ridge", "logistic", "kernel-ridge", "extra-trees", "boosting")
 TREES = 64
 MOST_TRIED = 32
 """The most inputs that a node of the extra trees tries."""
 CENTRES = 500
+MOST_TREE_ROWS = 5000
+"""Above this, extra trees cost far more than boosting, in time and in the model's size, and add little."""
 
 
-class Blend(Family):
+class Blend(Mixture):
     """Its arrays are its members', each under `family.`, with that member's `share`."""
 
     name = "blend"
@@ -32,15 +34,29 @@ class Blend(Family):
         Setting("gamma", None, tuned=(1e-4, 1.0), log=True),
         Setting("sharpness", 1.0, (0, 100)),
     )
+    members = tuple(MEMBERS)
     keeps_rows = True
 
     def validate(self, settings: Floats, weights: Floats) -> None:
         if not settings[: len(MEMBERS)].any():
-            field = f"params.{MEMBERS[0]}"
-            raise InputError(f"Every member of the blend has the weight 0. Raise one of {listing(MEMBERS)}.", field)
+            message = f"Every member of the blend has the weight 0. Raise one of {listing(MEMBERS)}."
+            raise InputError(message, "params.linear")
 
     def resolve(self, settings: Floats, sizes: Ints, classes: int) -> Floats:
         return np.where(np.isnan(settings), 0.3 / np.maximum(sizes, 1)[:, None], settings)
+
+    def tuned_alone(self, classes: int) -> list[Family]:
+        return [load_family("logistic" if classes else "ridge"), load_family("kernel-ridge")]
+
+    def adopt(self, tuned: list[Floats], classes: int) -> dict[str, JsonValue]:
+        [strength], (alpha, gamma, _) = (settings.tolist() for settings in tuned)
+        return {"penalty": 1 / strength if classes else strength, "alpha": alpha, "gamma": gamma}
+
+    def worth_weighing(self, rows: int) -> list[str]:
+        return [member for member in MEMBERS if member != "trees" or rows <= MOST_TREE_ROWS]
+
+    def describe(self, params: dict[str, JsonValue]) -> str:
+        return f"a blend: the average of {', '.join(name for key, name in MEMBERS.items() if params.get(key))}"
 
     def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
         shares = settings[: len(MEMBERS)]

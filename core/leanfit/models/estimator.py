@@ -16,7 +16,7 @@ from leanfit.stopping import interruptible
 
 
 class Estimator(Family):
-    foreign = True
+    foreign = ranks_inputs = True
 
     def __init__(self, estimator: Any) -> None:
         try:

@@ -1,19 +1,19 @@
-"""What a model family is. A family is a module with a `FAMILY`, named in `spec/catalog.py`."""
+"""What a model family is. Each is an entry point in the group `leanfit.families`."""
 
-import importlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import JsonValue
 
 from leanfit.arrays import Arrays, Floats, Ints
 from leanfit.data.folds import Folds
-from leanfit.errors import unknown
+from leanfit.errors import InputError
 from leanfit.models.rules import Branch, Leaf
 from leanfit.models.settings import Setting
-from leanfit.spec.catalog import FAMILIES
 from leanfit.spec.job import Task
+from leanfit.spec.registry import FAMILIES
 from leanfit.stopping import check
 
 
@@ -87,6 +87,10 @@ class Family(ABC):
     """Whether the fitted arrays hold training rows."""
     calibrated = False
     """Whether its probabilities are fit to ship as they are. If not, they are calibrated on inner folds."""
+    ranks_inputs = False
+    """Whether it has an `importance`."""
+    tuning_rows = 300
+    """`auto` compares its settings on at most so many rows."""
     foreign = False
     """Whether it wraps an object of the user's, whose fits cannot be saved and may ignore a stop."""
     most_rows: int | None = None
@@ -108,11 +112,17 @@ class Family(ABC):
     def predict(self, arrays: Arrays, x: Floats) -> Floats:
         """(inputs, rows) -> (rows, outputs)."""
 
+    def describe(self, params: dict[str, JsonValue]) -> str:
+        """What follows "The model is" in a summary."""
+        given = [(name, value) for name, value in params.items() if value is not None]
+        settings = ", ".join(f"{name} {value:{'.3g' if isinstance(value, float) else ''}}" for name, value in given)
+        return f"{self.name} ({settings})" if settings else self.name
+
     def complexity(self, arrays: Arrays) -> float:
         return 0.0
 
     def importance(self, arrays: Arrays) -> Floats | None:
-        """(inputs,): how much the model leans on each input; None if the family cannot tell."""
+        """(inputs,): how much the model leans on each input; None if this fit cannot tell."""
         return None
 
     def linear(self, arrays: Arrays) -> tuple[Floats, Floats] | None:
@@ -153,10 +163,29 @@ class Family(ABC):
         return CrossPredictions(predictions, complexity, failure)
 
 
+class Mixture(Family):
+    """A weighted mean of other families. `auto` tunes some alone, and then weighs all on their held-out predictions.
+
+    A setting named `sharpness` is the power to which the mean class probabilities are raised.
+    """
+
+    members: tuple[str, ...]
+    """The settings that are the members' weights."""
+
+    @abstractmethod
+    def tuned_alone(self, classes: int) -> list[Family]: ...
+
+    @abstractmethod
+    def adopt(self, tuned: list[Floats], classes: int) -> dict[str, JsonValue]:
+        """Its own `params`, given the settings of the families that were tuned alone."""
+
+    @abstractmethod
+    def worth_weighing(self, rows: int) -> list[str]:
+        """Those of `members` that repay their cost on a table of so many rows."""
+
+
 def load_family(name: str) -> Family:
-    """The built-in family of that name. Only the catalog's modules are ever imported."""
-    if name not in FAMILIES:
-        raise unknown("model", name, FAMILIES, "model")
-    module, _, attribute = FAMILIES[name].partition(":")
-    family: Family = getattr(importlib.import_module(module), attribute or "FAMILY")
+    family = FAMILIES.load(name, Family)  # type: ignore[type-abstract]
+    if family.name != name:  # workers and model files know it by that alone
+        raise InputError(f'The model "{name}" calls itself "{family.name}". Its package must use one name.', "model")
     return family

@@ -8,7 +8,7 @@ from leanfit.data.table import Column
 from leanfit.prediction.combinations import Combinations, learn_combinations
 from leanfit.prediction.intervals import Interval, allow_for_blanks, learn_interval
 from leanfit.result import Label, Record
-from leanfit.spec.job import NONE, MetricName
+from leanfit.spec.job import NONE
 from leanfit.spec.reading import ReadOptions
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class NeededColumn(Record):
 
 class Card(Record):
     target: str
-    metric: MetricName
+    metric: str
     classes: tuple[Label, ...]
     """Empty for regression."""
     positive: int

@@ -24,7 +24,7 @@ from leanfit.prediction.card import Card
 from leanfit.prediction.predictor import Predictor
 from leanfit.release import VERSION
 from leanfit.result import Record
-from leanfit.spec.catalog import FAMILIES
+from leanfit.spec.registry import FAMILIES
 
 FORMAT = 2
 MANIFEST, DESCRIPTION = "manifest.json", "model.json"
@@ -52,7 +52,7 @@ class Description(Record):
 def dump_model(predictor: Predictor) -> bytes:
     """The same model always gives the same bytes."""
     model, family = predictor.model, predictor.model.family
-    if family.name not in FAMILIES:
+    if family.foreign:
         raise InputError(
             f'The model "{family.name}" is your own estimator, which cannot be saved as plain arrays. '
             "Pickle the result, or choose a built-in model.",
@@ -81,7 +81,10 @@ def load_model(content: bytes, name: str = "model.leanfit") -> Predictor:
             raise ValueError("checksums differ")
         description = Description.model_validate(json.loads(members.pop(DESCRIPTION)))
         if description.family not in FAMILIES:
-            raise _too_new(name, manifest)
+            raise InputError(
+                f'"{name}" was saved by leanfit {manifest.release} with the model "{description.family:.60}", which is '
+                "not installed. Upgrade leanfit, or install the package that adds that model."
+            )
         arrays = {member.removesuffix(".npy"): _array(cells) for member, cells in members.items()}
         predictor = Predictor(description.card, _assemble(description, arrays))
         if not _consistent(predictor):

@@ -13,7 +13,7 @@ from leanfit.prediction.card import Card
 from leanfit.prediction.predictor import Predictor
 from leanfit.result import Estimate, Label, Record, Text, Verdict
 from leanfit.spec.messages import Message, Remedy
-from leanfit.stats.metrics import METRICS, Truth, applies
+from leanfit.stats.metrics import METRICS, REPORTED, Truth, applies
 
 METHOD = "bootstrap on a separate table"
 
@@ -78,7 +78,8 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
         value, low, high = estimate(METRICS[metric], blocks, of)
         return Estimate(value=value, low=low, high=high, method=METHOD)
 
-    scores = {metric: measured(metric, outputs) for metric in METRICS if _defined(metric, truth)}
+    names = dict.fromkeys((*REPORTED, card.metric))
+    scores = {metric: measured(metric, outputs) for metric in names if _defined(metric, truth)}
     metric = card.metric if card.metric in scores else "accuracy" if classes else "rmse"
     return Validation(
         target=card.target,

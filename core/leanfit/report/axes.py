@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from leanfit.arrays import Floats
 from leanfit.report.labels import sentence_case, to_power
-from leanfit.report.summary import METRIC_NAMES, SHARES
+from leanfit.report.summary import metric_label
 from leanfit.stats.metrics import METRICS
 
 MARGIN = 0.05
@@ -62,12 +62,12 @@ def count_axis(title: str, counts: list[float]) -> Axis:
 
 def score_axis(metric: str, scores: Iterable[float]) -> Axis:
     title = (
-        f"{sentence_case(METRIC_NAMES[metric])}: {'higher' if METRICS[metric].higher_is_better else 'lower'} is better"
+        f"{sentence_case(metric_label(metric))}: {'higher' if METRICS[metric].higher_is_better else 'lower'} is better"
     )
     scale = axis(title, scores)
     least, most = METRICS[metric].bounds
     ticks = {tick: label for tick, label in scale.ticks.items() if least <= round(tick, 9) <= most}
-    return replace(scale, ticks={tick: f"{tick * 100:g}%" for tick in ticks} if metric in SHARES else ticks)
+    return replace(scale, ticks={tick: f"{tick * 100:g}%" for tick in ticks} if METRICS[metric].is_share else ticks)
 
 
 def share_axis(title: str) -> Axis:

@@ -1,6 +1,6 @@
 """A methods paragraph for a paper, from the job as it was run."""
 
-from leanfit.report.summary import METRIC_NAMES, counted, follows_recent_rows, is_doubtful, range_text, score_text
+from leanfit.report.summary import counted, follows_recent_rows, is_doubtful, metric_label, range_text, score_text
 from leanfit.result import Estimate, Result
 from leanfit.spec.job import NONE
 
@@ -77,7 +77,7 @@ def _outcome(result: Result) -> list[str]:
             f"{score_text(result.metric, each.value)} for {name}" for name, each in baselines.items() if each
         )
         sentences.append(
-            f"Its estimated {METRIC_NAMES[result.metric]} is {_with_interval(result.metric, result.estimate)}"
+            f"Its estimated {metric_label(result.metric)} is {_with_interval(result.metric, result.estimate)}"
         )
         sentences[-1] += f", against {against}." if against else "."
     if is_doubtful(result):

@@ -4,44 +4,28 @@ import math
 from typing import TYPE_CHECKING
 
 from leanfit.errors import listing
+from leanfit.models.family import load_family
 from leanfit.result import ChosenColumn, Estimate, Result, Verdict
-from leanfit.spec.catalog import FAMILIES
 from leanfit.spec.job import NONE
 from leanfit.spec.messages import Message, Remedy
+from leanfit.spec.registry import FAMILIES
 from leanfit.stats.metrics import METRICS
 
 if TYPE_CHECKING:
     from leanfit.prediction.intervals import Interval
 
-METRIC_NAMES = {
-    "rmse": "typical error (RMSE)",
-    "mse": "mean squared error",
-    "nmse": "squared error over the variance (NMSE)",
-    "mae": "average error (MAE)",
-    "r2": "share of the variation explained (R²)",
-    "accuracy": "accuracy",
-    "error": "error rate",
-    "balanced_accuracy": "balanced accuracy",
-    "f1": "F1 score",
-    "mcc": "Matthews correlation",
-    "roc_auc": "area under the ROC curve",
-    "log_loss": "log loss",
-    "brier": "Brier score",
-    "tpr_fpr": "ratio of true to false positive rates",
-    "sensitivity": "sensitivity",
-    "specificity": "specificity",
-}
-SHARES = frozenset({"accuracy", "error", "balanced_accuracy", "sensitivity", "specificity"})
-IN_TARGET_UNITS = frozenset({"rmse", "mae"})
 VERDICTS: dict[Verdict, str] = {
     "useful": "Useful: the model beats guessing beyond reasonable doubt.",
     "unclear": "Unclear: these rows do not show that the model beats guessing. Collect more before you rely on it.",
     "no-signal": "No signal: these rows do not show that the model beats guessing. Use neither it nor its columns.",
 }
 NO_ESTIMATE = 'There is no estimate for new data, as "outer" is none. Run without it before you trust this model.'
-BLENDED = {"linear": "a linear model", "kernel": "kernel ridge", "trees": "extra trees", "boosting": "boosting"}
 LEAST_COVERAGE = 0.8
 """A 90% interval that held less than this share of rows is called too narrow."""
+
+
+def metric_label(metric: str) -> str:
+    return METRICS[metric].label
 
 
 def number(value: float) -> str:
@@ -53,7 +37,7 @@ def number(value: float) -> str:
 
 
 def score_text(metric: str, value: float) -> str:
-    return f"{value:z.1%}" if metric in SHARES else number(value)
+    return f"{value:z.1%}" if METRICS[metric].is_share else number(value)
 
 
 def range_text(metric: str, low: float, high: float) -> str:
@@ -151,7 +135,7 @@ def estimate_sentences(result: Result) -> list[str]:
             f"That says nothing of how it does on {scope.on}."
         )
     # It comes last, or the baselines would be taken to be in these units too.
-    if result.metric not in IN_TARGET_UNITS and (rmse := result.scores.get("rmse")):
+    if not METRICS[result.metric].in_target_units and (rmse := result.scores.get("rmse")):
         sentences.append(
             f'The chosen model has a typical error of {number(rmse.value)}, in the units of "{result.target}".'
         )
@@ -197,7 +181,8 @@ def search_sentence(result: Result) -> str:
 def model_sentence(result: Result) -> str:
     budget = "" if result.spec.budget is None else f", of a budget of {result.spec.budget:g}"
     cost = "" if result.cost is None else f" Its columns cost {result.cost:g} to measure{budget}."
-    if result.model.family not in FAMILIES:
+    name = result.model.family
+    if name not in FAMILIES:
         saving = "It is your own estimator, so it can be pickled but not saved."
     elif result.model.keeps_rows:
         saving = "The saved model holds training rows, so share it only as you would the data."
@@ -205,19 +190,8 @@ def model_sentence(result: Result) -> str:
         saving = "The saved model holds no training rows."
     if not result.features:
         return f"The model only guesses. {saving}"
-    return f"The model is {_model_name(result)}.{cost} {saving}"
-
-
-def _model_name(result: Result) -> str:
-    family, params = result.model.family, result.model.params
-    if family == "blend":
-        return f"a blend: the average of {', '.join(name for key, name in BLENDED.items() if params.get(key))}"
-    settings = ", ".join(
-        f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {value}"
-        for name, value in params.items()
-        if value is not None
-    )
-    return f"{family} ({settings})" if settings else family
+    described = load_family(name).describe(result.model.params) if name in FAMILIES else name
+    return f"The model is {described}.{cost} {saving}"
 
 
 def interval_sentence(interval: "Interval | None", outer: str | None = None) -> str:
@@ -258,8 +232,8 @@ def other_notes(result: Result) -> list[str]:
 
 
 def measure(metric: str, estimate: Estimate, target: str) -> str:
-    name = METRIC_NAMES[metric]
-    units = f', in the units of "{target}"' if metric in IN_TARGET_UNITS else ""
+    name = metric_label(metric)
+    units = f', in the units of "{target}"' if METRICS[metric].in_target_units else ""
     return (
         f"{'an' if name[0] in 'aeF' else 'a'} {name} of {score_text(metric, estimate.value)}{units} "
         f"(95% interval for that figure: {range_text(metric, estimate.low, estimate.high)})"

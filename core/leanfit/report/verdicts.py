@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from leanfit.errors import listing
 from leanfit.report import summary
-from leanfit.report.summary import METRIC_NAMES, VERDICTS, beats, counted, range_text
+from leanfit.report.summary import VERDICTS, beats, counted, metric_label, range_text
 from leanfit.result import Estimate, Result, Verdict
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def verdict_sentence(result: Result) -> str:
 
 def _explained(verdict: Verdict, metric: str, own: Estimate, guess: Estimate, classes: bool) -> str:
     """The verdict is a paired test of a loss of its own, so the job's metric and its interval can seem to differ."""
-    name, tested = METRIC_NAMES[metric], "the probabilities that it gives" if classes else "its squared errors"
+    name, tested = metric_label(metric), "the probabilities that it gives" if classes else "its squared errors"
     ahead = beats(metric, own.value, guess.value)
     clear = beats(metric, own.low, guess.value) and beats(metric, own.high, guess.value)
     if not ahead and metric in TESTED_ITSELF:  # the lead is in a digit that is not printed

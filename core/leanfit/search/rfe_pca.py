@@ -64,7 +64,7 @@ class RfePca(Strategy):
                 'Components need every column, and "budget" does not pay for all. Set "search.components" to 0.',
                 "search.components",
             )
-        if settings.eliminate and type(family).importance is Family.importance:
+        if settings.eliminate and not family.ranks_inputs:
             raise InputError(
                 f'The model "{family.name}" cannot rank columns. Choose another, such as "forest", or set '
                 '"search.eliminate" to false.',

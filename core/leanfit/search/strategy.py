@@ -1,6 +1,5 @@
-"""What a strategy is. A strategy is a module with a `STRATEGY`, named in `spec/catalog.py`."""
+"""What a strategy is. Each is an entry point in the group `leanfit.strategies`."""
 
-import importlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -21,8 +20,8 @@ from leanfit.models.settings import encode_settings
 from leanfit.result import Components, Generation
 from leanfit.search.space import SubsetSpace
 from leanfit.search.steps import Steps
-from leanfit.spec.catalog import STRATEGIES
 from leanfit.spec.job import MOST_POPULATION, JobSpec, MetricName
+from leanfit.spec.registry import STRATEGIES
 from leanfit.spec.schemes import Split
 
 CALIBRATION_FOLDS = 3
@@ -182,5 +181,4 @@ class Strategy(ABC):
 
 
 def load_strategy(name: str) -> Strategy:
-    strategy: Strategy = importlib.import_module(STRATEGIES[name]).STRATEGY
-    return strategy
+    return STRATEGIES.load(name, Strategy)  # type: ignore[type-abstract]

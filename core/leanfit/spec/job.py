@@ -1,21 +1,21 @@
 """The spec of a job. Flags, the REST body, the web form and keyword arguments all become one."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, ValidationInfo, field_validator, model_validator
 
 from leanfit.errors import InputError, unknown
-from leanfit.spec.catalog import FAMILIES, STRATEGIES
 from leanfit.spec.reading import ReadOptions
+from leanfit.spec.registry import FAMILIES, METRICS, STRATEGIES
 from leanfit.spec.schemes import Split
 from leanfit.spec.validation import validated
 
 Task = Literal["regression", "classification"]
-MetricName = Literal[
-    "rmse", "mse", "nmse", "mae", "r2",
-    "accuracy", "error", "balanced_accuracy", "f1", "mcc", "roc_auc", "log_loss", "brier", "tpr_fpr",
-]  # fmt: skip
+if TYPE_CHECKING:
+    MetricName = str
+else:
+    MetricName = Literal[*METRICS]
 NONE = "none"
 MOST_REPEATS = 100
 MOST_POPULATION = 2000

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
+from leanfit.spec import registry
 
 LEAST_PROBABILITY = 1e-15
 
@@ -58,6 +59,8 @@ class Truth:
 
 @dataclass(frozen=True)
 class Metric:
+    label: str
+    """Its name in a sentence."""
     terms: Callable[[Truth, Floats], Floats]
     """Predictions (candidates, slots, outputs) -> (terms, candidates, slots)."""
     combine: Callable[[Truth, Floats], Floats]
@@ -72,6 +75,9 @@ class Metric:
     """How far a job with this metric leans its decisions towards rare classes; see `Problem.rebalance`."""
     smooth: bool = False
     """Whether its first term is a smooth loss of its own, other than the squared error."""
+    is_share: bool = False
+    """Whether it is shown as a percentage."""
+    in_target_units: bool = False
 
     @property
     def sign(self) -> float:
@@ -105,7 +111,7 @@ class Metric:
         return np.ascontiguousarray(terms) if len(starts) == len(truth.y) else np.add.reduceat(terms, starts, axis=2)
 
 
-def _mean_of(losses: Callable[[Truth, Floats], Floats]) -> Callable[[Truth, Floats], Floats]:
+def mean_of(losses: Callable[[Truth, Floats], Floats]) -> Callable[[Truth, Floats], Floats]:
     def terms(truth: Truth, predictions: Floats) -> Floats:
         both = np.empty((2, *predictions.shape[:2]))
         np.multiply(losses(truth, predictions), truth.weights, out=both[0])
@@ -175,7 +181,7 @@ def _total(values: Floats) -> Floats:
     return total
 
 
-def _mean(_: Truth, sums: Floats) -> Floats:
+def mean(_: Truth, sums: Floats) -> Floats:
     return _share(sums[0], sums[1])
 
 
@@ -248,31 +254,51 @@ def _roc_auc(_: Truth, sums: Floats) -> Floats:
     return 0.5 + _share(_total((areas - 0.5) * defined), defined.sum(axis=0))
 
 
-_SQUARES, _MISTAKES = _mean_of(squared_errors), _mean_of(_mistakes)
+_SQUARES, _MISTAKES = mean_of(squared_errors), mean_of(_mistakes)
 _UNBOUNDED = (0.0, np.inf)
 
-METRICS = {
-    "rmse": Metric(_SQUARES, lambda truth, sums: np.sqrt(_mean(truth, sums)), False, bounds=_UNBOUNDED),
-    "mse": Metric(_SQUARES, _mean, False, bounds=_UNBOUNDED),
-    "nmse": Metric(_SQUARES, lambda truth, sums: _mean(truth, sums) / truth.variance, False, bounds=_UNBOUNDED),
-    "mae": Metric(_mean_of(_absolute_errors), _mean, False, bounds=_UNBOUNDED, smooth=True),
-    "r2": Metric(_SQUARES, lambda truth, sums: 1 - _mean(truth, sums) / truth.variance, False, True, (-np.inf, 1)),
-    "accuracy": Metric(_MISTAKES, lambda truth, sums: 1 - _mean(truth, sums), True, True),
-    "error": Metric(_MISTAKES, _mean, True),
-    "balanced_accuracy": Metric(_confusion, _balanced_accuracy, True, True, rebalance=1.0),
-    "f1": Metric(_confusion, _f1, True, True, rebalance=0.5),
-    "mcc": Metric(_confusion, _mcc, True, True, (-1.0, 1.0), rebalance=0.5),
-    "roc_auc": Metric(_placements, _roc_auc, True, True, needs_both_classes=True),
-    "log_loss": Metric(_mean_of(_surprises), _mean, True, bounds=_UNBOUNDED, smooth=True),
-    "brier": Metric(_SQUARES, _mean, True, bounds=(0.0, 2.0)),
-    "tpr_fpr": Metric(_confusion, _tpr_fpr, True, True, _UNBOUNDED, two_classes_only=True, needs_both_classes=True),
-    "sensitivity": Metric(
-        _confusion, lambda truth, sums: _recall(sums, truth.positive), True, True, two_classes_only=True
-    ),
-    "specificity": Metric(
-        _confusion, lambda truth, sums: _recall(sums, 1 - truth.positive), True, True, two_classes_only=True
-    ),
+# fmt: off
+RMSE = Metric("typical error (RMSE)", _SQUARES, lambda truth, sums: np.sqrt(mean(truth, sums)), False,
+              bounds=_UNBOUNDED, in_target_units=True)
+MSE = Metric("mean squared error", _SQUARES, mean, False, bounds=_UNBOUNDED)
+NMSE = Metric("squared error over the variance (NMSE)", _SQUARES,
+              lambda truth, sums: mean(truth, sums) / truth.variance, False, bounds=_UNBOUNDED)
+MAE = Metric("average error (MAE)", mean_of(_absolute_errors), mean, False,
+             bounds=_UNBOUNDED, smooth=True, in_target_units=True)
+R2 = Metric("share of the variation explained (R²)", _SQUARES,
+            lambda truth, sums: 1 - mean(truth, sums) / truth.variance, False, True, (-np.inf, 1))
+ACCURACY = Metric("accuracy", _MISTAKES, lambda truth, sums: 1 - mean(truth, sums), True, True, is_share=True)
+ERROR = Metric("error rate", _MISTAKES, mean, True, is_share=True)
+BALANCED_ACCURACY = Metric("balanced accuracy", _confusion, _balanced_accuracy, True, True,
+                           rebalance=1.0, is_share=True)
+F1 = Metric("F1 score", _confusion, _f1, True, True, rebalance=0.5)
+MCC = Metric("Matthews correlation", _confusion, _mcc, True, True, (-1.0, 1.0), rebalance=0.5)
+ROC_AUC = Metric("area under the ROC curve", _placements, _roc_auc, True, True, needs_both_classes=True)
+LOG_LOSS = Metric("log loss", mean_of(_surprises), mean, True, bounds=_UNBOUNDED, smooth=True)
+BRIER = Metric("Brier score", _SQUARES, mean, True, bounds=(0.0, 2.0))
+TPR_FPR = Metric("ratio of true to false positive rates", _confusion, _tpr_fpr, True, True, _UNBOUNDED,
+                 two_classes_only=True, needs_both_classes=True)
+# These are not in the registry, so no job can optimise them: guessing one class would be their optimum.
+_RATES = {
+    "sensitivity": Metric("sensitivity", _confusion, lambda truth, sums: _recall(sums, truth.positive), True, True,
+                          two_classes_only=True, is_share=True),
+    "specificity": Metric("specificity", _confusion, lambda truth, sums: _recall(sums, 1 - truth.positive), True, True,
+                          two_classes_only=True, is_share=True),
 }
+REPORTED = (
+    "rmse", "mse", "nmse", "mae", "r2", "accuracy", "error", "balanced_accuracy",
+    "f1", "mcc", "roc_auc", "log_loss", "brier", "tpr_fpr", *_RATES,
+)
+"""What a result shows where it applies, in this order, besides the job's own metric."""
+# fmt: on
+
+
+class _Metrics:
+    def __getitem__(self, name: str) -> Metric:
+        return _RATES.get(name) or registry.METRICS.load(name, Metric)
+
+
+METRICS = _Metrics()
 
 
 def any_fold_mixed(y: Floats, starts: Ints) -> bool:

@@ -28,7 +28,7 @@ from leanfit.search.strategy import Pick
 from leanfit.spec.job import NONE
 from leanfit.spec.messages import Message, Remedy
 from leanfit.stats.estimates import estimate, verdict
-from leanfit.stats.metrics import METRICS, Truth, any_fold_mixed, applies
+from leanfit.stats.metrics import METRICS, REPORTED, Truth, any_fold_mixed, applies
 from leanfit.stats.paired import fold_scores
 from leanfit.stats.stability import stability_index
 from leanfit.study.assessment import Assessment
@@ -150,7 +150,8 @@ def _scores(plan: Plan, assessment: Assessment) -> dict[str, Estimate]:
     mixed_folds = any_fold_mixed(truth.y, truth.starts)
     return {
         name: _estimate(plan, assessment, assessment.shipped.predictions, name, bool(assessment.front))
-        for name, metric in METRICS.items()
+        for name in dict.fromkeys((*REPORTED, plan.metric))
+        for metric in [METRICS[name]]
         if name == plan.metric or (applies(metric, truth.classes) and (mixed_folds or not metric.needs_both_classes))
     }
 

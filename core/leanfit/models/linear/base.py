@@ -10,6 +10,9 @@ from leanfit.models.softmax import softmax
 class Linear(Family):
     """Its arrays are `coefficients` (inputs, outputs) and `intercept` (outputs,)."""
 
+    ranks_inputs = True
+    tuning_rows = 3000
+
     def linear(self, arrays: Arrays) -> tuple[Floats, Floats]:
         return arrays["coefficients"], arrays["intercept"]
 

@@ -24,6 +24,7 @@ class Boosting(Family):
         Setting("min_leaf", 10, (1, 1e9), tuned=(2, 50), log=True, integer=True),
         Setting("max_features", 0.5, (0.0, 1.0)),
     )
+    ranks_inputs = True
 
     def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
         rounds, rate, leaves, min_leaf, share = settings

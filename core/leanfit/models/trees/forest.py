@@ -19,6 +19,7 @@ class Forest(Family):
         Setting("max_features", None, (0.0, 1.0), tuned=(0.1, 1.0)),
         Setting("min_leaf", 1, (1, 1e9), tuned=(1, 20), log=True, integer=True),
     )
+    ranks_inputs = True
     random_cuts = False
 
     def resolve(self, settings: Floats, sizes: Ints, classes: int) -> Floats:

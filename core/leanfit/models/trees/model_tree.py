@@ -18,6 +18,7 @@ class ModelTree(Family):
 
     name = "model-tree"
     settings = (Setting("min_leaf", 2, (1, 1e9), tuned=(2, 30), log=True, integer=True),)
+    ranks_inputs = True
 
     def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
         targets = [(sample.y == code).astype(np.float64) for code in range(sample.classes)] or [sample.y]

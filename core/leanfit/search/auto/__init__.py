@@ -16,7 +16,7 @@ from leanfit.evaluation.width import affords_baseline
 from leanfit.models.family import Family, load_family
 from leanfit.search.auto.ladder import Level, levels
 from leanfit.search.auto.subsets import KERNEL_JUDGE, LINEAR_JUDGE, Climber, orders, pool_of
-from leanfit.search.auto.tuning import TUNING_ROWS, WEIGHED_FROM, Tuner
+from leanfit.search.auto.tuning import WEIGHED_FROM, Tuner
 from leanfit.search.scoring import Scorer
 from leanfit.search.space import SubsetSpace
 from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
@@ -24,6 +24,7 @@ from leanfit.search.strategy import BASELINE, Context, Outcome, Pick, Rung, Sear
 from leanfit.spec.job import MOST_GENERATIONS, MOST_POPULATION, NONE, JobSpec, MetricName
 from leanfit.stats.metrics import METRICS
 
+WATCHED_ROWS = 300
 PROCEDURES = 5
 """At each level."""
 
@@ -53,7 +54,7 @@ class Auto(Strategy):
         """Small levels come first, so that a time limit leaves those."""
         spec, metric = context.spec, _smooth_metric(context)
         # Progress shows the best bred subset on all rows, in the job's own metric.
-        watched = None if context.rows.path else Scorer(replace(context, rows=context.rows.at_most(TUNING_ROWS)))
+        watched = None if context.rows.path else Scorer(replace(context, rows=context.rows.at_most(WATCHED_ROWS)))
         context = replace(context, spec=spec.model_copy(update={"metric": metric}))
         ordered = yield from orders(context)
         procedures, ladder = _Procedures(context, ordered), dict[Rung, Pick]()

@@ -9,24 +9,18 @@ from pydantic import JsonValue
 
 from leanfit.arrays import Bools, Floats
 from leanfit.evaluation.requests import Candidates, Score
-from leanfit.models import blend
 from leanfit.models.calibration import learn_calibration
-from leanfit.models.family import Family, load_family
-from leanfit.models.linear.base import Linear
-from leanfit.models.settings import Setting, decode_settings, encode_settings
+from leanfit.models.family import Family, Mixture
+from leanfit.models.settings import Setting, encode_settings
 from leanfit.search.steps import Steps, ask, side_by_side
 from leanfit.search.strategy import Context, Pick
 from leanfit.search.trials import race
 from leanfit.stats.metrics import Truth
 
-TUNING_ROWS = 300
-LINEAR_ROWS = 3000
 MANY_COEFFICIENTS = 100
 """Columns times classes, where those are more than two. Tuning is then most of a job, so it gets three folds."""
 WEIGHED_FROM = 400
-"""From this many rows, a blend's weights can be told apart, and boosting is worth a place in it."""
-MOST_TREE_ROWS = 5000
-"""Above this, extra trees cost far more than boosting, in time and in the model's size, and add little."""
+"""From this many rows, a mixture's weights can be told apart, and boosting is worth a place in it."""
 MOST_WEIGHING_ROWS = 10_000
 STEPS = 8
 """Weights are multiples of one over this."""
@@ -39,13 +33,12 @@ class Tuner:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._members = load_family("logistic" if context.problem.classes else "ridge"), load_family("kernel-ridge")
         self.evaluations = 0
 
     def tune(self, family: Family, mask: Bools, params: dict[str, JsonValue]) -> Steps[Pick]:
         """`params` are held fixed."""
-        if family is blend.FAMILY:
-            return (yield from self._blend(mask, params))
+        if isinstance(family, Mixture):
+            return (yield from self._mix(family, mask, params))
         context, size = self._context, int(np.count_nonzero(mask))
         given = encode_settings(family.settings, params)[None]
         factors = _factors(family.settings, frozenset(params))
@@ -53,7 +46,7 @@ class Tuner:
         candidates = Candidates(family, mask[None].repeat(len(settings), axis=0), settings)
         if len(settings) == 1 and context.spec.repeats == 1:
             return Pick(candidates, np.nan)
-        rows = context.rows.at_most(LINEAR_ROWS if isinstance(family, Linear) else TUNING_ROWS)
+        rows = context.rows.at_most(family.tuning_rows)
         split, classes = context.split, context.problem.classes
         if classes > 2 and size * classes > MANY_COEFFICIENTS and split.folds > 3:
             split = replace(split, folds=3)
@@ -62,31 +55,22 @@ class Tuner:
         best = int(losses.argmin())
         return Pick(candidates[best : best + 1], float(losses[best]))
 
-    def _blend(self, mask: Bools, params: dict[str, JsonValue]) -> Steps[Pick]:
-        problem, members = self._context.problem, self._members
-        linear, kernel = yield from side_by_side([self.tune(member, mask, {}) for member in members])
-        strength, tuned = (
-            linear.candidate.settings[0, 0],
-            decode_settings(members[1].settings, kernel.candidate.settings[0]),
-        )
-        own = {
-            "penalty": 1 / strength if problem.classes else strength,
-            "alpha": tuned["alpha"],
-            "gamma": tuned["gamma"],
-        }
-        weighed = len(problem.y) >= WEIGHED_FROM and not params.keys() & set(blend.MEMBERS)
+    def _mix(self, family: Mixture, mask: Bools, params: dict[str, JsonValue]) -> Steps[Pick]:
+        problem = self._context.problem
+        picks = yield from side_by_side([self.tune(each, mask, {}) for each in family.tuned_alone(problem.classes)])
+        own = family.adopt([pick.candidate.settings[0] for pick in picks], problem.classes)
+        weighed = len(problem.y) >= WEIGHED_FROM and not params.keys() & set(family.members)
         if weighed:
-            own |= yield from self._weigh(mask, own | params)
-        return Pick(
-            _blends(mask, [own | params]), min(linear.loss, kernel.loss), calibrated=weighed and not problem.log
-        )
+            own |= yield from self._weigh(family, mask, own | params)
+        candidate = _candidates(family, mask, [own | params])
+        return Pick(candidate, min(pick.loss for pick in picks), calibrated=weighed and not problem.log)
 
-    def _weigh(self, mask: Bools, params: dict[str, JsonValue]) -> Steps[dict[str, JsonValue]]:
+    def _weigh(self, family: Mixture, mask: Bools, params: dict[str, JsonValue]) -> Steps[dict[str, JsonValue]]:
         """The members' weights and the sharpness of their mean, from each member's held-out predictions."""
         context = self._context
-        members = [name for name in blend.MEMBERS if name != "trees" or len(context.problem.y) <= MOST_TREE_ROWS]
-        nobody: dict[str, JsonValue] = dict.fromkeys(blend.MEMBERS, 0)
-        alone = _blends(mask, [params | nobody | {name: 1} for name in members])
+        members = family.worth_weighing(len(context.problem.y))
+        nobody: dict[str, JsonValue] = dict.fromkeys(family.members, 0)
+        alone = _candidates(family, mask, [params | nobody | {name: 1} for name in members])
         rows = context.rows.at_most(MOST_WEIGHING_ROWS)
         hopeful, truth, predictions = yield from race(context.problem, rows, alone, context.seed)
         weights, sharpness = _best_mixture(truth, predictions)
@@ -101,9 +85,9 @@ def _factors(settings: tuple[Setting, ...], fixed: frozenset[str]) -> Floats:
     return np.array([point[::-1] for point in itertools.product(*grids)], np.float64)
 
 
-def _blends(mask: Bools, params: list[dict[str, JsonValue]]) -> Candidates:
-    settings = np.array([encode_settings(blend.FAMILY.settings, each) for each in params])
-    return Candidates(blend.FAMILY, mask[None].repeat(len(params), axis=0), settings)
+def _candidates(family: Family, mask: Bools, params: list[dict[str, JsonValue]]) -> Candidates:
+    settings = np.array([encode_settings(family.settings, each) for each in params])
+    return Candidates(family, mask[None].repeat(len(params), axis=0), settings)
 
 
 def _best_mixture(truth: Truth, predictions: Floats) -> tuple[Floats, float]:
