@@ -4,12 +4,21 @@ import os
 import signal
 import subprocess
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from benchmarks.cluster.rig import Process
+from leanfit.data.folds import Rows
 from leanfit.errors import JobError
+from leanfit.evaluation.answering import answer
+from leanfit.evaluation.requests import Candidates, Score
+from leanfit.models.family import load_family
+from leanfit.models.settings import encode_settings
+from leanfit.spec.schemes import Split
 from leanfit_worker.dispatcher import Dispatcher
+from tests.problems import problem_of
 from tests.servers import wait_until
 from tests.services import LEANFIT
 from tests.worker.test_dispatcher import PROBLEM, is_right, request_of
@@ -72,6 +81,23 @@ def test_a_stopped_worker_hands_back_a_fit_of_an_hour(start, broker, number):
     assert "Traceback" not in worker.log
     assert broker.workers() == {}
     assert [reply.outcome for reply in broker.replies(dispatcher.session, 0)] == ["returned"]
+
+
+@pytest.mark.parametrize("deaf", [False, True], ids=["a network", "a fit that ignores the stop"])
+def test_an_endless_fit_leaves_its_slot_to_the_next_job(start, broker, deaf):
+    ignoring = "import time, leanfit.models.network.family as m; m.Network.cross_predict = lambda *_: time.sleep(3600)"
+    worker, network = start(ignoring if deaf else ""), load_family("network")
+    settings = encode_settings(network.settings, {"hidden": 1000, "epochs": 10**6, "validation": 0})
+    candidate, random = Candidates(network, np.ones((1, 4), bool), settings[None]), np.random.default_rng(0)
+    problem = problem_of(random.normal(size=(400, 4)), random.normal(size=400))
+    answer(problem, Score(Rows(), replace(candidate, settings=np.array([[1.0, 0, 0, 1]])), Split(2, 1, 0), "mse", 0))
+    with closing(Dispatcher(broker, "endless", problem)) as cancelled:  # the line above has compiled its kernel
+        cancelled.submit(0, Score(Rows(), candidate, Split(400, 10, 0), "mse", 0))
+        wait_until_busy(cancelled, broker)
+
+    assert_answered(asking(broker))
+    assert ("Its process ends" in worker.log) == deaf
+    assert "Traceback" not in worker.log
 
 
 def test_a_busy_slot_takes_no_second_batch_and_ends_with_its_worker(start, broker):
