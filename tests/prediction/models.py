@@ -9,7 +9,7 @@ from leanfit.models.calibration import Calibration
 from leanfit.models.family import Sample, load_family
 from leanfit.models.fitted import FittedModel, Projection
 from leanfit.models.settings import encode_settings
-from leanfit.stats.metrics import METRICS, leanings_of
+from leanfit.stats.metrics import METRICS, class_weights_of
 from tests.trials import CAUSES, forming, run_on
 
 COLUMNS = [*CAUSES, "lubricant", "tool_path"]
@@ -38,6 +38,6 @@ def fitted_by_hand(name, target, frame=None, columns=COLUMNS, components=0, **ke
         target=scaling,
         projection=projection,
         calibration=None if family.calibrated else calibration,
-        leanings=leanings_of(problem.y, problem.weights, problem.classes, METRICS[job.metric].rebalance),
+        class_weights=class_weights_of(problem.y, problem.weights, problem.classes, METRICS[job.metric].rebalance),
     )
     return replace(job.predictor, model=model)

@@ -54,11 +54,11 @@ def test_every_family_predicts_the_same_after_saving(family, target):
     assert load_model(dump_model(predictor)).predict(fresh).records() == predictor.predict(fresh).records()
 
 
-def test_components_calibration_and_leanings_are_saved():
+def test_components_calibration_and_class_weights_are_saved():
     predictor, fresh = fitted_by_hand("ridge", "quality", components=2, metric="f1"), forming(30, seed=1)
     assert None not in (predictor.model.projection, predictor.model.calibration)
     loaded = load_model(dump_model(predictor))
-    np.testing.assert_array_equal(loaded.model.leanings, predictor.model.leanings)
+    np.testing.assert_array_equal(loaded.model.class_weights, predictor.model.class_weights)
     assert loaded.predict(fresh).records() == predictor.predict(fresh).records()
 
 

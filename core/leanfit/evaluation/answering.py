@@ -17,7 +17,7 @@ from leanfit.models.calibration import learn_calibration
 from leanfit.models.family import Batch, CrossPredictions, CrossValidation
 from leanfit.models.fitted import FittedModel, Projection
 from leanfit.spec.schemes import Split
-from leanfit.stats.metrics import METRICS, Truth, leanings_of
+from leanfit.stats.metrics import METRICS, Truth, class_weights_of
 from leanfit.stopping import check
 
 MOST_PREDICTIONS = 2**17
@@ -124,9 +124,11 @@ def _fit_model(problem: Problem, request: Fit, candidate: Candidates, design: De
         projection = Projection(batch.inputs[: -len(design.loadings)], design.loadings)
         mask = np.ones_like(mask)
     coding = design.coding.select(mask)
-    leanings = leanings_of(design.sample.y, design.sample.weights, problem.classes, problem.rebalance)
+    class_weights = class_weights_of(design.sample.y, design.sample.weights, problem.classes, problem.rebalance)
     columns = mask.nonzero()[0]
-    return FittedModel(family, batch.settings[0], arrays, columns, coding, design.target, projection, None, leanings)
+    return FittedModel(
+        family, batch.settings[0], arrays, columns, coding, design.target, projection, None, class_weights
+    )
 
 
 def _calibrated(problem: Problem, request: Fit, split: Split, candidate: Candidates, model: FittedModel) -> FittedModel:

@@ -16,7 +16,7 @@ from leanfit.evaluation.width import BLOCK_CELLS, is_wide
 from leanfit.models.family import Batch, Sample
 from leanfit.spec.schemes import Split
 from leanfit.stats.components import principal_axes
-from leanfit.stats.metrics import Truth, leanings_of
+from leanfit.stats.metrics import Truth, class_weights_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,10 +110,12 @@ def folds_of(problem: Problem, rows: Rows, split: Split) -> tuple[Folds, Truth]:
     def make() -> tuple[Folds, Truth]:
         train = _locate(problem, rows)[0]
         folds = make_folds(problem, train, split)
-        slots, leanings = train[folds.test_rows], None
+        slots, class_weights = train[folds.test_rows], None
         if problem.rebalance:
             y, weights, sides = problem.y[train], problem.weights[train], map(folds.train, range(folds.total))
-            leanings = np.array([leanings_of(y[at], weights[at], problem.classes, problem.rebalance) for at in sides])
+            class_weights = np.array(
+                [class_weights_of(y[at], weights[at], problem.classes, problem.rebalance) for at in sides]
+            )
         truth = Truth(
             problem.y[slots],
             problem.weights[slots],
@@ -122,7 +124,7 @@ def folds_of(problem: Problem, rows: Rows, split: Split) -> tuple[Folds, Truth]:
             problem.classes,
             problem.positive,
             problem.rebalance,
-            leanings,
+            class_weights,
         )
         return folds, truth
 

@@ -32,7 +32,7 @@ class FittedModel:
     target: TargetCoding
     projection: Projection | None = None
     calibration: Calibration | None = None
-    leanings: Floats | None = None
+    class_weights: Floats | None = None
     """For `stats.metrics.decide`, which turns its probabilities into a class."""
 
     def predict(self, x: Floats) -> Floats:

@@ -180,10 +180,10 @@ class _Writer:
         names = [f"p({label})" for label in self.labels]
         self.equation += [f"{name} = {each.words}" for name, each in zip(names, probabilities, strict=True)]
         votes = self._add_each("p", [each.cells for each in probabilities])
-        if (leanings := self.model.leanings) is not None:
-            names = [f"{factor:.6g} * {name}" for name, factor in zip(names, leanings, strict=True)]
-            leaning = zip(votes, leanings, strict=True)
-            votes = self._add_each("vote", [f"{cell}*{exact(factor)}" for cell, factor in leaning])
+        if (class_weights := self.model.class_weights) is not None:
+            names = [f"{factor:.6g} * {name}" for name, factor in zip(names, class_weights, strict=True)]
+            weighted = zip(votes, class_weights, strict=True)
+            votes = self._add_each("vote", [f"{cell}*{exact(factor)}" for cell, factor in weighted])
         self.equation.append(f"{readable(self.card.target)} = the class with the highest of {', '.join(names)}")
         span = f"{votes[0]}:{votes[-1]}"
         self._add("prediction", f"CHOOSE(MATCH(MAX({span}),{span},0),{','.join(map(literal, self.card.classes))})")

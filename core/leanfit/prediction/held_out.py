@@ -20,7 +20,7 @@ def held_out_sheet(findings: "Findings") -> Sheet:
     truth = held_out.truth
     order = np.lexsort((held_out.rows, truth.repetition))
     folds = (len(truth.starts) - 1) // truth.repetitions
-    predicted = decide(held_out.predictions, truth.leanings) if classes else held_out.predictions[:, 0]
+    predicted = decide(held_out.predictions, truth.class_weights) if classes else held_out.predictions[:, 0]
     return {
         "row": findings.dataset.rows[held_out.rows[order]],
         "repetition": truth.repetition[order] + 1,

@@ -132,7 +132,7 @@ def _named_arrays(model: FittedModel) -> Arrays:
         if part
         for field in fields(part)
     }
-    named |= {} if model.leanings is None else {"leanings": model.leanings}
+    named |= {} if model.class_weights is None else {"leanings": model.class_weights}
     return named | {f"family/{name}": array for name, array in model.arrays.items()}
 
 
@@ -150,7 +150,7 @@ def _assemble(description: Description, arrays: Arrays) -> FittedModel:
         target=TargetCoding(*(arrays[f"target/{name}"].item() for name in ("mean", "scale", "log"))),
         projection=Projection(**projection) if projection else None,
         calibration=Calibration(calibration["sharpness"].item(), calibration["bias"]) if calibration else None,
-        leanings=arrays.get("leanings"),
+        class_weights=arrays.get("leanings"),
     )
 
 
@@ -169,7 +169,7 @@ def _consistent(predictor: Predictor) -> bool:
     outputs = max(len(card.classes), 1)
     if len(card.guess) != outputs or not 0 <= card.positive < outputs or not _coding_fits(model.coding, card):
         return False
-    if model.leanings is not None and model.leanings.shape != (outputs,):
+    if model.class_weights is not None and model.class_weights.shape != (outputs,):
         return False
     if card.interval and len(card.interval.blanks) not in (0, len(card.columns)):
         return False

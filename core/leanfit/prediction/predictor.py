@@ -70,7 +70,7 @@ class Predictions:
     def predicted(self) -> Floats | Labels:
         if not self.card.classes:
             return self.outputs[:, 0]
-        codes = [decide(self._predict(part), self.model.leanings) for part in self._parts()]
+        codes = [decide(self._predict(part), self.model.class_weights) for part in self._parts()]
         return Labels(self.card.classes, np.concatenate(codes))
 
     def columns(self) -> Sheet:
@@ -102,7 +102,7 @@ class Predictions:
 
     def _sheet(self, part: slice, outputs: Floats) -> Sheet:
         classes = self.card.classes
-        predicted = Labels(classes, decide(outputs, self.model.leanings)) if classes else outputs[:, 0]
+        predicted = Labels(classes, decide(outputs, self.model.class_weights)) if classes else outputs[:, 0]
         own = {"row": self.rows[part], "prediction": predicted, **probability_columns(outputs, classes)}
         if self.card.interval:
             own["low"], own["high"] = self.card.interval.around(outputs[:, 0], self.unknown[:, part])

@@ -37,11 +37,11 @@ class Validation(Record):
 class _Judged(Truth):
     """Rows whose classes are decided as `predict` decides them, whatever their own shares are."""
 
-    model_leanings: Floats | None = None
+    model_class_weights: Floats | None = None
 
     @property
-    def leanings(self) -> Floats | None:
-        own = self.model_leanings
+    def class_weights(self) -> Floats | None:
+        own = self.model_class_weights
         return None if own is None else np.pad(own, (0, self.classes - len(own)))
 
 
@@ -68,7 +68,7 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
             )
         )
     weights, starts = weights[used] / weights[used].mean(), np.array([0, len(y)])
-    truth = _Judged(y, weights, starts, 1, classes, card.positive, model_leanings=predictor.model.leanings)
+    truth = _Judged(y, weights, starts, 1, classes, card.positive, model_class_weights=predictor.model.class_weights)
     blocks = Blocks.of(truth, _units(card, table)[used], None, seed=0)
     # A class that the model never saw gets no probability, so its rows count as mistakes.
     unseen = ((0, 0), (0, classes - len(card.classes)))

@@ -85,7 +85,7 @@ def _confusion(findings: Findings, held_out: HeldOut) -> Confusion:
     place[shown] = np.arange(len(shown))
     labels += ["All others"] * (truth.classes > len(shown))
     counts = np.zeros((len(labels), len(labels)), np.int64)
-    np.add.at(counts, (place[truth.y.astype(np.int64)], place[decide(held_out.predictions, truth.leanings)]), 1)
+    np.add.at(counts, (place[truth.y.astype(np.int64)], place[decide(held_out.predictions, truth.class_weights)]), 1)
     caption = "Rows, and their share of the actual class. The diagonal is right."
     if truth.repetitions > 1:
         caption += f" Each row counts once in each of {truth.repetitions} repetitions."

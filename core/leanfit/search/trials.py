@@ -57,6 +57,8 @@ def _enough_folds(problem: Problem, rows: Rows, seed: int) -> tuple[Split, Truth
 
 def _from_fold(truth: Truth, first: int) -> Truth:
     start = truth.starts[first]
-    leanings = None if truth.fold_leanings is None else truth.fold_leanings[first:]
+    class_weights = None if truth.fold_class_weights is None else truth.fold_class_weights[first:]
     starts = truth.starts[first:] - start
-    return replace(truth, y=truth.y[start:], weights=truth.weights[start:], starts=starts, fold_leanings=leanings)
+    return replace(
+        truth, y=truth.y[start:], weights=truth.weights[start:], starts=starts, fold_class_weights=class_weights
+    )

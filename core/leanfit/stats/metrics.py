@@ -27,15 +27,15 @@ class Truth:
     classes: int
     positive: int
     rebalance: float = 0.0
-    fold_leanings: Floats | None = None
+    fold_class_weights: Floats | None = None
     """(folds, classes), each from that fold's training rows. Without them, the rows are the training rows."""
 
     @cached_property
-    def leanings(self) -> Floats | None:
+    def class_weights(self) -> Floats | None:
         """(slots, classes), or (classes,) if they are the same for all."""
-        if self.rebalance and self.fold_leanings is not None:
-            return self.fold_leanings[self.fold]
-        return leanings_of(self.y, self.weights, self.classes, self.rebalance)
+        if self.rebalance and self.fold_class_weights is not None:
+            return self.fold_class_weights[self.fold]
+        return class_weights_of(self.y, self.weights, self.classes, self.rebalance)
 
     @cached_property
     def variance(self) -> float:
@@ -133,7 +133,7 @@ def _absolute_errors(truth: Truth, predictions: Floats) -> Floats:
     return np.abs(predictions[..., 0] - truth.y)
 
 
-def leanings_of(y: Floats, weights: Floats, classes: int, rebalance: float) -> Floats | None:
+def class_weights_of(y: Floats, weights: Floats, classes: int, rebalance: float) -> Floats | None:
     """What each class's probability is multiplied by in deciding; None if all count alike."""
     if not rebalance:
         return None
@@ -141,10 +141,10 @@ def leanings_of(y: Floats, weights: Floats, classes: int, rebalance: float) -> F
     return _share(np.ones(classes), shares**rebalance)
 
 
-def decide(predictions: Floats, leanings: Floats | None) -> Ints:
+def decide(predictions: Floats, class_weights: Floats | None) -> Ints:
     """The predicted class codes, from probabilities (..., classes)."""
-    if leanings is not None:
-        predictions = predictions * leanings
+    if class_weights is not None:
+        predictions = predictions * class_weights
     if predictions.shape[-1] == 2:  # argmax is slow along a short axis
         return (predictions[..., 1] > predictions[..., 0]).astype(np.int64)
     classes: Ints = predictions.argmax(axis=-1)
@@ -152,7 +152,7 @@ def decide(predictions: Floats, leanings: Floats | None) -> Ints:
 
 
 def _mistakes(truth: Truth, predictions: Floats) -> Floats:
-    mistakes: Floats = (decide(predictions, truth.leanings) != truth.y).astype(np.float64)
+    mistakes: Floats = (decide(predictions, truth.class_weights) != truth.y).astype(np.float64)
     return mistakes
 
 
@@ -163,7 +163,7 @@ def _surprises(truth: Truth, predictions: Floats) -> Floats:
 
 def _confusion(truth: Truth, predictions: Floats) -> Floats:
     """For each class, the rows that are it; then those called it; then those that are both."""
-    called = decide(predictions, truth.leanings) == np.arange(truth.classes)[:, None, None]
+    called = decide(predictions, truth.class_weights) == np.arange(truth.classes)[:, None, None]
     actual = np.broadcast_to(truth.actual[:, None], called.shape)
     terms: Floats = np.concatenate([actual, called, actual & called]) * truth.weights
     return terms
