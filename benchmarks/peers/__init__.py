@@ -26,5 +26,5 @@ def peer_python() -> Path:
 
 def run_module(module: str, *arguments: str) -> None:
     """Run `python -m module` on one thread in the peers' environment."""
-    environment = os.environ | ONE_THREAD | {"PYTHONPATH": str(ROOT)}
+    environment = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "core")])}
     subprocess.run([peer_python(), "-m", module, *arguments], env=environment, check=True)

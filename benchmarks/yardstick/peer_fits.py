@@ -1,4 +1,4 @@
-"""Each peer at its defaults, on data imputed, coded and standardised from the training rows.
+"""Each peer at its defaults, on data clipped, imputed, coded and standardised from the training rows.
 
 Imports only in the peers' environment.
 """
@@ -27,6 +27,7 @@ from sklearn_genetic.callbacks.base import BaseCallback
 
 from benchmarks.yardstick.records import Outcome
 from benchmarks.yardstick.splits import Split
+from leanfit.data.fences import fences
 
 Array = NDArray[Any]
 
@@ -122,7 +123,9 @@ def _encode(train: pd.DataFrame, test: pd.DataFrame) -> tuple[Array, Array, Arra
     """The training and test matrices, and the source column of each of their columns."""
     numeric = list(train.select_dtypes("number"))
     numbers = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler())
-    trains, tests, sources = [numbers.fit_transform(train[numeric])], [numbers.transform(test[numeric])], []
+    x, x_test = train[numeric].to_numpy(float), test[numeric].to_numpy(float)
+    low, high = fences(x.T)
+    trains, tests, sources = [numbers.fit_transform(x.clip(low, high))], [numbers.transform(x_test.clip(low, high))], []
     for name in train.columns.difference(numeric):
         coder = OneHotEncoder(drop="if_binary", handle_unknown="ignore", sparse_output=False)
         trains.append(coder.fit_transform(train[[name]]))

@@ -29,10 +29,14 @@ def jobs(halves: list[str]) -> Iterator[tuple[str, Table, str]]:
     yield from product(REGIMES["full"], every, GA_PEERS)
 
 
+def _cached() -> set[tuple[str, str, str]]:
+    return {key for key, record in load(PEER_RESULTS).items() if not record.unclipped}
+
+
 def fill(data: Path, halves: list[str], cpu_minutes: float) -> None:
     locks = Path(tempfile.gettempdir()) / "leanfit-yardstick-locks"
     locks.mkdir(exist_ok=True)
-    cached = load(PEER_RESULTS)
+    cached = _cached()
     for name, table, peer in jobs(halves):
         key = (peer, table.name, name)
         if key in cached:
@@ -44,7 +48,7 @@ def fill(data: Path, halves: list[str], cpu_minutes: float) -> None:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 continue
-            cached = load(PEER_RESULTS)
+            cached = _cached()
             if key not in cached and (split := make_split(table, table.read(data), name)):
                 # HYBparsimony switches warnings back on, so they are caught rather than filtered.
                 with warnings.catch_warnings(record=True):

@@ -36,7 +36,10 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Record:
-    """`sums` holds each metric's test loss summed within each block, and `rows` the blocks' sizes."""
+    """`sums` holds each metric's test loss summed within each block, and `rows` the blocks' sizes.
+
+    `unclipped` marks a peer's result from data whose wild cells were not clipped. The queue replaces it.
+    """
 
     method: str
     table: str
@@ -46,6 +49,7 @@ class Record:
     columns: int = 0
     cpu: float = 0.0
     capped: bool = False
+    unclipped: bool = False
     family: str = ""
     verdict: str = ""
     reported: dict[str, float] = field(default_factory=dict)

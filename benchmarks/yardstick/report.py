@@ -33,8 +33,9 @@ and the number of tables on which leanfit is lower stand beside it, as a few tab
   test), and 75/25 on tables of over 300 rows. Groups and copies of a row stay on one side.
 - An error rate is (errors + 0.5) / (test rows + 1), so that zero has a ratio. An average of under one
   column counts as one.
-- Peers run at their defaults on one thread, with imputation, one-hot coding and standardising (of a numeric
-  target too) learnt on the training rows. sklearn-genetic-opt wraps SVR or SVC; RFECV wraps ridge or
+- Peers run at their defaults on one thread, with leanfit's clipping of wild cells, imputation, one-hot coding
+  and standardising (of a numeric target too) learnt on the training rows. "Unclipped" counts the runs that lack
+  the clipping although it would change a cell. sklearn-genetic-opt wraps SVR or SVC; RFECV wraps ridge or
   logistic regression; "lasso" is LassoCV, or L1 logistic regression tuned by log loss.
 - Capped runs: a GA peer is stopped after 180 s of CPU; RFECV drops 1% of the columns a step above 500.
 - A peer's reported error is its own cross-validation score, where that is an MSE or an error rate.
@@ -102,8 +103,9 @@ def _by_peer(lines: Sequence[Line]) -> str:
         runs = [record for records in theirs for record in records]
         ratios = [summarised(_ratios(lines, peer, figure)) for figure in (*METRICS, "columns", "cpu")]
         honesty = [_honesty(theirs, name) for name in ("mse", "error")]
-        rows.append([peer, len(theirs), len(runs), sum(record.capped for record in runs), *ratios, *honesty])
-    header = ["Peer", "Tables", "Splits", "Capped", *METRICS.values(), "Columns", "CPU"]
+        counts = len(theirs), len(runs), sum(run.capped for run in runs), sum(run.unclipped for run in runs)
+        rows.append([peer, *counts, *ratios, *honesty])
+    header = ["Peer", "Tables", "Splits", "Capped", "Unclipped", *METRICS.values(), "Columns", "CPU"]
     ours = ", ".join(f"{name} {_honesty([line.ours for line in lines], key)}" for key, name in METRICS.items())
     table = _markdown([*header, "Its reported/true MSE", "Its reported/true error rate"], rows)
     return f"{table}\nleanfit's reported over true: {ours}.\n"

@@ -101,7 +101,7 @@ def test_ratios_average_shared_splits_then_give_the_mean_median_and_wins():
     )
     assert "3 splits of 2 tables" in text
     one_win = "0.500 (median 0.625, wins 1 of 2)"
-    assert f"| {peer} | 2 | 3 | 0 | {one_win} | - | - | {one_win} | 0.100 (median 0.125, wins 2 of 2) |" in text
+    assert f"| {peer} | 2 | 3 | 0 | 0 | {one_win} | - | - | {one_win} | 0.100 (median 0.125, wins 2 of 2) |" in text
     assert "| 0.500, - | not all measured |" in text
 
 
