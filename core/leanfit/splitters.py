@@ -70,7 +70,8 @@ def _with_given(plan: Plan, given: Ints, exact: bool) -> Plan:
     parted = len(np.unique([plan.problem.units, given], axis=1).T) > plan.problem.units.max() + 1
     if spec.time != NONE or (spec.groups != NONE and parted):
         key = "groups" if spec.time == NONE else "time"
-        notes = [f'The given splits ignore the {key} "{getattr(spec, key)}", so "cv" {spec.cv} stands for them.']
+        what = f'{key} "{name}"' if (name := getattr(spec, key)) else f"{key} found in the rows"
+        notes = [f'The given splits ignore the {what}, so "cv" {spec.cv} stands for them.']
     else:
         dataset = replace(dataset, problem=replace(plan.problem, given=given))
     return replace(plan, dataset=replace(dataset, notes=(*dataset.notes, *notes)))

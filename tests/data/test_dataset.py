@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from leanfit.data.dataset import build_dataset, read_for_job
+from leanfit.data.leaks import Suspects
 from leanfit.errors import InputError
 from leanfit.spec.job import parse_spec
 
@@ -42,7 +43,7 @@ def test_an_ordinary_table_passes_unchanged_and_without_notes(frame):
     np.testing.assert_array_equal(dataset.problem.x, frame[list("abcd")].T)
     np.testing.assert_array_equal(dataset.problem.y, frame["y"])
     assert (dataset.spec.task, dataset.spec.groups, dataset.spec.time) == ("regression", "none", "none")
-    assert (dataset.notes, dataset.suspects) == ((), ())
+    assert (dataset.notes, dataset.suspects) == ((), Suspects())
     assert dataset.problem.digest == build(frame, as_file=False).problem.digest
 
 
@@ -96,9 +97,22 @@ def test_classes_from_python_keep_their_type(frame, cells):
 
 
 def test_the_rarer_class_is_positive_unless_another_is_named(frame):
-    frame["y"] = ["bad", "good", "good"] * 20
-    assert (build(frame).spec.positive, build(frame).problem.positive) == ("bad", 0)
-    assert (build(frame, positive="GOOD").spec.positive, build(frame, positive="GOOD").problem.positive) == ("good", 1)
+    frame["y"] = ["ash", "oak", "oak"] * 20
+    assert (build(frame).spec.positive, build(frame).problem.positive) == ("ash", 0)
+    assert (build(frame, positive="OAK").spec.positive, build(frame, positive="OAK").problem.positive) == ("oak", 1)
+
+
+@pytest.mark.parametrize(
+    ("negative", "positive"),
+    [
+        *[("normal", "tumour"), ("Control", "AD"), ("healthy", "PD"), ("no", "yes"), (0, 1), (-1, 1), (False, True)],
+        *[("non-responder", "responder"), ("noband", "defect"), ("not spam", "spam"), ("ER neg", "ER pos")],
+    ],
+)
+@pytest.mark.parametrize("common", [0, 1])
+def test_a_label_that_names_a_lack_is_negative_however_rare(frame, negative, positive, common):
+    labels = [negative, positive, (negative, positive)[common]] * 20
+    assert build(frame.assign(y=labels)).spec.positive == str(positive)
 
 
 def test_task_overrides_the_guess(frame):
@@ -235,9 +249,9 @@ def test_rows_that_hold_most_of_the_variance_are_named(frame):
 def test_the_target_in_other_units_is_a_suspect_and_a_strong_predictor_is_not(frame):
     y = frame["y"]
     frame = frame.assign(f=(1.8 * y + 32).round(2), inverse=1 / (y + 9), tiny=y * -1e-200, strong=y + frame["b"] / 4)
-    assert build(frame).suspects == ("f", "inverse", "tiny")
+    assert build(frame).suspects.disguises == ("f", "inverse", "tiny")
     frame = frame[list("abc")].assign(y=np.where(y > 0, "pass", "fail"), flag=(y > 0) * 1, near=(y > 0.4) * 1)
-    assert build(frame).suspects == ("flag",)
+    assert build(frame).suspects.disguises == ("flag",)
 
 
 def test_a_stray_word_blocks_the_job_only_if_its_column_is_used(frame):

@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.data import design, suspicions
-from leanfit.data.names import expand_names
+from leanfit.data import suspicions
+from leanfit.data.censoring import check_censoring
+from leanfit.data.leaks import find_suspects
 from leanfit.data.problem import Dataset, Problem
 from leanfit.data.reading import read_table
 from leanfit.data.reading.labels import text_of
 from leanfit.data.reading.missing import NO_CODES
+from leanfit.data.related.finding import Related, find_related
 from leanfit.data.roles import Roles, choose_features, link_sets, resolve_roles
 from leanfit.data.table import Column, Table
 from leanfit.data.target import Target, as_numbers, make_target
-from leanfit.data.units import make_units
+from leanfit.data.units import group_codes, make_units
 from leanfit.errors import InputError, listing
 from leanfit.spec.job import NONE, JobSpec
 from leanfit.spec.messages import Message, Remedy
@@ -38,13 +40,14 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
     special = {key: columns[column.name] for key, column in roles.special.items()}
     taken = {column.name for column in special.values()} - roles.keep
     free = [column for name, column in columns.items() if name not in taken]
-    insisted = roles.keep.union(expand_names(spec.categorical, columns, "categorical") if spec.groups == NONE else ())
-    found, design_notes = _evident_design([c for c in free if c.name not in insisted], target, spec)
-    special.update((key, column) for key, column in found.items() if getattr(spec, key) is None)
-    features, feature_notes = choose_features((c for c in free if c not in found.values()), roles)
+    row_notes += check_censoring(free, target, spec, roles)
+    groups, group_notes = group_codes(special["groups"]) if "groups" in special else (None, [])
+    times = _times(special["time"]) if "time" in special else None
+    related = find_related(free, target, spec, roles, groups, times)
+    features, feature_notes = choose_features((c for c in free if c.name not in related.left_out), roles)
 
     x = np.stack([column.values for column in features])
-    units, unit_notes = make_units(x, target.y, special.get("groups"))
+    units, unit_notes = make_units(x, target.y, related.grouping.groups if related.grouping else groups)
     log = spec.transform == "log"
     problem = Problem(
         x=x,
@@ -54,12 +57,12 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
         positive=target.positive,
         weights=_weights(special.get("weights"), len(target.y)),
         units=units,
-        times=_times(special["time"]) if "time" in special else None,
+        times=related.drift.times if related.drift else times,
         log=log,
     )
     rows = table.rows[used]
-    notes = [*table.notes, *suspicions.note_misreadings(table), *row_notes, *design_notes, *feature_notes]
-    notes += [*unit_notes, *_note_unpriced(features, roles)]
+    notes = [*table.notes, *suspicions.note_misreadings(table), *row_notes, *related.notes, *feature_notes]
+    notes += [*group_notes, *unit_notes, *_note_unpriced(features, roles)]
     notes += suspicions.note_imputed(x, features)
     if NO_CODES not in spec.missing:
         notes += suspicions.note_missing_codes(compress(features, suspicions.may_hold_codes(x)))
@@ -69,7 +72,7 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
     keep, together = _keep_and_together(features, roles)
     return Dataset(
         problem=problem,
-        spec=_filled_spec(spec, target, special),
+        spec=_filled_spec(spec, target, special, related),
         columns=tuple(column.holding(values) for column, values in zip(features, x, strict=True)),
         classes=target.classes,
         rows=rows,
@@ -78,9 +81,10 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
         costs=np.array([roles.costs.get(column.name, 1.0) for column in features]),
         table_hash=table.digest,
         notes=tuple(notes),
-        suspects=suspicions.disguised_targets(x, features, target),
+        suspects=find_suspects(x, features, target),
         last_number=_last_number(table, roles.special["target"]),
         width=len(table.numbers) or None,
+        related=related,
     )
 
 
@@ -161,51 +165,6 @@ def _refuse_missing_code(target: Target, spec: JobSpec) -> None:
     )
 
 
-def _evident_design(columns: list[Column], target: Target, spec: JobSpec) -> tuple[dict[str, Column], list[str]]:
-    """The `groups` or `time` that the spec leaves open. Subjects are no feature even with `groups` none."""
-    if spec.groups in (None, NONE):
-        subjects = design.subjects_that_fix_target(columns, target)
-        why = "several rows share each of its values, and the target is the same within each"
-        if subjects is None and spec.groups is None and spec.time in (None, NONE):
-            subjects, why = design.subjects_by_name(columns), "it names subjects that have several rows"
-        if subjects and spec.groups == NONE:
-            return {"groups": subjects}, [
-                Message(
-                    f'Left out "{subjects.name}": {why}. With groups none, its rows are split apart, which flatters '
-                    "the estimate. Name it in ",
-                    Remedy("categorical"),
-                    " to use it as a feature.",
-                )
-            ]
-        if subjects:
-            return {"groups": subjects}, [
-                Message(
-                    f'"{subjects.name}" is used as groups, not as a feature: {why}. Use ',
-                    Remedy("groups", NONE),
-                    " to turn that off.",
-                )
-            ]
-    if spec.time is None and (dated := design.dates_that_order_target(columns, target)):
-        column, in_order = dated
-        if in_order and spec.groups in (None, NONE):
-            return {"time": column}, [
-                Message(
-                    f'"{column.name}" is used as time, so models are tested only on later rows: the rows are in its '
-                    "order, and neighbours have similar targets. Use ",
-                    Remedy("time", NONE),
-                    " to turn that off.",
-                )
-            ]
-        return {}, [
-            Message(
-                f'Rows close in "{column.name}" have similar targets. To test on later rows only, use ',
-                Remedy("time", column.name),
-                ".",
-            )
-        ]
-    return {}, []
-
-
 def _note_unpriced(features: list[Column], roles: Roles) -> list[str]:
     unpriced = [column.name for column in features if column.name not in roles.costs]
     return [f"No cost is given for {listing(unpriced, 5)}, so each costs 1."] if roles.costs and unpriced else []
@@ -218,7 +177,11 @@ def _keep_and_together(features: list[Column], roles: Roles) -> tuple[Bools, Int
     return np.isin(together, together[[places[name] for name in roles.keep]]), together
 
 
-def _filled_spec(spec: JobSpec, target: Target, special: dict[str, Column]) -> JobSpec:
+def _filled_spec(spec: JobSpec, target: Target, special: dict[str, Column], related: Related) -> JobSpec:
+    """Groups or a time that no column names stay open, so that the same job finds them again."""
     names = {"groups": NONE, "time": NONE, "weights": None} | {key: column.name for key, column in special.items()}
+    for key, found in (("groups", related.grouping), ("time", related.drift)):
+        if found:
+            names[key] = found.column.name if found.column else None
     positive = str(target.classes[target.positive]) if len(target.classes) == 2 else None
     return spec.model_copy(update={**names, "task": target.task, "positive": positive})

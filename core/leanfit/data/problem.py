@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
+from leanfit.data.leaks import Suspects
+from leanfit.data.related.finding import Related
 from leanfit.data.table import Column
 from leanfit.result import Label
 from leanfit.spec.job import JobSpec
@@ -56,7 +58,8 @@ class Dataset:
 
     problem: Problem
     spec: JobSpec
-    """The spec with `task`, `positive`, `groups` and `time` filled in; the last two are "none" if unused."""
+    """The spec with `task`, `positive`, `groups` and `time` filled in; the last two are "none" if unused, and
+    None where they were found but no column names them."""
     columns: tuple[Column, ...]
     """The usable columns in the order of `problem.x`, holding the rows that the job uses."""
     classes: tuple[Label, ...]
@@ -70,9 +73,9 @@ class Dataset:
     costs: Floats
     """(columns,)"""
     table_hash: str
+    related: Related
+    suspects: Suspects
     notes: tuple[str, ...] = ()
-    suspects: tuple[str, ...] = ()
-    """Usable columns that look like the target in other units."""
     last_number: str | None = None
     """Where the table has no header, the last column that a new table must have."""
     width: int | None = None

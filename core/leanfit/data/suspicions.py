@@ -166,35 +166,3 @@ def note_dominant_rows(target: Target, rows: Ints, log: bool) -> list[str]:
             ".",
         )
     ]
-
-
-def disguised_targets(x: Floats, columns: Sequence[Column], target: Target) -> tuple[str, ...]:
-    """The columns that are the target in other units, or its classes under other labels."""
-    order = np.argsort(target.y, kind="stable")
-    pairs = np.unique(np.linspace(0, len(order) // 2 - 1, 100).astype(np.int64))
-    if target.classes:
-        # Rows next to each other in that order are of one class, bar a few, and equal in such a column.
-        differ = np.abs(x[:, order[2 * pairs]] - x[:, order[2 * pairs + 1]]) > 0
-        candidates, matches = np.flatnonzero(differ.sum(axis=1) < len(target.classes)), _same_classes
-    else:
-        # Rows from the upper half by the target are nearly all higher, or nearly all lower, in such a column.
-        low, high = x[:, order[pairs]], x[:, order[pairs + len(order) // 2]]
-        rises, falls = (high > low).sum(axis=1), (high < low).sum(axis=1)
-        candidates, matches = np.flatnonzero(np.minimum(rises, falls) <= 0.05 * np.maximum(rises, falls)), _same_numbers
-    known = ~np.isnan(x[candidates])
-    return tuple(
-        columns[index].name
-        for index, rows in zip(candidates.tolist(), known, strict=True)
-        if rows.sum() >= max(10, len(rows) / 2) and matches(x[index, rows], target.y[rows])
-    )
-
-
-def _same_numbers(values: Floats, y: Floats) -> bool:
-    by_rank = abs(correlation(ranks(values), ranks(y)))
-    return by_rank >= 0.9995 or (by_rank >= 0.98 and abs(correlation(values, y)) >= 0.998)
-
-
-def _same_classes(values: Floats, y: Floats) -> bool:
-    distinct, codes = np.unique(values, return_inverse=True)
-    pairs = np.unique(codes + len(distinct) * y)
-    return len(pairs) == len(distinct) == len(np.unique(y)) > 1

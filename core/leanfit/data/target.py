@@ -1,10 +1,12 @@
 """The target of a job: its task, its classes and the one that counts as positive."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from leanfit.arrays import Floats
+from leanfit.data.names import fold
 from leanfit.data.reading.labels import label_key, text_of
 from leanfit.data.table import Column
 from leanfit.errors import InputError, unknown
@@ -15,6 +17,16 @@ from leanfit.spec.messages import Message, Remedy
 MOST_CLASSES = 200
 LARGEST = 1e75
 """An interval squares the squared errors, which overflows past this and underflows below its inverse."""
+_NEGATIVE = re.compile(
+    r"(?:no|not|without)[\W_].+|non.{3,}|no|n|none|false|0+(?:\.0*)?|-1(?:\.0*)?|-|.+[\W_](?:free|neg|negative)"
+    r"|(?:normal|controls?|ctrl|healthy|well|benign|negative|neg|absent|unaffected|inactive|wild[\W_]?type|wt|alive"
+    r"|living|survived|good|ok|pass|passed|accept|accepted|intact)(?:[\W_].*)?"
+)
+_POSITIVE = re.compile(
+    r"yes|y|true|\+|.+[\W_](?:pos|positive)"
+    r"|(?:positive|pos|present|cases?|diseased?|ill|sick|tumou?r|cancer|malignant|abnormal|dead|died|deceased|bad"
+    r"|fail|failed|failure|defect|defective|faulty|reject|rejected)(?:[\W_].*)?"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,9 +126,17 @@ def _labels(column: Column, distinct: Floats) -> tuple[Label, ...]:
     return tuple(int(value) if value.is_integer() else value for value in distinct.tolist())
 
 
+def _leaning(label: Label) -> int:
+    """1 if the label names what a test looks for, -1 if it names the lack of that, and 0 if it does not say."""
+    text = fold(text_of(label))
+    if _NEGATIVE.fullmatch(text):
+        return -1
+    return int(bool(_POSITIVE.fullmatch(text)))
+
+
 def _positive(classes: tuple[Label, ...], counts: list[int], spec: JobSpec) -> int:
     if spec.positive is None:
-        return int(len(classes) == 2 and counts[1] <= counts[0])
+        return int(len(classes) == 2 and (_leaning(classes[1]), counts[0]) >= (_leaning(classes[0]), counts[1]))
     if len(classes) > 2:
         raise InputError(f'"positive" is for two classes, and the target has {len(classes)}. Leave it out.', "positive")
     keys = [label_key(label) for label in classes]

@@ -8,28 +8,27 @@ from leanfit.data.table import Column
 from leanfit.errors import InputError
 
 FEWEST_GROUPS = 3
-_ENOUGH_UNITS = 10
 _PLENTY_OF_UNITS = 50
 _MIXED_COLUMNS = 16
 
 
-def make_units(x: Floats, y: Floats, groups: Column | None) -> tuple[Ints, list[str]]:
+def make_units(x: Floats, y: Floats, groups: Ints | None) -> tuple[Ints, list[str]]:
     """A code for each row of `x` (columns, rows), and notes."""
-    units, notes = (np.arange(len(y)), []) if groups is None else _group_codes(groups)
+    units = np.arange(len(y)) if groups is None else groups
     originals = _originals(x, y)
     copies = np.flatnonzero(originals != np.arange(len(y)))
     if not len(copies):
-        return units, notes
+        return units, []
     count = int(units.max()) + 1
     joined = link_sets(count, np.stack([units[copies], units[originals[copies]]], axis=1).tolist())[units]
     left = int(joined.max()) + 1
     repeat = "1 row repeats another" if len(copies) == 1 else f"{len(copies):,} rows repeat others"
-    if left < max(FEWEST_GROUPS, min(_ENOUGH_UNITS, count / 2)) or (left < _PLENTY_OF_UNITS and _crowded(x, y)):
-        return units, [*notes, f"{repeat} exactly, but with so few different rows each counts as its own."]
-    return joined, [*notes, f"{repeat} exactly. Copies stay on one side of every split."]
+    if left < FEWEST_GROUPS or (left < _PLENTY_OF_UNITS and _crowded(x, y)):
+        return units, [f"{repeat} exactly, but with so few different rows each counts as its own."]
+    return joined, [f"{repeat} exactly. Copies stay on one side of every split."]
 
 
-def _group_codes(groups: Column) -> tuple[Ints, list[str]]:
+def group_codes(groups: Column) -> tuple[Ints, list[str]]:
     distinct, codes = np.unique(groups.values, return_inverse=True, equal_nan=False)
     if len(distinct) < FEWEST_GROUPS:
         raise InputError(

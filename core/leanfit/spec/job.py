@@ -35,7 +35,7 @@ class JobSpec(ReadOptions):
     cv: str | None = Field(None, description="Folds inside the search: 10-fold, 5x2, loo.")
     outer: str | None = Field(None, description="Folds for the honest estimate: 5-fold, 3x5, loo, none.")
     metric: MetricName | None = Field(None, description="What to optimise and report.")
-    positive: str | None = Field(None, description="The class that counts as positive; the rarer one.")
+    positive: str | None = Field(None, description="The class that counts as positive; guessed from the labels.")
     size: int | None = Field(None, ge=1, description="Choose exactly this many columns.")
     max_size: int | None = Field(None, ge=1, description="Choose at most this many columns.")
     repeats: int = Field(1, ge=1, le=MOST_REPEATS, description="Run the search this many times.")

@@ -16,6 +16,7 @@ from leanfit.stats.metrics import METRICS, choice_losses
 from leanfit.stats.selection import Contest, choose
 from leanfit.study.findings import HeldOut
 from leanfit.study.plan import Plan
+from leanfit.study.scope import in_longer_runs, recent_guesses
 from leanfit.study.searches import Found, Searched
 
 
@@ -39,6 +40,8 @@ class Assessment:
     guesses: Floats
     all_columns: Floats | None
     """From the ladder, or else from `with_all_columns`."""
+    recent_guess: bool = False
+    """Whether `guesses` follow the last rows before each fold in time."""
 
 
 def assess(plan: Plan, whole: Searched, folds: Sequence[Searched]) -> Steps[Assessment]:
@@ -69,7 +72,10 @@ def assess(plan: Plan, whole: Searched, folds: Sequence[Searched]) -> Steps[Asse
     if baselines := _at(tested, BASELINE):
         full.append(_choose(plan, blocks, baselines))
     held_out = HeldOut(outer.test_rows, truth, shipped.predictions)
-    return Assessment(blocks, held_out, shipped, front, guesses, full[0].predictions if full else None)
+    recent = recent_guesses(problem, outer, truth, guesses)
+    blocks = blocks if times is None else in_longer_runs(blocks, times, shipped.predictions)
+    guesses, all_columns = guesses if recent is None else recent, full[0].predictions if full else None
+    return Assessment(blocks, held_out, shipped, front, guesses, all_columns, recent is not None)
 
 
 def with_all_columns(assessment: Assessment, folds: Sequence[Searched]) -> Steps[Assessment]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leanfit.arrays import Bools, Floats
+from leanfit.errors import listing
 from leanfit.models.fitted import FittedModel
 from leanfit.models.settings import decode_settings
 from leanfit.release import VERSION
@@ -34,6 +35,7 @@ from leanfit.stats.stability import stability_index
 from leanfit.study.assessment import Assessment
 from leanfit.study.columns import Examination
 from leanfit.study.plan import Plan
+from leanfit.study.scope import scope_of
 from leanfit.study.searches import Found, Searched
 from leanfit.study.wild_cells import note_wild_cells
 
@@ -87,6 +89,7 @@ def describe(plan: Plan, evidence: Evidence, seconds: float) -> Result:
             keeps_rows=model.family.keeps_rows,
         ),
         estimate=scores.get(plan.metric),
+        scope=assessment and scope_of(plan, assessment.blocks, assessment.held_out, assessment.recent_guess),
         scores=scores,
         fold_scores=_fold_scores(assessment, scores) if assessment else {},
         verdict=assessment and verdict(assessment.blocks, assessment.shipped.predictions, assessment.guesses),
@@ -219,14 +222,22 @@ def _run_statistics(runs: list[Run]) -> RunStatistics:
 
 def _warnings(plan: Plan, evidence: Evidence) -> list[str]:
     target, dominant = plan.spec.target, evidence.examination.dominant
-    doubts = dict.fromkeys(plan.dataset.suspects, f'looks like "{target}" in other units')
-    if dominant:
+    suspects, kept = plan.dataset.suspects, plan.dataset.names(plan.dataset.keep)
+    doubts = dict.fromkeys(suspects.disguises, f'looks like "{target}" in other units')
+    if dominant and dominant not in (*suspects.designed, *suspects.terms):
         doubts.setdefault(dominant, f'alone gives most of what the model knows about "{target}"')
-    return [
+    warnings: list[str] = [
         Message(f'"{name}" {doubt}. Is it known before the outcome? If not, run again with ', Remedy("drop", name))
         for name, doubt in doubts.items()
-        if name not in plan.dataset.names(plan.dataset.keep)
+        if name not in kept
     ]
+    if terms := [name for name in suspects.terms if name not in kept]:
+        question = (
+            f'{listing(suspects.terms)} together give "{target}" almost exactly, as if it were worked out from them. '
+            "Are they all known before the outcome? If not, run again with "
+        )
+        warnings.append(Message(question, Remedy("drop", ",".join(terms))))
+    return warnings
 
 
 def _notes(plan: Plan, evidence: Evidence, failures: int) -> list[str]:

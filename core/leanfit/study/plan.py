@@ -24,6 +24,8 @@ from leanfit.study.memory import MemoryPlan, plan_memory
 
 MOST_SEARCHES = 5000
 """Outer folds times repeats."""
+FORWARD_FOLDS = 10
+"""In place of `loo`."""
 MOST_SLOTS = 10_000_000
 """Rows times the repetitions of a scheme."""
 NO_BASELINE = "There is no comparison with a model on all columns: their categories have too many levels in all."
@@ -59,6 +61,7 @@ def plan_job(table: Table, spec: JobSpec, family: Family | None = None) -> Plan:
     search = validated(strategy.settings, spec.search, "search.").model_dump(mode="json")
     given = dataset.spec.model_copy(update={"search": search, "model": family.name if family else spec.model})
     spec = strategy.complete(given, dataset)
+    spec, dataset = _with_schemes_that_suit(spec, given, dataset)
     spec = spec.filled(metric=spec.metric or _default_metric(spec, problem))
     default_outer = _fitting("5-fold" if len(problem.y) <= 20_000 else "3-fold", spec, problem)
     spec = spec.filled(outer=default_outer)
@@ -81,6 +84,23 @@ def plan_job(table: Table, spec: JobSpec, family: Family | None = None) -> Plan:
     if spec.outer != NONE and not affords_baseline(problem):
         dataset = replace(dataset, notes=(*dataset.notes, NO_BASELINE))
     return Plan(dataset, spec, strategy, family, space, outer, memory)
+
+
+def _with_schemes_that_suit(spec: JobSpec, given: JobSpec, dataset: Dataset) -> tuple[JobSpec, Dataset]:
+    """The user chose `cv` and `outer` without knowing of the related rows that were found, so those give way."""
+    related, units = dataset.related, _units(dataset.problem)
+    for key in ("cv", "outer") if related.grouping or related.drift else ():
+        if (scheme := getattr(given, key)) in (None, NONE):
+            continue
+        asked = Split.parse(scheme)
+        if related.drift:
+            split = Split(min(asked.folds or FORWARD_FOLDS, units))
+        else:
+            split = replace(asked, folds=min(asked.folds, units))
+        if split != asked:
+            note = f'"{key}" {asked} cannot keep the related rows apart, so {split} stands for it.'
+            spec, dataset = spec.model_copy(update={key: str(split)}), replace(dataset, notes=(*dataset.notes, note))
+    return spec, dataset
 
 
 def _default_metric(spec: JobSpec, problem: Problem) -> MetricName:

@@ -11,7 +11,9 @@ from leanfit.data.table import Kind
 from leanfit.result import Label
 
 ROW_NAMES = "row names"
-MOST_LEVELS = 100
+MOST_LEVELS = 1000
+_HUNDRED_LEVELS = 100
+"""Past this, a label needs three rows on average, and not two, to be worth learning."""
 _FEW_LEVELS = 10
 _FEWEST_ROWS = 5
 
@@ -88,7 +90,8 @@ def kind_of_labels(name: str, levels: Sequence[Label], filled: int) -> Kind:
     """`category` where labels repeat enough to learn from; else `text` for phrases, or `id`."""
     sample = levels[:: 1 + len(levels) // 100]
     length = sum(len(str(level).split()) for level in sample) / len(sample)
-    repeats = len(levels) <= min(MOST_LEVELS, max(2, filled / 2, min(15, 0.75 * filled)))
+    most = min(MOST_LEVELS, max(_HUNDRED_LEVELS, filled / 3))
+    repeats = len(levels) <= min(most, max(2, filled / 2, min(15, 0.75 * filled)))
     if len(levels) > _FEW_LEVELS and named_as_identifier(name):
         return "id"
     if repeats and (length < 6 or len(levels) <= min(_FEW_LEVELS, filled / 3)):

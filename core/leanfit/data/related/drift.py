@@ -1,0 +1,245 @@
+"""Drift along the order of the rows, a date or a rising number. A table that was merely sorted has none."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from leanfit.arrays import Bools, Floats, Ints
+from leanfit.data.names import words
+from leanfit.data.related.scores import (
+    CERTAIN,
+    CLEAR,
+    FEW_LEVELS,
+    LIKELY,
+    Scores,
+    combined,
+    counts_off,
+    firsts,
+    group_means,
+    many,
+    renumbered,
+    unexplained,
+)
+from leanfit.data.suspicions import correlation
+from leanfit.data.table import Column
+
+SMALL_STEP = 1.1
+_FEWEST_TIMES = 10
+_LEAST_CORRELATION = 0.2
+_MARKED_CORRELATION = 0.5
+_STRONG_CORRELATION = 0.72
+_WINDOWS = (1, 6)
+_STRETCHES, _STRETCH_ROWS = 8, 400
+_MOST_ORDERS = 3
+_PASTED_FILES = 3
+"""This many files, each sorted by class, may have been pasted together."""
+_CALENDAR = frozenset({"day", "date", "week", "month", "year", "timestamp", "run", "order", "sequence", "seq"})
+
+
+@dataclass(frozen=True, eq=False)
+class Drift:
+    column: Column | None
+    """None for the order of the rows."""
+    times: Ints
+    """(rows,): ranks, equal for equal times."""
+
+
+def find_drift(scores: Scores, columns: Sequence[Column], units: Ints) -> Drift | None:
+    """Each unit counts once, or rows of one batch that lie side by side would pass for drift."""
+    for column in _clocks(scores, columns):
+        times = renumbered(np.nan_to_num(column.values, nan=np.nanmin(column.values)))
+        if _drifts_along(scores, times, units, column):
+            return Drift(column, times)
+    rows = np.arange(len(units))
+    if not _drifts_along(scores, rows, units, None):
+        return None
+    rising = [column for column in columns if column.kind == "number" and _is_monotone(column.values)]
+    clock = max(rising, key=lambda column: (_counts_off(column.values), len(np.unique(column.values))), default=None)
+    if clock and len(np.unique(clock.values)) >= _FEWEST_TIMES and len(scores.columns) > 1:
+        return Drift(clock, renumbered(clock.values))
+    return Drift(None, rows)
+
+
+def steps_between(scores: Scores, times: Ints, units: Ints) -> tuple[float, float]:
+    """The inputs' mean squared step from one row to the next, across units and within: 2 if they are independent."""
+    order = np.argsort(times, kind="stable")
+    x = scores.x[scores.numeric & (scores.levels > FEW_LEVELS)][:, order]
+    across = np.diff(units[order]) != 0
+    if not len(x) or across.all():
+        return 2.0, 2.0
+    squares = np.diff(x) ** 2
+    return float(np.median(squares[:, across].mean(axis=1))), float(np.median(squares[:, ~across].mean(axis=1)))
+
+
+def can_test_forward(times: Ints, units: Ints) -> bool:
+    """Whether enough units begin late, and are over soon. Subjects that are followed side by side are not."""
+    order = np.argsort(times, kind="stable")
+    window = np.empty(len(times), np.int64)
+    window[order] = np.searchsorted(times[order], times[order]) * 6 // len(times)
+    first = np.full(units.max() + 1, 6)
+    np.minimum.at(first, units, window)
+    return bool(np.mean((window >= 2) & (first[units] == window)) > 0.3)
+
+
+def _is_monotone(values: Floats) -> bool:
+    steps = np.diff(values)
+    return bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def _counts_off(values: Floats) -> bool:
+    return len(np.unique(values)) >= 2 * _FEWEST_TIMES and counts_off(values, 0.3)
+
+
+def _clocks(scores: Scores, columns: Sequence[Column]) -> Iterator[Column]:
+    """Dates first, then the few other columns along which neighbouring outcomes are most alike."""
+    timed = [column for column in columns if not column.levels and not column.fault and column.kind != "empty"]
+    shuffled = np.random.default_rng(0).permutation(len(scores.outcomes))[: _STRETCHES * _STRETCH_ROWS]
+    blanks = [np.isnan(column.values).mean() for column in timed]
+    timed = [column for column, share in zip(timed, blanks, strict=True) if share <= 0.05 * (column.kind == "date")]
+    yield from [column for column in timed if column.kind == "date"][:_MOST_ORDERS]
+    numbers = [column for column in timed if column.kind != "date"]
+    if not numbers or len(scores.columns) < 2:
+        return
+    # Ties are broken at random, or a table sorted by its outcome would lend its order to every column.
+    y = scores.y[0, shuffled][np.argsort([column.values[shuffled] for column in numbers], axis=1, kind="stable")]
+    # Only what changes from one neighbour to the next counts, so that strong inputs do not crowd out a clock.
+    alike = _autocorrelations(y, _WINDOWS[-1])[0]
+    promise = [alike[at] + (column.kind == "id" or _counts_off(column.values)) for at, column in enumerate(numbers)]
+    yield from (numbers[at] for at in np.argsort(promise, kind="stable")[::-1][:_MOST_ORDERS] if promise[at] > 0.15)
+
+
+def _drifts_along(scores: Scores, times: Ints, units: Ints, column: Column | None) -> bool:
+    rows = np.arange(len(units)) if steps_between(scores, times, units)[0] < SMALL_STEP else firsts(units)
+    rows = rows[firsts(times[rows])]
+    if len(rows) < _FEWEST_TIMES:
+        return False
+    if len(rows) > _STRETCHES * _STRETCH_ROWS:
+        rows = np.concatenate([part[:_STRETCH_ROWS] for part in np.array_split(rows, _STRETCHES)])
+    is_input = column is not None and column.kind == "number"
+    in_order = column is None or _is_monotone(column.values)
+    dated = column is not None and column.kind == "date"
+    evidence = _Evidence.along(scores.at(rows), sorted_by_inputs=not dated, clock=dated)
+    if column and is_input and _is_clock(column, evidence):
+        trends = _Evidence.along(scores.at(rows), sorted_by_inputs=False, clock=True)
+        evidence = trends if trends.inputs_drift else evidence
+    # Any measured column puts the rows in some order, and one that is not plainly a clock needs more.
+    if column and is_input and not (in_order or _counts_off(column.values)):
+        ties = np.median([abs(correlation(times.astype(np.float64), other)) for other in scores.x])
+        return evidence.memory > _MARKED_CORRELATION and evidence.outcome > CERTAIN and bool(ties < _STRONG_CORRELATION)
+    return evidence.is_drift
+
+
+def _is_clock(column: Column, evidence: "_Evidence") -> bool:
+    """Whether a smooth trend along this input is drift too, and not its effect as a setting."""
+    if _CALENDAR.isdisjoint(words(column.name)):
+        return evidence.inputs_drift and _counts_off(column.values)
+    return len(np.unique(column.values)) >= 2 * _FEWEST_TIMES
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    outcome: float
+    """How surely what the columns leave unexplained is alike in neighbouring rows; 0 if by too little to matter."""
+    inputs_drift: bool
+    memory: float
+    """The inputs' median correlation from one row to the next. No sorting makes that strong."""
+    sorted_by_outcome: bool
+
+    @property
+    def is_drift(self) -> bool:
+        if self.memory > _STRONG_CORRELATION:
+            return self.sorted_by_outcome or self.outcome > 0
+        return not self.sorted_by_outcome and self.outcome > (LIKELY if self.inputs_drift else CERTAIN)
+
+    @classmethod
+    def along(cls, scores: Scores, sorted_by_inputs: bool, clock: bool) -> "_Evidence":
+        """From rows in order, after taking out whatever the keys of a sort could explain."""
+        rows = len(scores.outcomes)
+        stepped = _stepped(scores) & sorted_by_inputs
+        ramps = np.flatnonzero(scores.numeric & _ramps(scores.x) & sorted_by_inputs)
+        cells = combined(scores.codes[stepped])
+        by_outcome = _sorted_by_outcome(scores, cells, 1 if clock else _PASTED_FILES)
+        free = scores.numeric & ~stepped & (np.ptp(scores.codes, axis=1) > 0)
+        free[ramps] = False
+        series = np.vstack([scores.y, scores.x[free], scores.regressors])
+        before = series.var(axis=1)
+        series -= group_means(series, cells)[:, cells]
+        keys = [*scores.values[ramps[:3]], *([scores.outcomes] if by_outcome else [])]
+        for key in keys:
+            series = _without_curves(series, key)
+        series[series.var(axis=1) < 0.01 * before] = 0.0  # what is left is only the error of those curves
+        y, x, regressors = np.split(series, np.cumsum([len(scores.y), free.sum()]))
+        correlations, deviates = _autocorrelations(x, 1)
+        memory = float(np.median(correlations)) if len(x) >= 2 else 0.0
+        drift = len(x) >= 2 and many((deviates > CLEAR) & (correlations > _LEAST_CORRELATION))
+        errors = unexplained(regressors, y, np.arange(rows) * 8 // rows)
+        if not drift:  # the errors of separate fits differ in level, which must not count
+            errors = min(errors, y, key=lambda each: float((np.diff(each) ** 2).sum()))
+        # Many tables are in some loose order. Without a clock, that must be enough to sway the estimate.
+        least = _LEAST_CORRELATION if clock or many(correlations > _STRONG_CORRELATION) else _MARKED_CORRELATION
+        least = least if not keys else _LEAST_CORRELATION if drift else _MARKED_CORRELATION * 0.7  # curves take some
+        tests = [_autocorrelations(errors, window) for window in _WINDOWS]
+        outcome = max(float(np.where(size > least, deviate, 0.0).max()) for size, deviate in tests)
+        return cls(outcome, drift, memory, by_outcome)
+
+
+def _stepped(scores: Scores) -> Bools:
+    """The columns of a few levels that stay the same from row to row far more often than chance has it."""
+    rows = len(scores.outcomes)
+    few = (scores.levels <= FEW_LEVELS) | ~scores.numeric
+    stepped = np.zeros(len(few), np.bool_)
+    for column in np.flatnonzero(few):
+        codes = scores.codes[column]
+        chance = np.sum((np.bincount(codes) / rows) ** 2)
+        excess = np.mean(codes[1:] == codes[:-1]) - chance
+        stepped[column] = excess > max(0.3 * (1 - chance), LIKELY * np.sqrt(chance * (1 - chance) / rows))
+    return stepped
+
+
+def _ramps(series: Floats) -> Bools:
+    """Which series only rise, or only fall, apart from a few large steps back: the keys of a sort."""
+    steps = np.diff(series)
+    steps *= np.where((steps > 0).sum(axis=1) >= (steps < 0).sum(axis=1), 1, -1)[:, None]
+    forward, back = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
+    step_forward = np.maximum(steps, 0).sum(axis=1) / np.maximum(forward, 1)
+    step_back = np.maximum(-steps, 0).sum(axis=1) / np.maximum(back, 1)
+    resets = (forward - back > CLEAR * np.sqrt(forward + back)) & (2 * back <= forward) & (step_back > 2 * step_forward)
+    return np.asarray((forward > 1) & ((back <= 0.02 * forward) | resets))
+
+
+def _sorted_by_outcome(scores: Scores, cells: Ints, files: int) -> bool:
+    outcomes = renumbered(scores.outcomes)
+    if outcomes.max() >= FEW_LEVELS and not scores.classes:
+        steps = np.diff(outcomes)
+        longest = max(np.diff(np.flatnonzero(np.r_[True, turns, True])).max() for turns in (steps < 0, steps > 0))
+        return bool(_ramps(scores.y)[0] or longest >= max(2 * _FEWEST_TIMES, len(outcomes) / 3))
+    blocks = len(firsts(cells * len(outcomes) + outcomes)) if 4 * cells.max() < len(cells) else 0
+    return bool(np.count_nonzero(np.diff(outcomes)) < max(blocks, files * (outcomes.max() + 1)))
+
+
+def _without_curves(series: Floats, key: Floats) -> Floats:
+    """What is left of each series after a broken line in the key is fitted to each stretch in which that rises."""
+    steps = np.sign(np.diff(key))
+    resets = np.flatnonzero(steps == (-1 if steps.sum() >= 0 else 1)) + 1
+    left = np.zeros_like(series)
+    for rows in np.split(np.arange(len(key)), resets):
+        knots = np.unique(np.quantile(key[rows], np.linspace(0, 1, int(np.clip(np.sqrt(len(rows)), 4, 12)))))
+        if len(rows) > len(knots):
+            basis = np.array([np.interp(key[rows], knots, hat) for hat in np.eye(len(knots))])
+            left[:, rows] = series[:, rows] - series[:, rows] @ np.linalg.pinv(basis) @ basis
+    return left
+
+
+def _autocorrelations(series: Floats, window: int) -> tuple[Floats, Floats]:
+    """Each series' correlation with the mean of the `window` values before, and its deviate.
+
+    A few large values, such as those beside a step, count for no more than their number.
+    """
+    centred = series - series.mean(axis=1, keepdims=True)
+    sums = np.cumsum(centred, axis=1)[:, :-1]
+    past, now = sums - np.pad(sums, ((0, 0), (window, 0)))[:, :-window], centred[:, 1:]
+    products = past * now
+    scale = np.sqrt((past**2).sum(axis=1) * (now**2).sum(axis=1)) + 1e-20
+    deviation = np.maximum(scale / np.sqrt(now.shape[1]), products.std(axis=1) * np.sqrt(now.shape[1]))
+    return products.sum(axis=1) / scale, products.sum(axis=1) / deviation

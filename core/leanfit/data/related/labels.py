@@ -1,0 +1,185 @@
+"""Columns, and stems of identifiers, that name the subject or batch of each row. A true factor stays an input."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from leanfit.arrays import Floats, Ints
+from leanfit.data.names import words
+from leanfit.data.reading.identifiers import SUBJECTS, named_as_identifier, named_as_quantity
+from leanfit.data.related.designs import are_planned_runs
+from leanfit.data.related.scores import (
+    CLEAR,
+    LIKELY,
+    Scores,
+    constant_within,
+    counts_off,
+    f_deviate,
+    firsts,
+    group_means,
+    likeness,
+    many,
+    outcome_likeness,
+    renumbered,
+)
+from leanfit.data.table import Column
+from leanfit.data.units import FEWEST_GROUPS
+
+_BATCHES = frozenset({"batch", "lot", "plate", "site", "family", "litter", "cluster", "group", "molecule", "sample"})
+_FEWEST_LEVELS, _SEVERAL_LEVELS, _MANY_LEVELS = 5, 8, 20
+_USUAL_BATCHES = range(11, 51)
+"""Codes scattered at random over the rows are a factor if they are fewer, and places or products if they are more."""
+_SMOOTH = 1.15
+"""A series in which only the last dose acts has a ratio just over 1."""
+_MOST_TESTED = 12
+_STEMS = tuple(
+    re.compile(pattern, re.DOTALL)
+    for pattern in (
+        r"(.*[^\W_])[\W_]+[^\W_]+\W*",  # S12_rep2, S12 (2)
+        r"(.*\d)[^\W\d_]+\d*",  # S12b, S12r2
+        r"(.*[^\W_])[\W_]+[^\W_]+[\W_]+[^\W_]+\W*",  # S12_rep_2, S12_2.raw
+        r"[^\W_]+[\W_]+(.+)",  # rep2_S12
+        r"([^\W_]+)[\W_].+",  # S12_any_more_parts
+    )
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Label:
+    column: Column
+    groups: Ints
+    stem: str | None = None
+    """If the groups are stems of the column's entries, one of them."""
+
+    @property
+    def count(self) -> int:
+        return int(self.groups.max()) + 1
+
+
+def candidate_labels(columns: Sequence[Column], scores: Scores) -> list[Label]:
+    """The few that repeat and say most about the outcome, those with the most levels first."""
+    labels = [label for column in columns for label in _labels_in(column) if _repeats(label)]
+    labels.sort(key=lambda label: (not _named_as_group(label.column.name), -likeness(scores.y, label.groups)[0].max()))
+    return sorted(labels[:_MOST_TESTED], key=lambda label: (-label.count, label.stem is not None))
+
+
+def _labels_in(column: Column) -> Iterator[Label]:
+    values = column.values
+    if column.fault or column.kind == "empty" or 0 < len(column.levels) < FEWEST_GROUPS:
+        return
+    if column.kind == "number" and (values[0] % 1 > 0 or named_as_quantity(column.name) or (values % 1 > 0).any()):
+        return
+    if column.kind != "number" or _named_as_group(column.name) or _numbers_groups(values):
+        yield Label(column, renumbered(values))
+    if len(column.levels) < len(values) / 2:
+        return
+    levels, known = list(map(str, column.levels)), ~np.isnan(values)
+    for pattern in _STEMS:
+        if not any(map(pattern.fullmatch, levels[:: 1 + len(levels) // 20])):
+            continue
+        stems = [found[1] if (found := pattern.fullmatch(level)) else level for level in levels]
+        places = {stem: place for place, stem in enumerate(dict.fromkeys(stems))}
+        codes = np.full(len(values), np.nan)
+        codes[known] = np.array([places[stem] for stem in stems])[values[known].astype(np.int64)]
+        if len(places) < len(levels):
+            yield Label(column, renumbered(codes), stems[0])
+
+
+def _numbers_groups(values: Floats) -> bool:
+    """Whether whole numbers, under a name that says nothing, could be those of batches: 1, 2, 3, or any in blocks."""
+    levels = len(np.unique(values))
+    in_blocks = len(np.flatnonzero(np.diff(values))) + 1 == levels
+    return 2 * levels <= len(values) and (
+        in_blocks or (float(np.ptp(values)) < 1.3 * levels and counts_off(values, 1.0))
+    )
+
+
+def _repeats(label: Label) -> bool:
+    sizes = np.bincount(label.groups)
+    fewest = FEWEST_GROUPS if _named_as_group(label.column.name) and not label.stem else _FEWEST_LEVELS
+    levels = len(sizes) - np.isnan(label.column.values).sum()
+    return bool(levels >= fewest and 4 * sizes[sizes > 1].sum() >= len(label.groups) > 2 * sizes.max())
+
+
+def _named_as_group(name: str) -> bool:
+    parts = words(name)
+    return named_as_identifier(name) or (0 < len(parts) <= 2 and parts[0] in _BATCHES and not named_as_quantity(name))
+
+
+def _coded(column: Column) -> bool:
+    """Whether its labels are such as B12 or C, which name nothing that a new row would share, and not words."""
+    texts = list(map(str, column.levels))
+    patterns = min(len({re.sub(r"\d+", "0", text) for text in texts}), len(set(map(len, texts))))
+    return patterns <= 3 and all(len(text) <= 2 or any(map(str.isdigit, text)) for text in texts)
+
+
+def names_subjects(label: Label) -> bool:
+    """A column called `patient` or `subject_id`, say. One called `subject` may also hold "maths" and "history"."""
+    column, parts = label.column, words(label.column.name)
+    named = named_as_identifier(column.name) and (parts == ["id"] or not (SUBJECTS | {"sample"}).isdisjoint(parts))
+    return named and not label.stem and label.count >= _FEWEST_LEVELS and (column.kind == "id" or _coded(column))
+
+
+def fixes_outcome(label: Label, scores: Scores) -> bool:
+    return bool(constant_within(renumbered(scores.outcomes)[None], label.groups)[0])
+
+
+def names_groups(label: Label, scores: Scores, rows: Ints) -> bool:
+    """Whether rows that share the label are related, judged on `rows`, which are known to be so in no other way.
+
+    A factor moves the outcome. A batch leaves its mark on the measured columns too, or was filled to a plan.
+    """
+    column, groups, scores = label.column, renumbered(label.groups[rows]), scores.at(rows)
+    count, named = int(groups.max()) + 1, _named_as_group(column.name)
+    if count < FEWEST_GROUPS:
+        return False
+    is_input = column.kind in ("number", "category") and not label.stem
+    varying = scores.x[scores.numeric & ~constant_within(scores.codes, groups)]
+    deviates, correlations = likeness(varying, groups)
+    alike = deviates > CLEAR
+    marked = many(alike)
+    if column.kind == "number" and not named and _changes_smoothly(np.vstack([scores.y, varying[alike]]), groups):
+        return False
+    if not is_input:
+        suits = marked or not are_planned_runs(scores, groups)
+    elif marked:
+        suits = named or _coded(column) or (count >= _SEVERAL_LEVELS and float(np.median(correlations)) > 0.5)
+    elif named:
+        suits = count >= _FEWEST_LEVELS and _coded(column)
+    else:
+        suits = _filled_like_batches(label, groups, scores)
+    return suits and outcome_likeness(scores, groups) > (LIKELY if marked or named else CLEAR)
+
+
+def _changes_smoothly(values: Floats, groups: Ints) -> bool:
+    """Whether neighbouring levels have like means, as doses do. Von Neumann's ratio is about 2 for batch numbers."""
+    means = group_means(values, groups)
+    ratios = (np.diff(means) ** 2).mean(axis=1) / (means.var(axis=1, ddof=1) + 1e-20)
+    scatter = (values - means[:, groups]).var(axis=1) / np.bincount(groups).mean()
+    real = np.maximum(1 - scatter / (means.var(axis=1, ddof=1) + 1e-20), 0.2)  # the rest has the ratio 2 anyway
+    return bool(np.median(2 - (2 - ratios) / real) < _SMOOTH)
+
+
+def _filled_like_batches(label: Label, groups: Ints, scores: Scores) -> bool:
+    """For a label that only moves the outcome: whether it may as well be a batch, which is the cautious reading."""
+    sizes, column = np.bincount(groups), label.column
+    if len(sizes) < _SEVERAL_LEVELS or not scores.numeric.any():
+        return False
+    in_blocks = np.count_nonzero(np.diff(groups)) + 1 == len(sizes)
+    if column.kind == "number":
+        steps = np.diff(np.unique(column.values[~np.isnan(column.values)]))
+        if np.median(steps) != 1:
+            return False
+    if scores.classes and constant_within(renumbered(scores.outcomes)[None], groups)[0]:
+        return in_blocks or (len(sizes) >= _MANY_LEVELS and column.kind != "number")
+    even = f_deviate(sizes.var(ddof=1) / sizes.mean(), len(sizes) - 1, np.inf) < -CLEAR
+    return _coded(column) and (in_blocks or even or len(sizes) in _USUAL_BATCHES) and not _crossed(groups, scores)
+
+
+def _crossed(groups: Ints, scores: Scores) -> bool:
+    """Whether most inputs take the same few values in every group, or one alone: the label is a factor of a design."""
+    count = int(groups.max()) + 1
+    cells = np.array([len(firsts(codes * count + groups)) for codes in scores.codes])
+    return bool(np.mean((cells >= 0.8 * count * scores.levels) | (cells == count)) > 0.6)

@@ -1,0 +1,116 @@
+"""What related rows change once the outer folds have predicted: the guess to beat, the doubt, and the other reading."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leanfit.arrays import Floats, Ints
+from leanfit.data.folds import Folds
+from leanfit.data.problem import Problem
+from leanfit.data.related.scores import group_means, likeness, renumbered
+from leanfit.result import Estimate, Scope
+from leanfit.spec.job import NONE
+from leanfit.stats.estimates import Blocks, estimate
+from leanfit.stats.metrics import METRICS, Truth, squared_errors
+from leanfit.study.findings import HeldOut
+from leanfit.study.plan import Plan
+
+FEWEST_RUNS = 5
+LITTLE_CORRELATION = 0.15
+
+
+def recent_guesses(problem: Problem, outer: Folds, truth: Truth, averages: Floats) -> Floats | None:
+    """For each fold in time, an average that weighs the last training rows most; None unless that beats `averages`.
+
+    It sees no row that the model does not. Its half-life is chosen on the held-out rows, which favours the guess.
+    """
+    if problem.times is None:
+        return None
+    half_lives = 2.0 ** np.arange(-1, np.log2(len(problem.y)) - 1)
+    by_fold = []
+    for train in map(outer.train, range(outer.total)):
+        times = problem.times[train]
+        later = len(train) - np.searchsorted(np.sort(times), times, side="right")
+        weights = 0.5 ** (later / half_lives[:, None]) * problem.weights[train]
+        by_fold.append(weights @ _outputs(problem.y[train], problem.classes) / weights.sum(axis=1, keepdims=True))
+    options = np.array(by_fold)
+    if problem.classes:  # no class is ever ruled out
+        options = 0.95 * options + 0.05 * averages[truth.starts[:-1], None]
+
+    def error(guesses: Floats) -> float:
+        return float(squared_errors(truth, guesses[None])[0] @ truth.weights)
+
+    best: Floats = min((options[truth.fold, at] for at in range(len(half_lives))), key=error)
+    return best if error(best) < error(averages) else None
+
+
+def in_longer_runs(blocks: Blocks, times: Ints, predictions: Floats) -> Blocks:
+    """Runs in time, joined until neighbouring ones no longer err alike: errors that linger are fewer errors.
+
+    The next window's error then also varies as one fold's does, and not as their mean, so the interval is widened.
+    """
+    errors, runs = _errors(blocks.truth, predictions).T, blocks.count
+    errors /= np.abs(errors).max() or 1.0
+    while True:
+        of_slot = blocks.of_slot * runs // blocks.count
+        if runs <= FEWEST_RUNS or _persistence(group_means(errors, of_slot)) <= LITTLE_CORRELATION:
+            return replace(blocks, of_slot=of_slot)
+        runs = max(runs * 2 // 3, FEWEST_RUNS)
+
+
+def _persistence(errors: Floats) -> float:
+    """The correlation about zero of each error (outputs, steps) with the next."""
+    return float((errors[:, 1:] * errors[:, :-1]).sum() / ((errors**2).sum() or 1.0))
+
+
+def scope_of(plan: Plan, blocks: Blocks, held_out: HeldOut, recent_guess: bool) -> Scope:
+    problem, related = plan.problem, plan.dataset.related
+    on = related.grouping.on if related.grouping else None
+    if plan.spec.groups not in (None, NONE):
+        on = f'rows from a new "{plan.spec.groups}"'
+    if problem.times is not None:
+        on = f"{on}, later in time" if on and plan.spec.groups != plan.spec.time else "later rows"
+    scope = Scope(on=on or "new rows", recent_guess=recent_guess)
+    errors = _errors(held_out.truth, held_out.predictions)
+    if related.grouping:
+        units = renumbered(problem.units[held_out.rows] * held_out.truth.repetitions + held_out.truth.repetition)
+        shifts, other_on = _errors_of_kin(errors, units), related.grouping.other_on
+    elif related.drift:
+        shifts, other_on = _errors_around(errors, related.drift.times[held_out.rows]), "rows between those of the table"
+    else:
+        return scope
+    predictions = held_out.predictions + shifts
+    if problem.classes:
+        predictions = np.maximum(predictions, 0.01)
+        predictions /= predictions.sum(axis=1, keepdims=True)
+    value, low, high = estimate(METRICS[plan.metric], blocks, predictions)
+    method = "the held-out predictions, each corrected by the errors on the rows related to it"
+    other = Estimate(value=value, low=low, high=high, method=method)
+    return scope.model_copy(update={"other": other, "other_on": other_on})
+
+
+def _outputs(y: Floats, classes: int) -> Floats:
+    """(rows, outputs): what a perfect model would predict."""
+    return np.asarray(y[:, None] == np.arange(classes), np.float64) if classes else y[:, None]
+
+
+def _errors(truth: Truth, predictions: Floats) -> Floats:
+    return _outputs(truth.y, truth.classes) - predictions
+
+
+def _errors_of_kin(errors: Floats, units: Ints) -> Floats:
+    """For each slot, the best linear prediction of its error from those of the other rows of its unit."""
+    others = (np.bincount(units)[units] - 1)[:, None]
+    totals = group_means(errors.T, units).T[units] * (others + 1) - errors
+    shared = float(np.clip(likeness(errors.T / (np.abs(errors).max() or 1.0), units)[1].mean(), 0.0, 0.999))
+    shifts: Floats = totals * shared / (1 + (others - 1) * shared)
+    return shifts
+
+
+def _errors_around(errors: Floats, times: Ints) -> Floats:
+    """For each slot, the mean error of the rows just before and just after it, shrunk by least squares."""
+    order = np.argsort(times, kind="stable")
+    padded = np.pad(errors[order], ((1, 1), (0, 0)), mode="reflect")
+    around = np.empty_like(errors)
+    around[order] = (padded[:-2] + padded[2:]) / 2
+    return around * float(np.clip((around * errors).sum() / ((around**2).sum() or 1.0), 0.0, 1.0))

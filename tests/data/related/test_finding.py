@@ -1,0 +1,171 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.related.tables import RELATED, UNRELATED
+from leanfit.data.dataset import build_dataset, read_for_job
+from leanfit.spec.job import parse_spec
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+def build(frame, **keys):
+    spec = parse_spec({"target": "y", **keys})
+    return build_dataset(read_for_job(frame, spec), spec)
+
+
+def names(dataset):
+    return [column.name for column in dataset.columns]
+
+
+def found(dataset):
+    return bool(dataset.related.grouping or dataset.related.drift)
+
+
+def same_partition(a, b):
+    return len(set(a)) == len(set(b)) == len(set(zip(a, b, strict=True)))
+
+
+def clustered(random, unit, spread, columns=12):
+    """Inputs and an outcome that each scatter about their unit's own level, and have nothing else in common."""
+    centres = random.normal(size=(unit.max() + 1, columns + 1))
+    cells = centres[unit] + np.r_[np.full(columns, spread), 0.2] * random.normal(size=(len(unit), columns + 1))
+    return pd.DataFrame(cells, columns=[*(f"x{column}" for column in range(columns)), "y"])
+
+
+def walks(random, rows=120):
+    return pd.DataFrame(random.normal(size=(rows, 7)).cumsum(axis=0), columns=[*"abcdef", "y"])
+
+
+@pytest.mark.parametrize("spread", [0, 0.01, 0.15])
+@pytest.mark.parametrize("units", [25, 700])
+def test_repeats_with_no_label_are_kept_together_in_any_order(random, spread, units):
+    unit = random.permutation(np.repeat(np.arange(units), random.integers(1, 6, units)))
+    frame = clustered(random, unit, spread)
+    dataset = build(frame)
+    kept_together = pd.Series(dataset.problem.units).groupby(unit).nunique() == 1
+    assert kept_together.mean() >= 0.98
+    assert dataset.problem.units.max() + 1 >= 0.9 * units
+    assert (dataset.spec.groups, dataset.spec.time) == (None, "none")
+    assert 'groups="none"' in dataset.notes[0]
+    assert build(frame, groups="none").problem.units.max() == len(unit) - 1
+
+
+def test_equal_settings_are_found_beside_columns_that_were_measured_anew(random):
+    unit = random.permutation(np.repeat(np.arange(30), 3))
+    frame = clustered(random, unit, 0, columns=3).join(pd.DataFrame(random.normal(size=(90, 8))).add_prefix("m"))
+    assert same_partition(build(frame).problem.units, unit)
+
+
+@pytest.mark.parametrize(
+    "spelling", ["S{0:03}_{1}", "{0}-rep{1}", "P{0} ({1})", "r{1}.K{0}", "A{0}_run_{1}", "S{0}r{1}"]
+)
+def test_the_stem_of_an_identifier_names_the_specimen(random, spelling):
+    unit = np.repeat(np.arange(30), 3)
+    frame = clustered(random, unit, 5).assign(qq=[spelling.format(each, row % 3) for row, each in enumerate(unit)])
+    frame = frame.sample(frac=1, random_state=0)
+    assert same_partition(build(frame).problem.units, unit[frame.index])
+
+
+@pytest.mark.parametrize("spell", ["B{}".format, int, lambda day: pd.Timestamp(2024, 1, day + 1)])
+@pytest.mark.parametrize(("count", "spread"), [(6, 1), (12, 0.5), (12, 50)])
+def test_a_batch_under_any_name_becomes_the_groups(random, spell, count, spread):
+    unit = random.permutation(np.arange(120) % count)
+    dataset = build(clustered(random, unit, spread).assign(qq=list(map(spell, unit))))
+    assert dataset.spec.groups == "qq"
+    assert "qq" not in names(dataset)
+    assert same_partition(dataset.problem.units, unit)
+
+
+def test_a_batch_that_is_kept_stays_an_input(random):
+    unit = np.arange(120) % 12
+    assert "qq" in names(build(clustered(random, unit, 1).assign(qq=[f"B{each}" for each in unit]), keep="qq"))
+
+
+@pytest.mark.parametrize(("levels", "rows"), [(3, 60), (6, 120), (110, 600)])
+def test_a_factor_that_only_moves_the_outcome_stays_an_input(random, levels, rows):
+    level = random.integers(levels, size=rows)
+    frame = pd.DataFrame(random.normal(size=(rows, 4)), columns=[*"abc", "y"]).assign(k=[f"t{each}" for each in level])
+    dataset = build(frame.assign(y=frame.y + 3 * random.normal(size=levels)[level]))
+    assert "k" in names(dataset)
+    assert not found(dataset)
+
+
+def test_a_factor_of_each_specimen_is_no_batch_for_their_repeats(random):
+    unit = np.repeat(np.arange(40), 4)
+    frame = clustered(random, unit, 0.02).assign(supplier=[f"S{each % 5}" for each in unit])
+    dataset = build(frame.assign(y=frame.y + unit % 5))
+    assert "supplier" in names(dataset)
+    assert same_partition(dataset.problem.units, unit)
+
+
+def test_batches_of_specimens_are_the_groups(random):
+    specimen = np.repeat(np.arange(60), 2)
+    frame = clustered(random, np.arange(60) // 6, 0.7).iloc[specimen] + 0.01 * random.normal(size=(120, 13))
+    assert same_partition(build(frame.assign(qq=[f"L{each // 6}" for each in specimen])).problem.units, specimen // 6)
+
+
+def test_random_walks_are_tested_forward_along_the_rows(random):
+    frame = walks(random)
+    dataset = build(frame)
+    assert dataset.problem.times.tolist() == dataset.problem.units.tolist() == list(range(120))
+    assert (dataset.spec.groups, dataset.spec.time) == ("none", None)
+    assert 'time="none"' in dataset.notes[0]
+    assert build(frame, time="none").problem.times is None
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize(
+    "clock",
+    [pd.date_range("2024-01-01", periods=120), np.arange(120), 7.5 + 3 * np.arange(120), np.arange(120) ** 1.3],
+    ids=["date", "count", "even", "uneven"],
+)
+def test_a_date_or_a_rising_number_gives_the_order(random, clock, shuffled):
+    frame = walks(random).assign(qq=clock)
+    frame = frame.sample(frac=1, random_state=0) if shuffled else frame[::-1]
+    dataset = build(frame)
+    assert dataset.spec.time == "qq"
+    assert dataset.problem.times.tolist() == frame.index.tolist()
+    assert "qq" not in names(dataset)
+
+
+def test_groups_that_drift_are_tested_forward_and_subjects_followed_side_by_side_are_not(random):
+    unit = np.repeat(np.arange(40), 3)
+    dataset = build(walks(random, 40).iloc[unit].assign(g=unit) + 0.0, groups="g")
+    assert dataset.problem.times is not None
+    panel = walks(random).assign(g=np.arange(120) % 8, day=pd.date_range("2024-01-01", periods=120))
+    assert build(panel, groups="g").problem.times is None
+
+
+@pytest.mark.parametrize("key", [["y"], ["a"], ["k", "a"]])
+@pytest.mark.parametrize("shape", [np.sign, np.square, lambda a: np.sin(3 * a)])
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_a_table_sorted_by_its_outcome_or_a_setting_has_no_drift(random, key, shape, noise):
+    frame = pd.DataFrame(random.uniform(-2, 2, (150, 4)), columns=list("abcd")).assign(
+        k=random.choice(list("uvw"), 150)
+    )
+    frame["y"] = shape(frame.a) * np.where(frame.k == "u", 2, 1) + noise * random.normal(size=150)
+    assert not found(build(frame.sort_values(key)))
+
+
+def test_a_replicated_factorial_is_grouped_only_if_its_settings_differ_at_random(random):
+    settings = np.array(list(itertools.product([1.5, 2.5, 3.5], repeat=4)))
+    cell = random.permutation(np.arange(162) % 81)
+    frame, noise = pd.DataFrame(settings[cell], columns=list("abcd")), 0.1 * random.normal(size=162)
+    assert not found(build(frame.assign(y=frame.a * frame.b * frame.c + noise)))
+    assert same_partition(build(frame.assign(y=random.normal(size=81)[cell] + noise)).problem.units, cell)
+
+
+@pytest.mark.parametrize("kind", UNRELATED)
+def test_a_structure_is_seldom_imposed_on_rows_that_have_none(kind):
+    assert sum(found(build(UNRELATED[kind](np.random.default_rng(seed)))) for seed in range(60)) <= 2
+
+
+@pytest.mark.parametrize("kind", RELATED)
+def test_related_rows_of_any_shape_are_seldom_missed(kind):
+    assert sum(found(build(RELATED[kind](np.random.default_rng(seed), False)[0])) for seed in range(40)) >= 36
