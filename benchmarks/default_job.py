@@ -14,7 +14,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from benchmarks.ratios import summarised
-from benchmarks.yardstick.records import GA_PEERS, PEER_RESULTS, load
+from benchmarks.yardstick.records import GA_PEERS, PEER_RESULTS, load, processor
 from benchmarks.yardstick.splits import make_split
 from benchmarks.yardstick.tables import divide
 
@@ -41,8 +41,8 @@ def beside_peers(data: Path, folder: Path) -> list[str]:
     peers, ratios, warmed = load(PEER_RESULTS), [], set()
     lines = ["| Table | Rows x columns | leanfit, s | Faster GA peer, s | Times as fast |", "|---|---|--:|--:|--:|"]
     for table in divide()["held-out"]:
-        searches = [peers.get((peer, table.name, SPLIT)) for peer in GA_PEERS]
-        if not all(searches):
+        cached = filter(None, (peers.get((peer, table.name, SPLIT)) for peer in GA_PEERS))
+        if not (searches := [each for each in cached if each.processor == processor()]):
             continue
         train = make_split(table, table.read(data), SPLIT).train
         train.to_csv(folder / "train.csv", index=False)

@@ -62,6 +62,11 @@ class Pairing:
     def ratio(self, figure: str) -> float:
         return average(self.ours, figure) / average(self.theirs, figure)
 
+    def cpu_ratio(self) -> float | None:
+        """Over the splits that both sides ran on one kind of processor."""
+        alike = [(a, b) for a, b in zip(self.ours, self.theirs, strict=True) if a.processor == b.processor]
+        return Pairing(*zip(*alike, strict=True)).ratio("cpu") if alike else None
+
     def p_worse(self, metric: str) -> float:
         """One-sided paired t-test, with a cluster-robust variance over the blocks of test rows.
 

@@ -1,6 +1,8 @@
 """One method's result on one split: how it is scored, and the JSON-lines files that keep it."""
 
 import json
+import platform
+import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -48,6 +50,7 @@ class Record:
     failed: str = ""
     columns: int = 0
     cpu: float = 0.0
+    processor: str = ""
     capped: bool = False
     unclipped: bool = False
     family: str = ""
@@ -73,6 +76,13 @@ def row_losses(truth: NDArray[Any], outcome: Outcome) -> dict[str, NDArray[np.fl
     }
 
 
+def processor() -> str:
+    """Times are compared only where this is the same."""
+    if not (described := Path("/proc/cpuinfo")).exists():
+        return platform.processor()
+    return " ".join(dict(re.findall(r"^(cpu family|model|model name)\s*: (.*)", described.read_text(), re.M)).values())
+
+
 def _rounded(value: float) -> float:
     return float(f"{value:.5g}")
 
@@ -91,6 +101,7 @@ def measure(method: str, split: Split, fit: Callable[[Split], Outcome]) -> Recor
         record,
         columns=outcome.columns,
         cpu=round(outcome.cpu, 3),
+        processor=processor(),
         capped=outcome.capped,
         family=outcome.family,
         verdict=outcome.verdict,

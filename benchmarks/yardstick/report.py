@@ -43,6 +43,7 @@ and the number of tables on which leanfit is lower stand beside it, as a few tab
 - "Far worse" is over 25% above the best peer, with p < 0.05 in a one-sided paired t-test over 14 blocks of
   test rows. The best peer is the one that gives leanfit its highest ratio on that table.
 - CPU is `leanfit.run` in a warm process, honest estimate included, start-up not; for a peer, one search.
+  It is compared only over the splits that both sides ran on the same kind of processor.
 """
 
 
@@ -56,14 +57,15 @@ class Line:
 
     def ratio(self, peer: str, figure: str) -> float | None:
         applies = peer in self.pairings and (figure not in METRICS or figure in self.table.metrics)
-        return self.pairings[peer].ratio(figure) if applies else None
+        if not applies:
+            return None
+        return self.pairings[peer].cpu_ratio() if figure == "cpu" else self.pairings[peer].ratio(figure)
 
     def best(self, metric: str) -> Pairing:
         return max(self.pairings.values(), key=lambda pairing: pairing.ratio(metric))
 
     def cpu_over_faster_ga(self) -> float | None:
-        ratios = [self.pairings[peer].ratio("cpu") for peer in GA_PEERS if peer in self.pairings]
-        return max(ratios) if len(ratios) == len(GA_PEERS) else None
+        return max(filter(None, (self.ratio(peer, "cpu") for peer in GA_PEERS)), default=None)
 
 
 def _line(records: Records, table: Table, splits: Sequence[str]) -> Line:

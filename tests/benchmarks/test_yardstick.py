@@ -105,6 +105,13 @@ def test_ratios_average_shared_splits_then_give_the_mean_median_and_wins():
     assert "| 0.500, - | not all measured |" in text
 
 
+def test_times_from_another_processor_are_not_compared():
+    ours = [record("leanfit", 1, split=split, processor="new") for split in ("50", "100")]
+    theirs = [record("lasso", 1, split="50", cpu=9.0, processor="old"), record("lasso", 1, cpu=4.0, processor="new")]
+    assert pair(ours, theirs).cpu_ratio() == 0.25
+    assert pair(ours, theirs[:1]).cpu_ratio() is None
+
+
 def test_zero_error_rates_are_smoothed():
     ours = record("leanfit", 0, metric="error", reported={"error": 0.1})
     assert pair([ours], [record("lasso", 0.1, metric="error")]).ratio("error") == pytest.approx(1 / 3)
