@@ -10,10 +10,9 @@ from fastapi import Request
 from starlette.datastructures import UploadFile
 
 from leanfit.errors import InputError
-from leanfit.spec.reading import ReadOptions
+from leanfit.spec.reading import LIST_KEYS, ReadOptions
 from leanfit.spec.validation import validated
 
-_REPEATED = ("missing", "categorical")
 _NAME_CHARACTERS = 200
 
 
@@ -36,7 +35,7 @@ async def open_upload(request: Request) -> AsyncIterator[Upload]:
     async with request.form(max_files=1) as form:
         if not isinstance(file := form.get("file"), UploadFile):
             raise InputError('Send the table as a file in the multipart field "file": curl -F file=@data.csv', "file")
-        fields = {key: form.getlist(key) if key in _REPEATED else value for key, value in form.items() if value}
+        fields = {key: form.getlist(key) if key in LIST_KEYS else value for key, value in form.items() if value}
         del fields["file"]
         name = PureWindowsPath(file.filename or "").name[:_NAME_CHARACTERS]
         yield Upload(file.file, name or "upload", fields)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from leanfit.prediction.predictor import Predictor
 
 Saved = Annotated[Path, typer.Argument(metavar="DIR", help="A job's folder, or its model file.")]
-reading_flags = spec_flags(ReadOptions, without=("categorical",))
+reading_flags = spec_flags(ReadOptions, without=("categorical", "numeric"))
 
 
 @reading_flags

@@ -40,7 +40,7 @@ def spec_flags(model: type[BaseModel] = JobSpec, without: tuple[str, ...] = ()) 
         def with_keys(spec_file: Path | None = None, settings: list[str] | None = None, **arguments: Any) -> None:
             keys = _read_spec_file(spec_file) if spec_file else {}
             for name in names:
-                if given := arguments.pop(name):
+                if (given := arguments.pop(name)) or given is False:
                     _assign(keys, model, name, given)
             for setting in settings or ():
                 _apply_setting(keys, setting)
@@ -68,6 +68,8 @@ def _shape(model: type[BaseModel], name: str) -> Any:
 
 def _flag(model: type[BaseModel], name: str) -> inspect.Parameter:
     field, shape = model.model_fields[name], _shape(model, name)
+    if field.annotation is bool:
+        return _option(name, f"--{name}/--no-{name}", bool | None, "", str(field.description))
     default = f" Default: {field.default}." if isinstance(field.default, str | int) else ""
     choices = [choice for part in get_args(field.annotation) for choice in get_args(part) if isinstance(choice, str)]
     listed = f" One of {', '.join(choices)}." if choices and choices[0] not in str(field.description) else ""
@@ -78,7 +80,7 @@ def _flag(model: type[BaseModel], name: str) -> inspect.Parameter:
 
 
 def _option(name: str, flag: str, kind: Any, metavar: str, text: str) -> inspect.Parameter:
-    annotation = Annotated[kind, typer.Option(flag, metavar=metavar, help=text)]
+    annotation = Annotated[kind, typer.Option(flag, metavar=metavar or None, show_default=False, help=text)]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 

@@ -15,8 +15,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from leanfit.arrays import Bools, Floats
+from leanfit.data.names import find_name
+from leanfit.data.reading.frames import frame_names
 from leanfit.errors import InputError, listing
 from leanfit.facade import LeanModel, plan_for, run_plan
+from leanfit.keywords import check_row_order
 from leanfit.splitters import plan_with_folds
 
 
@@ -44,7 +47,10 @@ class _Lean(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     budget: float | None = None
     time_limit: float | None = None
     missing: Any = None
+    undetected: Any = None
     categorical: Any = None
+    numeric: Any = None
+    decimal: str | None = None
     workers: int | None = None
 
     _task: ClassVar[str]
@@ -63,7 +69,9 @@ class _Lean(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         """Run the job. `groups` gives each row's batch or subject, whose rows are never split apart."""
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.", "target")
-        table, target = self._table(X, reset=True), self._target(y)
+        for key, vector in {"target": y, "weights": sample_weight, "groups": groups}.items():
+            check_row_order(X, key, vector)
+        table, target = self._table(_with_text_names(X), reset=True), self._target(y)
         keys = self.get_params(deep=False) | {"target": target, "task": self._task, "weights": _vector(sample_weight)}
         keys["transform"] = keys.pop("target_transform", None)
         keys["groups"] = self.groups if groups is None else _vector(groups)
@@ -81,10 +89,11 @@ class _Lean(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Any) -> Any:
         """The chosen columns of X, in the order that they had in `fit`."""
-        check_is_fitted(self)
+        X = self._as_in_fit(X)
         if not self._by_name(X):
             return super().transform(X)
         names = list(self.get_feature_names_out())
+        X = X.rename(columns={find_name(name, X.columns): name for name in names if name not in X.columns})
         if absent := [name for name in names if name not in X.columns]:
             raise InputError(f"The table has no column {listing(absent)}.")
         return X[names] if self._wants_frames() else np.asarray(X[names])
@@ -97,11 +106,19 @@ class _Lean(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return self.support_
 
+    def _as_in_fit(self, X: Any) -> Any:
+        """X with names as `fit` knew them. Where those were pandas' own 0, 1, 2, they are the columns' places."""
+        check_is_fitted(self)
+        if hasattr(self, "feature_names_in_"):
+            return _with_text_names(X)
+        places = list(range(self.n_features_in_))
+        return X[places] if isinstance(X, pd.DataFrame) and set(X.columns) == set(places) else X
+
     def _by_name(self, X: Any) -> bool:
         return hasattr(self, "feature_names_in_") and _is_named(X)
 
     def _new_rows(self, X: Any) -> Any:
-        check_is_fitted(self)
+        X = self._as_in_fit(X)
         if self._by_name(X):
             return X
         table = self._table(X, reset=False)
@@ -175,6 +192,13 @@ class LeanClassifier(ClassifierMixin, _Lean):  # type: ignore[misc]
         if values.dtype.kind == "f":
             check_classification_targets(values[np.isfinite(values)])
         return target
+
+
+def _with_text_names(X: Any) -> Any:
+    """Wavelengths and years are names too, though scikit-learn takes only strings for names."""
+    if not isinstance(X, pd.DataFrame) or _is_named(X) or list(X.columns) == list(range(X.shape[1])):
+        return X
+    return X.set_axis(frame_names(X), axis="columns")
 
 
 def _is_named(X: Any) -> bool:

@@ -28,8 +28,21 @@ def job_inputs(data: Any, keys: Mapping[str, Any]) -> tuple[Table, JobSpec, Fami
     spec = parse_spec(_plain(keys | names))
     table = read_for_job(data, spec)
     for key, vector in vectors.items():
+        check_row_order(data, key, vector)
         table, names[key] = _with_column(table, _vector_column(table, key, names[key], vector, spec))
     return table, spec.model_copy(update=names), family
+
+
+def check_row_order(data: Any, key: str, vector: Any) -> None:
+    """Rows are paired by position. Where both have the same index labels in other orders, that is surely not meant."""
+    if not (hasattr(data, "iloc") and hasattr(vector, "iloc")) or data.index.equals(vector.index):
+        return
+    if len(data) == len(vector) and data.index.isin(vector.index).all() and vector.index.isin(data.index).all():
+        raise InputError(
+            f'The table and "{key}" have the same index labels in different orders. Pair the rows by label, with '
+            "y.loc[X.index], or by position, with y.to_numpy().",
+            key,
+        )
 
 
 def _own_family(estimator: Any) -> Family:
@@ -61,7 +74,8 @@ def _vector_column(table: Table, key: str, name: str, vector: Any, spec: JobSpec
             key,
         )
     source = vector.to_frame("1") if hasattr(vector, "to_frame") and hasattr(vector, "iloc") else values.reshape(-1, 1)
-    read = read_table(source, ReadOptions(missing=spec.missing), target="1" if key == "target" else None)
+    spelling = ReadOptions(missing=spec.missing, undetected=spec.undetected, decimal=spec.decimal)
+    read = read_table(source, spelling, target="1" if key == "target" else None)
     return replace(read.columns[0], name=name)
 
 

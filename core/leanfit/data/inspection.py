@@ -1,19 +1,25 @@
 """How a table was read, for its user to check."""
 
 from datetime import datetime, timedelta
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from leanfit.arrays import Floats
 from leanfit.data.reading.dates import DAY
+from leanfit.data.reading.labels import text_of
 from leanfit.data.roles import why_unusable
-from leanfit.data.suspicions import note_misreadings, note_missing_codes
+from leanfit.data.suspicions import missing_code, note_misreadings, note_missing_codes
 from leanfit.data.table import Column, Kind, Table
 from leanfit.result import Text
+from leanfit.spec.reading import ReadOptions
 
 _SHOWN_LEVELS = 4
 _SHOWN_CHARACTERS = 30
+_SHOWN_ROWS = 5
+_SHOWN_COLUMNS = 200
+_SHOWN_SPELLINGS = 50
 
 
 class ColumnSummary(BaseModel):
@@ -31,20 +37,67 @@ class ColumnSummary(BaseModel):
     problem: Text | None = Field(None, description="What stops a job that uses the column, and the way out.")
 
 
+class OddSpelling(BaseModel):
+    """A cell among numbers that is none, or that may be a code. `missing` or `undetected` settles what it means."""
+
+    model_config = ConfigDict(frozen=True)
+
+    text: str
+    count: int = Field(description="The number of such cells.")
+    columns: list[str]
+    read_as: Literal["unread", "low", "high", "number"] = Field(
+        description="An unread cell stops a job that uses its column. Low and high are beyond a detection limit."
+    )
+
+
 class Inspection(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     rows: int
     columns: list[ColumnSummary]
     notes: list[Text] = Field(description="What the reader guessed, and what looks wrong.")
+    first_rows: list[list[str]] = Field([], description="Five rows of up to 200 columns, as read. Missing is empty.")
+    sheets: list[str] = Field([], description="A workbook's sheets.")
+    read_as: ReadOptions = Field(ReadOptions(), description="The reading keys as used, whether given or guessed.")
+    odd_spellings: list[OddSpelling] = Field([], description="Up to 50, those that stop a job first.")
 
 
 def inspect_table(table: Table) -> Inspection:
+    coded = {c: code for c in table.columns if c.kind == "number" and (code := missing_code(c.values)) is not None}
+    rows = range(min(_SHOWN_ROWS, len(table.rows)))
     return Inspection(
         rows=len(table.rows),
         columns=[_summarise(column) for column in table.columns],
-        notes=[*table.notes, *note_misreadings(table), *note_missing_codes(table.columns)],
+        notes=[*table.notes, *note_misreadings(table), *note_missing_codes(coded)],
+        first_rows=[[_as_read(column, row) for column in table.columns[:_SHOWN_COLUMNS]] for row in rows],
+        sheets=list(table.sheets),
+        read_as=table.read_as,
+        odd_spellings=_odd_spellings(table, coded),
     )
+
+
+def _as_read(column: Column, row: int) -> str:
+    value = float(column.values[row])
+    if value != value:
+        return ""
+    if column.levels:
+        return _shortened(str(column.levels[int(value)]))
+    return _moment(value) if column.kind == "date" else f"{value:.15g}"
+
+
+def _odd_spellings(table: Table, coded: dict[Column, float]) -> list[OddSpelling]:
+    found: dict[tuple[str, str], dict[str, int]] = {}
+    for column in table.columns:
+        for odd in column.odd:
+            counts = found.setdefault((odd.text, odd.read_as), {})
+            counts[column.name] = counts.get(column.name, 0) + odd.cells
+    for column, code in coded.items():
+        found.setdefault((text_of(code), "number"), {})[column.name] = int(np.count_nonzero(column.values == code))
+    ranked = sorted(found, key=lambda key: (key[1] != "unread", key[1] != "number", -sum(found[key].values())))
+    return [
+        OddSpelling(text=key[0], read_as=key[1], count=sum(found[key].values()), columns=list(found[key]))
+        for key in ranked[:_SHOWN_SPELLINGS]
+    ]
 
 
 def _summarise(column: Column) -> ColumnSummary:

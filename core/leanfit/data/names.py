@@ -7,11 +7,17 @@ from collections.abc import Collection, Iterable
 from leanfit.errors import InputError, unknown
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+|#")
+_FILLER = re.compile(r"[()\[\]]|(?<!\d)[_ ]|[_ ](?!\d)|\.(?!\d)|(?<=[^\W\d])-(?=[^\W\d])")
 
 
 def fold(text: str) -> str:
     """The text without its differences of case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def loosely(name: str) -> str:
+    """`Thickness (mm)`, `thickness_mm` and R's `Thickness..mm.` are alike. `CD4+` and `CD4-` are not."""
+    return _FILLER.sub("", fold(name))
 
 
 def words(name: str) -> list[str]:
@@ -20,12 +26,14 @@ def words(name: str) -> list[str]:
 
 
 def find_name(name: str, names: Collection[str]) -> str | None:
-    """That very name, or else the only one that differs from it just in case or spacing."""
+    """That very name; or else the only one that differs from it just in case, or just in how its words are joined."""
     if name in names:
         return name
-    folded = fold(name)
-    alike = [other for other in names if fold(other) == folded]
-    return alike[0] if len(alike) == 1 else None
+    for key in (fold, loosely):
+        wanted = key(name)
+        if alike := [other for other in names if key(other) == wanted]:
+            return alike[0] if len(alike) == 1 else None
+    return None
 
 
 def require_name(name: str, names: Collection[str], field: str | None = None) -> str:

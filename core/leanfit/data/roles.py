@@ -64,8 +64,8 @@ def resolve_roles(table: Table, spec: JobSpec) -> Roles:
     together = tuple(expand(entries, "together", never_features) for entries in spec.together)
     if both := drop & keep:
         raise InputError(f'{listing(sorted(both))} cannot be in both "keep" and "drop".', "keep")
-    # A cost given by name overrides one given by a range.
-    entries = sorted(spec.costs.items(), key=lambda entry: entry[0] in table.by_name)
+    # A cost given by name overrides one given by a range, and a short range a long one.
+    entries = sorted(spec.costs.items(), key=lambda entry: -len(expand([entry[0]], "costs", ())))
     costs = {name: cost for entry, cost in entries for name in expand([entry], "costs", ())}
     return Roles(special, drop, keep, together, costs)
 

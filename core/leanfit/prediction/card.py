@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from leanfit.data.table import Column
+from leanfit.data.table import Column, Notation
 from leanfit.prediction.combinations import Combinations, learn_combinations
 from leanfit.prediction.intervals import Interval, allow_for_blanks, learn_interval
 from leanfit.result import Label, Record
@@ -23,18 +23,21 @@ class NeededColumn(Record):
     levels: tuple[Label, ...] = ()
     low: float | None = None
     high: float | None = None
+    notation: Notation = Notation()
 
     @classmethod
     def of(cls, column: Column) -> "NeededColumn":
         if column.levels:
-            return cls(name=column.name, kind="category", levels=column.levels)
+            return cls(name=column.name, kind="category", levels=column.levels, notation=column.notation)
         low, high = np.nanmin(column.values), np.nanmax(column.values)
-        return cls(name=column.name, kind="date" if column.kind == "date" else "number", low=low, high=high)
+        kind: Literal["date", "number"] = "date" if column.kind == "date" else "number"
+        return cls(name=column.name, kind=kind, low=low, high=high, notation=column.notation)
 
     @property
     def template(self) -> Column:
         """What the reader takes as `like`."""
-        return Column(self.name, self.kind, np.empty(0), self.levels)
+        span = np.array([] if self.levels else [self.low, self.high], np.float64)
+        return Column(self.name, self.kind, span, self.levels, notation=self.notation)
 
 
 class Card(Record):
@@ -79,7 +82,7 @@ def card_of(findings: "Findings") -> Card:
         width=dataset.width,
         groups=None if spec.groups == NONE else spec.groups,
         weights=spec.weights,
-        reading=spec.reading,
+        reading=spec.reading.for_new_rows(),
         interval=interval,
         combinations=learn_combinations(findings.model.coding, problem.x[findings.model.columns]),
         flags_blanks=True,

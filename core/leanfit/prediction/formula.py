@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leanfit.arrays import Floats
-from leanfit.data.reading.missing import Missing
+from leanfit.data.reading.missing import Spellings
 from leanfit.errors import InputError
 from leanfit.models.calibration import FLOOR, Calibration
 from leanfit.models.rules import LEAST_SHARE, Branch, Leaf
@@ -102,7 +102,7 @@ class _Writer:
         self.cells = [Cell(address=_address(at), heading=column.name) for at, column in enumerate(self.card.columns)]
         self.equation: list[str] = []
         self.labels = [readable(label) for label in self.card.classes]
-        missing = sorted(Missing.of(self.card.reading.missing, ".").numbers)
+        missing = sorted(Spellings.of(self.card.reading.missing, ".").numbers)
         self.terms = Terms(self.card.columns, self.model.coding, [cell.address for cell in self.cells], missing)
 
     def formula(self) -> Formula:

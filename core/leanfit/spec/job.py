@@ -52,7 +52,7 @@ class JobSpec(ReadOptions):
     budget: float | None = Field(None, ge=0, description="The most that the chosen columns may cost.")
     time_limit: float | None = Field(None, gt=0, description="Seconds after which the best so far is returned.")
 
-    @field_validator("drop", "keep", "missing", "categorical", mode="before")
+    @field_validator("drop", "keep", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return (value,) if isinstance(value, str | int | float) else value

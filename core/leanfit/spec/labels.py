@@ -4,7 +4,11 @@ from leanfit.spec.messages import Remedy
 
 _LABELS = {
     "header": "Header line",
+    "skip": "Lines to skip",
+    "decimal": "Decimal mark",
     "missing": "Missing values",
+    "undetected": "Under the detection limit",
+    "numeric": "Numeric columns",
     "categorical": "Categorical columns",
     "drop": "Leave out",
     "max_size": "Most columns",

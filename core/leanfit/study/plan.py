@@ -56,7 +56,7 @@ class Plan:
 
 def plan_job(table: Table, spec: JobSpec, family: Family | None = None) -> Plan:
     """Raises an InputError if the job cannot run. `family` stands in for `spec.model`, in this process only."""
-    dataset = build_dataset(table, spec)
+    dataset = build_dataset(table, table.settle(spec))
     problem, strategy = dataset.problem, load_strategy(spec.strategy)
     search = validated(strategy.settings, spec.search, "search.").model_dump(mode="json")
     given = dataset.spec.model_copy(update={"search": search, "model": family.name if family else spec.model})

@@ -86,17 +86,13 @@ def test_missing_names_words_and_numbers_however_they_are_written():
     np.testing.assert_array_equal(column.values, [1.5, np.nan, np.nan, 4, np.nan])
 
 
-@pytest.mark.parametrize("stray", ["broken", "<0.5", "about 3", "inf"])
+@pytest.mark.parametrize("stray", ["broken", "n.d.", "about 3", "inf"])
 @pytest.mark.parametrize("numbers", [[1.5, 2.25, 7, 9.5, 3], [0, 1] * 5])
 def test_a_stray_word_among_numbers_is_a_fault_that_names_the_cell(stray, numbers):
     column = read([*numbers[:2], stray, *numbers[2:]])
     assert column.kind == "number"
     assert f'row 3 has "{stray}"' in column.fault
     assert "missing=" in column.fault
-
-
-def test_numbers_with_units_are_a_fault_not_an_identifier():
-    assert "unit" in read([f"{i * 1.5} kg" for i in range(20)]).fault
 
 
 def test_categorical_overrides_the_guess():

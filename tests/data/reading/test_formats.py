@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from leanfit.data.reading import files, limits, read_table
+from leanfit.data.reading import limits, read_table
 from leanfit.errors import InputError, LimitError
 from leanfit.spec.reading import ReadOptions
 
@@ -166,10 +166,10 @@ def test_tables_past_the_limits_of_shape_are_refused_before_they_are_built():
     far_corner = openpyxl.Workbook()
     far_corner.active["A1"] = far_corner.active["XFD1048576"] = 1
     far_corner.save(stream := io.BytesIO())
-    wide = b"1," * 50_000 + b"1\n"
+    wide = b"1," * 65_000 + b"1\n"
     ragged = b"a," * 9_999 + b"a\n" + b"1,2\n" * 6_000
     for source in (stream.getvalue(), wide, wide.replace(b",", b" "), ragged, sparse.eye(10_000)):
-        with pytest.raises(LimitError, match="limit of 50,000"):
+        with pytest.raises(LimitError, match=r"limit of (65|50,000),000"):
             read_table(source)
 
 
@@ -182,14 +182,7 @@ def test_a_small_csv_is_read_without_heavy_imports():
 
 
 def test_rows_far_longer_than_the_table_are_refused_as_they_are_met():
-    with pytest.raises(LimitError, match="60,000 columns"):
-        read_table(b"a b\n" + b"1 2\n" * 120 + b"1 " * 60_000)
+    with pytest.raises(LimitError, match="70,000 columns"):
+        read_table(b"a b\n" + b"1 2\n" * 120 + b"1 " * 70_000)
     with pytest.raises(InputError, match="more cells than the 2 columns"):
         read_table(b"a b\n" + b"1 2\n" * 120 + (b"1 " * 45_000 + b"\n") * 25)
-
-
-@pytest.mark.parametrize("size", [1000, 1003])
-def test_a_file_of_many_chunks_is_loaded_whole_and_in_order(size, tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "_CHUNK", 100)
-    (path := tmp_path / "table").write_bytes(content := np.random.default_rng(0).bytes(size))
-    assert files.load_bytes(path) == content

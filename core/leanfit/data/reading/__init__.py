@@ -1,5 +1,6 @@
 """One reader for the command, the upload and `predict`."""
 
+import contextlib
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -37,7 +38,8 @@ def read_table(
     request = Request(
         options, target, {column.name: column for column in like}, None if only is None else frozenset(only)
     )
-    grid = _read_grid(source, request)
+    content = load_bytes(Path(source).expanduser()) if isinstance(source, str | PathLike) else source
+    grid = _read_new_grid(content, request) if like else _read_grid(content, request)
     if not len(grid.rows) or not grid.names:
         called = name or (Path(source).name if isinstance(source, str | PathLike) else None)
         what = f'"{called}"' if called else "The table"
@@ -48,12 +50,23 @@ def read_table(
     numbers = tuple(grid.names) if grid.origin == "array" or len(grid.unnamed) == len(grid.names) else ()
     if numbers:
         kept = tuple(replace(column, numbered=True) for column in kept)
-    return Table(kept, grid.rows, (*grid.notes, *reader.notes), numbers)
+    read_as = options.model_copy(update={**grid.keys, **reader.keys})
+    return Table(kept, grid.rows, (*grid.notes, *reader.notes), numbers, read_as, grid.sheets, grid.weights, grid.stubs)
+
+
+def _read_new_grid(source: Any, request: Request) -> Grid:
+    """New rows need not be parted or turned as the training file was: then the expected names are found without."""
+    if not request.options.separator and not request.options.transpose:
+        return _read_grid(source, request)
+    for keys in ({}, {"separator": None}, {"transpose": False, "separator": None, "header": None}):
+        with contextlib.suppress(InputError):
+            grid = _read_grid(source, replace(request, options=request.options.model_copy(update=keys)))
+            if not request.like.keys().isdisjoint(grid.names):
+                return grid
+    return _read_grid(source, request)
 
 
 def _read_grid(source: Any, request: Request) -> Grid:
-    if isinstance(source, str | PathLike):
-        return read_file(load_bytes(Path(source).expanduser()), request)
     if isinstance(source, bytes):
         return read_file(source, request)
     # Whoever holds a DataFrame has imported pandas; nobody else should wait for it.

@@ -11,12 +11,13 @@ from leanfit.errors import InputError
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
+_BEFORE_COMMENT = re.compile(rf"(?:(?<![^\s,{{])(?:{_QUOTED})|[^%])*+")
+_WEIGHT = re.compile(r"(?<=[\s,}])\{([^{}]*)\}$")
 _CELL = re.compile(rf"\s*((?:\d+\s+)?(?:{_QUOTED})(?=\s*,)|[^,]*)\s*,")
 
 
 def read_arff(lines: Iterable[str], line_count: int, request: Request) -> Grid:
-    numbered = ((number, text) for number, line in enumerate(lines, 1) if (text := line.strip()))
-    content = ((number, text) for number, text in numbered if not text.startswith("%"))
+    content = ((number, text) for number, line in enumerate(lines, 1) if (text := _uncommented(line)))
     names: list[str] = []
     zeros: list[str] = []
     nominal: list[bool] = []
@@ -30,13 +31,26 @@ def read_arff(lines: Iterable[str], line_count: int, request: Request) -> Grid:
             # A sparse row leaves out zeros, and the zero of a nominal attribute is its first label.
             zeros.append(_unquoted(_cells(attribute[2].strip("{}"))[0]) if nominal[-1] else "0")
             check_shape(0, len(names))
-    rows = [_sparse(text, zeros, line) if text[0] == "{" else _dense(text, len(names), line) for line, text in content]
-    names, notes = distinct_names(names)
+    rows, weights = [], []
+    for line, text in content:
+        weight = _WEIGHT.search(text) if text[-1] == "}" else None
+        text = text[: weight.start()].rstrip(" \t,") or "?" if weight else text
+        rows.append(_sparse(text, zeros, line) if text[0] == "{" else _dense(text, len(names), line))
+        weights.append(weight[1] if weight else "1")
+    if weighted := bool(set(weights) - {"1"}):
+        rows = [[*row, weight] for row, weight in zip(rows, weights, strict=True)]
+    names, notes = distinct_names([*names, "row weights"] if weighted else names)
     names = request.respell(names)
     columns = zip(names, zip(*rows, strict=True), strict=bool(rows))
-    declared = frozenset(name for name, is_nominal in zip(names, nominal, strict=True) if is_nominal)
+    declared = frozenset(name for name, is_nominal in zip(names, nominal, strict=False) if is_nominal)
     cells = {name: column for name, column in columns if request.wants(name)}
-    return Grid(names, cells, np.arange(1, len(rows) + 1), "text", tuple(notes), declared=declared)
+    numbers, weighing = np.arange(1, len(rows) + 1), names[-1] if weighted else None
+    return Grid(names, cells, numbers, "text", tuple(notes), declared=declared, decimal=".", weights=weighing)
+
+
+def _uncommented(line: str) -> str:
+    before = _BEFORE_COMMENT.match(line) if "%" in line else None
+    return (before[0] if before else line).strip()
 
 
 def _cells(text: str) -> list[str]:

@@ -11,10 +11,15 @@ from leanfit.data.reading.grid import Cells, Coded
 
 def arrow_cells(column: Any) -> Cells:
     kind = column.type
-    if pa.types.is_floating(kind) or (pa.types.is_integer(kind) and column.null_count):
+    if isinstance(kind, pa.BaseExtensionType):
+        return arrow_cells(pa.chunked_array([chunk.storage for chunk in column.chunks], kind.storage_type))
+    if pa.types.is_floating(kind):
         return _numbers(column.cast(pa.float64(), safe=False) if kind != pa.float64() else column, "f8")
+    if pa.types.is_integer(kind) and not column.null_count:
+        return _numbers(column, f"{'u' if pa.types.is_unsigned_integer(kind) else 'i'}{kind.byte_width}")
     if pa.types.is_integer(kind):
-        return _numbers(column.cast(pa.int64(), safe=False), "i8")
+        values = _numbers(column.cast(pa.float64(), safe=False), "f8")
+        return column.to_pylist() if (np.abs(values) >= 2**53).any() else values
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         micros = column.cast(pa.timestamp("us", getattr(kind, "tz", None)), safe=False)
         return _numbers(micros, "datetime64[us]")
@@ -22,11 +27,13 @@ def arrow_cells(column: Any) -> Cells:
         return _numbers(column.cast(pa.duration("us"), safe=False), "m8[us]")
     if pa.types.is_nested(kind) or pa.types.is_null(kind) or pa.types.is_decimal(kind):
         return [str(cell) if isinstance(cell, list | dict) else cell for cell in column.to_pylist()]
-    plain = column.cast(kind.value_type) if pa.types.is_dictionary(kind) else column
-    coded = plain.dictionary_encode(null_encoding="encode")
-    indices = pa.chunked_array([chunk.indices for chunk in coded.chunks], pa.int32())
-    distinct = coded.chunks[-1].dictionary.to_pylist() if coded.chunks else []
-    return Coded(distinct, _numbers(indices, "i4").astype(np.int64))
+    coded = column if pa.types.is_dictionary(kind) else column.dictionary_encode()
+    whole = coded.unify_dictionaries() if coded is column else coded
+    indices = pa.chunked_array([chunk.indices for chunk in whole.chunks], whole.type.index_type).cast(pa.float64())
+    distinct = whole.chunks[-1].dictionary.to_pylist() if whole.chunks else []
+    if distinct and isinstance(distinct[0], bytes):
+        distinct = [cell.decode(errors="backslashreplace") for cell in distinct]
+    return Coded([None, *distinct], np.nan_to_num(_numbers(indices, "f8") + 1).astype(np.int64))
 
 
 def _numbers(column: Any, dtype: str) -> NDArray[Any]:

@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -14,19 +15,20 @@ import pyarrow as pa
 import pyarrow.csv
 
 from leanfit.arrays import Bools, Ints
+from leanfit.cores import usable_cores
 from leanfit.data.reading.arrow import arrow_cells
 from leanfit.data.reading.dates import PLAIN_ISO
 from leanfit.data.reading.dialect import SPACES
 from leanfit.data.reading.footer import MOST_ROWS_SUMMED, SUM_TOLERANCE, footer_length, tail_length
 from leanfit.data.reading.grid import Cells, Coded, Grid, Request
-from leanfit.data.reading.identifiers import named_as_identifier
+from leanfit.data.reading.labels import named_as_code, plain_column
 from leanfit.data.reading.layout import Layout
-from leanfit.data.reading.numbers import COMMON_MISSING, plain_numbers
+from leanfit.data.reading.numbers import COMMON_MISSING
 from leanfit.data.reading.records import count_byte, split_rows
 from leanfit.data.reading.rows import Rows, fit_rows, footer_note, is_blank, short_note
-from leanfit.data.reading.threads import reading_threads
 
 _MOST_ATTEMPTS = 6
+_MOST_THREADS = 8
 _PART_BYTES = 2**20
 _PROBE_ROWS = 12
 _NUMBER = pa.float64()
@@ -34,7 +36,9 @@ _FAILED_COLUMN = re.compile(r"In CSV column #(\d+)")
 _SPANS_LINES = "a row spans several lines"
 
 
-def read_bulk(data: bytes, separator: str, top: Rows, layout: Layout, request: Request, decimal: str) -> Grid | None:
+def read_bulk(
+    data: bytes, separator: str, top: Rows, layout: Layout, request: Request, mark: str | None
+) -> Grid | None:
     """The grid that `grid_of_rows` would give, or None unless each line is one row of data."""
     first = [row for row in top.cells[layout.start :] if not is_blank(row)]
     if not first:
@@ -47,15 +51,15 @@ def read_bulk(data: bytes, separator: str, top: Rows, layout: Layout, request: R
     end, has_footer = _end_of_data(data, start, separator, first, len(layout.names))
     body = _Body(data, start, end, line, separator, layout)
     nulls = COMMON_MISSING.intersection(chain([""], *first))
-    cells = body.parse(_types(first, layout, request, decimal), decimal, nulls)
+    cells = body.parse(_types(first, layout, request, mark), request.decimal(mark), nulls)
     if cells is None or _repeats_header(cells, layout) or (body.rows <= MOST_ROWS_SUMMED and _may_end_in_sums(cells)):
         return None
     footer = [footer_note(line + body.rows)] if has_footer else []
-    notes = (*layout.notes, *footer, *short_note(sorted(body.short_lines)))
+    notes = [*footer, *short_note(sorted(body.short_lines))]
     kept = np.flatnonzero(~_blank_rows(cells, body.rows, data, start, separator))
     if len(kept) < body.rows:
         cells = {name: _take(column, kept) for name, column in cells.items()}
-    return Grid(layout.names, cells, kept + 1, "text", notes, layout.unnamed, decimal=decimal)
+    return layout.grid(cells, kept + 1, "text", notes, mark)
 
 
 def _end_of_data(data: bytes, start: int, separator: str, first: list[Any], width: int) -> tuple[int, bool]:
@@ -74,17 +78,18 @@ def _end_of_data(data: bytes, start: int, separator: str, first: list[Any], widt
     return ends[cut], cut > 0
 
 
-def _types(first: list[Any], layout: Layout, request: Request, decimal: str) -> dict[str, Any]:
-    labelled = request.labelled(layout.names)
+def _types(first: list[Any], layout: Layout, request: Request, mark: str | None) -> dict[str, Any]:
+    labelled, decimal = request.labelled(layout.names), request.decimal(mark)
     probe = [[*row, *[""] * len(layout.names)] for row in first[:_PROBE_ROWS]]
     types = {}
     for name, cells in zip(layout.names, zip(*probe, strict=False), strict=False):
         if request.wants(name):
-            numbers = plain_numbers(cells, decimal)
+            numbers = plain_column(cells, decimal) if request.decimal(mark, name) == decimal else None
             # A target of many values is no class, so its spelling does not matter.
             spelt = name in labelled and (name != request.target or len(set(cells)) < _PROBE_ROWS)
-            long = numbers is not None and numbers[0] >= 2**53 and named_as_identifier(name)
-            types[name] = pa.string() if numbers is None or spelt or long else _NUMBER
+            # A code's twin, 1.10 to its 1.1, may come later.
+            code = len(set(cells)) <= _PROBE_ROWS // 2 and named_as_code(name)
+            types[name] = pa.string() if numbers is None or spelt or code else _NUMBER
             if name not in labelled and not request.options.missing and all(map(PLAIN_ISO.fullmatch, cells)):
                 types[name] = pa.timestamp("us")
     return types
@@ -151,7 +156,8 @@ class _Body:
                 numbers[:, part.rows.start : part.rows.stop] = block.T
             return table.select(others)
 
-        with reading_threads() as pool:
+        # Arrow's own count of cores would obey OMP_NUM_THREADS, which the command sets to 1.
+        with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
             rest = pa.concat_tables(pool.map(store, self.parts))
             cells: dict[int, Cells] = dict(zip(others, pool.map(arrow_cells, rest.columns), strict=True))
         cells.update(zip(numeric, numbers, strict=True))
@@ -200,7 +206,7 @@ def _blank_rows(cells: dict[str, Cells], count: int, data: bytes, start: int, se
     blank = np.ones(count, np.bool_)
     for column in sorted(cells.values(), key=lambda column: isinstance(column, Coded)):
         if isinstance(column, Coded):
-            blank &= np.array([not cell.strip() for cell in column.distinct])[column.codes]
+            blank &= np.array([not (cell or "").strip() for cell in column.distinct])[column.codes]
         else:
             blank &= np.isnan(column)
         if not blank.any():

@@ -5,6 +5,7 @@ import contextlib
 import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,20 +13,14 @@ from numpy.typing import NDArray
 
 from leanfit.arrays import Floats
 from leanfit.data.names import words
+from leanfit.data.reading.quantities import parse_duration
 
 DAY = 86_400
 SERIAL_OF_EPOCH = 25_569
 """1 January 1970, as spreadsheets count days."""
 _EPOCH = datetime(1970, 1, 1)
-_MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {
-    spelling: number
-    for number, month in enumerate(_MONTH_NAMES.split(), 1)
-    for spelling in (month, month[:3], month[:4])
-}
 _CLOCK = re.compile(
-    r"(?:^|[ T]+)(\d{1,2})(?::(\d\d)(?::(\d\d(?:[.,]\d+)?))?|\.(\d\d)\.(\d\d))"
-    r" ?([ap]m)? ?(?:z|utc|gmt|([-+])(\d\d):?(\d\d))?$",
+    r"(?:^|[ T]+)(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?|\.\d\d\.\d\d) ?([ap]m)? ?(?:z|utc|gmt|([-+]\d\d:?\d\d))?$",
     re.IGNORECASE,
 )
 _DIGIT = re.compile(r"\d")
@@ -33,8 +28,12 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?")
 _DIGITS = re.compile(r"(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{1,4})")
 _YEAR_MONTH = re.compile(r"((?:19|20)\d\d)[-/](\d\d)|(\d\d?)/((?:19|20)\d\d)")
-_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", re.IGNORECASE)
-_PIECE = re.compile(r"(\d+)(?:st|nd|rd|th)?|([^\W\d]+)")
+_NUMBER = r"(?:[-/., ]*\d{1,4}(?!\d)(?:st|nd|rd|th)?)"
+_WITH_MONTH = re.compile(
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({_NUMBER})?[-/., ]*"
+    rf"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|[ety]|ust|t?ember|ober)?({_NUMBER}{{0,2}})",
+    re.IGNORECASE,
+)
 _LONGEST = 48
 
 
@@ -55,20 +54,24 @@ def is_date(cell: Any) -> bool:
     return parse_date(cell) is not None or parse_date(cell, day_first=False) is not None
 
 
-def parse_dates(cells: Sequence[Any]) -> tuple[Floats, str | None]:
-    """Seconds for cells in row order, NaN where one is no date; and the order, if that was a guess."""
+def parse_dates(cells: Sequence[Any], day_first: bool | None = None) -> tuple[Floats, bool | None, bool]:
+    """Seconds for cells in row order, NaN where one is no date; whether the day is first; and whether that is a guess.
+
+    `day_first` settles it where the cells do not.
+    """
     if set(map(type, cells)) <= {str, type(None)} and all(map(PLAIN_ISO.fullmatch, filter(None, cells))):
         with contextlib.suppress(ValueError):
-            return seconds_of(np.array(cells, "datetime64[us]")), None
+            return seconds_of(np.array(cells, "datetime64[us]")), None, False
     by_day = np.array([parse_date(cell) for cell in cells], np.float64)
     if not any(isinstance(cell, str) and "/" in cell[:3].replace("-", "/") for cell in cells[:100]):
-        return by_day, None
+        return by_day, None, False
     by_month = np.array([parse_date(cell, day_first=False) for cell in cells], np.float64)
-    failed = [np.isnan(by_day).sum(), np.isnan(by_month).sum()]
-    if failed[0] != failed[1] or np.array_equal(by_day, by_month, equal_nan=True):
-        return (by_day if failed[0] <= failed[1] else by_month), None
-    travel = [np.nansum(np.abs(np.diff(seconds))) for seconds in (by_day, by_month)]
-    return (by_day, "day first") if travel[0] <= travel[1] else (by_month, "month first")
+    lead = np.isnan(by_month).sum() - np.isnan(by_day).sum()
+    guess = not lead and day_first is None and not np.array_equal(by_day, by_month, equal_nan=True)
+    if guess:
+        lead = np.nansum(np.abs(np.diff(by_month))) - np.nansum(np.abs(np.diff(by_day)))
+    day_first = bool(lead >= 0) if lead or guess else day_first
+    return by_month if day_first is False else by_day, day_first, guess
 
 
 def dates_from_numbers(name: str, values: Floats) -> Floats | None:
@@ -96,9 +99,7 @@ def _from_object(cell: Any) -> float | None:
         return (naive - _EPOCH).total_seconds()
     if isinstance(cell, date):
         return float(calendar.timegm(cell.timetuple()))
-    if isinstance(cell, time):
-        return cell.hour * 3600 + cell.minute * 60 + cell.second + cell.microsecond / 1e6
-    return None
+    return parse_duration(cell) if isinstance(cell, time) else None
 
 
 def _from_text(text: str, day_first: bool) -> float | None:
@@ -111,23 +112,16 @@ def _from_text(text: str, day_first: bool) -> float | None:
             pass
     # 18.00.00 is a time and 18.01.24 a date.
     clock = _CLOCK.search(text)
-    if clock is None or (clock.start() == 0 and clock[4] and parse_date(f"{text} 0:00") is not None):
+    if clock is None or (clock.start() == 0 and clock[2][0] == "." and parse_date(f"{text} 0:00") is not None):
         return _from_object(_day(text, day_first))
     day = _from_object(_day(text[: clock.start()].rstrip(","), day_first)) if clock.start() else 0.0
-    return None if day is None else day + _seconds(clock)
+    hour = int(clock[1]) % 12 + 12 * (clock[3].lower() == "pm") if clock[3] else int(clock[1])
+    rest = clock[2].replace(".", ":") if clock[2][0] == "." else clock[2]
+    moment = datetime.fromisoformat(f"1970-01-01T{0 if hour == 24 else hour:02}{rest}{clock[4] or 'Z'}")
+    return None if day is None else day + DAY * (hour == 24) + moment.timestamp()
 
 
-def _seconds(clock: re.Match[str]) -> float:
-    hour, minute = int(clock[1]), int(clock[2] or clock[4])
-    second = float((clock[3] or clock[5] or "0").replace(",", "."))
-    if hour > 24 or minute > 59 or second > 60:
-        raise ValueError(clock[0])
-    if clock[6]:
-        hour = hour % 12 + 12 * (clock[6].lower() == "pm")
-    offset = int(clock[7] + "1") * (int(clock[8]) * 3600 + int(clock[9]) * 60) if clock[7] else 0
-    return hour * 3600 + minute * 60 + second - offset
-
-
+@lru_cache(2**12)
 def _day(text: str, day_first: bool) -> date | None:
     if digits := _DIGITS.fullmatch(text):
         first, gap, second, third = digits.groups()
@@ -140,14 +134,15 @@ def _day(text: str, day_first: bool) -> date | None:
         return date(_year(third), int(month), int(day))
     if short := _YEAR_MONTH.fullmatch(text):
         return date(int(short[1] or short[4]), int(short[2] or short[3]), 1)
-    pieces = _PIECE.findall(_WEEKDAY.sub("", text).lower())
-    numbers, names = [number for number, _ in pieces if number], [name for _, name in pieces if name]
-    if len(names) != 1 or names[0] not in _MONTHS or len(numbers) not in (1, 2):
+    if not (named := _WITH_MONTH.fullmatch(text)):
         return None
-    if len(numbers) == 1 and pieces[0][0] and len(numbers[0]) <= 2:
-        return date(2000, _MONTHS[names[0]], int(numbers[0]))
+    from dateutil.parser import parse
+
+    numbers = re.findall(r"\d+", f"{named[1] or ''} {named[3]}")
+    # 20-Feb has no year, and Feb-24 no day.
+    numbers += ["2000"] if len(numbers) == 1 and named[1] and len(numbers[0]) <= 2 else []
     year, *rest = numbers if len(numbers[0]) == 4 else numbers[::-1]
-    return date(_year(year), _MONTHS[names[0]], int(rest[0]) if rest else 1)
+    return parse(f"{' '.join(rest) or 1} {named[2]} {_year(year):04}").date() if len(rest) < 2 else None
 
 
 def _year(digits: str) -> int:

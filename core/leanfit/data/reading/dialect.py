@@ -6,16 +6,16 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from leanfit.data.reading.numbers import parse_number
 from leanfit.errors import InputError
+from leanfit.spec.reading import SEPARATORS
 
 NOT_A_TABLE = "The file is not a table in text, Excel, ARFF or Parquet form. Save it as CSV."
-SPACES = " "
-ONE_COLUMN = "\x1f"
+SPACES, ONE_COLUMN = SEPARATORS["space"], SEPARATORS["none"]
 _SEPARATORS = "\t;|,"
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _MOST_EXAMINED = 2**27
 """chardet copies the bytes that it examines."""
+_DECIMAL = re.compile(r"(?<![^\s;|])[^\w\s;|,]{0,2}\d[\d.]*,\d+(?:[eE][-+]?\d+)?[%€]?(?![^\s;|])")
 _SINGLE_QUOTED = re.compile(r"(?:^|[\t;|,] ?)'[^'\r\n]+'(?:[\t;|,\r\n]|$)|^'[^'\r\n]+' ", re.MULTILINE)
 
 
@@ -41,52 +41,40 @@ def find_quote(head: str) -> str:
     return "'" if '"' not in head and _SINGLE_QUOTED.search(head) else '"'
 
 
+def plain_quotes(data: bytes) -> bytes:
+    """R writes a quote inside a cell as \\", where spreadsheets double it. A path may end in a backslash."""
+    if b"\\" not in data or not re.search(rb'(?<!\\)\\"(?:"(?![^\s;|,])|[^"\s;|,])', data):
+        return data
+    return re.sub(rb'(\\\\)|\\"', lambda found: found[1] or b'""', data)
+
+
 def find_separator(head: str, quote: str) -> str:
     """One of tab, semicolon, bar and comma; or SPACES, or ONE_COLUMN."""
     unquoted = re.sub(f"{quote}[^{quote}]*{quote}", "Q", head)
     lines = [line for line in unquoted.replace("\r", "\n").split("\n") if line.strip()]
-    if not lines:
-        return ONE_COLUMN
+    # Instruments pad a table with lines of one cell.
+    end = next((end for end in range(len(lines), 0, -1) if re.search(r"[\t;|,]|\S +\S", lines[end - 1])), 0)
+    lines = lines[:end] if end > 2 and re.search(r"[\t;|,] *[-\d]", lines[end - 1]) else lines or [""]
     body = lines[len(lines) // 2 :]
-    separator = _sniff(lines, body)
-    if separator == "\t" and _is_aligned(lines, body):
-        return SPACES
-    if separator == "," and "," not in lines[0] and len(lines) > 1:
-        marked = [cell for line in lines[1:] for cell in line.split() if "," in cell]
-        if all(parse_number(cell, ",") is not None for cell in marked):
-            separator = None
-    return separator or (SPACES if _is_spaced(lines, body) else ONE_COLUMN)
-
-
-def _sniff(lines: Sequence[str], body: Sequence[str]) -> str | None:
-    """Titles and ragged rows leave the sniffer with no answer, so it gets a narrower sample each time."""
-    whole = "".join(lines)
-    present = [mark for mark in _SEPARATORS if mark in whole]
-    if len(present) == 1 and len({line.count(present[0]) for line in lines}) == 1:
-        return present[0]  # as the sniffer would find, far more slowly
+    decimal = "," not in lines[0] and all("," not in _DECIMAL.sub("", line) for line in lines)
+    marks = _SEPARATORS.removesuffix(",") if decimal else _SEPARATORS
+    shapes = ["".join(mark * line.count(mark) for mark in marks) for line in lines]
+    typical = sorted(shapes[len(lines) // 2 :], key=len)[len(body) // 2]
+    if not typical:
+        width, count = Counter(len(line.split()) for line in body).most_common(1)[0]
+        several = width > 3 or len(lines[0].split()) > 1 or "Q" in lines[0].split()
+        return SPACES if width > 1 and count >= 0.7 * len(body) and several else ONE_COLUMN
+    # The sniffer wants 19 lines in 20 to agree. So it takes the mark whose count fewest kinds of line differ in.
+    others = [shape or "x" for shape in dict.fromkeys(shapes) if shape != typical][:9]
     sniffer = csv.Sniffer()
-    sniffer.preferred = list(_SEPARATORS)
-    typical = sorted(body, key=lambda line: sum(map(line.count, _SEPARATORS)))[len(body) // 2]
-    for sample in (lines, body, [typical]):
-        try:
-            marks = (re.sub(f"[^{_SEPARATORS}]+", "", line) or "x" for line in sample)
-            return sniffer.sniff("\n".join(marks), _SEPARATORS).delimiter
-        except csv.Error:
-            continue
-    return None
+    sniffer.preferred = list(marks)
+    sample = "\n".join([typical, *others, *[typical] * (21 * len(others))])
+    separator = sniffer.sniff(sample, "".join(set(typical))).delimiter if typical.strip(typical[0]) else typical[0]
+    return SPACES if separator == "\t" and _tabs_only_align(lines, body) else separator
 
 
-def _is_aligned(lines: Sequence[str], body: Sequence[str]) -> bool:
-    """Whether tabs only help to line columns up, with runs of spaces or with more tabs."""
+def _tabs_only_align(lines: Sequence[str], body: Sequence[str]) -> bool:
     uneven = len({line.rstrip().count("\t") for line in lines}) > 1
     if uneven and len({len(line.split()) for line in lines}) == 1:
         return True
     return all(re.search(r"\d {2,}[-\d]", line) for line in body)
-
-
-def _is_spaced(lines: Sequence[str], body: Sequence[str]) -> bool:
-    """Whether spaces part columns, not the words of a single column."""
-    width, count = Counter(len(line.split()) for line in body).most_common(1)[0]
-    if width == 1 or count < 0.7 * len(body):
-        return False
-    return width > 3 or len(lines[0].split()) > 1 or "Q" in lines[0].split()

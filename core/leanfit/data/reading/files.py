@@ -8,7 +8,6 @@ from pathlib import Path
 from leanfit.data.reading import limits
 from leanfit.data.reading.grid import Grid, Request
 from leanfit.data.reading.text import read_text
-from leanfit.data.reading.threads import reading_threads
 from leanfit.errors import InputError
 from leanfit.spec.messages import Message, Remedy
 
@@ -19,28 +18,13 @@ _CHUNK = 2**23
 def load_bytes(path: Path) -> bytes:
     """The content of a file or a pipe."""
     try:
-        limits.check_bytes(size := path.stat().st_size)
-        if size > _CHUNK and (data := _load_in_chunks(path, size)):
-            return data
+        limits.check_bytes(path.stat().st_size)
         with path.open("rb") as stream:
             return stream.read() if path.is_file() else stream.read(limits.MAX_BYTES + 1)
     except FileNotFoundError:
         raise InputError(f'There is no file "{path}".') from None
     except OSError as error:
         raise InputError(f'Cannot read "{path}": {error.strerror}.') from None
-
-
-def _load_in_chunks(path: Path, size: int) -> bytes | None:
-    """Filling fresh memory is most of the cost, and threads share it. None if the file has shrunk."""
-    content = io.BytesIO(bytes(size))
-
-    def load(start: int) -> int:
-        with path.open("rb") as stream, content.getbuffer() as whole:
-            stream.seek(start)
-            return stream.readinto(whole[start : start + _CHUNK])
-
-    with reading_threads() as pool:
-        return content.getvalue() if sum(pool.map(load, range(0, size, _CHUNK))) == size else None
 
 
 def read_file(data: bytes, request: Request) -> Grid:
@@ -52,9 +36,7 @@ def read_file(data: bytes, request: Request) -> Grid:
 
         return read_workbook(data, request)
     if request.options.sheet is not None and not request.like:
-        raise InputError(
-            Message("The file is not a workbook, so it has no sheets. Leave out ", Remedy("sheet"), "."), "sheet"
-        )
+        raise InputError(Message("The file is not a workbook. Leave out ", Remedy("sheet"), "."), "sheet")
     # A text file may well begin with a column named PAR1.
     if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or data[4:5] == b"\x15"):
         from leanfit.data.reading.parquet import read_parquet

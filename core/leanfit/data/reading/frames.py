@@ -8,17 +8,26 @@ from numpy.typing import NDArray
 
 from leanfit.data.reading.grid import Cells, Coded, Grid, Request, distinct_names
 from leanfit.data.reading.limits import check_shape
+from leanfit.data.reading.transposed import grid_of_columns
 from leanfit.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
+def frame_names(frame: "pd.DataFrame") -> list[str]:
+    keys = frame.columns.tolist()
+    return [" ".join(filter(None, map(str, key))) if isinstance(key, tuple) else str(key) for key in keys]
+
+
 def read_frame(frame: "pd.DataFrame", request: Request) -> Grid:
     check_shape(*frame.shape)
-    spelt = [
-        " ".join(filter(None, map(str, key))) if isinstance(key, tuple) else str(key) for key in frame.columns.tolist()
-    ]
+    spelt = frame_names(frame)
+    if request.options.transpose and frame.size:
+        lines = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
+        if frame.index.dtype.kind != "i" or frame.dtypes.iloc[0].kind in "iuf":
+            spelt, lines = ["", *spelt], [[label, *line] for label, line in zip(frame.index, lines, strict=True)]
+        return grid_of_columns([spelt, *lines], "frame", request)
     names, notes = distinct_names(spelt)
     names = request.respell(names)
     types = list(frame.dtypes)
@@ -39,6 +48,7 @@ def read_frame(frame: "pd.DataFrame", request: Request) -> Grid:
 
 
 def _series_cells(series: "pd.Series[Any]") -> Cells:
+    series = series.dt.start_time if series.dtype.name.startswith("period") else series
     kind = series.dtype.kind
     if kind == "M":
         return (series.dt.tz_convert(None) if series.dt.tz else series).to_numpy()
@@ -60,6 +70,7 @@ def read_array(source: Any, request: Request) -> Grid:
             f"A table is a path, a DataFrame or a 2-D array, not a {shape}{type(source).__name__}. "
             "Reshape your data to rows and columns; for one row of named values, pass pandas.DataFrame([row])."
         )
+    array = array.T if request.options.transpose else array
     check_shape(*array.shape)
     names = [str(place + 1) for place in range(array.shape[1])]
     wanted = [place for place, name in enumerate(names) if request.wants(name)]

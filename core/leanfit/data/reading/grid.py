@@ -1,7 +1,7 @@
 """What every format is asked for, and what it gives: named columns of cells that have no kind yet."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -27,7 +27,8 @@ class Coded:
         if isinstance(cells, np.ndarray):
             distinct, codes = np.unique(cells, return_inverse=True)
             # In nanoseconds, `tolist` would give plain integers.
-            return cls((distinct.astype("M8[us]") if cells.dtype.kind == "M" else distinct).tolist(), codes)
+            kind = cells.dtype.kind
+            return cls((distinct.astype(f"{kind}8[us]") if kind in "Mm" else distinct).tolist(), codes)
         places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
         return cls(list(places), np.fromiter(map(places.__getitem__, cells), np.int64, len(cells)))
 
@@ -38,20 +39,29 @@ class Coded:
 
 # An array holds numbers, with NaN for a missing one, or datetime64 or timedelta64 values.
 Cells = NDArray[Any] | Sequence[Any] | Coded
+Origin = Literal["text", "sheet", "frame", "array"]
 
 
 @dataclass(frozen=True)
 class Grid:
-    """`cells` lacks the columns that were not asked for. `declared` are categories by the source's word."""
+    """`cells` lacks the columns that were not asked for. `declared` are categories by the source's word.
+
+    `decimal` is the mark that the file shows, if any. `keys` are the reading keys as used. See `Table` for the rest.
+    """
 
     names: Sequence[str]
     cells: Mapping[str, Cells]
     rows: Ints
-    origin: Literal["text", "sheet", "frame", "array"]
+    origin: Origin
     notes: tuple[str, ...] = ()
     unnamed: frozenset[str] = frozenset()
     declared: frozenset[str] = frozenset()
-    decimal: str = "."
+    decimal: str | None = None
+    keys: Mapping[str, Any] = field(default_factory=dict)
+    skipped: tuple[int, ...] = ()
+    stubs: tuple[str, ...] = ()
+    sheets: tuple[str, ...] = ()
+    weights: str | None = None
 
 
 @dataclass(frozen=True)
@@ -78,13 +88,20 @@ class Request:
     def wants(self, name: str) -> bool:
         return self.only is None or name in self.only
 
-    def categorical(self, names: Sequence[str]) -> set[str]:
-        """A new file may lack what `categorical` named, and `like` has the kinds anyway."""
-        return set() if self.like else set(expand_names(self.options.categorical, names, "categorical"))
+    def named(self, key: Literal["categorical", "numeric"], names: Sequence[str]) -> set[str]:
+        """A new file may lack what the key named, and `like` has the kinds anyway."""
+        entries = getattr(self.options, key)
+        return set(expand_names(entries, names, key)) if entries and not self.like else set()
+
+    def decimal(self, shown: str | None, name: str | None = None) -> str:
+        """The mark of a column that proves none itself, in a file that has `shown` one or not."""
+        trained = self.like[name].notation if name in self.like else None
+        kept = trained.decimal if trained and (trained.mixed or not shown) else None
+        return self.options.decimal or kept or shown or "."
 
     def labelled(self, names: Sequence[str]) -> set[str]:
         """The columns whose spelling matters, so that they must not be parsed as numbers early."""
-        spelt = self.categorical(names)
+        spelt = self.named("categorical", names)
         spelt.update(name for name, known in self.like.items() if known.levels or known.kind == "text")
         if self.target is not None and (target := find_name(self.target, names)) is not None:
             spelt.add(target)

@@ -2,19 +2,26 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from leanfit.arrays import Floats, Ints
-from leanfit.data.names import fold
-from leanfit.data.reading.numbers import parse_number
+from leanfit.data.names import fold, words
+from leanfit.data.reading.identifiers import MOST_LEVELS
+from leanfit.data.reading.numbers import parse_number, plain_numbers
+from leanfit.data.table import BLANK
 from leanfit.result import Label
 
 Key = tuple[bool, float, str]
 
 _GENOTYPE = re.compile(r"(?:([a-z])\1)+", re.IGNORECASE)
+_CODE_NAMES = {"lot", "batch", "code", "version", "id", "recipe", "section", "revision", "plot", "site"}
+_CODE = re.compile(r"(\d+)(?:[.,]0*|([.,]\d+))?")
+_PADDED = re.compile(r"^ *0\d|[.,]\d*[1-9]0+ *$", re.MULTILINE)
+_TRUTHS = (("0", "false", "no", "n", "falsch", "faux", BLANK), ("1", "true", "yes", "y", "wahr", "vrai", "x"))
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00\u200b\ufeff]")
 
 
@@ -38,12 +45,41 @@ def label_key(label: Label) -> Key:
         return True, 0, str(label).lower()
     if not isinstance(label, str):
         return False, label, ""
-    if label.isdecimal() and len(label) < 40:
+    if label.removeprefix("-").isdecimal() and len(label) < 40:
         return False, int(label), ""
     number = parse_number(label) if label[-1:].isdecimal() else None
     if number is not None:
         return False, number, ""
     return True, 0, label if _GENOTYPE.fullmatch(label) else fold(label)
+
+
+def named_as_code(name: str) -> bool:
+    return not _CODE_NAMES.isdisjoint(words(name))
+
+
+def _code_key(label: Label) -> Key:
+    """As `label_key`, but `1.10` is not `1.1`, nor `01` `1`."""
+    code = _CODE.fullmatch(text_of(label))
+    return (False, label_key(label)[1], "".join(code.groups("")).replace(",", ".")) if code else label_key(label)
+
+
+def twin_codes(labels: Iterable[Any]) -> list[str]:
+    """Those of the distinct labels that are another's number with more or fewer zeros."""
+    texts = [text_of(label) for label in labels if label is not None]
+    if not _PADDED.search("\n".join(texts)):
+        return []
+    codes = {_code_key(text): text for text in texts if _CODE.fullmatch(text)}
+    uses = Counter(key[1] for key in codes)
+    return [text for key, text in codes.items() if uses[key[1]] > 1]
+
+
+def plain_column(cells: Sequence[str], decimal: str) -> Floats | None:
+    """As `plain_numbers`, and None too where numbers would lose the difference between two codes."""
+    if len(cells[0]) > 15 and cells[0].isdecimal():
+        return None
+    if cells[0] in cells[1:MOST_LEVELS] and len(distinct := set(cells)) <= MOST_LEVELS and twin_codes(distinct):
+        return None
+    return plain_numbers(cells, decimal)
 
 
 def natural(labels: Sequence[Label]) -> tuple[Label, ...]:
@@ -65,13 +101,18 @@ def merge_labels(
 
     Levels are the `known` ones, then the others in sorted order, each in its commonest spelling.
     """
-    keys = [None if label is None else label_key(label) for label in labels]
+    key_of = _code_key if twin_codes(known or labels) else label_key
+    keys = [None if label is None else key_of(label) for label in labels]
     uses: dict[Key, dict[Label, int]] = {}
     for key, label, count in zip(keys, labels, counts.tolist(), strict=True):
         if key is not None and label is not None and count:
             spellings = uses.setdefault(key, {})
             spellings[label] = spellings.get(label, 0) + count
-    places = {label_key(level): place for place, level in enumerate(known)}
+    places = {key_of(level): place for place, level in enumerate(known)}
+    # Two levels that say yes and no take every other way to say so.
+    answers = [next((places[key] for key in map(key_of, truth) if key in places), -1) for truth in _TRUTHS if known]
+    if len(known) == 2 and -1 not in answers:
+        places = {key_of(word): place for truth, place in zip(_TRUTHS, answers, strict=True) for word in truth} | places
     levels = list(known)
     for key in sorted(uses.keys() - places.keys()):
         places[key] = len(levels)

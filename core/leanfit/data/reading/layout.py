@@ -1,18 +1,22 @@
 """Where the table lies among the rows of a file: its titles, its header and its first row of data."""
 
 import re
+import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, takewhile
 from statistics import median_high
+from typing import Any
 
-from leanfit.data.names import fold
+from leanfit.arrays import Ints
+from leanfit.data.names import loosely
 from leanfit.data.reading.dates import is_date
-from leanfit.data.reading.grid import Request, distinct_names
+from leanfit.data.reading.grid import Cells, Grid, Origin, Request, distinct_names
 from leanfit.data.reading.identifiers import ROW_NAMES
 from leanfit.data.reading.labels import tidy
 from leanfit.data.reading.numbers import is_missing, parse_number
+from leanfit.data.reading.quantities import parse_duration, split_quantity
 from leanfit.errors import InputError
 from leanfit.spec.messages import Message, Remedy
 
@@ -21,6 +25,11 @@ _SAMPLE_COLUMNS = 40
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.*[°%µμ²³].*|(?:[mkcndMG]?(?:m|g|s|l|L|N|Pa|V|A|W|J|Hz|K|mol)|h|min|ppm|rpm|bar)\d?(?:/.+)?"
 )
+_TYPE = re.compile(
+    r"continuous|discrete|class|meta|ignore|weight|numeric|number|real|double|integer|(?:float|int)\d*|<\w+>|[cdi]",
+    re.IGNORECASE,
+)
+_MOST_SKIPPED = 4
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,13 @@ class Layout:
     header: Sequence[str]
     unnamed: frozenset[str]
     notes: tuple[str, ...]
+    keys: Mapping[str, int]
+    skipped: tuple[int, ...]
+    stubs: tuple[str, ...]
+
+    def grid(self, cells: Mapping[str, Cells], rows: Ints, origin: Origin, notes: list[str], mark: str | None) -> Grid:
+        found = (mark, self.keys, self.skipped, self.stubs)
+        return Grid(self.names, cells, rows, origin, (*self.notes, *notes), self.unnamed, frozenset(), *found)
 
 
 def find_layout(rows: Sequence[Sequence[str]], lines: Sequence[int], request: Request) -> Layout:
@@ -50,7 +66,7 @@ def find_layout(rows: Sequence[Sequence[str]], lines: Sequence[int], request: Re
         if given:
             raise InputError(f"Line {given} is empty or past the end, so it cannot be the header.", "header")
         as_in_training = bool(request.like) and all(map(str.isdecimal, request.like))
-        return _without_header(head, lines, guessed=given is None and not as_in_training)
+        return _without_header(head, lines, request, guessed=given is None and not as_in_training)
     return _with_header(head, header, lines, request, guessed=given is None)
 
 
@@ -61,7 +77,10 @@ class _Head:
         self.rows = rows
         self.filled = [len(row) - list(map(str.strip, row)).count("") for row in rows]
         self.used = [index for index, count in enumerate(self.filled) if count]
-        self.body = self.used[len(self.used) // 2 :][-20:]
+        # Instruments pad a table with lines of one cell.
+        end = max((count for count, index in enumerate(self.used, 1) if self.filled[index] > 1), default=0)
+        table = self.used[:end] if end > 2 and any(map(_is_value, rows[self.used[end - 1]][1:3])) else self.used
+        self.body = table[len(table) // 2 :][-20:]
         self.width = median_high([len(rows[index]) for index in self.body] or [0])
         self.full = median_high([self.filled[index] for index in self.body] or [0])
         half = _SAMPLE_COLUMNS // 2
@@ -97,10 +116,10 @@ class _Head:
 
     def mentions(self, index: int, expected: set[str]) -> bool:
         """Whether the row holds an expected name that cannot be mistaken for data."""
-        cells = set(map(fold, self.rows[index]))
+        cells = set(map(loosely, self.rows[index]))
         if all(name.isdecimal() for name in expected):
             return expected <= cells and any(not 1 <= float(name) <= self.width for name in expected)
-        return any(fold(name) in cells for name in expected if not name.isdecimal())
+        return any(loosely(name) in cells for name in expected if not name.isdecimal())
 
     def given_header(self, line: int, lines: Sequence[int]) -> int | None:
         return next((index for index in self.used if lines[index] == line), None)
@@ -115,7 +134,7 @@ class _Head:
         wide = [index for index in leading if 2 * self.filled[index] > self.full] or leading
         named = [index for index in wide if self._names_columns(index, first=index == wide[0])]
         if not named:
-            return next((index for index in leading if self.mentions(index, expected)), None)
+            return next((i for i in leading if self.mentions(i, expected) or self._names_labels(i)), None)
         header = max(named, key=self._merit)
         below = self.after(header)[:1]
         return below[0] if below and below[0] in leading and self._completes(below[0], header) else header
@@ -130,6 +149,15 @@ class _Head:
         if words:
             return first or len(words) >= len(values) or self._is_scale(index)
         return self._is_scale(index)
+
+    def _names_labels(self, index: int) -> bool:
+        """Whether the row is blank over the numbers and has, over repeated labels, words that are not among them."""
+        if self.split(index) != ([], []) or not self.numeric or len(self.rows[index]) != self.width:
+            return False
+        places = [place for place in range(min(self.width, _SAMPLE_COLUMNS)) if self.cell(index, place)]
+        below = {place: [self.cell(other, place) for other in self.after(index)] for place in places}
+        new = all(self.cell(index, place) not in cells for place, cells in below.items())
+        return new and places[-1:] > [0] and any(2 * len(set(cells)) <= len(cells) for cells in below.values())
 
     def _is_scale(self, index: int) -> bool:
         """Names such as wavelengths, years or 0, 1, 2: in order along the row, as the data are not."""
@@ -162,49 +190,73 @@ class _Head:
         gaps = [place for place in self.numeric if place and not self.cell(upper, place)]
         return not values and len(words) > 1 and any(self.cell(lower, place) for place in gaps)
 
-    def is_units(self, index: int) -> bool:
+    def is_units(self, index: int, header: int) -> bool:
+        """Whether the row holds units, types or the second parts of names. A unit may be 1."""
         values, words = self.split(index)
-        if values or not self.numeric or any(word[0] in "<>" for word in words):
+        if not self.numeric or len(values) >= max(len(words), 1) or set(values) - {"1"}:
             return False
         if not words:
             return self.width > 1 and not "".join(self.rows[index]).strip("-=: ")
-        as_in_data = any(
-            self.cell(index, place) in {self.cell(other, place) for other in self.body} - {""}
-            for place in range(min(self.width, _SAMPLE_COLUMNS))
-        )
-        return not as_in_data and (len(set(words)) > 1 or all(map(_UNIT.fullmatch, words)))
+        places = range(min(self.width, _SAMPLE_COLUMNS))
+        for place in places:
+            cell, below = self.cell(index, place), [self.cell(other, place) for other in self.body if other > index]
+            if not is_missing(cell) and cell != "1" and cell in below:
+                return False
+        if all(_UNIT.fullmatch(word) or _TYPE.fullmatch(word) for word in words):
+            return True
+        names = [self.cell(header, place) for place in places]
+        parts = not self.cell(index, 0) and len(set(names)) < len(names)
+        return not any(split_quantity(word).side for word in words) and (len(set(words)) > 1 or parts)
+
+    def skip(self, header: int, request: Request) -> tuple[list[int], list[int]]:
+        """The rows under the header that are not data, and those that are."""
+        below, given = self.after(header), request.options.skip
+        if given is not None:
+            count = sum(index <= header + given for index in below)
+        else:
+            trained = {checksum for known in request.like.values() for checksum in known.notation.skipped}
+            guessed = below[:-1][:_MOST_SKIPPED] if header >= 0 else []
+            extra = (_checksum(self.rows[i]) in trained or (i in guessed and self.is_units(i, header)) for i in below)
+            count = sum(takewhile(bool, extra))
+        return below[:count], below[count:]
+
+    def layout(self, names: list[str], header: int, skipped: list[int], start: int, **rest: Any) -> Layout:
+        checksums = tuple(_checksum(self.rows[index]) for index in skipped)
+        stubs = tuple(stub for i in self.used for stub in (self.cell(i, 0), self.cell(i, 1).partition(": ")[0]))
+        return Layout(names, start, self.rows[header] if header >= 0 else (), skipped=checksums, stubs=stubs, **rest)
+
+
+def _checksum(row: Sequence[str]) -> int:
+    return zlib.crc32("\t".join(map(str.strip, row)).rstrip().encode(errors="replace"))
 
 
 def _is_value(cell: str) -> bool:
-    return parse_number(cell) is not None or is_date(cell)
+    if parse_number(cell) is not None or is_date(cell):
+        return True
+    return parse_duration(cell) is not None if ":" in cell else cell[0:1] in "<>" and bool(split_quantity(cell).side)
 
 
-def _without_header(head: _Head, lines: Sequence[int], guessed: bool) -> Layout:
-    titles = (index for index in head.used if 2 * head.filled[index] > head.full or head.split(index)[0])
-    start = next(titles, head.used[0])
+def _without_header(head: _Head, lines: Sequence[int], request: Request, guessed: bool) -> Layout:
+    skipped, data = head.skip(-1, request)
+    titles = (index for index in data if 2 * head.filled[index] > head.full or head.split(index)[0])
+    start = next(titles, data[0] if data else len(head.rows))
     names = [str(place + 1) for place in range(head.width)]
-    notes = [f"The table starts on line {lines[start]}."] if start != head.used[0] else []
-    if guessed:
-        notes.append(
-            Message(
-                f"The file has no header, so its columns are named 1 to {head.width}. Use ",
-                Remedy("header", int(lines[start])),
-                " if that line holds their names.",
-            )
-        )
-    return Layout(names, start, (), frozenset(names), tuple(notes))
+    notes: list[str] = [f"The table starts on line {lines[start]}."] if data and start != head.used[0] else []
+    if guessed and data:
+        text = f"The file has no header, so its columns are named 1 to {head.width}. Use "
+        notes.append(Message(text, Remedy("header", int(lines[start])), " if that line holds their names."))
+    return head.layout(names, -1, skipped, start, unnamed=frozenset(names), notes=tuple(notes), keys={"header": 0})
 
 
 def _with_header(head: _Head, header: int, lines: Sequence[int], request: Request, guessed: bool) -> Layout:
     notes: list[str] = []
     if guessed and (header != head.used[0] or head.split(header)[0]):
-        notes.append(
-            Message(f"The column names are taken from line {lines[header]}. Use ", Remedy("header"), " to change that.")
-        )
-    data = head.after(header)
-    for _ in range(2):
-        if len(data) > 1 and head.is_units(data[0]):
-            notes.append(f"Line {lines[data.pop(0)]} is taken to hold units, not data.")
+        text = f"The column names are taken from line {lines[header]}. Use "
+        notes.append(Message(text, Remedy("header"), " to change that."))
+    skipped, data = head.skip(header, request)
+    if skipped and request.options.skip is None:
+        text = f"The data are taken to start after line {lines[skipped[-1]]}, which holds units or the like. Use "
+        notes.append(Message(text, Remedy("skip"), " to change that."))
     names = [_name(cell) for cell in head.rows[header]]
     if names[0].startswith("# "):
         names[0] = names[0][2:]
@@ -213,15 +265,20 @@ def _with_header(head: _Head, header: int, lines: Sequence[int], request: Reques
         notes.append("Each row has one cell more than the header, so the first is taken to name the row.")
     elif header - 1 in head.used and head.filled[header - 1] > 1:
         names = _with_groups(names, [_name(cell) for cell in head.rows[header - 1]])
-    first = next(place for place, name in enumerate(names) if name)
+    elif skipped and not all(_UNIT.fullmatch(word) for word in head.split(skipped[0])[1]):
+        uses, under = Counter(names), [_name(head.cell(skipped[0], place)) for place in range(len(names))]
+        names = [f"{name} {part}".strip() if uses[name] > 1 else name for name, part in zip(names, under, strict=True)]
+    first = next((place for place, name in enumerate(names) if name), 0)
     unnamed = [place for place, name in enumerate(names) if not name]
+    # Beside other numbers that lack a name, the first are measurements too.
+    measured = first - 1 in head.numeric and len(set(unnamed) & set(head.numeric)) > 1
     for place in unnamed:
-        names[place] = ROW_NAMES if place == first - 1 else str(place + 1)
+        names[place] = ROW_NAMES if place == first - 1 and not measured else str(place + 1)
     names, repeats = distinct_names(names)
     names = request.respell(names)
-    start = data[0] if data else len(head.rows)
-    blank = frozenset(names[place] for place in unnamed)
-    return Layout(names, start, head.rows[header], blank, (*notes, *repeats))
+    keys = {"header": int(lines[header]), "skip": skipped[-1] - header if skipped else 0}
+    blank, start = frozenset(names[place] for place in unnamed), data[0] if data else len(head.rows)
+    return head.layout(names, header, skipped, start, unnamed=blank, notes=(*notes, *repeats), keys=keys)
 
 
 def _name(cell: str) -> str:

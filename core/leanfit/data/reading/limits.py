@@ -4,7 +4,8 @@ from leanfit.errors import LimitError
 
 MAX_BYTES = 512 * 2**20
 MAX_CELLS = 50_000_000
-MAX_COLUMNS = 50_000
+MAX_COLUMNS = 65_000
+MAX_LINE = 2**23
 
 
 def check_bytes(size: int, what: str = "The file") -> None:

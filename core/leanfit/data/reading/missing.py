@@ -1,11 +1,15 @@
 """Which cells are missing: those that the user names, and those that only look like labels."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
 from leanfit.arrays import Ints
-from leanfit.data.reading.numbers import NO_LABEL, parse_number
+from leanfit.data.reading.grid import Cells, Coded
+from leanfit.data.reading.numbers import NO_LABEL, number_of, parse_number
 from leanfit.result import Label
 
 NO_CODES = "none"
@@ -15,33 +19,54 @@ MAYBE_LABELS = ("NA", "N/A", "na", "n/a", "null", "NULL", "Null")
 
 
 @dataclass(frozen=True)
-class Missing:
-    """The `missing` key. A word matches in any case, and a number however it is written."""
+class Spellings:
+    """The key `missing` or `undetected`. A word matches in any case, and a number however it is written.
 
+    `entries` would give the same spellings with any other table.
+    """
+
+    entries: tuple[str, ...]
     words: frozenset[str]
     numbers: frozenset[float]
     decimal: str
 
     @classmethod
-    def of(cls, entries: Sequence[str], decimal: str) -> Self:
-        codes: list[str] = []
-        for entry in set(entries) - {NO_CODES}:
-            one_number = decimal == "," and parse_number(entry, decimal) is not None
-            codes += [entry.replace(",", ".")] if one_number else [entry, *entry.split(",")]
-        numbers = {parse_number(code) for code in codes if "," not in code}
+    def of(cls, entries: Sequence[str], decimal: str, columns: Iterable[Cells] = ()) -> Self:
+        """An entry may be a list, but one that is a cell of the `columns` is never split."""
+        codes, settled = [], []
+        for entry in entries:
+            parts = [entry] if "," in entry and _is_cell(entry, columns) else _split(entry, decimal)
+            codes += parts if entry != NO_CODES else []
+            settled += [entry] if parts == _split(entry, ".") else [f'"{part}"' for part in parts]
+        numbers = {parse_number(code, decimal) for code in codes}
         words = frozenset(code.strip().casefold() for code in codes)
-        return cls(words, frozenset(number for number in numbers if number is not None), decimal)
+        return cls(tuple(settled), words, frozenset(number for number in numbers if number is not None), decimal)
 
     def blank_out(self, cells: list[Any]) -> list[Any]:
         """The cells, with None for those that are blank, NaN or named."""
         cells = [None if cell == "" or cell != cell else cell for cell in cells]
-        return [None if self._names(cell) else cell for cell in cells] if self.words else cells
+        return [None if self.names(cell) else cell for cell in cells] if self.words else cells
 
-    def _names(self, cell: Any) -> bool:
+    def names(self, cell: Any) -> bool:
         if cell is None or str(cell).casefold() in self.words:
-            return True
-        number = parse_number(cell, self.decimal) if isinstance(cell, str) else cell
-        return not isinstance(cell, bool) and number in self.numbers
+            return cell is not None
+        return not isinstance(cell, bool) and bool(self.numbers) and number_of(cell, self.decimal) in self.numbers
+
+
+def _is_cell(entry: str, columns: Iterable[Cells]) -> bool:
+    texts = (Coded.of(column).distinct for column in columns if not isinstance(column, np.ndarray))
+    return any(entry.strip().casefold() == str(cell).strip().casefold() for cells in texts for cell in cells)
+
+
+def _split(entry: str, decimal: str) -> list[str]:
+    """A comma between digits parts two entries only where both are numbers, and it cannot be the decimal mark."""
+    if len(entry) > 2 and entry[0] == entry[-1] == '"' and entry.count('"') == 2:
+        return [entry[1:-1]]
+    parts: list[str] = []
+    for run in re.split(r"(?<!\d),|,(?!\d)", entry):
+        listed = all(parse_number(part) is not None for part in run.split(","))
+        parts += run.split(",") if listed and (decimal == "." or parse_number(run, decimal) is None) else [run]
+    return parts
 
 
 def blank_labels(

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
@@ -36,7 +37,8 @@ _DRESSED = re.compile(
 )
 _DASHES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
 _LONGEST = 64
-_CLEAR_LEAD = 50
+_CLEAR_LEAD = 5
+_EITHER_MARK = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _RAISED_DIGIT = re.compile("[\u00b2\u00b3\u00b9\u2070-\u209f\u2460-\u24ff]")
 _as_floats = TypeAdapter(Annotated[list[float], FailFast()]).validator.validate_python
 """Gives the same bits as `float`, in a quarter of the time."""
@@ -44,6 +46,16 @@ _as_floats = TypeAdapter(Annotated[list[float], FailFast()]).validator.validate_
 
 def is_missing(cell: str) -> bool:
     return cell.strip().casefold() in NO_NUMBER
+
+
+def is_filled(cell: Any) -> bool:
+    return cell is not None and not (isinstance(cell, str) and is_missing(cell))
+
+
+def number_of(cell: Any, decimal: str = ".") -> float | None:
+    if isinstance(cell, str):
+        return parse_number(cell, decimal)
+    return float(cell) if isinstance(cell, int | float) and abs(cell) <= sys.float_info.max else None
 
 
 def parse_number(text: str, decimal: str = ".") -> float | None:
@@ -75,7 +87,7 @@ def decimal_mark(cells: Iterable[Any]) -> str | None:
     """The mark that most of the cells prove to be the decimal one, or None if none proves it."""
     votes = {".": 0, ",": 0}
     for cell in cells:
-        if isinstance(cell, str) and ("," in cell or "." in cell):
+        if isinstance(cell, str) and ("," in cell or "." in cell) and not _EITHER_MARK.fullmatch(cell):
             value = parse_number(cell)
             if value is not None and value == parse_number(cell, ","):
                 last = max(".,", key=cell.rfind)

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
 from leanfit.data.reading.footer import MOST_ROWS_SUMMED, ends_in_sums, footer_length, tail_length
-from leanfit.data.reading.grid import Grid, Request
+from leanfit.data.reading.grid import Grid, Origin, Request
 from leanfit.data.reading.labels import text_of
 from leanfit.data.reading.layout import HEAD_ROWS, Layout
-from leanfit.data.reading.numbers import decimal_mark
+from leanfit.data.reading.numbers import decimal_mark, parse_number
 from leanfit.errors import InputError
 from leanfit.spec.messages import Message, Remedy
 
@@ -21,7 +22,7 @@ class Rows:
 
     cells: Sequence[Sequence[Any]]
     lines: Sequence[int]
-    origin: Literal["text", "sheet"] = "text"
+    origin: Origin = "text"
     spaced: bool = False
 
 
@@ -31,16 +32,21 @@ def is_blank(row: Sequence[Any]) -> bool:
     return all(isinstance(cell, str) and not cell.strip(" \t\r\n\xa0\x00\x1a") for cell in row)
 
 
-def file_decimal(rows: Sequence[Sequence[Any]], default: str = ".") -> str:
-    """The decimal mark of a file, from some of its rows."""
-    return decimal_mark(cell for row in rows[:HEAD_ROWS] for cell in (*row[:20], *row[20:][-10:])) or default
+def file_decimal(rows: Sequence[Sequence[Any]], separator: str = "") -> str | None:
+    """The decimal mark that most columns of these first rows prove. The separator has a vote, and settles a tie."""
+    sample = [(*row[:20], *row[20:][-10:]) for row in rows[:HEAD_ROWS]]
+    votes = [decimal_mark(column) for column in zip_longest(*sample)]
+    usual = {",": ".", ";": ","}.get(separator)
+    if usual and any(usual in cell and parse_number(cell) is not None for row in sample for cell in row):
+        votes.append(usual)
+    return max(".," if usual != "," else ",.", key=votes.count) if any(votes) else None
 
 
 def footer_note(line: int) -> str:
     return f"Line {line} and any below it are taken to be totals or remarks, not data."
 
 
-def grid_of_rows(rows: Rows, layout: Layout, request: Request, decimal: str) -> Grid:
+def grid_of_rows(rows: Rows, layout: Layout, request: Request, decimal: str | None) -> Grid:
     width = len(layout.names)
     kept = [
         index
@@ -48,18 +54,18 @@ def grid_of_rows(rows: Rows, layout: Layout, request: Request, decimal: str) -> 
         if (row := rows.cells[index]) and not is_blank(row) and (row != layout.header or not _has_words(row))
     ]
     body = [rows.cells[index] for index in kept]
-    notes = list(layout.notes)
+    notes = []
     if body and (cut := footer_length(body[:HEAD_ROWS], body[-tail_length(width) :], width)):
         notes.append(footer_note(rows.lines[kept[-cut]]))
         del body[-cut:], kept[-cut:]
     notes += short_note(fit_rows(body, [rows.lines[index] for index in kept], layout, rows.spaced))
-    if 1 < len(body) <= MOST_ROWS_SUMMED and ends_in_sums(body, decimal):
+    if 1 < len(body) <= MOST_ROWS_SUMMED and ends_in_sums(body, request.decimal(decimal)):
         body.pop()
         notes.append(footer_note(rows.lines[kept.pop()]))
     columns = zip(layout.names, zip(*body, strict=True), strict=bool(body))
     cells = {name: column for name, column in columns if request.wants(name)}
     numbers = np.array(kept, np.int64) - layout.start + 1
-    return Grid(layout.names, cells, numbers, rows.origin, tuple(notes), layout.unnamed, decimal=decimal)
+    return layout.grid(cells, numbers, rows.origin, notes, decimal)
 
 
 def fit_rows(rows: list[Sequence[Any]], lines: Sequence[int], layout: Layout, spaced: bool) -> list[int]:
@@ -88,12 +94,6 @@ def _has_words(row: Sequence[Any]) -> bool:
 def _fitted(row: Sequence[Any], width: int, line: int, spaced: bool) -> list[Any]:
     if not is_blank(row[width:]) or (spaced and len(row) < width):
         cause = "a space or is blank" if spaced else "the separator without quotes around it"
-        raise InputError(
-            Message(
-                f"Line {line} has {len(row)} cells where the table has {width} columns. "
-                f"Look for a cell that holds {cause}, or name the header's line with ",
-                Remedy("header"),
-                ".",
-            )
-        )
+        text = f"Line {line} has {len(row)} cells where the table has {width} columns. Look for a cell that holds "
+        raise InputError(Message(text, cause, ", or use ", Remedy("header"), " or ", Remedy("separator"), "."))
     return [*row[:width], *[""] * (width - len(row))]

@@ -5,16 +5,9 @@ import re
 import zipfile
 import zlib
 from dataclasses import replace
-from datetime import timedelta
 from typing import IO, Any
 
-from python_calamine import (
-    CalamineError,
-    CalamineWorkbook,
-    PasswordError,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
 from leanfit.data.names import find_name
 from leanfit.data.reading.grid import Grid, Request
@@ -22,6 +15,7 @@ from leanfit.data.reading.labels import text_of
 from leanfit.data.reading.layout import HEAD_ROWS, find_layout
 from leanfit.data.reading.limits import check_bytes, check_shape
 from leanfit.data.reading.rows import Rows, file_decimal, grid_of_rows, is_blank
+from leanfit.data.reading.transposed import grid_of_columns
 from leanfit.errors import InputError, listing, unknown
 from leanfit.spec.messages import Message, Remedy
 
@@ -37,18 +31,23 @@ def read_workbook(data: bytes, request: Request) -> Grid:
         if data.startswith(b"PK"):
             _check_archive(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        name, notes = _choose_sheet(book, request)
-        rows, merged = _load(book, name)
+        sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        name, notes = _choose_sheet(book, sheets, request)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
     except PasswordError:
         raise InputError("The workbook has a password. Save a copy without one.") from None
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
         raise InputError(f"The file is damaged or is no Excel workbook ({error}). Save it again.") from None
-    lines = range(1, len(rows) + 1)
-    head = [list(map(text_of, row)) for row in rows[: 2 * HEAD_ROWS + (request.options.header or 0)]]
-    layout = find_layout(head, lines, request)
-    notes += _fill_down(rows, merged, layout.start)
-    grid = grid_of_rows(Rows(rows, lines, "sheet"), layout, request, file_decimal(rows[layout.start :]))
-    return replace(grid, notes=(*notes, *grid.notes))
+    if request.options.transpose:
+        grid = grid_of_columns(rows, "sheet", request)
+    else:
+        lines, above = range(1, len(rows) + 1), (request.options.header or 0) + (request.options.skip or 0)
+        layout = find_layout([list(map(text_of, row)) for row in rows[: 2 * HEAD_ROWS + above]], lines, request)
+        notes += _fill_down(rows, sheet.merged_cell_ranges, layout.start)
+        grid = grid_of_rows(Rows(rows, lines, "sheet"), layout, request, file_decimal(rows[layout.start :]))
+    names = tuple(each.name for each in sheets)
+    return replace(grid, notes=(*notes, *grid.notes), keys={**grid.keys, "sheet": name}, sheets=names)
 
 
 def _check_archive(data: bytes) -> None:
@@ -76,9 +75,8 @@ def _check_extent(stream: IO[bytes]) -> None:
         rest = chunk[-200:]
 
 
-def _choose_sheet(book: CalamineWorkbook, request: Request) -> tuple[str, list[str]]:
+def _choose_sheet(book: CalamineWorkbook, sheets: list[Any], request: Request) -> tuple[str, list[str]]:
     """The sheet asked for; or the first that has the expected columns, or that is a table."""
-    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
     if (asked := request.options.sheet) is not None:
         name = find_name(asked, names) or {str(place): name for place, name in enumerate(names, 1)}.get(asked)
@@ -104,15 +102,6 @@ def _merit(book: CalamineWorkbook, name: str, request: Request) -> tuple[bool, b
     cells = {cell for row in head[:20] for cell in row if isinstance(cell, str)}
     expected = all(find_name(column, cells) for column in request.expected)
     return numeric >= 5 and len(head[0]) > 1, expected
-
-
-def _load(book: CalamineWorkbook, name: str) -> tuple[list[list[Any]], Merged]:
-    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
-    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
-    for row in rows:
-        if timedelta in map(type, row):
-            row[:] = [cell.total_seconds() if isinstance(cell, timedelta) else cell for cell in row]
-    return rows, sheet.merged_cell_ranges
 
 
 def _fill_down(rows: list[list[Any]], merged: Merged, start: int) -> list[str]:
