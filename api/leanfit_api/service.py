@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Protocol, TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Request
 
-from leanfit.data.dataset import read_for_job
 from leanfit.data.inspection import Inspection, inspect_table
 from leanfit.data.reading import read_table
 from leanfit.outputs import MODEL_FILE
@@ -17,7 +16,7 @@ from leanfit.prediction.predictor import Predictor
 from leanfit.spec.job import parse_spec
 from leanfit.spec.messages import parts_of
 from leanfit.spec.reading import ReadOptions
-from leanfit.store import datasets, jobs
+from leanfit.store import datasets, jobs, parsed
 from leanfit.store.database import Database
 from leanfit.store.errors import StoreError
 from leanfit.store.records import Job, Stored, StoredDataset
@@ -25,6 +24,8 @@ from leanfit.study.plan import plan_job
 
 Value = TypeVar("Value")
 TABLES_AT_ONCE = 4
+MOST_PROBABILITIES = 5_000_000
+"""A score needs about 100 bytes for each."""
 
 logger = logging.getLogger("leanfit.api")
 
@@ -84,13 +85,15 @@ class Service:
         """Queue a job, if it can run. The data set's reading options stand in for those that `keys` lack."""
         dataset = datasets.get_dataset(self.database, dataset_id)
         spec = parse_spec({**dataset.options.model_dump(exclude_defaults=True), **keys})
-        plan_job(read_for_job(datasets.read_content(self.database, dataset_id), spec, dataset.name), spec)
+        table = parsed.table_for(self.database, dataset_id, spec)
+        plan_job(table, spec)
+        parsed.keep_table(self.database, dataset_id, spec, table)
         job = jobs.add_job(self.database, dataset_id, spec, idempotency_key)
         logger.info("job %s: accepted, on data set %s", job.id, dataset_id)
         return job
 
     def model(self, job_id: str) -> Predictor:
-        return load_model(jobs.read_file(self.database, job_id, MODEL_FILE))
+        return replace(load_model(jobs.read_file(self.database, job_id, MODEL_FILE)), most_held=MOST_PROBABILITIES)
 
     def workers(self) -> list[Worker]:
         return [Worker.model_validate(worker) for worker in self.workforce.workers()] if self.workforce else []

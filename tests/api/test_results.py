@@ -13,12 +13,14 @@ from schemathesis import GenerationMode
 from leanfit.models.fitted import FittedModel
 from leanfit.prediction.model_file import load_model
 from leanfit.settings import Settings
+from leanfit.store import parsed
 from leanfit_api.service import Service
 from leanfit_migrations import open_database
 from leanfit_worker.coordinator import Coordinator
 from leanfit_worker.workforce import open_workforce
 from tests.problems import planted, result_of
-from tests.services import SPEC, TABLE, TOKEN, ended, serving, submit
+from tests.servers import wait_until
+from tests.services import SPEC, TABLE, TOKEN, ended, serving, submit, upload
 
 NEW = planted(30, 6, lambda x: 2 * x[:, 1] - x[:, 4], seed=1).round(4)
 FILE = {"file": ("new.csv", NEW.to_csv(index=False).encode())}
@@ -161,3 +163,42 @@ def test_predictions_are_sent_as_they_are_made_and_the_pieces_join(done, monkeyp
     assert sizes == [8, 8, 8, 6]
     read = pd.read_csv if accept == "text/csv" else lambda body: pd.DataFrame(json.load(body)["predictions"])
     pd.testing.assert_frame_equal(read(io.BytesIO(received)), read(io.BytesIO(whole)))
+
+
+@pytest.fixture
+def working(tmp_path):
+    with (
+        open_database(Settings(home=tmp_path)) as database,
+        open_workforce(None) as workforce,
+        Coordinator(database, workforce),
+        serving(Service(database, TOKEN)) as client,
+    ):
+        yield client
+
+
+def test_a_score_of_too_many_probabilities_is_refused_while_they_can_still_be_streamed(working, monkeypatch):
+    client, content = (
+        working,
+        TABLE.assign(y=pd.qcut(TABLE.y, 3, ["low", "middle", "high"])).to_csv(index=False).encode(),
+    )
+    job = ended(client, submit(client, upload(client, content).json()["id"]).json()["id"])
+
+    def post(route):
+        return client.post(f"/v1/jobs/{job['id']}/{route}", files={"file": ("new.csv", content)})
+
+    assert post("score").status_code == 200
+    monkeypatch.setattr("leanfit_api.service.MOST_PROBABILITIES", 150)
+    assert (post("score").status_code, "at most 50 rows" in post("score").json()["detail"]) == (413, True)
+    assert len(post("predict").json()["predictions"]) == 60
+
+
+def test_a_job_parses_its_file_once_and_the_table_is_not_kept_afterwards(tmp_path, monkeypatch):
+    parses, read = [], parsed.read_for_job
+    monkeypatch.setattr(parsed, "read_for_job", lambda *given: parses.append(given[1].target) or read(*given))
+    with open_database(Settings(home=tmp_path)) as database, serving(Service(database, TOKEN)) as client:
+        ids = [submit(client, **keys).json()["id"] for keys in ({}, {"seed": 1}, {"target": "x1"})]
+        with open_workforce(None) as workforce, Coordinator(database, workforce):
+            assert [ended(client, job)["status"] for job in ids] == ["done"] * 3
+            with database.read() as connection:
+                wait_until(lambda: not connection.exec_driver_sql("SELECT count(*) FROM parsed").scalar(), 10)
+    assert parses == ["y", "x1"]

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Self
 
-from leanfit.store import answers, leases
+from leanfit.store import answers, leases, parsed
 from leanfit.store.database import Database
 from leanfit.store.errors import StoreError
 from leanfit_worker.tenure import Tenure
@@ -71,6 +71,7 @@ class Coordinator:
             if self._on_trial in ended:
                 self._on_trial = None
             answers.prune_logs(self._database)
+            parsed.prune_tables(self._database)
 
     def _claim(self) -> None:
         # No job joins a suspect one, so that a job that kills its coordinator uses up only its own claims.

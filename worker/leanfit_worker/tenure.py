@@ -12,14 +12,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from leanfit.data.dataset import read_for_job
 from leanfit.errors import LeanfitError
 from leanfit.native.compiling import compile_clock
 from leanfit.outputs import job_files
 from leanfit.result import Individual
 from leanfit.spec.job import parse_spec
 from leanfit.spec.labels import as_field
-from leanfit.store import answers, datasets, leases
+from leanfit.store import answers, leases, parsed
 from leanfit.store.database import Database
 from leanfit.store.errors import LeaseLostError, StoreError
 from leanfit.study.plan import Plan, plan_job
@@ -140,8 +139,8 @@ class Tenure:
         return _Done(job_files(findings, as_field), findings.individuals, progress)
 
     def _plan(self) -> Plan:
-        spec, dataset = parse_spec(self._lease.spec), datasets.get_dataset(self._database, self._lease.dataset_id)
-        return plan_job(read_for_job(datasets.read_content(self._database, dataset.id), spec, name=dataset.name), spec)
+        spec = parse_spec(self._lease.spec)
+        return plan_job(parsed.table_for(self._database, self._lease.dataset_id, spec), spec)
 
     def _patiently(self, read: Callable[[], Value]) -> Value:
         while True:

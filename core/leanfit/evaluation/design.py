@@ -1,6 +1,6 @@
 """A set of training rows made ready for the families: coded once, and shared by its inner folds."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,8 +31,8 @@ class Design:
     """(components, coded inputs). The components are the sample's last inputs."""
     sample: Sample
     """It has no inputs if the design is compact."""
-    cells: Floats | None = None
-    """(columns, rows) before coding, if the design is compact."""
+    cells: Callable[[Ints], Floats] | None = None
+    """If the design is compact, it gives some columns (columns, rows) from the problem's own table."""
 
     @property
     def compact(self) -> bool:
@@ -44,8 +44,9 @@ class Design:
             return self.sample.x.take(np.flatnonzero(inputs), axis=0)
         x, filled = np.empty((np.count_nonzero(inputs), len(self.train))), 0
         for block in self.blocks(inputs):
-            columns = np.bincount(self.coding.source[block], minlength=len(self.cells)) > 0
-            part = self.coding.select(columns).apply(self.cells[columns])[block[columns[self.coding.source]]]
+            columns = np.bincount(self.coding.source[block], minlength=self.coding.source[-1] + 1) > 0
+            part = self.coding.select(columns).apply(self.cells(np.flatnonzero(columns)))
+            part = part[block[columns[self.coding.source]]]
             x[filled : filled + len(part)], filled = part, filled + len(part)
         return x
 
@@ -79,6 +80,8 @@ class Design:
 
 
 def design_of(problem: Problem, rows: Rows, components: int = 0) -> Design:
+    if rows.most and rows.most >= len(problem.y):  # the same rows under another recipe
+        rows = rows.at_most(None)
     return CACHE.get(problem.digest, (rows, components), lambda: _design(problem, rows, components))
 
 
@@ -94,14 +97,15 @@ def _design(problem: Problem, rows: Rows, components: int) -> Design:
     if problem.shape_tails:
         coding = with_logarithms(coding, x) if problem.classes else with_tails_for(target.apply(y), coding, x)
     compact = not components and is_wide(len(coding.source), *x.shape)
-    inputs, loadings = x[:0] if compact else coding.apply(x), np.empty((0, len(coding.source)))
+    inputs, loadings = np.empty((0, len(train))) if compact else coding.apply(x), np.empty((0, len(coding.source)))
     if components:
         # Components are of the unscaled columns, as in Zhang et al., and are then standardised themselves.
         axes, variances = principal_axes(inputs * coding.scale[:, None])
         loadings = axes[:components] * coding.scale / np.sqrt(variances[:components, None])
         inputs = np.vstack([inputs, loadings @ inputs])
     sample = Sample(inputs, target.apply(y), weights / weights.mean(), problem.classes)
-    return Design(train, test, coding, target, loadings, sample, x if compact else None)
+    cells = (lambda columns: problem.x[columns].take(train, axis=1)) if compact else None
+    return Design(train, test, coding, target, loadings, sample, cells)
 
 
 def folds_of(problem: Problem, rows: Rows, split: Split) -> tuple[Folds, Truth]:

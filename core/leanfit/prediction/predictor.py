@@ -15,7 +15,7 @@ from leanfit.data.reading import read_table
 from leanfit.data.reading.files import load_bytes
 from leanfit.data.reading.grid import distinct_names
 from leanfit.data.table import Column, Table
-from leanfit.errors import InputError, listing
+from leanfit.errors import InputError, LimitError, listing
 from leanfit.models.fitted import FittedModel
 from leanfit.prediction.card import Card, card_of
 from leanfit.prediction.novelty import find_novelty
@@ -57,10 +57,17 @@ class Predictions:
     """(columns, rows): the cells that are blank or an unknown level."""
     notes: list[str]
     carried: tuple[tuple[str, Labels], ...] = ()
+    most_held: int | None = None
 
     @cached_property
     def outputs(self) -> Floats:
         """(rows, 1) in the target's units, or (rows, classes) probabilities."""
+        classes = len(self.card.classes)
+        if self.most_held and classes > 2 and len(self.rows) * classes > self.most_held:
+            raise LimitError(
+                f"With {classes:,} classes, at most {self.most_held // classes:,} rows can be handled at once here, "
+                f"and the table has {len(self.rows):,}. Send fewer, or download the model and use it on your machine."
+            )
         outputs = np.empty((len(self.rows), len(self.card.guess)))
         for part in self._parts():
             outputs[part] = self._predict(part)
@@ -139,6 +146,8 @@ class Predictor:
 
     card: Card
     model: FittedModel
+    most_held: int | None = None
+    """With over two classes, the most probabilities that may be held at once, as for a score. Streams are exempt."""
 
     @classmethod
     def of(cls, findings: "Findings") -> "Predictor":
@@ -177,7 +186,9 @@ class Predictor:
         columns = [table.by_name[column.name] for column in self.card.columns]
         novelty = find_novelty(self.card, self.model.coding, columns, table.rows)
         values, notes = [column.values for column in columns], [*table.notes, *novelty.notes]
-        return Predictions(self.card, self.model, values, table.rows, novelty.outside, novelty.unknown, notes)
+        return Predictions(
+            self.card, self.model, values, table.rows, novelty.outside, novelty.unknown, notes, (), self.most_held
+        )
 
     def _carried(self, source: Any, name: str | None, entries: Sequence[str]) -> tuple[tuple[str, Labels], ...]:
         def as_text(names: Sequence[str]) -> Table:

@@ -73,6 +73,15 @@ corrections = Table(
     Column("columns", Integer, nullable=False),
 )
 
+parsed = Table(
+    "parsed",
+    metadata,
+    Column("dataset", ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True),
+    Column("reading", AnyText, primary_key=True),  # a hash of the release, the target and the reading keys
+    Column("position", Integer, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
 jobs = Table(
     "jobs",
     metadata,

@@ -1,4 +1,4 @@
-"""The sessions of browsers, and the readings that were corrected on the pages."""
+"""The sessions of browsers, the readings that were corrected on the pages, and the parsed tables of active jobs."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -22,4 +22,13 @@ def upgrade() -> None:
         sa.Column("columns", sa.Integer, nullable=False),
         sa.PrimaryKeyConstraint("dataset", name="pk_corrections"),
         sa.ForeignKeyConstraint(["dataset"], ["datasets.id"], name="fk_corrections_dataset", ondelete="CASCADE"),
+    )
+    op.create_table(
+        "parsed",
+        sa.Column("dataset", sa.Text),
+        sa.Column("reading", sa.Text),
+        sa.Column("position", sa.Integer),
+        sa.Column("content", sa.LargeBinary, nullable=False),
+        sa.PrimaryKeyConstraint("dataset", "reading", "position", name="pk_parsed"),
+        sa.ForeignKeyConstraint(["dataset"], ["datasets.id"], name="fk_parsed_dataset", ondelete="CASCADE"),
     )
