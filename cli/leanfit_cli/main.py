@@ -38,6 +38,7 @@ BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
 def main() -> None:
     for variable in BLAS_THREADS:
         os.environ.setdefault(variable, "1")  # jobs bring their own threads, and idle BLAS threads spin
+    os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "64MiB")  # or Arrow maps 1 GB, which `ulimit -v` counts
     # Importing makes some hundred thousand objects that never die, and each collection would walk them all.
     gc.set_threshold(200_000)
     # Once glibc has freed a block this large, it keeps smaller ones for reuse, and maps no fresh pages for each.

@@ -7,13 +7,13 @@ from typing import Any
 import msgpack
 import numpy as np
 
-from leanfit.data.table import Column, Table
+from leanfit.data.table import Column, Notation, OddCell, Table
 from leanfit.spec.messages import Message, Remedy
+from leanfit.spec.reading import ReadOptions
 
 PIECE_BYTES = 2**20
-_RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Table, Column, Remedy)}
-_FIELDS = {kind: dataclasses.fields(kind) for kind in _RECORDS.values()}
-_BUILDERS: dict[str, Any] = {"int": int, "Message": Message}
+_FIELDS = {kind: dataclasses.fields(kind) for kind in (Table, Column, Notation, Remedy)}
+_TYPES: dict[str, Any] = {kind.__name__: kind for kind in (*_FIELDS, ReadOptions, OddCell, Message, int)}
 
 
 def encode_table(table: Table) -> Iterator[bytes]:
@@ -22,7 +22,7 @@ def encode_table(table: Table) -> Iterator[bytes]:
     size = 0
 
     def tagged(value: Any) -> Any:
-        """A list for a tuple, and for anything else a map from its tag to what it is built from."""
+        """A list for a tuple, and for anything else a map whose key "" has its type, with its arguments."""
         nonlocal size
         if type(value) is tuple:
             return list(value)
@@ -34,6 +34,10 @@ def encode_table(table: Table) -> Iterator[bytes]:
             return value.item()
         if isinstance(value, Message):
             return {"": ["Message", *value.parts]}
+        if isinstance(value, OddCell):
+            return {"": ["OddCell", *value]}
+        if isinstance(value, ReadOptions):
+            return {"": "ReadOptions"} | value.model_dump(exclude_unset=True)
         if isinstance(value, int):  # of over 64 bits
             return {"": ["int", str(value)]}
         given = ((field, getattr(value, field.name)) for field in _FIELDS[type(value)])
@@ -53,8 +57,8 @@ def decode_table(pieces: Sequence[bytes]) -> Table:
 
     def built(keys: dict[str, Any]) -> Any:
         if isinstance(tag := keys.pop(""), str):
-            return _RECORDS[tag](**keys)
-        return np.frombuffer(cells, *tag[1:]) if tag[0] == "array" else _BUILDERS[tag[0]](*tag[1:])
+            return _TYPES[tag](**keys)
+        return np.frombuffer(cells, *tag[1:]) if tag[0] == "array" else _TYPES[tag[0]](*tag[1:])
 
     table: Table = msgpack.unpackb(pieces[0], object_hook=built, use_list=False, unicode_errors="surrogatepass")
     return table
