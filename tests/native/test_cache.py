@@ -8,6 +8,8 @@ import sys
 
 import pytest
 
+from leanfit.native.compiling import kernel
+
 KERNEL = "from leanfit.native.compiling import kernel\n{}\n@kernel\ndef run(x):\n    return {}\n"
 SOURCES = {
     "plain": "FACTOR = 2\ndef describe():\n    return 'before'\n",
@@ -69,3 +71,11 @@ def test_a_file_that_was_cut_short_is_compiled_again(moved):
     [path] = moved.glob("cache/kernels/toy.scaled.*")
     path.write_bytes(path.read_bytes()[:100])
     assert outcome(start(moved)) == [[101, 101, 2], ["scaled"]]
+
+
+def test_closures_and_code_without_a_file_are_compiled_afresh():
+    def times(factor):
+        return kernel(lambda x: factor * x)
+
+    assert [times(factor)(1) for factor in (2, 3)] == [2, 3]
+    assert [kernel(eval(f"lambda x: {factor} * x", {"__name__": "cell"}))(1) for factor in (2, 3)] == [2, 3]

@@ -22,7 +22,9 @@ def kernel(function: Function) -> Function:
     There is no fastmath: it lets fresh and cached code round differently, and a search then takes another path.
     """
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    dispatcher._cache = KernelCache(dispatcher.py_func)
+    # The cache's key could tell apart neither two closures nor two cells of a notebook.
+    if function.__closure__ is None and "__file__" in function.__globals__:
+        dispatcher._cache = KernelCache(dispatcher.py_func)
     return cast(Function, dispatcher)
 
 
