@@ -105,6 +105,9 @@ class Database:
     @contextmanager
     def deleting(self) -> Iterator[Connection]:
         """A `write` that makes room. On a full disk, SQLite is kept from overwriting what it deletes."""
+        if self.is_sqlite:
+            with suppress(DiskFullError):
+                self.check_room()  # which empties the log, if it can
         with self.write() as connection:
             if not self.is_sqlite or self._sqlite_has_room():
                 yield connection
@@ -125,6 +128,8 @@ class Database:
                 connection.exec_driver_sql("SET LOCAL work_mem = '64kB'")
                 connection.exec_driver_sql(f"SELECT count(*) FROM generate_series(1, {LEAST_ROOM // 32})")
                 return
+            if not self._sqlite_has_room():  # its free pages are of use only if its log can be emptied
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
             reusable = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
             if not self._sqlite_has_room(connection.exec_driver_sql(reusable).scalar_one()):
                 raise self._full()
