@@ -95,7 +95,7 @@ def test_a_wild_training_value_does_not_hide_wild_new_ones():
     [note] = model.predictor.predict(frame.head(1).assign(thickness_mm=100.0)).notes
     low, high = map(float, re.search(r"\((\S+) to (\S+)\)", note).groups())
     assert low == frame["thickness_mm"].min()
-    assert frame["thickness_mm"][1:].max() <= high < 100
+    assert high == frame["thickness_mm"][1:].max()
 
 
 def test_a_category_is_chosen_whole_and_a_thirteenth_level_predicts_with_a_note():

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from leanfit.data.fences import fences
 from leanfit.data.table import Column, Notation
 from leanfit.prediction.combinations import Combinations, learn_combinations
 from leanfit.prediction.intervals import Interval, allow_for_blanks, learn_interval
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class NeededColumn(Record):
-    """A category has `levels`, in the order of their codes. The others have the range of their training values."""
+    """A category has `levels`, in the order of their codes. The others have their range, without wild values."""
 
     name: str
     kind: Literal["number", "category", "date"]
@@ -29,7 +30,9 @@ class NeededColumn(Record):
     def of(cls, column: Column) -> "NeededColumn":
         if column.levels:
             return cls(name=column.name, kind="category", levels=column.levels, notation=column.notation)
-        low, high = np.nanmin(column.values), np.nanmax(column.values)
+        floor, ceiling = fences(column.values[None])
+        tame = column.values[(floor <= column.values) & (column.values <= ceiling)]
+        low, high = tame.min(), tame.max()
         kind: Literal["date", "number"] = "date" if column.kind == "date" else "number"
         return cls(name=column.name, kind=kind, low=low, high=high, notation=column.notation)
 

@@ -59,7 +59,7 @@ def find_novelty(card: Card, coding: Coding, columns: Sequence[Column], rows: In
 
 
 def known_range(known: NeededColumn, coding: Coding, place: int) -> tuple[float, float]:
-    """A wild training value stretches the range but not the fences, so the narrower of the two counts."""
+    """In a model of format 1, a wild training value stretches the range. It never stretches the fences."""
     assert known.low is not None
     assert known.high is not None
     own = np.searchsorted(coding.source, place)
