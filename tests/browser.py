@@ -22,8 +22,11 @@ def chromium():
 
 
 @contextmanager
-def watched_page(browser, origin, **options):
-    """A page that must log no error, open no dialog, and ask for nothing outside `origin`."""
+def watched_page(browser, origin, failing=False, **options):
+    """A page that must log no error, open no dialog, and ask for nothing outside `origin`.
+
+    With `failing`, its requests may fail.
+    """
     faults = []
     with browser.new_context(viewport=DESKTOP, **options) as context:
         page = context.new_page()
@@ -32,7 +35,7 @@ def watched_page(browser, origin, **options):
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("request", lambda request: request.url.startswith(origin) or faults.append(request.url))
         yield page
-    assert faults == []
+    assert [fault for fault in faults if not (failing and fault.startswith("Failed to load resource"))] == []
 
 
 def fits_a_phone(page):

@@ -1,4 +1,4 @@
-"""Private Redis and PostgreSQL servers on free loopback ports, which can be stopped and started again."""
+"""Private Redis, PostgreSQL and nginx servers on free loopback ports, which can be stopped and started again."""
 
 import os
 import pwd
@@ -132,3 +132,25 @@ class PostgresServer(Server):
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
+
+
+class NginxServer(Server):
+    """A reverse proxy for the loopback port `upstream`. It answers 502 while nothing listens there."""
+
+    ready = "using the"
+
+    def __init__(self, upstream):
+        super().__init__()
+        self.url = f"http://127.0.0.1:{self.port}"
+        folders = " ".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        passing = f"proxy_pass http://127.0.0.1:{upstream}; proxy_set_header Host $http_host;"
+        (self.folder / "nginx.conf").write_text(
+            "daemon off; master_process off; pid nginx.pid; error_log stderr notice; events {}\n"
+            f"http {{ access_log off; {folders}\n"
+            f"server {{ listen 127.0.0.1:{self.port}; location / {{ {passing} }} }} }}"
+        )
+        self.command = [find_program("nginx"), "-e", "stderr", "-p", str(self.folder), "-c", "nginx.conf"]
+
+    def start(self):
+        super().start()
+        wait_until((self.folder / "nginx.pid").exists)

@@ -28,8 +28,8 @@ def create_app(service: Service) -> FastAPI:
     app.state.registry = make_registry(service)
     for routes in (jobs, results, datasets, health):
         app.include_router(routes.router)
-    add_pages(app)
     add_problem_handlers(app)
+    add_pages(app)
     app.add_middleware(SizeGuard)
     app.add_middleware(TokenGuard, token=service.token)
     app.add_middleware(RequestTimer, registry=app.state.registry)

@@ -8,7 +8,7 @@ from leanfit.report.templating import STYLE
 from leanfit.store.sign_in import redeem
 from leanfit_api.pages.guard import OpenPage
 from leanfit_api.pages.rendering import go_to, render
-from leanfit_api.pages.session import begin_session, end_session, is_signed_in
+from leanfit_api.pages.session import begin_session, destination, end_session, forget_destination, is_signed_in
 from leanfit_api.service import TheService
 
 router = APIRouter(route_class=OpenPage)
@@ -17,11 +17,12 @@ _STATIC = files("leanfit_api.pages") / "static"
 
 @router.get("/signin")
 def sign_in(service: TheService, request: Request, code: str = "") -> Response:
-    response = go_to("/")
+    response = go_to(destination(request))
     if code and redeem(service.database, code):
         begin_session(request, response)
     elif not is_signed_in(request):
         return render("sign_in.html", 401 if code else 200, spent=bool(code))
+    forget_destination(request, response)
     return response
 
 

@@ -1,20 +1,19 @@
-"""What every page's request must pass before its body is read, and the headers of every answer."""
+"""What every page's request must pass before its body is read, the headers of every answer, and errors as pages."""
 
-from collections.abc import Callable, Coroutine
+import json
+from collections.abc import Awaitable, Callable, Coroutine
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import Request, Response
+from anyio import to_thread
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from starlette.exceptions import HTTPException
 
-from leanfit.errors import LeanfitError
-from leanfit.spec.labels import as_field
-from leanfit.spec.messages import message_of, worded
+from leanfit.spec.messages import Message
+from leanfit_api.guards import GUARDED
 from leanfit_api.pages.rendering import render
-from leanfit_api.pages.session import is_signed_in
-from leanfit_api.problems import status_of
+from leanfit_api.pages.session import is_signed_in, remember_destination
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -24,25 +23,24 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+IN_PLACE = "leanfit-in-place"
+"""The header of the script's requests. It is told where to go, as following a redirect would load a page twice."""
+_FOR_PROGRAMS = (*GUARDED, "/healthz", "/readyz")
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+ErrorHandler = Callable[[Request, Exception], Awaitable[Response]]
 
 
 class OpenPage(APIRoute):
-    """Anyone may ask for it, from this origin. A refusal is a page too."""
+    """Anyone may ask for it, from this origin."""
 
     def get_route_handler(self) -> Handler:
         handler = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
-            try:
-                response = self.refusal(request) or await handler(request)
-            except LeanfitError as error:
-                response = _error_page(status_of(error), worded(message_of(error), as_field))
-            except HTTPException as error:
-                response = _error_page(error.status_code, error.detail)
-            except RequestValidationError:
-                response = _error_page(404, "There is no page at this address.")
+            response = await to_thread.run_sync(self.refusal, request) or await handler(request)
+            if IN_PLACE in request.headers and response.status_code == HTTPStatus.SEE_OTHER:
+                response.status_code = HTTPStatus.OK
             response.headers.update(HEADERS)
             return response
 
@@ -56,7 +54,34 @@ class Page(OpenPage):
     """Only for a browser that has signed in."""
 
     def refusal(self, request: Request) -> Response | None:
-        return super().refusal(request) or (None if is_signed_in(request) else render("sign_in.html", 401))
+        return super().refusal(request) or (None if is_signed_in(request) else _sign_in_first(request))
+
+
+def show_problems_as_pages(app: FastAPI) -> None:
+    """Outside the routes for programs, whatever would be a problem document is a page."""
+    handlers: dict[Any, Any] = app.exception_handlers
+    handlers.update({kind: _as_page(handler) for kind, handler in handlers.items()})
+
+
+def _as_page(handler: ErrorHandler) -> ErrorHandler:
+    async def show(request: Request, error: Exception) -> Response:
+        response = await handler(request, error)
+        if request.scope["type"] != "http" or request.url.path.startswith(_FOR_PROGRAMS):
+            return response
+        problem = json.loads(bytes(response.body))
+        if isinstance(error, RequestValidationError) or problem["detail"] in ("Not Found", "Method Not Allowed"):
+            return _error_page(404, "There is no page at this address.")
+        message = Message.of(problem.get("parts", problem["detail"]))
+        return _error_page(response.status_code, message, request.method == "GET" and response.status_code == 503)
+
+    return show
+
+
+def _sign_in_first(request: Request) -> Response:
+    response = render("sign_in.html", 401)
+    if request.method == "GET" and IN_PLACE not in request.headers:
+        remember_destination(request, response)
+    return response
 
 
 def _is_foreign(request: Request) -> bool:
@@ -69,6 +94,9 @@ def _is_foreign(request: Request) -> bool:
     return "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host")
 
 
-def _error_page(status: int, message: str) -> Response:
+def _error_page(status: int, message: str, passing: bool = False) -> Response:
+    """A page for a `passing` fault asks for its address again until it is there."""
     title = "That cannot be done now" if status == HTTPStatus.CONFLICT else HTTPStatus(status).phrase
-    return render("error.html", status, title=title, message=message)
+    response = render("error.html", status, title=title, message=message, passing=passing)
+    response.headers.update(HEADERS)
+    return response

@@ -1,13 +1,17 @@
-"""Following jobs, reading their reports, and the workers that run them."""
+"""Finding and following jobs, reading their reports, and the workers that run them."""
+
+from typing import Literal, get_args
 
 from fastapi import APIRouter, Response
 
 from leanfit.outputs import HELD_OUT_FILE, MODEL_FILE, REPORT_FILE, RESULT_FILE
 from leanfit.report.page import report_body
-from leanfit.store import jobs
+from leanfit.store import datasets, jobs
+from leanfit.store.records import Status
+from leanfit_api.pages.downloads import attachment
 from leanfit_api.pages.guard import Page
-from leanfit_api.pages.outcomes import outcomes_of
-from leanfit_api.pages.rendering import attachment, go_to, render
+from leanfit_api.pages.listing import find_jobs, rows_of
+from leanfit_api.pages.rendering import go_to, render
 from leanfit_api.routes.paging import Offset
 from leanfit_api.service import TheService
 
@@ -16,23 +20,31 @@ DOWNLOADS = {REPORT_FILE: "Report", MODEL_FILE: "Model", RESULT_FILE: "Result", 
 
 
 @router.get("/jobs")
-def show_jobs(service: TheService, offset: Offset = 0) -> Response:
-    page = jobs.list_jobs(service.database, offset=offset)
-    return render("jobs.html", page=page, outcomes=outcomes_of(service.database, page.items))
+def show_jobs(
+    service: TheService, offset: Offset = 0, q: str = "", status: Status | Literal[""] = "", dataset: str = ""
+) -> Response:
+    page = find_jobs(service.database, q, status or None, dataset or None, offset)
+    return render(
+        "jobs.html",
+        page=page,
+        rows=rows_of(service.database, page.items),
+        query={key: value for key, value in {"q": q, "status": status, "dataset": dataset}.items() if value},
+        dataset=dataset and datasets.get_dataset(service.database, dataset),
+        statuses=get_args(Status),
+    )
 
 
 @router.get("/jobs/{id}")
 def show_job(service: TheService, id: str) -> Response:
-    job = jobs.get_job(service.database, id)
-    if job.status != "done":
-        return render("job.html", job=job)
-    report = report_body(jobs.read_file(service.database, id, REPORT_FILE).decode())
-    return render("job.html", job=job, report=report, downloads=DOWNLOADS)
+    [row] = rows_of(service.database, [jobs.get_job(service.database, id)])
+    report = row.outcome and report_body(jobs.read_file(service.database, id, REPORT_FILE).decode())
+    return render("job.html", job=row.job, row=row, report=report, downloads=DOWNLOADS)
 
 
 @router.get("/jobs/{id}/files/{name}")
 def download_file(service: TheService, id: str, name: str) -> Response:
-    return attachment(jobs.read_file(service.database, id, name), name)
+    content = jobs.read_file(service.database, id, name)
+    return attachment(service, jobs.get_job(service.database, id), name, [content])
 
 
 @router.post("/jobs/{id}/cancel")

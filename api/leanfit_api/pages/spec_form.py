@@ -2,92 +2,85 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-from leanfit.errors import InputError
 from leanfit.spec.job import JobSpec, MetricName, Task
-from leanfit.spec.labels import as_field, label_of
-from leanfit.spec.messages import message_of, worded
-from leanfit.spec.reading import ReadOptions
+from leanfit.spec.labels import label_of
 from leanfit.spec.registry import FAMILIES, STRATEGIES
-from leanfit.spec.validation import json_or_text, validated
+from leanfit_api.pages.typed import typed_costs, typed_number, typed_settings
+
+_FORMS = {
+    "lines": " One a line.",
+    "sets": " A set a line: a, b.",
+    "pairs": " One a line, as name = value.",
+    "costs": " One a line, as name = cost, or pasted from a spreadsheet.",
+}
 
 
 @dataclass(frozen=True)
 class Option:
-    """A `column` is a name to type or pick; `lines` and `sets` hold an entry a line; `pairs` hold name = value."""
+    """A `column` is a name to type or pick. The kinds in `_FORMS` hold an entry a line. `choices` have labels."""
 
     key: str
-    kind: Literal["text", "column", "lines", "sets", "pairs"] = "text"
-    choices: tuple[str, ...] = ()
+    kind: Literal["text", "number", "column", "lines", "sets", "pairs", "costs"] = "text"
+    choices: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
         return label_of(self.key)
 
     @property
+    def has_lines(self) -> bool:
+        return self.kind in _FORMS
+
+    @property
     def hint(self) -> str:
-        forms = {"lines": " One a line.", "sets": " A set a line: a, b.", "pairs": " One a line, as name = value."}
-        return f"{JobSpec.model_fields[self.key].description}{forms.get(self.kind, '')}"
+        return f"{JobSpec.model_fields[self.key].description}{_FORMS.get(self.kind, '')}"
 
     @property
     def default(self) -> str:
         default = JobSpec.model_fields[self.key].default
-        return str(default) if isinstance(default, str | int) else ""
+        return str(default) if type(default) in (str, int) else ""
 
 
-@dataclass(frozen=True)
-class Draft:
-    """A form as its user left it. `texts` and `errors` are by spec key."""
-
-    texts: dict[str, str] = field(default_factory=dict)
-    drop: list[str] = field(default_factory=list)
-    errors: dict[str, str] = field(default_factory=dict)
-
-    def shows(self, options: tuple[Option, ...]) -> bool:
-        """Whether any of these is filled in or at fault, and so must not be folded away."""
-        return any(self.texts.get(option.key) or option.key in self.errors for option in options)
-
-    def read_options(self) -> ReadOptions:
-        return validated(ReadOptions, to_keys(self.texts, READING))
-
-    def refused(self, error: InputError, otherwise: str) -> "Draft":
-        """With the error beside its field: one in `search.population` is in `search`."""
-        key = (error.field or "").partition(".")[0]
-        return replace(self, errors={key if key in self.texts else otherwise: worded(message_of(error), as_field)})
+def one_of(key: str, *choices: str) -> Option:
+    return Option(key, choices=dict(zip(choices, choices, strict=True)))
 
 
-LAYOUT = (Option("sheet"), Option("header"), Option("encoding"))
-READING = (
-    *LAYOUT,
-    Option("missing", "lines"),
-    Option("categorical", "lines"),
+_SEPARATORS = {",": "comma", ";": "semicolon", "tab": "tab", "space": "spaces", "|": "bar", "none": "none"}
+LAYOUT = (
+    Option("sheet"),
+    Option("header"),
+    Option("skip"),
+    Option("separator", choices=_SEPARATORS),
+    Option("decimal", choices={".": "point: 1.5", ",": "comma: 1,5"}),
+    Option("transpose", choices={"no": "no", "yes": "yes: samples are in columns"}),
+    Option("encoding"),
 )
+SPELLINGS = (Option("missing", "lines"), Option("undetected", "lines"))
+CELLS = (*SPELLINGS, Option("categorical", "lines"), Option("numeric", "lines"))
+READING = (*LAYOUT, *CELLS)
 GROUPS = {
     "Columns": (
         Option("max_size"),
         Option("size"),
-        Option("budget"),
+        Option("budget", "number"),
         Option("keep", "lines"),
         Option("together", "sets"),
-        Option("costs", "pairs"),
+        Option("costs", "costs"),
     ),
-    "Rows": (
-        Option("groups", "column"),
-        Option("time", "column"),
-        Option("weights", "column"),
-    ),
+    "Rows": (Option("groups", "column"), Option("time", "column"), Option("weights", "column")),
     "Target": (
-        Option("task", choices=get_args(Task)),
-        Option("metric", choices=get_args(MetricName)),
-        Option("transform", choices=("log",)),
+        one_of("task", *get_args(Task)),
+        one_of("metric", *get_args(MetricName)),
+        one_of("transform", "log"),
         Option("positive"),
     ),
     "Search": (
-        Option("strategy", choices=tuple(STRATEGIES)),
-        Option("model", choices=tuple(FAMILIES)),
-        Option("time_limit"),
+        one_of("strategy", *STRATEGIES),
+        one_of("model", *FAMILIES),
+        Option("time_limit", "number"),
         Option("cv"),
         Option("outer"),
         Option("repeats"),
@@ -96,11 +89,9 @@ GROUPS = {
         Option("seed"),
     ),
 }
-OPTIONS = (*READING, *(option for group in GROUPS.values() for option in group))
-
-
-def texts_of(form: Mapping[str, Any], options: tuple[Option, ...]) -> dict[str, str]:
-    return {option.key: str(form.get(option.key, "")) for option in options}
+OPTIONS = (Option("target"), *READING, *(option for group in GROUPS.values() for option in group))
+"""Every key but `drop`, which is ticked."""
+BY_KEY = {option.key: option for option in (Option("drop", "lines"), *OPTIONS)}
 
 
 def to_keys(texts: Mapping[str, str], options: tuple[Option, ...] = OPTIONS) -> dict[str, Any]:
@@ -109,33 +100,29 @@ def to_keys(texts: Mapping[str, str], options: tuple[Option, ...] = OPTIONS) -> 
 
 
 def to_texts(keys: Mapping[str, Any]) -> dict[str, str]:
-    return {option.key: _write(option, keys[option.key]) for option in OPTIONS if keys.get(option.key) is not None}
+    """The text of each key that has a value."""
+    texts = {key: _write(option, keys[key]) for key, option in BY_KEY.items() if keys.get(key) is not None}
+    return {key: text for key, text in texts.items() if text}
 
 
-def in_brief(keys: Mapping[str, Any]) -> str:
-    """A job's options on one line."""
-    texts = {"drop": "\n".join(keys.get("drop", ())), **to_texts(keys)}
-    return "; ".join(f"{key}: {', '.join(text.splitlines())}" for key, text in texts.items() if text) or "defaults"
+def lines_of(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
 
 
 def _parse(option: Option, text: str) -> Any:
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
     match option.kind:
         case "lines":
-            return lines
+            return lines_of(text)
         case "sets":
-            return [[line] for line in lines]
+            return [[line] for line in lines_of(text)]
         case "pairs":
-            return dict(_pair(line, option.key) for line in lines)
+            return typed_settings(lines_of(text), option.key)
+        case "costs":
+            return typed_costs(lines_of(text), option.key)
+        case "number":
+            return typed_number(text, option.key)
         case _:
             return text
-
-
-def _pair(line: str, key: str) -> tuple[str, Any]:
-    name, equals, value = line.rpartition("=")
-    if not equals:
-        raise InputError(f'Write "{line:.60}" as name = value.', key)
-    return name.strip(), json_or_text(value)
 
 
 def _write(option: Option, value: Any) -> str:
@@ -144,7 +131,7 @@ def _write(option: Option, value: Any) -> str:
             return "\n".join(value)
         case "sets":
             return "\n".join(",".join(names) for names in value)
-        case "pairs":
+        case "pairs" | "costs":
             return "\n".join(f"{name} = {json.dumps(setting)}" for name, setting in value.items())
         case _:
-            return str(value)
+            return "" if value is False else "yes" if value is True else str(value)

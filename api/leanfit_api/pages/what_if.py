@@ -1,54 +1,47 @@
-"""Predictions from a job's model, for values that are typed in or for a file."""
+"""Predictions from a job's model, for values that are typed in or for a file. The one reader reads both."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 from fastapi import APIRouter, Request, Response
 
+from leanfit.data.reading import read_table
 from leanfit.data.reading.limits import MAX_COLUMNS
-from leanfit.data.table import Column, Table
 from leanfit.errors import InputError
 from leanfit.prediction.card import NeededColumn
+from leanfit.prediction.novelty import known_range, range_text
 from leanfit.prediction.predictor import Predictions, Predictor
 from leanfit.prediction.sheet import as_arrays
 from leanfit.store import jobs
+from leanfit_api.pages.downloads import attachment
+from leanfit_api.pages.draft import Draft
 from leanfit_api.pages.guard import Page
-from leanfit_api.pages.outcomes import outcome_of
-from leanfit_api.pages.rendering import attachment, render
-from leanfit_api.pages.spec_form import LAYOUT, Draft, texts_of
+from leanfit_api.pages.listing import outcome_of
+from leanfit_api.pages.rendering import render
+from leanfit_api.pages.spec_form import LAYOUT, SPELLINGS
+from leanfit_api.pages.typical import typical_row
+from leanfit_api.pages.workbook import as_workbook
 from leanfit_api.service import Service, TheService
 from leanfit_api.uploads import Upload, open_upload
 
 router = APIRouter(prefix="/jobs/{id}/what-if", route_class=Page)
-SHOWN_ROWS = 100
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+SHOWN_ROWS, SHOWN_OWN_COLUMNS = 100, 20
+ANOTHER = "\N{HORIZONTAL ELLIPSIS}another"
+"""The choice of a level that is not in the list, and is typed beside it."""
 
 
 @dataclass(frozen=True)
 class Entry:
-    """The field of one column. A category's `text` is the place of its level; an empty one is a missing cell."""
+    """The field of one column. An empty `text` is a missing cell."""
 
     key: str
     column: NeededColumn
     text: str
-
-    @property
-    def value(self) -> float | None:
-        """None if the text cannot be a cell of this column."""
-        if not self.text:
-            return math.nan
-        try:
-            if self.column.kind == "date":
-                return (datetime.fromisoformat(self.text).replace(tzinfo=UTC) - EPOCH).total_seconds()
-            value = float(self.text)
-        except ValueError:
-            return None
-        known = value in range(len(self.column.levels)) if self.column.levels else math.isfinite(value)
-        return value if known else None
+    other: bool
+    known: str | None
+    """The range outside which a number is flagged."""
+    faulty: bool = False
 
 
 @router.get("")
@@ -58,29 +51,39 @@ async def what_if(service: TheService, id: str) -> Response:
 
 @router.post("")
 async def predict_values(service: TheService, request: Request, id: str) -> Response:
-    async with request.form(max_files=0, max_fields=MAX_COLUMNS) as form:
+    async with request.form(max_files=0, max_fields=2 * MAX_COLUMNS + 1) as form:
         return await service.in_turn(_for_values, service, id, form)
 
 
 @router.post("/file")
 async def predict_file(service: TheService, request: Request, id: str) -> Response:
     async with open_upload(request) as upload:
-        return await service.in_turn(_for_file, service, id, upload)
+        return await service.in_turn(_for_file, service, id, upload, Draft.of(await request.form()))
 
 
 def _for_values(service: Service, job_id: str, form: Mapping[str, Any]) -> Response:
     return _page(service, job_id, service.model(job_id), form, Draft())
 
 
-def _for_file(service: Service, job_id: str, upload: Upload) -> Response:
-    model, draft = service.model(job_id), Draft(texts_of(upload.fields, LAYOUT))
+def _for_file(service: Service, job_id: str, upload: Upload, draft: Draft) -> Response:
+    model, job = service.model(job_id), jobs.get_job(service.database, job_id)
     try:
-        predictions = model.reading_with(draft.read_options()).predict(upload.file.read(), name=upload.name)
+        predictions = _beside_own_columns(model.reading_with(draft.read_options()), upload)
+        if upload.fields.get("download") == "xlsx":
+            return attachment(service, job, "predictions.xlsx", [as_workbook(predictions)])
     except InputError as error:
         return _page(service, job_id, model, {}, draft.refused(error, "file"))
     if "download" in upload.fields:
-        return attachment(b"".join(predictions.csv()), "predictions.csv")
+        return attachment(service, job, "predictions.csv", predictions.csv())
     return _page(service, job_id, model, {}, draft, predictions)
+
+
+def _beside_own_columns(model: Predictor, upload: Upload) -> Predictions:
+    content = upload.file.read()
+    whole = read_table(
+        content, model.card.reading, name=upload.name, like=[each.template for each in model.card.columns]
+    )
+    return model.predict(content, name=upload.name, carry=list(whole.by_name))
 
 
 def _page(
@@ -91,38 +94,53 @@ def _page(
     draft: Draft,
     for_file: Predictions | None = None,
 ) -> Response:
-    keyed = ((f"value-{place}", column) for place, column in enumerate(model.card.columns))
-    entries = [Entry(key, column, str(form.get(key, _middle(column))).strip()) for key, column in keyed]
-    typed = _predict(model, entries)
+    entries = [_entry(model, place, form, start) for place, start in enumerate(typical_row(service.database, job_id))]
+    try:
+        typed = model.predict(_frame(entries))
+    except InputError:
+        typed, entries = None, [replace(entry, faulty=not _is_readable(model, entry)) for entry in entries]
     return render(
         "what_if.html",
         job=jobs.get_job(service.database, job_id),
         outcome=outcome_of(service.database, job_id),
         card=model.card,
+        leans=model.model.class_weights is not None,
         entries=entries,
+        another=ANOTHER,
         typed=typed,
         typed_row=typed and typed.records()[0],
         draft=draft,
-        reading=LAYOUT,
+        reading=(*LAYOUT, *SPELLINGS),
         for_file=for_file,
-        sheet=for_file and {name: cells[:SHOWN_ROWS].tolist() for name, cells in as_arrays(for_file.columns()).items()},
+        sheet=for_file and _first_rows(for_file),
     )
 
 
-def _predict(model: Predictor, entries: list[Entry]) -> Predictions | None:
-    if any(entry.value is None for entry in entries):
-        return None
-    columns = [
-        Column(each.column.name, each.column.kind, np.array([each.value]), each.column.levels) for each in entries
-    ]
-    return model.predict_table(Table(tuple(columns), np.array([1])))
+def _entry(model: Predictor, place: int, form: Mapping[str, Any], start: str) -> Entry:
+    key, column = f"value-{place}", model.card.columns[place]
+    text = str(form.get(key, start))
+    if other := text == ANOTHER:
+        text = str(form.get(f"{key}-other", ""))
+    known = range_text(*known_range(column, model.model.coding, place)) if column.kind == "number" else None
+    return Entry(key, column, text, other or (bool(text) and text not in map(str, column.levels)), known)
 
 
-def _middle(column: NeededColumn) -> str:
-    """A value to start from: the first level, or the middle of the range with no more digits than it needs."""
-    if column.low is None or column.high is None:
-        return "0"
-    middle = column.low / 2 + column.high / 2
-    if column.kind == "date":
-        return (EPOCH + timedelta(seconds=middle)).replace(tzinfo=None).isoformat(timespec="minutes")
-    return f"{round(middle, 1 - math.floor(math.log10(column.high - column.low or 1))):.15g}"
+def _frame(entries: list[Entry]) -> Any:
+    import pandas as pd
+
+    # A table needs a column, even for a model that uses none.
+    return pd.DataFrame([{entry.column.name: entry.text for entry in entries} or {"-": ""}], dtype=object)
+
+
+def _is_readable(model: Predictor, entry: Entry) -> bool:
+    try:
+        read_table(_frame([entry]), model.card.reading, like=[entry.column.template])
+    except InputError:
+        return False
+    return True
+
+
+def _first_rows(predictions: Predictions) -> dict[str, list[Any]]:
+    sheet = next(replace(predictions, carried=predictions.carried[:SHOWN_OWN_COLUMNS]).pieces())
+    first = as_arrays({name: cells[:SHOWN_ROWS] for name, cells in sheet.items()})
+    return {name: cells.tolist() for name, cells in first.items()}

@@ -5,8 +5,11 @@ from leanfit.settings import Settings
 from leanfit.store.sign_in import new_sign_in_code
 from leanfit_api.service import Service
 from leanfit_migrations import open_database
+from leanfit_worker.coordinator import Coordinator
 from leanfit_worker.workforce import open_workforce
-from tests.services import TOKEN, serving
+from tests.api.pages.acting import signed_in_page
+from tests.browser import chromium
+from tests.services import TOKEN, ended, serving, submit, upload
 
 
 @pytest.fixture
@@ -33,3 +36,29 @@ def visitor(service, stranger):
     """Signed in, and without the pages' script."""
     stranger.get("/signin", params={"code": new_sign_in_code(service.database)})
     return stranger
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser, service, rest):
+    with signed_in_page(browser, str(rest.base_url), service.database) as page:
+        yield page
+
+
+@pytest.fixture
+def finished(service, rest):
+    """Runs a job on a DataFrame or a file's bytes, and gives its id."""
+
+    def run(table, name="trials.csv", **keys):
+        content = table if isinstance(table, bytes) else table.to_csv(index=False).encode()
+        with Coordinator(service.database, service.workforce):
+            job = ended(rest, submit(rest, upload(rest, content, name).json()["id"], **keys).json()["id"])
+        assert job["status"] == "done", job["error"]
+        return job["id"]
+
+    return run

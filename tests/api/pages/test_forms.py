@@ -1,23 +1,18 @@
 import html
 import re
 
-import pandas as pd
 import pytest
 
 from leanfit.spec.job import JobSpec, parse_spec
 from leanfit_api.pages.spec_form import OPTIONS, to_keys, to_texts
 from leanfit_worker.coordinator import Coordinator
+from tests.api.pages.acting import mistakes
 from tests.problems import planted
 from tests.services import TABLE, ended, submit, upload
 
 
-def mistakes(response):
-    found = re.findall(r'id="([\w-]+)-mistake"[^>]*>([^<]+)', response.text)
-    return {field: html.unescape(message) for field, message in found}
-
-
 def test_the_form_offers_every_key_of_the_spec():
-    assert {"target", "drop", *(option.key for option in OPTIONS)} == JobSpec.model_fields.keys()
+    assert {"drop", *(option.key for option in OPTIONS)} == JobSpec.model_fields.keys()
 
 
 def test_a_spec_survives_the_form():
@@ -61,8 +56,8 @@ def test_a_file_that_cannot_be_read_is_refused_beside_the_field(visitor):
 
 def test_a_file_is_read_again_with_other_options(rest, visitor):
     path = f"/datasets/{upload(rest).json()['id']}"
-    assert "<td>category" not in visitor.get(path).text
-    assert "<td>category" in visitor.post(path, data={"read": "", "target": "y", "categorical": "x2"}).text
+    assert '<option value="">category' not in visitor.get(path).text
+    assert '<option value="">category' in visitor.post(path, data={"read": "", "target": "y", "categorical": "x2"}).text
     assert rest.get("/v1/jobs").json()["total"] == 0
 
 
@@ -97,26 +92,7 @@ def test_a_model_of_no_column_has_a_report_and_predicts_the_mean(service, rest, 
     assert "no signal</span> 0 columns" in visitor.get("/jobs").text
     what_if = visitor.get(f"/jobs/{job}/what-if").text
     assert f"<b>{noise['y'].mean():.2f}</b>" in what_if
-    assert "Do not rely on it" in what_if
-
-
-def test_what_if_works_without_the_script_and_takes_dates_gaps_and_nonsense(service, rest, visitor):
-    table = TABLE.assign(day=pd.date_range("2024-01-01", periods=len(TABLE)))
-    dataset = upload(rest, table.to_csv(index=False).encode()).json()["id"]
-    with Coordinator(service.database, service.workforce):
-        job = ended(rest, submit(rest, dataset, keep=["x1", "day"], time="none").json()["id"])["id"]
-    path = f"/jobs/{job}/what-if"
-    assert 'value="2024-01-30T12:00"' in visitor.get(path).text
-    assert "<span>2024-0" in visitor.get(f"/jobs/{job}").text
-    assert "outside what" not in visitor.post(path, data={"value-1": "2024-02-01T00:00"}).text
-    assert "outside what" in visitor.post(path, data={"value-1": "2030-01-01T00:00"}).text
-    assert "is missing;" in visitor.post(path, data={"value-0": ""}).text
-    for nonsense in ("abc", "inf"):
-        assert list(mistakes(visitor.post(path, data={"value-0": nonsense, "value-1": nonsense}))) == [
-            "value-0",
-            "value-1",
-        ]
-    assert 'no column "x1"' in mistakes(visitor.post(f"{path}/file", files={"file": ("n.csv", b"a,b\n1,2\n")}))["file"]
+    assert "the saved one only guesses" in what_if
 
 
 def test_what_if_repeats_the_reports_warnings_and_says_when_there_is_no_estimate(service, rest, visitor):
@@ -124,30 +100,32 @@ def test_what_if_repeats_the_reports_warnings_and_says_when_there_is_no_estimate
     with Coordinator(service.database, service.workforce):
         job = ended(rest, submit(rest, leaky, outer="none").json()["id"])["id"]
     page = visitor.get(f"/jobs/{job}/what-if").text
-    assert 'run again with "inches" in the field "Leave out"' in html.unescape(page)
+    link = html.unescape(re.search(r'run again with <a [^>]*href="([^"]+)">Leave out: inches', page)[1])
+    assert 'value="inches" checked' in visitor.get(link).text
+    assert link in html.unescape(visitor.get(f"/jobs/{job}").text)
     assert "There is no estimate for new data" in page
 
 
 def test_messages_name_keys_and_never_flags(service, rest, visitor):
-    table = TABLE.assign(**{"<i>": TABLE["y"] / 25.4, "café": ["broken", *TABLE["x0"][1:]]})
+    table = TABLE.assign(**{"<u>": TABLE["y"] / 25.4, "café": ["broken", *TABLE["x0"][1:]]})
     content = table.to_csv(index=False).encode("cp1252")
     dataset, file = upload(rest, content).json()["id"], {"file": ("new.csv", content)}
     with Coordinator(service.database, service.workforce):
         job = ended(rest, submit(rest, dataset, drop="café").json()["id"])["id"]
     answers = [
         (submit(rest, dataset), 'use "missing": "broken"'),
-        (visitor.post(f"/datasets/{dataset}", data={"target": "y"}), '"broken" in the field "Missing values"'),
+        (visitor.post(f"/datasets/{dataset}", data={"target": "y"}), ">Missing values: broken</button>"),
         (rest.get(f"/v1/datasets/{dataset}/inspect"), '"categorical": "café" or "drop": "café"'),
         (rest.get(f"/v1/datasets/{dataset}/inspect?header=1"), 'with "encoding"'),
-        (visitor.get(f"/jobs/{job}"), 'run again with "<i>" in the field "Leave out"'),
-        (visitor.post(f"/jobs/{job}/what-if/file", files=file), 'with the field "Encoding"'),
+        (visitor.get(f"/jobs/{job}"), 'run again with "<u>" in the field "Leave out"'),
+        (visitor.post(f"/jobs/{job}/what-if/file", files=file), ">Encoding</a>"),
         *((rest.post(f"/v1/jobs/{job}/{route}", files=file), 'with "encoding"') for route in ("predict", "score")),
     ]
     for response, words in answers:
         text = html.unescape(response.text).replace('\\"', '"')
         assert words in text
         assert re.findall(r" --\w+", text) == []
-    assert "<i>" not in answers[4][0].text
+    assert "<u>" not in answers[4][0].text
 
 
 def test_a_file_in_another_code_page_goes_through_the_form_and_the_routes(service, rest, visitor):

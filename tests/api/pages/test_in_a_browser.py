@@ -1,5 +1,4 @@
 import json
-import re
 
 import numpy as np
 import pandas as pd
@@ -7,45 +6,20 @@ import pytest
 from playwright.sync_api import expect
 
 from leanfit.store import leases
-from leanfit.store.sign_in import new_sign_in_code
 from leanfit.study.progress import Progress
 from leanfit_worker.coordinator import Coordinator
-from tests.browser import chromium, fits_a_phone, watched_page
+from tests.api.pages.acting import COMPILING, download, drop, press
+from tests.browser import fits_a_phone
 from tests.problems import planted
 from tests.services import TOKEN, ended, submit
 
 NAME, LABEL = "<script>alert(1)</script>", "<img src=x onerror=alert(1)>"
 TABLE = planted(80, 4, lambda x: 2 * x[:, 0] - x[:, 2]).round(3).rename(columns={"x0": NAME})
 TABLE["grade"] = np.where(TABLE["y"] > 0, LABEL, "poor")
-DROP = """([name, text]) => {
-    const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([text], name));
-    document.querySelector(".drop").dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
-}"""
-COMPILING = 300_000
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser, service, rest):
-    with watched_page(browser, str(rest.base_url), base_url=str(rest.base_url)) as page:
-        page.set_default_timeout(60_000)
-        page.goto(f"/signin?code={new_sign_in_code(service.database)}")
-        yield page
-
-
-def press(page, name):
-    page.locator("button, .button").filter(has_text=re.compile(f"^{name}$")).click()
 
 
 def start(page, target, other_outcome):
-    page.evaluate(DROP, ["<b>trials.csv", TABLE.to_csv(index=False)])
+    drop(page, TABLE.to_csv(index=False), "<b>trials.csv")
     expect(page.locator("h1")).to_have_text("<b>trials.csv")
     page.get_by_label("What do you want to predict?").select_option(target)
     page.get_by_role("checkbox", name=other_outcome, exact=True).check()
@@ -64,12 +38,6 @@ def start(page, target, other_outcome):
     return page.url.rpartition("/")[2]
 
 
-def download(page, link):
-    with page.expect_download() as waiting:
-        link.click()
-    return waiting.value.path()
-
-
 def predicted(rest, job, value):
     return rest.post(f"/v1/jobs/{job}/predict", json={"rows": [{NAME: value, "x2": 0.5}]}).json()["predictions"][0]
 
@@ -86,10 +54,10 @@ def test_a_regression_goes_from_a_dropped_file_to_predictions_and_is_deleted(ser
     assert fits_a_phone(page)
 
     press(page, "Download")
-    result = json.loads(download(page, page.get_by_role("link", name="Result")).read_text())
+    result = json.loads(download(page, page.get_by_role("link", name="Result")).path().read_text())
     assert (result["spec"]["drop"], result["spec"]["max_size"]) == (["grade"], 2)
     model = download(page, page.get_by_role("link", name="Model"))
-    assert model.read_bytes() == rest.get(f"/v1/jobs/{job}/model").content
+    assert model.path().read_bytes() == rest.get(f"/v1/jobs/{job}/model").content
 
     press(page, "What if…")
     page.get_by_label("x2").fill("0.5")
@@ -100,10 +68,10 @@ def test_a_regression_goes_from_a_dropped_file_to_predictions_and_is_deleted(ser
     expect(page.locator("#outcome")).to_contain_text(f'"{NAME}" is outside what the model has seen')
     expect(page.get_by_label(NAME)).to_be_focused()
 
-    page.evaluate(DROP, ["new.csv", f"x2,{NAME}\n0.5,1\n99,1\n"])
-    expect(page.locator("#predictions td:last-child")).to_have_text(["", "x2"])
+    drop(page, f"x2,{NAME}\n0.5,1\n99,1\n", "new.csv")
+    expect(page.locator("#predictions td:nth-child(5)")).to_have_text(["", "x2"])
     assert fits_a_phone(page)
-    sheet = pd.read_csv(download(page, page.get_by_text("Download as CSV")))
+    sheet = pd.read_csv(download(page, page.get_by_text("Download as CSV")).path())
     assert sheet["prediction"][0] == pytest.approx(row["prediction"])
 
     press(page, "Back to the report")
@@ -156,6 +124,7 @@ def test_a_job_on_a_wide_table_is_started_by_keyboard_alone(rest, page):
     content = planted(20, 300, lambda x: x[:, 0]).to_csv(index=False).encode()
     page.set_input_files("#file", {"name": "wide.csv", "mimeType": "text/csv", "buffer": content})
     page.wait_for_selector("[type=search]")
+    page.wait_for_load_state()
 
     def tab_to(selector):
         for _ in range(10):
@@ -164,7 +133,9 @@ def test_a_job_on_a_wide_table_is_started_by_keyboard_alone(rest, page):
                 return
         pytest.fail(f"{selector} is out of reach")
 
-    tab_to("#target")
+    tab_to("[href='#target']")
+    page.keyboard.press("Enter")
+    expect(page.locator("#target")).to_be_focused()
     page.keyboard.type("y")
     tab_to("[type=search]")
     page.keyboard.type("x299")

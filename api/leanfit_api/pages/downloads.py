@@ -1,0 +1,35 @@
+"""Files for people, who mostly open them in Excel. Programs get theirs from the REST routes."""
+
+import codecs
+import re
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import PurePosixPath
+from urllib.parse import quote
+
+from fastapi.responses import Response, StreamingResponse
+
+from leanfit.store.records import Job
+from leanfit_api.service import Service
+
+_PART_CHARACTERS = 30
+
+
+def file_name(job: Job, name: str) -> str:
+    """Such as `depth-sheet_forming-3f9a1c-result.json`."""
+    parts = (str(job.spec["target"]), PurePosixPath(job.dataset_name).stem, short_id(job))
+    plain = (re.sub(r"\W+", "_", part)[:_PART_CHARACTERS].strip("_") for part in parts)
+    return "-".join([*filter(None, plain), name])
+
+
+def short_id(job: Job) -> str:
+    return job.id[:6]
+
+
+def attachment(service: Service, job: Job, name: str, pieces: Iterable[bytes]) -> Response:
+    # Excel takes a CSV file for UTF-8 only if it starts with a byte-order mark.
+    content = service.streamed(chain([codecs.BOM_UTF8] if name.endswith(".csv") else [], pieces))
+    named = file_name(job, name)
+    in_ascii = re.sub(r"[^\w.-]", "_", named, flags=re.ASCII)
+    disposition = f"attachment; filename=\"{in_ascii}\"; filename*=UTF-8''{quote(named)}"
+    return StreamingResponse(content, 200, {"Content-Disposition": disposition}, "application/octet-stream")

@@ -1,0 +1,107 @@
+"""Jobs in a list: what each found, what sets it apart from the others, and finding one among many."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import lru_cache
+
+from leanfit.data.names import fold
+from leanfit.outputs import RESULT_FILE
+from leanfit.report.summary import counted, metric_label, score_text
+from leanfit.report.verdicts import verdict_sentence
+from leanfit.result import Result, Verdict
+from leanfit.store import jobs
+from leanfit.store.database import Database
+from leanfit.store.paging import PAGE_SIZE
+from leanfit.store.records import Job, Page, Status
+from leanfit_api.pages.downloads import short_id
+from leanfit_api.pages.spec_form import to_texts
+
+MOST_ENTRIES = 4
+"""Of one key, unless it is among `SHOWN_WHOLE`. Every key is shown."""
+SHOWN_WHOLE = ("search", "params")
+_ALL = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: Verdict | None
+    verdict_sentence: str
+    text: str
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One key of a job's spec. With each entry goes whether a listed job on the same file and target lacks it."""
+
+    key: str
+    entries: list[tuple[str, bool]]
+    more: int
+
+
+@dataclass(frozen=True)
+class Row:
+    job: Job
+    outcome: Outcome | None
+    settings: list[Setting]
+
+
+@lru_cache(maxsize=1024)
+def outcome_of(database: Database, job_id: str) -> Outcome:
+    """A result never changes, and a list is fetched again and again while any job on it runs."""
+    result = Result.model_validate_json(jobs.read_file(database, job_id, RESULT_FILE))
+    text = counted(len(result.features), "column")
+    if result.estimate:
+        text += f", {metric_label(result.metric)} {score_text(result.metric, result.estimate.value)}"
+    return Outcome(result.verdict, verdict_sentence(result), text, tuple(result.warnings))
+
+
+def rows_of(database: Database, listed: list[Job]) -> list[Row]:
+    entries = [_entries(job) for job in listed]
+    sizes = Counter(map(_kin, listed))
+    counts: defaultdict[tuple[str, str], Counter[tuple[str, str]]] = defaultdict(Counter)
+    for job, own in zip(listed, entries, strict=True):
+        counts[_kin(job)].update((key, line) for key, lines in own.items() for line in lines)
+    return [
+        Row(
+            job,
+            outcome_of(database, job.id) if job.status == "done" else None,
+            [_setting(key, lines, counts[_kin(job)], sizes[_kin(job)]) for key, lines in own.items()],
+        )
+        for job, own in zip(listed, entries, strict=True)
+    ]
+
+
+def find_jobs(database: Database, words: str, status: Status | None, dataset_id: str | None, offset: int) -> Page[Job]:
+    """The jobs that have all the `words` in their target, file, id or options. `seed: 7` is one word, and exact."""
+    if not (wanted := _searchable(words).split()):
+        return jobs.list_jobs(database, PAGE_SIZE, offset, status, dataset_id)
+    found = [job for job in jobs.list_jobs(database, _ALL, 0, status, dataset_id).items if _has_all(job, wanted)]
+    return Page(items=found[offset : offset + PAGE_SIZE], total=len(found), limit=PAGE_SIZE, offset=offset)
+
+
+def _has_all(job: Job, wanted: list[str]) -> bool:
+    options = (f"{key}={line}" for key, lines in _entries(job).items() for line in lines)
+    text = _searchable(" ".join([f"target={job.spec['target']}", job.dataset_name, job.status, *options])) + " "
+    return all(
+        (f"{word} " if "=" in word.rstrip("=") else word) in text or word in (job.id, short_id(job)) for word in wanted
+    )
+
+
+def _searchable(text: str) -> str:
+    return re.sub(r" ?[:=] ?", "=", fold(text).replace('"', ""))
+
+
+def _kin(job: Job) -> tuple[str, str]:
+    return job.dataset_name, str(job.spec["target"])
+
+
+def _entries(job: Job) -> dict[str, list[str]]:
+    return {key: list(dict.fromkeys(text.split("\n"))) for key, text in to_texts(job.spec).items() if key != "target"}
+
+
+def _setting(key: str, lines: list[str], counts: Counter[tuple[str, str]], kin: int) -> Setting:
+    """The rarest entries come first, so that cutting a long list short keeps what differs."""
+    shown = sorted(lines, key=lambda line: counts[key, line])[: None if key in SHOWN_WHOLE else MOST_ENTRIES]
+    return Setting(key, [(line, counts[key, line] < kin) for line in shown], len(lines) - len(shown))

@@ -1,0 +1,45 @@
+"""A real, middling row of a job's table, for What if to start from."""
+
+from datetime import datetime, timedelta
+from functools import lru_cache
+
+import numpy as np
+
+from leanfit.arrays import Floats
+from leanfit.data.table import Column
+from leanfit.outputs import MODEL_FILE
+from leanfit.prediction.model_file import load_model
+from leanfit.store import datasets, jobs
+from leanfit.store.database import Database
+
+
+@lru_cache(maxsize=256)
+def typical_row(database: Database, job_id: str) -> tuple[str, ...]:
+    """A cell for each of the model's columns. It comes from the table, as a model's file must not give a row away."""
+    model = load_model(jobs.read_file(database, job_id, MODEL_FILE))
+    if not model.card.columns:
+        return ()
+    table = model.read(datasets.read_content(database, jobs.get_job(database, job_id).dataset))
+    columns = [table.by_name[column.name] for column in model.card.columns]
+    row = int(np.argmin(np.sum([_oddness(column, len(columns)) for column in columns], axis=0)))
+    return tuple(_as_typed(column, float(column.values[row])) for column in columns)
+
+
+def _oddness(column: Column, of_a_gap: float) -> Floats:
+    """For each cell, from 0 at the median or the commonest level to 1 at the ends or the rarest."""
+    present = ~np.isnan(column.values)
+    _, places, counts = np.unique(column.values[present], return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(counts) - counts / 2) / counts.sum()
+    oddness = np.full(len(present), float(of_a_gap))
+    oddness[present] = (1 - counts / counts.max(initial=1) if column.levels else np.abs(2 * ranks - 1))[places] ** 2
+    return oddness
+
+
+def _as_typed(column: Column, value: float) -> str:
+    if np.isnan(value):
+        return ""
+    if column.levels:
+        return str(column.levels[int(value)])
+    if column.kind == "date":
+        return (datetime(1970, 1, 1) + timedelta(seconds=value)).isoformat(timespec="seconds")
+    return f"{value:.15g}"
