@@ -23,6 +23,7 @@ def show_summary(result: Result, predictor: "Predictor") -> None:
     say(verdicts.verdict_sentence(result), bold=True)
     interval = None if result.classes else summary.interval_sentence(predictor.card.interval, result.spec.outer)
     _bullets(*summary.error_sentences(result, predictor.card.interval), summary.rare_class_advice(result))
+    _bullets(summary.r2_sentence(result) if result.metric == "r2" else None)
     _bullets(summary.method_sentence(result), summary.search_sentence(result))
     _show_columns(result)
     _show_front(result)
@@ -79,7 +80,7 @@ def _show_front(result: Result) -> None:
     rows = [["*" * (point is chosen), *_front_cells(result.metric, point)] for point in points]
     table(["", "size", "cost", result.metric, "95% interval", "columns"], rows, right={1, 2, 3})
     if chosen:
-        _bullets("The saved model has the star.", firmness.front_sentence(result))
+        _bullets("The saved model has the star.", *firmness.front_sentences(result))
 
 
 def _front_cells(metric: str, point: FrontPoint) -> list[str]:

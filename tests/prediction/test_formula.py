@@ -10,7 +10,7 @@ from leanfit.prediction.formula import formula_of
 from tests.prediction.equation import read_off
 from tests.prediction.models import COLUMNS, fitted_by_hand
 from tests.prediction.spreadsheet import work_out
-from tests.trials import CAUSES, forming, run_on
+from tests.trials import CAUSES, forming, quick_run, run_on
 
 
 def awkward_rows():
@@ -154,3 +154,23 @@ def test_logarithms_of_skewed_inputs_are_in_the_equation_and_the_spreadsheet(fam
     assert re.search(r"ln\(a\).*ln\(b\+2\.9|ln\(a\).*ln\(b\+3\.0", " ".join(formula_of(predictor).equation))
     assert_both_agree(predictor, frame)
     assert_both_agree(predictor, pd.DataFrame({"a": [0.5, -1, np.nan, 1e9], "b": [2, 40, -50, np.nan]}))
+
+
+def test_ticks_and_twin_codes_are_told_apart_and_text_that_predict_reads_is_an_error_in_a_spreadsheet():
+    random = np.random.default_rng(0)
+    x, width, free = random.uniform(0, 4, (3, 90)).round(2)
+    tick, lot = random.choice(["x", ""], 90), random.choice(["1.1", "1.10", "1.2"], 90)
+    y = x + width + free + 3 * (tick == "x") + 2 * (lot == "1.10")
+    cells = {"x": np.where(x < 0.5, "<0.5", x), "width": [f"{each} mm" for each in width], "free": free}
+    text = pd.DataFrame({**cells, "tick": tick, "lot": lot, "y": y}).to_csv(index=False).encode()
+    names = [*cells, "tick", "lot"]
+    predictor = quick_run(text, "y", keep=names, categorical="lot", groups="none").predictor
+    formula = formula_of(predictor)
+    row = {"x": 1.0, "width": 2.0, "free": 1.0, "tick": "x", "lot": "1.1"}
+    rows = [row, row | {"tick": None}, row | {"lot": "1.10"}, row | {"x": None}]
+    expected = predictor.predict(pd.DataFrame(rows).to_csv(index=False).encode()).predicted
+    assert expected[:3] == pytest.approx([7, 4, 9], abs=0.3)
+    assert [work_out(formula.cells, each)["prediction"] for each in rows] == pytest.approx(expected)
+    for unread in ({"x": "BDL"}, {"width": "2 mm"}, {"free": ">3"}):
+        assert np.isnan(work_out(formula.cells, row | unread)["prediction"])
+    assert "width as a plain number, in mm" in str(formula)

@@ -17,6 +17,7 @@ import pytest
 from leanfit.prediction.predictor import Predictor
 from leanfit.report.held_out import held_out_figures
 from leanfit.report.page import render_report, report_body
+from leanfit.report.summary import r2_sentence
 from leanfit.spec.job import MetricName
 from leanfit.stats.metrics import METRICS, applies
 from leanfit.study.findings import Findings
@@ -88,6 +89,11 @@ def random_job(seed):
         keys["keep"] = ["X1"]
     elif extra == 3 and not cuts:
         frame, keys["transform"] = frame.assign(y=np.exp(np.clip(y, -9, 9) / 3)), "log"
+    elif extra == 4:  # each specimen is measured three times
+        frame = frame[:20].loc[np.repeat(np.arange(20), 3)].reset_index(drop=True)
+        frame[frame.columns[:-1]] += 0.02 * random.normal(size=(60, columns))
+    elif extra == 5 and not cuts:
+        frame = frame.cumsum()
     return frame, STRATEGIES[seed % 7] | keys
 
 
@@ -150,6 +156,13 @@ def a_second_figure_for_the_saved_model_is_explained(job):
             assert job.better(*explained) == ("partly luck" in text)
 
 
+def a_better_row_than_the_saved_models_is_explained(job):
+    rows = re.findall(rf"^  ([* ]) +\d+ +{FIGURE} +-?\d\S* to ", job.summary, re.MULTILINE)
+    scores = [(star, float(score.replace(",", ""))) for star, score in rows]
+    beaten = any(job.better(other, own) for star, own in scores if star == "*" for _, other in scores)
+    assert beaten == ("Where another scores better" in job.summary) == ("Where another scores better" in job.report)
+
+
 def the_size_of_a_miss_comes_first_and_is_true(job):
     if (checked := job.figures(r"Such intervals held #")) is None:
         return
@@ -165,7 +178,7 @@ def the_size_of_a_miss_comes_first_and_is_true(job):
 
 def the_rates_and_the_curve_are_those_of_the_scores(job):
     result = job.findings.result
-    if len(result.classes) != 2:
+    if len(result.classes) != 2 or not result.features:
         return
     confusion, roc, _ = held_out_figures(job.findings)
     recalls = 100 * np.diagonal(confusion.counts) / np.sum(confusion.counts, axis=1)
@@ -183,6 +196,7 @@ CHECKS = [
     firm_columns_were_chosen_again_and_matter,
     only_a_flattering_search_score_is_called_optimistic,
     a_second_figure_for_the_saved_model_is_explained,
+    a_better_row_than_the_saved_models_is_explained,
     the_size_of_a_miss_comes_first_and_is_true,
     the_rates_and_the_curve_are_those_of_the_scores,
 ]
@@ -200,6 +214,9 @@ AWKWARD = [
     "it is a search score",
     "A few misses",
     "too narrow",
+    "Where another scores better",
+    "the latest rows",
+    "On new specimens",
 ]
 """Each must be said of some job, or the checks would not have met the case that it is for."""
 
@@ -234,6 +251,14 @@ def test_real_columns_are_firm_where_nearly_all_are_chosen():
     firm = re.search("Firm, .*", job.summary)[0]
     assert sorted(re.findall(r"x\d", firm))[:5] == ["x0", "x1", "x2", "x3", "x4"]
     assert "unstable" not in job.summary + job.report
+
+
+def test_a_useful_model_with_a_negative_r2_says_why():
+    job = told(planted(40, 2, lambda x: x[:, 0]), metric="r2", **STRATEGIES[2])
+    result = job.findings.result
+    drifted = result.scores | {"r2": result.estimate.model_copy(update={"value": -0.2})}
+    assert "own average" not in job.summary + job.report
+    assert "own average" in r2_sentence(result.model_copy(update={"scores": drifted}))
 
 
 def test_a_useful_model_that_misses_most_of_a_rare_class_says_how_to_find_them():

@@ -12,7 +12,7 @@ from leanfit.models.calibration import FLOOR, Calibration
 from leanfit.models.rules import LEAST_SHARE, Branch, Leaf
 from leanfit.prediction.intervals import Interval
 from leanfit.prediction.predictor import Predictor
-from leanfit.prediction.terms import Terms, exact, literal, readable, rounded
+from leanfit.prediction.terms import Terms, exact, literal, readable, rounded, unit_of
 from leanfit.result import Record, Text
 from leanfit.spec.messages import Message, Remedy
 
@@ -106,7 +106,17 @@ class _Writer:
         self.terms = Terms(self.card.columns, self.model.coding, [cell.address for cell in self.cells], missing)
 
     def formula(self) -> Formula:
-        notes = []
+        notes = [
+            f"Enter {readable(column.name)} as a plain number, in {unit}."
+            for column in self.card.columns
+            if (unit := unit_of(column))
+        ]
+        notes += [
+            f"Enter a value of {readable(column.name)} under a detection limit as half that limit, or as {below:g} "
+            "if the limit is not stated."
+            for column in self.card.columns
+            if (below := column.notation.below) is not None
+        ]
         if any(len(cell.formula or "") > LONGEST for cell in self.cells):
             notes.append(
                 Message(

@@ -91,10 +91,10 @@ def _new_combinations(seen: Combinations, coding: Coding, columns: Sequence[Colu
 def _note_combinations(needed: Sequence[NeededColumn], flags: Bools, rows: Ints) -> list[str]:
     if not flags.any():
         return []
-    names = listing((needed[place].name for place in np.flatnonzero(flags.any(axis=1))), MOST_NAMED)
+    names = listing((needed[place].name for place in np.flatnonzero(flags.any(axis=1)).tolist()), MOST_NAMED)
     return [
         f"The model has not seen such values of {names} together with the other values in "
-        f"{_where(flags.any(axis=0), rows)}. The prediction there may be far off."
+        f"{_where(np.logical_or.reduce(flags), rows)}. The prediction there may be far off."
     ]
 
 

@@ -12,6 +12,7 @@ from leanfit.arrays import Floats
 from leanfit.data.coding import NUMBER, Coding
 from leanfit.data.reading.dates import DAY, SERIAL_OF_EPOCH
 from leanfit.data.reading.labels import label_key, text_of
+from leanfit.data.table import BLANK
 from leanfit.prediction.card import NeededColumn
 from leanfit.result import Label
 
@@ -42,6 +43,11 @@ def literal(label: Label) -> str:
 
 def readable(name: Label) -> str:
     return str(name) if re.fullmatch(r"[^\W\d]\w*", str(name)) else f'"{name}"'
+
+
+def unit_of(column: NeededColumn) -> str:
+    """That in which the model takes a number whose cells spelt one out; else ""."""
+    return "seconds" if column.notation.duration else column.notation.unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +81,11 @@ class Terms:
         for column, known in enumerate(self.columns):
             name, own = readable(known.name), self._input_of(column)
             if known.levels:
-                lines.append(f"{name} is none of its levels if it is blank or unknown")
+                blank = f'is "{BLANK}" if it is blank, and ' if BLANK in known.levels else ""
+                lines.append(f"{name} {blank}is none of its levels if it is {'blank or ' * (not blank)}unknown")
                 continue
-            unit = ", in seconds since 1970," if known.kind == "date" else ""
+            unit = "seconds since 1970" if known.kind == "date" else unit_of(known)
+            unit = unit and f", in {unit},"
             ends = (float(self.coding.low[own]), float(self.coding.high[own]), self._value(own, 0.0))
             low, high, mean = (rounded(value, self._step(own, value)) for value in ends)
             lines.append(f"{name}{unit} is held between {low} and {high}, and is {mean} if blank")
@@ -163,18 +171,29 @@ class Terms:
         return f'"{self.columns[column].levels[level]}"'
 
     def _departure(self, column: int) -> str:
-        """The cell, held between its fences, less its mean; 0 if it is missing."""
+        """The cell, held between its fences, less its mean; 0 if it is missing, and an error if it is unread."""
         coding, cell, own = self.coding, self.cells[column], self._input_of(column)
         present = self._present(column)
         value = f"({cell}-{SERIAL_OF_EPOCH})*{DAY}" if self.columns[column].kind == "date" else cell
         fenced = self._measure(own, f"MEDIAN({exact(coding.low[own])},{value},{exact(coding.high[own])})", "LN")
-        return f"IF({present},{fenced}{'-+'[int(coding.mean[own] < 0)]}{exact(abs(coding.mean[own]))},0)"
+        departure = f"{fenced}{'-+'[int(coding.mean[own] < 0)]}{exact(abs(coding.mean[own]))}"
+        return f"IF({present},{departure},IF({self._unread(column)},NA(),0))"
+
+    def _unread(self, column: int) -> str:
+        """Whether the cell may be text that `predict` reads as a number, such as `<0.5` or `12 mm`."""
+        cell, known = self.cells[column], self.columns[column]
+        if unit_of(known) or known.notation.below is not None:
+            return f"ISTEXT({cell})"
+        return f'OR(LEFT({cell})="<",LEFT({cell})=">")'
 
     def _indicator(self, column: int, level: int) -> str:
         """Cells are compared as text, as an empty one equals the number 0. `=` ignores case, as the reader does."""
         levels, cell = self.columns[column].levels, f"TRIM({self.cells[column]})"
         is_word, number, _ = label_key(levels[level])
-        text = " ".join(str(levels[level]).split()) if is_word else text_of(number)
+        twins = sum(label_key(other) == label_key(levels[level]) for other in levels) > 1
+        text = " ".join(str(levels[level]).split()) if is_word or twins else text_of(number)
+        if text == BLANK:
+            return f'({cell}="")'
         if sum(str(other).casefold() == text.casefold() for other in levels) > 1:
             return f"EXACT({cell},{literal(text)})"
         return f"({cell}={literal(text)})"

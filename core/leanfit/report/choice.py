@@ -5,7 +5,7 @@ import numpy as np
 from leanfit.errors import listing
 from leanfit.report.axes import Axis, count_axis, score_axis
 from leanfit.report.figures import Mark, Plot, Series, Strip, Strips
-from leanfit.report.firmness import chosen_point, front_sentence
+from leanfit.report.firmness import chosen_point, front_sentences
 from leanfit.report.summary import counted, follows_recent_rows, has_honest_front, score_text, search_label
 from leanfit.result import Estimate, FrontPoint, Result
 
@@ -71,7 +71,7 @@ def front(result: Result) -> Plot | None:
         count_axis("Cost of the columns" if by_cost else "Columns", x.tolist()),
         scale,
         series,
-        front_sentence(result) or "",
+        " ".join(front_sentences(result)),
     )
 
 

@@ -61,28 +61,25 @@ def chosen_point(result: Result) -> FrontPoint | None:
     return next((point for point in result.front if point.features == result.features), None)
 
 
-def front_sentence(result: Result) -> str | None:
-    """Why the chosen point's score is not the estimate, where it is not."""
-    point, metric = chosen_point(result), result.metric
+def front_sentences(result: Result) -> list[str]:
+    """Why the chosen point is not the best of the front, and why its score is not the estimate, where that is so."""
+    point, metric, honest = chosen_point(result), result.metric, has_honest_front(result)
     if result.estimate is None or point is None:
-        return None
+        return []
+    sentences = []
+    if honest and any(beats(metric, other.score, point.score) for other in result.front):
+        sentences.append("Where another scores better, its lead was too small or too doubtful to choose it.")
     listed, quoted = score_text(metric, point.score), score_text(metric, result.estimate.value)
-    if not result.features:
-        lucky = any(beats(metric, other.score, point.score) for other in result.front)
-        return (
-            "Some of these score better than the model of no column, but by too little to tell from luck."
-            if lucky
-            else None
-        )
     if listed == quoted:
-        return None
-    if not has_honest_front(result):
+        return sentences
+    if not honest:
         why = "it is a search score, from rows that also chose the columns"
     elif beats(metric, point.score, result.estimate.value):
-        why = "it was picked for scoring well on these very rows, which is partly luck"
+        why = "these very rows also picked it, so that is partly luck"
     else:
-        why = "other rows would have picked other models from this list, and those did better"
-    return (
+        why = "other rows would have picked other models, and those did better"
+    return [
+        *sentences,
         f"The saved model shows {listed} here, but {why}. "
-        f"When the choice is made without the rows that score it, the figure is {quoted}: quote that."
-    )
+        f"When the choice is made without the rows that score it, the figure is {quoted}: quote that.",
+    ]

@@ -131,15 +131,22 @@ def estimate_sentences(result: Result) -> list[str]:
         sentences.append(f"{sentence}.")
     if scope and scope.other:
         sentences.append(
-            f"On {scope.other_on}, the chosen model gives {score_text(metric, scope.other.value)}. "
-            f"That says nothing of how it does on {scope.on}."
+            f"On {scope.other_on}, a model could reach about {score_text(metric, scope.other.value)}, "
+            f"which says nothing about {scope.on}."
         )
     # It comes last, or the baselines would be taken to be in these units too.
     if not METRICS[result.metric].in_target_units and (rmse := result.scores.get("rmse")):
         sentences.append(
             f'The chosen model has a typical error of {number(rmse.value)}, in the units of "{result.target}".'
         )
-    return [*sentences, *class_rates(result.scores, result.positive)]
+    return [*sentences, *(class_rates(result.scores, result.positive) if result.features else ())]
+
+
+def r2_sentence(result: Result) -> str | None:
+    """Where a useful model explains nothing by R², as when the target drifts or batches differ."""
+    if result.verdict != "useful" or "r2" not in result.scores or result.scores["r2"].value > 0:
+        return None
+    return "R² is not above 0 because it compares with the tested rows' own average, which is not known beforehand."
 
 
 def rare_class_advice(result: Result) -> str | None:
@@ -246,7 +253,7 @@ def guessing_sentence(metric: str, constant: Estimate, classes: bool, recent: bo
     elif not classes:
         guess = "Always guessing the average"
     elif metric in ("accuracy", "error"):
-        guess = "Always guessing the commonest class"
+        guess = "Always guessing the commonest class of the training rows"
     else:
         guess = "Guessing from the classes' shares alone"
     return f"{guess} gives {score_text(metric, constant.value)}."
