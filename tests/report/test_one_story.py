@@ -201,10 +201,9 @@ CHECKS = [
     the_rates_and_the_curve_are_those_of_the_scores,
 ]
 AWKWARD = [
-    "Useful in part",
+    "do follow the outcome",
     "is within the model's interval",
     "may be chance",
-    "is not borne out",
     "only guesses",
     "are not findings",
     "Not firm",

@@ -3,10 +3,11 @@ import pytest
 from scipy import stats
 
 from leanfit.models.calibration import learn_calibration
-from leanfit.stats.estimates import Blocks, estimate, verdict
-from leanfit.stats.metrics import METRICS, Truth
+from leanfit.stats.estimates import Blocks, estimate
+from leanfit.stats.metrics import METRICS, Truth, choice_losses
 from leanfit.stats.selection import Contest, choose
 from leanfit.stats.stability import stability_index
+from leanfit.stats.verdict import verdict
 
 
 def blocks_of(y, classes=0, units=None, seed=0):
@@ -41,8 +42,41 @@ def test_the_verdict_tells_a_sure_gain_from_a_lucky_one_and_from_none():
     y = np.random.default_rng(0).normal(size=40)
     guesses, lucky = np.zeros((40, 1)), np.zeros((40, 1))
     lucky[0] = y[0]
-    said = [verdict(blocks_of(y), each, guesses) for each in (0.8 * y[:, None], lucky, guesses, -y[:, None])]
+    said = [
+        verdict(METRICS["rmse"], blocks_of(y), each, guesses)
+        for each in (0.8 * y[:, None], lucky, guesses, -y[:, None])
+    ]
     assert said == ["useful", "unclear", "no-signal", "no-signal"]
+
+
+def test_one_huge_gain_does_not_hide_that_all_the_others_agree():
+    y = np.r_[np.random.default_rng(0).normal(size=39), 1000]
+    assert stats.ttest_1samp(y**2, 0, alternative="greater").pvalue > 0.1
+    assert verdict(METRICS["rmse"], blocks_of(y), y[:, None], np.zeros((40, 1))) == "useful"
+
+
+def rare_class(scores):
+    """Twenty cases in 200 rows, timid probabilities from `scores`, and guesses."""
+    chance = 0.1 * np.exp(0.8 * scores) / (0.9 + 0.1 * np.exp(0.8 * scores)) / 4
+    return blocks_of(np.arange(200) < 20, 2), np.c_[1 - chance, chance], np.tile([0.9, 0.1], (200, 1))
+
+
+def test_a_rare_class_that_is_ranked_well_is_useful_unless_the_jobs_metric_shows_no_lead():
+    evidence = rare_class(np.random.default_rng(0).normal(size=200) + 1.3 * (np.arange(200) < 20))
+    assert [verdict(METRICS[name], *evidence) for name in ("roc_auc", "accuracy")] == ["useful", "unclear"]
+
+
+def test_a_rare_class_that_is_ranked_at_random_is_seldom_useful():
+    random = np.random.default_rng(0)
+    said = [verdict(METRICS["roc_auc"], *rare_class(random.normal(size=200))) for _ in range(100)]
+    assert said.count("useful") <= 3
+    assert 35 < said.count("no-signal") < 65
+
+
+def test_a_choice_for_the_auc_counts_the_rare_class_as_much_as_the_common_one():
+    blocks, _, guesses = rare_class(np.zeros(200))
+    losses = choice_losses(METRICS["roc_auc"], blocks.truth, guesses[None])[0]
+    assert losses[:20].sum() == pytest.approx(losses[20:].sum(), rel=0.15)
 
 
 @pytest.mark.parametrize(

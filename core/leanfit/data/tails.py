@@ -43,10 +43,39 @@ class _Shapes:
     """Without its tails."""
 
 
+def shape_tails(coding: Coding, x: Floats, y: Floats, classes: int) -> tuple[Coding, Floats]:
+    """The coding that suits the target `y`, and the cells to train on. `coding` was learnt on `x` (columns, rows)."""
+    if classes:
+        return with_logarithms(coding, x), x
+    cleaned = without_wild_cells(y, coding, x)
+    if cleaned is not x:
+        inputs = np.flatnonzero(coding.level == NUMBER)
+        scale = Scale(coding.low, coding.high, coding.origin).of(inputs)
+        coding = coding.rescaled(inputs, scale, cleaned[coding.source[inputs]])
+    return with_tails_for(y, coding, cleaned), cleaned
+
+
 def with_logarithms(coding: Coding, x: Floats) -> Coding:
-    """For classes, which a larger value cannot follow any further. `coding` was learnt on `x` (columns, rows)."""
+    """For classes, which a larger value cannot follow any further."""
     shapes = _shapes(coding, x)
     return _recoded(coding, shapes, shapes.logarithmic, shapes.skewed)
+
+
+def without_wild_cells(y: Floats, coding: Coding, x: Floats) -> Floats:
+    """`x`, with a column's cells beyond its fences made missing where the quantity `y` clearly does not follow them.
+
+    Even at the fence, a few such cells would flatten the column's slope. It is `x` itself if there are none.
+    """
+    inputs, cleaned = np.flatnonzero(coding.level == NUMBER), x
+    columns, scale = coding.source[inputs], Scale(coding.low, coding.high, coding.origin).of(inputs)
+    lowest, highest = np.fmin.reduce(x, axis=1)[columns], np.fmax.reduce(x, axis=1)[columns]
+    for at in np.flatnonzero((lowest < scale.low) | (highest > scale.high)):
+        cells, own = x[columns[at]], scale.of([at])
+        blanked = np.where((cells < own.low) | (cells > own.high), np.nan, cells)
+        if _fit_of(own, blanked, y) > _fit_of(own, cells, y) + EVIDENCE:
+            cleaned = x.copy() if cleaned is x else cleaned
+            cleaned[columns[at]] = blanked
+    return cleaned
 
 
 def with_tails_for(y: Floats, coding: Coding, x: Floats) -> Coding:
@@ -62,7 +91,7 @@ def with_tails_for(y: Floats, coding: Coding, x: Floats) -> Coding:
     for column, partial in (fits[2] if bent else straight).partial_residuals.items():
         if shapes.long[column]:
             usual, logarithmic, wide, bulk = (
-                _evidence(correlation(scale.of([column]).standardise(shapes.x[[column]])[0], partial) ** 2, len(y))
+                _fit_of(scale.of([column]), shapes.x[column], partial)
                 for scale in (shapes.usual, shapes.logarithmic, shapes.wide, shapes.bulk)
             )
             logged[column] = shapes.skewed[column] and logarithmic > max(usual, wide) + (0 if bent else EVIDENCE)
@@ -120,6 +149,11 @@ def _stepwise(inputs: Floats, y: Floats) -> _Fit:
             break
         taken, residual, slopes, evidence = tried, left, solution, gained
     return _Fit(evidence, {at: residual + slope * inputs[at] for at, slope in zip(taken, slopes, strict=True)})
+
+
+def _fit_of(scale: Scale, cells: Floats, y: Floats) -> float:
+    """The evidence for a straight line from one column, on that scale, to `y`."""
+    return _evidence(correlation(scale.standardise(cells[None])[0], y) ** 2, len(y))
 
 
 def _evidence(explained: float, rows: int) -> float:

@@ -9,7 +9,7 @@ from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.coding import Coding, TargetCoding, learn_coding
 from leanfit.data.folds import Folds, Rows, locate, make_folds
 from leanfit.data.problem import Problem
-from leanfit.data.tails import with_logarithms, with_tails_for
+from leanfit.data.tails import shape_tails
 from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.requests import Candidates
 from leanfit.evaluation.width import BLOCK_CELLS, is_wide
@@ -95,7 +95,7 @@ def _design(problem: Problem, rows: Rows, components: int) -> Design:
     coding = learn_coding(x, problem.categorical)
     target = TargetCoding() if problem.classes else TargetCoding.learn(y, problem.log)
     if problem.shape_tails:
-        coding = with_logarithms(coding, x) if problem.classes else with_tails_for(target.apply(y), coding, x)
+        coding, x = shape_tails(coding, x, target.apply(y), problem.classes)
     compact = not components and is_wide(len(coding.source), *x.shape)
     inputs, loadings = np.empty((0, len(train))) if compact else coding.apply(x), np.empty((0, len(coding.source)))
     if components:

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import JsonValue
 
 from leanfit.arrays import Arrays, Floats, Ints
+from leanfit.data.fences import MARGIN
 from leanfit.errors import InputError, listing
 from leanfit.models.family import Family, Mixture, Sample, load_family
 from leanfit.models.settings import Setting, decode_settings, encode_settings
@@ -24,7 +25,11 @@ MOST_TREE_ROWS = 5000
 
 
 class Blend(Mixture):
-    """Its arrays are its members', each under `family.`, with that member's `share`."""
+    """Its arrays are its members', each under `family.`, with that member's `share`.
+
+    Trees and kernels level off past the training rows. Beyond `bounds`, which only a long tail's wide fences let an
+    input pass, the blend therefore goes on with the linear member's slope.
+    """
 
     name = "blend"
     settings = (
@@ -67,6 +72,9 @@ class Blend(Mixture):
                 own = member.resolve(encode_settings(member.settings, params)[None], np.array([1]), sample.classes)[0]
                 fitted = member.fit(sample, own, seed) | {"share": np.array([share])}
                 arrays |= {f"{name}.{key}": array for key, array in fitted.items()}
+        if shares[0] and not sample.classes:
+            least, most = sample.x.min(axis=1), sample.x.max(axis=1)
+            arrays["bounds"] = np.stack([least - MARGIN * (most - least), most + MARGIN * (most - least)])
         return arrays
 
     def _members(self, sample: Sample, settings: Floats) -> list[tuple[str, dict[str, JsonValue]]]:
@@ -80,7 +88,10 @@ class Blend(Mixture):
         ]
 
     def predict(self, arrays: Arrays, x: Floats) -> Floats:
-        mean: Floats = np.sum([share * member.predict(own, x) for member, share, own in _fitted(arrays)], axis=0)
+        held = x.clip(*arrays["bounds"][..., None]) if "bounds" in arrays else x
+        mean: Floats = np.sum([share * member.predict(own, held) for member, share, own in _fitted(arrays)], axis=0)
+        if "bounds" in arrays:
+            mean += (x - held).T @ arrays["ridge.coefficients"]
         if mean.shape[1] == 1:
             return mean
         odds: Floats = (mean / mean.max(axis=1, keepdims=True)) ** arrays["sharpness"]
@@ -93,6 +104,8 @@ class Blend(Mixture):
 
     def check(self, arrays: Arrays, inputs: int, outputs: int) -> bool:
         members = [member.check(own, inputs, outputs) for member, _, own in _fitted(arrays)]
+        if "bounds" in arrays and not (arrays["bounds"].shape == (2, inputs) and "ridge.share" in arrays):
+            return False
         return bool(members) and all(members) and np.shape(arrays.get("sharpness", ())) == (1,)
 
 

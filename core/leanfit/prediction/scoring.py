@@ -47,7 +47,8 @@ class _Judged(Truth):
 
 def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -> Validation:
     """The job's `weights` and `groups` count, where the table has those columns."""
-    from leanfit.stats.estimates import Blocks, estimate, verdict  # SciPy would slow down `predict`
+    from leanfit.stats.estimates import Blocks, estimate  # SciPy would slow down `predict`
+    from leanfit.stats.verdict import verdict
 
     card = predictor.card
     table = predictor.read(source, name=name, also=_judging_columns(card))
@@ -89,7 +90,7 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
         estimate=scores[metric],
         scores=scores,
         constant=measured(metric, guesses),
-        verdict=verdict(blocks, outputs, guesses),
+        verdict=verdict(METRICS[metric], blocks, outputs, guesses),
         coverage=_coverage(card, outputs[:, 0], predictions.unknown[:, used], y),
         notes=[*predictions.notes, *_notes(card, target, used)],
     )

@@ -6,13 +6,11 @@ from leanfit.errors import listing
 from leanfit.report import summary
 from leanfit.report.summary import VERDICTS, beats, counted, metric_label, range_text
 from leanfit.result import Estimate, Result, Verdict
+from leanfit.stats.metrics import METRICS
 
 if TYPE_CHECKING:
     from leanfit.prediction.intervals import Interval
     from leanfit.prediction.scoring import Validation
-
-TESTED_ITSELF = frozenset({"rmse", "mse", "nmse", "r2", "brier"})
-"""The metrics that rise and fall with the loss that the verdict tests."""
 
 
 def title(result: Result) -> str:
@@ -52,18 +50,18 @@ def _explained(verdict: Verdict, metric: str, own: Estimate, guess: Estimate, cl
     name, tested = metric_label(metric), "the probabilities that it gives" if classes else "its squared errors"
     ahead = beats(metric, own.value, guess.value)
     clear = beats(metric, own.low, guess.value) and beats(metric, own.high, guess.value)
-    if not ahead and metric in TESTED_ITSELF:  # the lead is in a digit that is not printed
+    if not ahead and METRICS[metric].sign * (guess.value - own.value) > 0:  # the lead is in a digit that is not printed
         why = "" if verdict == "no-signal" else "Any lead is too small to see in these figures."
-    elif verdict == "useful" and not ahead:
+    elif verdict == "useful" and not ahead:  # as in a result of 0.1.0
         return f"Useful in part: {tested} beat guessing beyond reasonable doubt, but its {name} does not."
     elif verdict == "useful" and not clear:
         why = f"Guessing's figure is within the model's interval, but row by row {tested} are clearly ahead."
     elif verdict == "unclear" and not ahead:
-        why = f"Its {name} is no better than guessing's; only {tested} are, and that may be chance."
+        why = f"Its {name} is no better than guessing's, although its predictions do follow the outcome."
     elif verdict == "unclear":
         why = f"Its lead in {name} may be chance"
         why += f", as guessing's own figure could be {range_text(metric, guess.low, guess.high)}." if clear else "."
-    elif verdict == "no-signal" and ahead:
+    elif verdict == "no-signal" and ahead:  # as in a result of 0.1.0
         why = f"Its lead in {name} is not borne out by {tested}."
     else:
         why = ""

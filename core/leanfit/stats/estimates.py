@@ -1,4 +1,4 @@
-"""From held-out predictions to a value with an interval, and a verdict. docs/estimate.md gives the reasoning."""
+"""From held-out predictions to a value with an interval. docs/estimate.md gives the reasoning."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from leanfit.arrays import Floats, Ints
-from leanfit.result import Verdict
-from leanfit.stats.metrics import Metric, Truth, squared_errors
+from leanfit.stats.metrics import Metric, Truth
 from leanfit.stats.student import t_quantile
 
 RESAMPLES = 500
@@ -26,6 +25,7 @@ class Blocks:
     truth: Truth
     of_slot: Ints
     seed: int
+    widening: float = WIDENING
 
     @classmethod
     def of(cls, truth: Truth, units: Ints, times: Ints | None, seed: int) -> "Blocks":
@@ -67,7 +67,7 @@ def estimate(metric: Metric, blocks: Blocks, predictions: Floats) -> tuple[float
     truth = blocks.truth
     totals = blocks.totals(metric.terms(truth, predictions[None])[:, 0])
     value = float(metric.combine(truth, totals.sum(axis=2)).mean())
-    resampled, reach = totals @ blocks.draws.T, WIDENING * blocks.quantile(0.975)
+    resampled, reach = totals @ blocks.draws.T, blocks.widening * blocks.quantile(0.975)
     if truth.classes:
         ends = _ends_for_classes(metric, blocks, resampled, value, reach)
     else:
@@ -95,13 +95,3 @@ def _ends_for_classes(metric: Metric, blocks: Blocks, resampled: Floats, value: 
         losses = metric.sign * metric.combine(truth, resampled + row[:, None, None] * weights).mean(axis=0)
         ends.append(value + (metric.sign * np.quantile(losses, level) - value) * reach / 1.96)
     return np.array(ends)
-
-
-def verdict(blocks: Blocks, predictions: Floats, guesses: Floats) -> Verdict:
-    """A one-sided paired test of the squared error, or the Brier score, against the guesses'."""
-    errors = squared_errors(blocks.truth, np.stack([predictions, guesses])) * blocks.truth.weights
-    gains = blocks.totals(errors[1] - errors[0]).sum(axis=0)
-    if gains.sum() <= 1e-9 * errors[1].sum():
-        return "no-signal"
-    doubt = gains.std() / np.sqrt(blocks.count) * blocks.quantile(1 - SIGNIFICANCE)
-    return "useful" if blocks.count > 2 and gains.mean() > doubt else "unclear"

@@ -13,6 +13,8 @@ from leanfit.arrays import Bools, Floats, Ints
 from leanfit.spec import registry
 
 LEAST_PROBABILITY = 1e-15
+STEADYING_ROWS = 2
+"""Added to each class in balancing a choice, so that a class of one row does not make it alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -313,7 +315,14 @@ def applies(metric: Metric, classes: int) -> bool:
 def choice_losses(metric: Metric, truth: Truth, predictions: Floats) -> Floats:
     """(candidates, slots): a smooth loss that adds over rows, by which to choose among models for this metric.
 
-    Counts of mistakes are too coarse to choose on, so most metrics for classes are served by the Brier score.
+    Counts of mistakes are too coarse to choose on, so most metrics for classes are served by the Brier score. A
+    metric that gives a rare class its full say gets the Brier score of a world in which all classes are as common.
     """
+    if (metric.needs_both_classes or metric.rebalance) and not metric.smooth:
+        y = truth.y.astype(np.int64)
+        rarity = 1 / (np.bincount(y, truth.weights, truth.classes) / truth.repetitions + STEADYING_ROWS)
+        balanced = predictions * rarity
+        balanced /= balanced.sum(axis=-1, keepdims=True)
+        return squared_errors(truth, balanced) * truth.weights * rarity[y]
     losses: Floats = (metric.terms if metric.smooth else _SQUARES)(truth, predictions)[0]
     return losses

@@ -19,6 +19,8 @@ ROUNDING = 1e-6
 """Unless it is behind by less than this share of the worst level's figure."""
 CERTAIN = 3.0
 """A lead of this many standard errors counts in full."""
+DECISIVE = 2 / 3
+"""For a quantity, so does a lead of this share of the loss. One far row can make both it and its standard error."""
 SMOOTHING = 0.6
 """How far a level's figure moves towards its neighbours' mean, by one standard error at most."""
 RESAMPLES = 100
@@ -53,16 +55,16 @@ def choose(blocks: Blocks, contest: Contest) -> Choice:
     metric of a set of held-out predictions.
     """
     draws = blocks.draws[:RESAMPLES]
-    chosen = _rule(np.vstack([np.ones(blocks.count), draws]) / blocks.count, contest, price_of(blocks.truth.classes))
+    chosen = _rule(np.vstack([np.ones(blocks.count), draws]) / blocks.count, contest, blocks.truth.classes)
     luck = np.random.default_rng(blocks.seed + 3).random(draws.shape)
     out_of_bag = np.where(draws == 0, luck, -1.0).argmax(axis=0)
     return Choice(int(chosen[0]), chosen[1:][out_of_bag][blocks.of_slot])
 
 
-def _rule(shares: Floats, contest: Contest, price: float) -> Ints:
+def _rule(shares: Floats, contest: Contest, classes: int) -> Ints:
     """The procedure chosen in each resample, given each block's share (resamples, blocks) of it."""
     levels, each = np.unique(contest.levels), np.arange(len(shares))
-    by_level = [_level(shares, contest, np.flatnonzero(contest.levels == level)) for level in levels]
+    by_level = [_level(shares, contest, np.flatnonzero(contest.levels == level), classes) for level in levels]
     winners, figures = (np.array(field) for field in zip(*by_level, strict=True))  # (levels, resamples)
     losses = contest.losses[winners]
     # The first levels are too unlike one another to borrow from. No level is raised past the next, so an elbow stays.
@@ -74,12 +76,14 @@ def _rule(shares: Floats, contest: Contest, price: float) -> Ints:
     behind = np.minimum(figures - figures[best, each], (excess * shares).sum(axis=2))
     near = behind <= np.maximum(DOUBT * _standard_error(shares, excess), ROUNDING * worst)
     least = levels[levels > 0].min(initial=np.inf) if levels.any() else 1.0
-    priced = (np.maximum(figures, 0.0) + FLOOR * worst) * ((np.maximum(levels, least) + least) ** price)[:, None]
+    priced = (np.maximum(figures, 0.0) + FLOOR * worst) * ((np.maximum(levels, least) + least) ** price_of(classes))[
+        :, None
+    ]
     chosen: Ints = winners[np.where(near, priced, np.inf).argmin(axis=0), each]
     return chosen
 
 
-def _level(shares: Floats, contest: Contest, members: Ints) -> tuple[Ints, Floats]:
+def _level(shares: Floats, contest: Contest, members: Ints, classes: int) -> tuple[Ints, Floats]:
     """The level's winner, and its figure: the reference's loss, less the winner's lead over it.
 
     One standard error is taken off a lead, unless that is certain.
@@ -89,6 +93,8 @@ def _level(shares: Floats, contest: Contest, members: Ints) -> tuple[Ints, Float
     differences = contest.losses[members] - reference
     leads = differences @ shares.T
     errors = _standard_error(shares, differences[:, None])
+    if not classes:
+        errors[leads < -DECISIVE * np.abs(shares @ reference)] = 0.0
     sure = np.minimum(leads + np.clip(CERTAIN * errors + leads, 0.0, errors), 0.0)
     winner = np.where(sure.any(axis=0), sure.argmin(axis=0), leads.argmin(axis=0))
     return members[winner], shares @ reference + sure.min(axis=0)

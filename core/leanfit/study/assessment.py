@@ -60,6 +60,9 @@ def assess(plan: Plan, whole: Searched, folds: Sequence[Searched]) -> Steps[Asse
         for rung, by_fold, held_out in zip(rungs, procedures[1:], predictions, strict=True)
         if held_out is not None
     }
+    if len(tested) < len(rungs):  # what fails on some columns may fail on those that all rows chose
+        fitted = yield from side_by_side([_predict([each.found]) for each in tested.values()])
+        tested = {rung: each for (rung, each), own in zip(tested.items(), fitted, strict=True) if own is not None}
     offered = {rung: each for rung, each in tested.items() if rung.level != BASELINE}
     if guesses is None or not any(each.found.pick.mask.any() for each in offered.values()):
         found = next(found for found in ladders[0].values() if found.pick.mask.any())

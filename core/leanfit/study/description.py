@@ -24,14 +24,16 @@ from leanfit.result import (
     Run,
     RunStatistics,
     Stability,
+    Verdict,
 )
 from leanfit.search.strategy import Pick
 from leanfit.spec.job import NONE
 from leanfit.spec.messages import Message, Remedy
-from leanfit.stats.estimates import estimate, verdict
+from leanfit.stats.estimates import estimate
 from leanfit.stats.metrics import METRICS, REPORTED, Truth, any_fold_mixed, applies
 from leanfit.stats.paired import fold_scores
 from leanfit.stats.stability import stability_index
+from leanfit.stats.verdict import verdict
 from leanfit.study.assessment import Assessment
 from leanfit.study.columns import Examination
 from leanfit.study.plan import Plan
@@ -92,7 +94,7 @@ def describe(plan: Plan, evidence: Evidence, seconds: float) -> Result:
         scope=assessment and scope_of(plan, assessment.blocks, assessment.held_out, assessment.recent_guess),
         scores=scores,
         fold_scores=_fold_scores(assessment, scores) if assessment else {},
-        verdict=assessment and verdict(assessment.blocks, assessment.shipped.predictions, assessment.guesses),
+        verdict=assessment and _verdict(plan, assessment),
         search_score=_score(plan, pick.loss),
         baselines=_baselines(plan, assessment) if assessment else Baselines(),
         front=_front(plan, evidence, assessment),
@@ -162,6 +164,12 @@ def _scores(plan: Plan, assessment: Assessment) -> dict[str, Estimate]:
 def _fold_scores(assessment: Assessment, metrics: Iterable[str]) -> dict[str, list[list[float]]]:
     truth, predictions = assessment.blocks.truth, assessment.shipped.predictions
     return {name: fold_scores(METRICS[name], truth, predictions).folds.tolist() for name in metrics}
+
+
+def _verdict(plan: Plan, assessment: Assessment) -> Verdict:
+    if not assessment.shipped.found.pick.mask.any():
+        return "no-signal"  # even where the average beats a guess that follows the latest rows
+    return verdict(METRICS[plan.metric], assessment.blocks, assessment.shipped.predictions, assessment.guesses)
 
 
 def _baselines(plan: Plan, assessment: Assessment) -> Baselines:

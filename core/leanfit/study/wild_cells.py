@@ -1,4 +1,4 @@
-"""Names the training cells that the saved model held at a fence."""
+"""Names the training cells that the saved model did not take at face value."""
 
 import numpy as np
 
@@ -21,8 +21,8 @@ def note_wild_cells(dataset: Dataset, model: FittedModel) -> list[str]:
             more = f" and {len(wild) - MOST_NAMED:,} more" * (len(wild) > MOST_NAMED)
             notes.append((column.name, f"{', '.join(cells)}{more}"))
     named = [
-        f'"{name}" is far outside its other values in {cells}. The model clips such cells; check them for a mistake.'
+        f'"{name}" is far outside its other values in {cells}. The fit is shielded from such cells. Are they mistakes?'
         for name, cells in notes[:MOST_NAMED]
     ]
     others = [name for name, _ in notes[MOST_NAMED:]]
-    return named + [f"It also clips cells of {listing(others, MOST_NAMED)}."] * bool(others)
+    return named + [f"There are such cells in {listing(others, MOST_NAMED)} too."] * bool(others)

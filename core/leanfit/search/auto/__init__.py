@@ -77,7 +77,7 @@ class Auto(Strategy):
             front=[],
             history=shown.history,
             evaluations=procedures.tuner.evaluations + sum(each.scorer.evaluations for each in procedures.climbers),
-            failures=sum(each.scorer.failures for each in procedures.climbers),
+            failures=procedures.tuner.failures + sum(each.scorer.failures for each in procedures.climbers),
             population=shown.population,
             ladder=ladder,
             metric=metric,
@@ -147,6 +147,8 @@ class _Procedures:
         if not self._context.rows.path:
             return pick
         fits = yield from ask(self._context.fit(pick))
+        if pick.loss != np.inf and not np.isfinite(fits.predictions).all():  # else tuning has counted it
+            self.tuner.failures += 1
         return replace(pick, held_out=fits.predictions[0])
 
 

@@ -33,7 +33,7 @@ class Tuner:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self.evaluations = 0
+        self.evaluations = self.failures = 0
 
     def tune(self, family: Family, mask: Bools, params: dict[str, JsonValue]) -> Steps[Pick]:
         """`params` are held fixed."""
@@ -52,6 +52,7 @@ class Tuner:
             split = replace(split, folds=3)
         losses = (yield from ask(Score(rows, candidates, split, context.metric, context.seed))).loss
         self.evaluations += len(losses)
+        self.failures += int(np.isinf(losses).sum())
         best = int(losses.argmin())
         return Pick(candidates[best : best + 1], float(losses[best]))
 

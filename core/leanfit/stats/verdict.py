@@ -1,0 +1,45 @@
+"""Whether held-out predictions beat guessing. docs/estimate.md gives the reasoning."""
+
+import numpy as np
+
+from leanfit.arrays import Floats
+from leanfit.result import Verdict
+from leanfit.stats.estimates import SIGNIFICANCE, Blocks, estimate
+from leanfit.stats.metrics import ROC_AUC, Metric, any_fold_mixed, squared_errors
+
+ROUNDING = 1e-9
+SIGN_FLIPS = 1000
+
+
+def verdict(metric: Metric, blocks: Blocks, predictions: Floats, guesses: Floats) -> Verdict:
+    """`useful` needs both a lead in the job's metric and a test that bears it out; `no-signal` has neither."""
+    own, guess = metric.evaluate(blocks.truth, np.stack([predictions, guesses]))[0]
+    ahead = metric.sign * (guess - own) > ROUNDING * abs(guess)
+    shown = blocks.count > 2 and (
+        _errs_less(blocks, predictions, guesses) or _ranks_better(blocks, predictions, guesses)
+    )
+    if shown and ahead:
+        return "useful"
+    return "unclear" if shown or ahead else "no-signal"
+
+
+def _errs_less(blocks: Blocks, predictions: Floats, guesses: Floats) -> bool:
+    """A one-sided paired test of the squared error or the Brier score."""
+    errors = squared_errors(blocks.truth, np.stack([predictions, guesses])) * blocks.truth.weights
+    gains = blocks.totals(errors[1] - errors[0]).sum(axis=0)
+    if gains.sum() <= ROUNDING * errors[1].sum():
+        return False
+    if gains.mean() > gains.std() / np.sqrt(blocks.count) * blocks.quantile(1 - SIGNIFICANCE):
+        return True
+    # One huge gain holds Student's t near 1 however many others agree with it. Flipping signs at random sees them.
+    flipped = np.random.default_rng(blocks.seed + 4).random((SIGN_FLIPS, blocks.count)) < 0.5
+    return bool(np.mean(flipped @ gains <= 0) < SIGNIFICANCE / 5)
+
+
+def _ranks_better(blocks: Blocks, predictions: Floats, guesses: Floats) -> bool:
+    """Whether the AUC's whole interval is above guessing's. With a rare class, the Brier score is slow to show that."""
+    truth = blocks.truth
+    if not (truth.classes and any_fold_mixed(truth.y, truth.starts)):
+        return False
+    chance = max(float(ROC_AUC.evaluate(truth, guesses[None])[0][0]), 0.5)
+    return estimate(ROC_AUC, blocks, predictions)[1] > chance + ROUNDING
