@@ -16,6 +16,8 @@ from tests.services import TABLE
 PYTHON = "3.12"
 LIBRARIES = "ucrtbase=n,b;wbemprox,mscoree,mshtml,winedbg.exe=d"
 """Wine 8 lacks parts of the C runtime that NumPy calls, and of WMI. Nothing is to open a dialog."""
+NO_KEEPALIVE_TUNING = "import _socket; del _socket.TCP_KEEPIDLE, _socket.TCP_KEEPINTVL, _socket.TCP_KEEPCNT"
+"""Wine 8 refuses these options, and redis-py sets whichever Python offers."""
 ALPHA = "\N{GREEK SMALL LETTER ALPHA}"
 WHILE_OPEN = """
 import subprocess, sys
@@ -36,6 +38,7 @@ def under_wine(folder, environment):
     call("wine", base / "python.exe", "-m", "venv", "venv", cwd=folder, env=environment)
     target = ("--target", venv / "Lib/site-packages", "--python-platform", "windows", "--python-version", PYTHON)
     call(*UV, "pip", "install", *target, "--no-deps", "--require-hashes", "--requirement", ROOT / "requirements.lock")
+    (venv / "Lib/site-packages/sitecustomize.py").write_text(NO_KEEPALIVE_TUNING)
     python, wheel = ["wine", venv / "Scripts/python.exe"], as_wheel(folder).relative_to(folder)
     call(*python, "-m", "pip", "install", "--no-index", wheel, cwd=folder, env=environment)
     return Install(python, ["wine", venv / "Scripts/leanfit.exe"], environment)
