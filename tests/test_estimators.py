@@ -166,3 +166,22 @@ def test_repeated_splits_keep_their_shape_with_a_note():
 def test_splits_that_do_not_fit_the_table_are_refused(cv):
     with pytest.raises(InputError, match='"cv"'):
         regressor(cv=cv).fit(X, DEPTH)
+
+
+@pytest.mark.parametrize("names", [[900, 902, 904], [0.5, 1.5, 2.5], [0, 1, 2], ["a", 7, "b"]])
+def test_columns_named_by_numbers_are_matched_by_name(names):
+    frame = FRAME[CAUSES].set_axis(names, axis="columns")
+    fitted = regressor(size=2).fit(frame, DEPTH)
+    reordered = frame[names[::-1]]
+    np.testing.assert_array_equal(fitted.predict(reordered), fitted.predict(frame))
+    np.testing.assert_array_equal(fitted.predict(frame.to_numpy()), fitted.predict(frame))
+    np.testing.assert_array_equal(fitted.transform(reordered), fitted.transform(frame))
+
+
+@pytest.mark.parametrize("table", [X, pd.DataFrame(FRAME[CAUSES].to_numpy())])
+def test_the_same_index_labels_in_another_order_stop_the_job(table):
+    shuffled = DEPTH.sample(frac=1, random_state=0)
+    with pytest.raises(InputError, match="different orders"):
+        regressor().fit(table, shuffled)
+    with pytest.raises(InputError, match="different orders"):
+        quick_run(table, DEPTH, weights=shuffled.abs())

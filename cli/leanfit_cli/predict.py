@@ -1,5 +1,8 @@
 """`leanfit predict`: a saved model's predictions for new rows, as CSV."""
 
+import codecs
+import os
+import stat
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -29,13 +32,18 @@ def command(
     """Write CSV to stdout: row, prediction, a 90% interval or each class's probability, and the columns in which
     the row is outside what the model has seen.
 
-    DATA is read as the training file was, unless --sheet, --header or --encoding say otherwise. --missing adds
-    to its codes.
+    DATA is read as the training file was, unless a flag such as --sheet or --decimal says otherwise. --missing
+    and --undetected add to its spellings.
     """
     from leanfit.report.summary import interval_sentence
 
     predictor = open_predictor(saved, keys)
     predictions = predictor.predict(data, carry=carry or ())
+    words = [*predictor.card.classes, *(column.name for column in predictor.card.columns)]
+    words += [word for name, labels in predictions.carried for word in (name, *labels.levels)]
+    # Excel needs the mark in a file. A program at the end of a pipe may not expect it.
+    if not all(str(word).isascii() for word in words) and _starts_a_file():
+        sys.stdout.buffer.write(codecs.BOM_UTF8)
     for piece in predictions.csv():
         if sys.stdout.isatty():
             print("\n".join(map(plain, piece.decode().split("\n"))), end="")
@@ -46,6 +54,14 @@ def command(
         tell(Message("Note: ", note))
     if not predictor.card.classes:
         tell(interval_sentence(predictor.card.interval))
+
+
+def _starts_a_file() -> bool:
+    try:
+        status = os.fstat(sys.stdout.fileno())
+    except OSError:
+        return False
+    return stat.S_ISREG(status.st_mode) and not status.st_size
 
 
 def open_predictor(saved: Path, reading: dict[str, Any]) -> "Predictor":

@@ -112,7 +112,11 @@ class _Lean(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         if hasattr(self, "feature_names_in_"):
             return _with_text_names(X)
         places = list(range(self.n_features_in_))
-        return X[places] if isinstance(X, pd.DataFrame) and set(X.columns) == set(places) else X
+        return (
+            X[places]
+            if isinstance(X, pd.DataFrame) and set(X.columns.map(str)) == set(map(str, places)) and not _is_named(X)
+            else X
+        )
 
     def _by_name(self, X: Any) -> bool:
         return hasattr(self, "feature_names_in_") and _is_named(X)
@@ -196,7 +200,7 @@ class LeanClassifier(ClassifierMixin, _Lean):  # type: ignore[misc]
 
 def _with_text_names(X: Any) -> Any:
     """Wavelengths and years are names too, though scikit-learn takes only strings for names."""
-    if not isinstance(X, pd.DataFrame) or _is_named(X) or list(X.columns) == list(range(X.shape[1])):
+    if not isinstance(X, pd.DataFrame) or _is_named(X) or X.columns.equals(pd.RangeIndex(X.shape[1])):
         return X
     return X.set_axis(frame_names(X), axis="columns")
 

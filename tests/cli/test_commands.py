@@ -229,3 +229,21 @@ def test_resuming_asks_only_for_the_answers_that_are_lacking(run, monkeypatch, t
     assert "Resuming" in run(*flags, "out").err
     assert 0 < len(answered) < whole / 2
     assert "Starting afresh" in run(*flags, "other", "--seed", "1").err
+
+
+def test_reading_flags_correct_a_file_and_the_model_keeps_them(run, leanfit_command, tmp_path):
+    forming().drop(columns="quality").T.to_csv("turned.txt", sep=":")
+    run("--transpose", "--separator", ":", "--out", "out", data="turned.txt")
+    turned, plain = (leanfit_command("predict", "out", data).out for data in ("turned.txt", "trials.csv"))
+    assert turned == plain == leanfit_command("predict", "out", "trials.csv", "--no-transpose").out
+
+
+def test_files_with_accents_start_with_the_mark_that_excel_needs(run, leanfit_command, tmp_path, monkeypatch):
+    forming().assign(grade=lambda frame: np.where(frame.depth > frame.depth.median(), "gut", "mäßig")).to_csv("g.csv")
+    run("--out", "out", data="g.csv", target="grade")
+    assert leanfit_command("predict", "out", "g.csv").out.startswith("row,")
+    with (tmp_path / "new.csv").open("w") as stream, monkeypatch.context() as patched:
+        patched.setattr(sys, "stdout", stream)
+        assert run_command(["predict", "out", "g.csv"]) == 0
+    for name in ("new.csv", "out/held_out.csv"):
+        assert (tmp_path / name).read_text("utf-8").startswith("\ufeffrow,")

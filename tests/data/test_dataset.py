@@ -144,6 +144,11 @@ def test_keep_together_and_costs_line_up_with_the_usable_columns(frame):
     assert dataset.costs.tolist() == [2, 7, 2, 1, 1]
 
 
+@pytest.mark.parametrize("costs", [{"B": 7, "a..d": 1}, {"a..d": 1, " b": 7}, {"b..b": 7, "A..D": 1}])
+def test_a_named_cost_wins_over_a_range_however_it_is_spelt(frame, costs):
+    assert build(frame, costs=costs).costs.tolist() == [1, 7, 1, 1]
+
+
 def test_weights_have_mean_one_and_weightless_rows_are_dropped(frame):
     dataset = build(frame.assign(w=[0, 1, 3] * 20), weights="w")
     assert dataset.problem.weights.tolist() == pytest.approx([0.5, 1.5] * 20)

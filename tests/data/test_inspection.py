@@ -34,3 +34,22 @@ def test_a_label_that_is_cut_short_says_so():
         read_table(b"steel,y\n" + b"cold rolled and then annealed twice,1\nraw,2\n" * 3)
     ).columns
     assert column.summary == "cold rolled and then anneal... (3), raw (3)"
+
+
+def test_inspection_shows_the_first_rows_each_guess_and_every_odd_spelling():
+    rows = [["n.d.", "<0,5", "-999"], ["kaputt", "n.d.", "-999"], *([f"{row},5"] * 3 for row in range(1, 20))]
+    inspection = inspect_table(read_table("\n".join(["Title", "a;b;c", "g;g;mm", *map(";".join, rows)]).encode()))
+    assert inspection.first_rows[0] == ["", "0.25", "-999"]
+    assert inspection.first_rows[4] == ["3.5"] * 3
+    assert inspection.read_as.model_dump(exclude_defaults=True) == {
+        "header": 2,
+        "skip": 1,
+        "separator": ";",
+        "decimal": ",",
+    }
+    assert [(odd.text, odd.count, odd.columns, odd.read_as) for odd in inspection.odd_spellings] == [
+        ("n.d.", 2, ["a", "b"], "unread"),
+        ("kaputt", 1, ["a"], "unread"),
+        ("-999", 2, ["c"], "number"),
+        ("<0,5", 1, ["b"], "low"),
+    ]

@@ -11,7 +11,7 @@ from leanfit.errors import InputError
 from leanfit.prediction.held_out import held_out_sheet
 from leanfit.prediction.model_file import dump_model, load_model
 from leanfit.prediction.predictor import Predictor
-from leanfit.prediction.sheet import as_csv
+from leanfit.prediction.sheet import as_csv, for_excel
 from leanfit.result import Result
 from leanfit.spec.messages import Terms, as_keyword
 
@@ -33,7 +33,7 @@ def job_files(findings: "Findings", terms: Terms = as_keyword) -> dict[str, byte
     predictor = Predictor.of(findings)
     return {
         MODEL_FILE: dump_model(predictor),
-        HELD_OUT_FILE: b"".join(as_csv(held_out_sheet(findings))),
+        HELD_OUT_FILE: for_excel(b"".join(as_csv(held_out_sheet(findings)))),
         REPORT_FILE: render_report(findings, predictor.card.interval, terms).encode(errors="replace"),
         RESULT_FILE: findings.result.model_dump_json(indent=2).encode() + b"\n",
     }

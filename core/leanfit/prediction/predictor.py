@@ -155,8 +155,8 @@ class Predictor:
 
     def reading_with(self, options: ReadOptions) -> "Predictor":
         """The same model, for a file that needs the keys set in `options`. The training file's missing codes stay."""
-        missing = (*self.card.reading.missing, *options.missing)
-        reading = self.card.reading.model_copy(update=options.model_dump(exclude_unset=True) | {"missing": missing})
+        lists = {key: getattr(self.card.reading, key) + getattr(options, key) for key in ("missing", "undetected")}
+        reading = self.card.reading.model_copy(update=options.model_dump(exclude_unset=True) | lists)
         return replace(self, card=self.card.model_copy(update={"reading": reading}))
 
     def predict(self, source: Any, *, name: str | None = None, carry: Sequence[str] = ()) -> Predictions:

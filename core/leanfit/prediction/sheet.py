@@ -1,5 +1,6 @@
 """Named columns as CSV that a spreadsheet opens without running any of it, or as JSON rows."""
 
+import codecs
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -68,6 +69,11 @@ def as_csv(sheet: Sheet, header: bool = True) -> Iterator[bytes]:
         yield b",".join(map(_cell, sheet)) + b"\n"
     for piece in _pieces(sheet):
         yield b"\n".join(map(b",".join, zip(*map(_cells, piece.values()), strict=True))) + b"\n"
+
+
+def for_excel(content: bytes) -> bytes:
+    """Without a byte-order mark, Excel takes a file to be in its own code page. ASCII is the same in all."""
+    return content if content.isascii() else codecs.BOM_UTF8 + content
 
 
 def _pieces(sheet: Sheet) -> Iterator[Sheet]:

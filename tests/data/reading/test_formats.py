@@ -10,10 +10,14 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
+from pyarrow import parquet
 from scipy import sparse
 
 from leanfit.data.reading import limits, read_table
+from leanfit.data.reading import parquet as parquet_reader
+from leanfit.data.reading.arrow import arrow_cells
 from leanfit.errors import InputError, LimitError
+from leanfit.spec.job import parse_spec
 from leanfit.spec.reading import ReadOptions
 
 
@@ -186,3 +190,47 @@ def test_rows_far_longer_than_the_table_are_refused_as_they_are_met():
         read_table(b"a b\n" + b"1 2\n" * 120 + b"1 " * 70_000)
     with pytest.raises(InputError, match="more cells than the 2 columns"):
         read_table(b"a b\n" + b"1 2\n" * 120 + (b"1 " * 45_000 + b"\n") * 25)
+
+
+WEIGHTED = """@relation r
+@attribute x numeric % in mm
+@attribute c {ok,'50% ok'} % the class
+@data
+1.5,ok % a note, with a comma
+2.5,'50% ok',{2}
+{0 3.5}, {0.5} % sparse
+"""
+
+
+def test_arff_comments_and_row_weights_are_read_as_weka_reads_them():
+    table = read_table(WEIGHTED.encode())
+    assert (table.column("x").values.tolist(), table.column("c").levels) == ([1.5, 2.5, 3.5], ("50% ok", "ok"))
+    assert table.column(table.settle(parse_spec({"target": "c"})).weights).values.tolist() == [1, 2, 0.5]
+
+
+def test_parquet_with_uuids_json_and_periods_is_read_with_or_without_pandas(tmp_path):
+    months = pd.DataFrame({"month": pd.period_range("2024-01", periods=6, freq="M"), "y": np.arange(6) ** 2 / 4})
+    table = pa.table(months).append_column("key", pa.array([bytes([200 + row]) * 16 for row in range(6)], pa.uuid()))
+    parquet.write_table(table.append_column("about", pa.array(['{"a": 1}', "[]"] * 3, pa.json_())), tmp_path / "t")
+    read = read_table(tmp_path / "t")
+    assert [column.kind for column in read.columns] == ["date", "number", "id", "category"]
+    assert read.columns[0].values[1] == read_table(months).columns[0].values[1] == pd.Timestamp("2024-02").timestamp()
+    code = f"from leanfit.data.reading import read_table; print(read_table({str(tmp_path / 't')!r}).digest)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == read.digest
+
+
+def test_repeated_strings_in_parquet_are_never_unpacked_past_the_limit(monkeypatch):
+    def saved(column):
+        parquet.write_table(pa.table({"c": column}), stream := io.BytesIO(), store_schema=False)
+        return stream.getvalue()
+
+    codes = pa.array(np.arange(20_000) % 3)
+    strings = pa.DictionaryArray.from_arrays(codes, [letter * 2000 for letter in "abc"])
+    lists = saved(pa.ListArray.from_arrays(np.arange(20_001), strings))
+    monkeypatch.setattr(limits, "MAX_BYTES", 2**20)
+    unpacked = []
+    monkeypatch.setattr(parquet_reader, "arrow_cells", lambda c: unpacked.append(c.nbytes) or arrow_cells(c))
+    assert read_table(saved(strings)).columns[0].values.tolist() == codes.to_pylist()
+    assert unpacked[0] < 2**20
+    with pytest.raises(LimitError, match="Unpacked"):
+        read_table(lists)

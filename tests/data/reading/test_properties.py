@@ -11,6 +11,7 @@ from leanfit.data.inspection import inspect_table
 from leanfit.data.reading import bulk, read_table, text
 from leanfit.data.reading.numbers import parse_number, plain_numbers
 from leanfit.errors import InputError
+from leanfit.spec.reading import ReadOptions
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
@@ -37,6 +38,33 @@ def test_any_dialect_gives_back_the_very_numbers_and_labels(rows, marks, line_en
     assert [c.levels[int(code)] for code in c.values] == list(expected[2])
 
 
+CENTS = st.integers(1, 10**6).map(lambda cents: cents / 100)
+
+
+@seeded
+@given(
+    st.lists(st.tuples(CENTS, st.booleans(), CENTS, st.integers(0, 10**5), st.sampled_from(WORDS)), max_size=12),
+    st.sampled_from([",.", ";,", "\t.", "\t,", "|,", ":."]),
+    st.sampled_from(["", " mm", "°C"]),
+    st.sampled_from(["", "Trial 4\n", "Trial 4, by Ana\n\n", "# one; two\n"]),
+    st.integers(0, 2),
+    st.booleans(),
+)
+def test_limits_units_and_durations_come_back_in_any_layout(rows, marks, unit, title, skip, transpose):
+    rows = [(1.25 + row, False, 0.5 * row * row, 4000 - row, WORDS[row % 2]) for row in range(6)] + rows
+    lines = [["lead", "size", "duration", "colour"], *[["0", "0", "0", "least"]] * skip]
+    for lead, low, size, seconds, colour in rows:
+        numbers = [f"{'<' * low}{lead}", f"{size}{unit}"]
+        clock = f"{seconds // 3600}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+        lines.append([*(number.replace(".", marks[1]) for number in numbers), clock, colour])
+    csv.writer(stream := io.StringIO(), delimiter=marks[0]).writerows(zip(*lines, strict=True) if transpose else lines)
+    options = ReadOptions(skip=skip or None, transpose=transpose, separator=":" if marks[0] == ":" else None)
+    lead, size, duration, colour = read_table((title + stream.getvalue()).encode(), options).columns
+    assert lead.values.tolist() == [row[0] / 2 if row[1] else row[0] for row in rows]
+    assert (size.values.tolist(), duration.values.tolist()) == ([row[2] for row in rows], [row[3] for row in rows])
+    assert [colour.levels[int(code)] for code in colour.values] == [row[4] for row in rows]
+
+
 @seeded
 @given(st.integers(-(10**12), 10**12), st.sampled_from([",.", ".,", " ,", "'."]))
 def test_grouped_digits_give_the_number(cents, marks):
@@ -45,13 +73,14 @@ def test_grouped_digits_give_the_number(cents, marks):
 
 
 PIECES = [*',,,;\t "\n\n\r.-#%@{\x00é', "1", "25", "1e999", "a", "NA", "Total", "2024-01-31", "9:30", "sep=", "id"]
+PIECES += ["<", ">", "LOD", "mm", "  ", "\\", "01", "1.10", "Feb", "x: "]
 
 
 @settings(seeded, max_examples=600)
 @given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join).map(str.encode) | st.binary(max_size=60))
 def test_any_bytes_give_a_table_or_an_input_error(data):
     with contextlib.suppress(InputError):
-        table = read_table(data)
+        table = read_table(data, ReadOptions(transpose=len(data) % 4 == 0))
         assert {len(column.values) for column in table.columns} == {inspect_table(table).rows}
 
 

@@ -17,6 +17,7 @@ from leanfit.errors import InputError
 from leanfit.spec.reading import ReadOptions
 
 _GUESS = ReadOptions()
+_WAYS: tuple[dict[str, Any], ...] = ({}, {"separator": None}, {"separator": None, "transpose": False, "header": None})
 
 
 def read_table(
@@ -39,10 +40,24 @@ def read_table(
         options, target, {column.name: column for column in like}, None if only is None else frozenset(only)
     )
     content = load_bytes(Path(source).expanduser()) if isinstance(source, str | PathLike) else source
-    grid = _read_new_grid(content, request) if like else _read_grid(content, request)
+    called = name or (Path(source).name if isinstance(source, str | PathLike) else None)
+    # New rows need not be parted or turned as the training file was.
+    for keys in _WAYS if like and (options.separator or options.transpose) else ():
+        with contextlib.suppress(InputError):
+            table = _read(content, replace(request, options=options.model_copy(update=keys)), called)
+            if any(_is_like(table.by_name[known.name], known) for known in like if known.name in table.by_name):
+                return table
+    return _read(content, request, called)
+
+
+def _is_like(column: Column, known: Column) -> bool:
+    return not known.levels or bool((column.values < len(known.levels)).any())
+
+
+def _read(content: Any, request: Request, name: str | None) -> Table:
+    grid = _read_grid(content, request)
     if not len(grid.rows) or not grid.names:
-        called = name or (Path(source).name if isinstance(source, str | PathLike) else None)
-        what = f'"{called}"' if called else "The table"
+        what = f'"{name}"' if name else "The table"
         raise InputError(f"{what} has no {'rows of data' if grid.names else 'columns'}.")
     reader = ColumnReader(grid, request)
     columns = [reader.read(column, cells) for column, cells in grid.cells.items()]
@@ -50,20 +65,8 @@ def read_table(
     numbers = tuple(grid.names) if grid.origin == "array" or len(grid.unnamed) == len(grid.names) else ()
     if numbers:
         kept = tuple(replace(column, numbered=True) for column in kept)
-    read_as = options.model_copy(update={**grid.keys, **reader.keys})
+    read_as = request.options.model_copy(update={**grid.keys, **reader.keys})
     return Table(kept, grid.rows, (*grid.notes, *reader.notes), numbers, read_as, grid.sheets, grid.weights, grid.stubs)
-
-
-def _read_new_grid(source: Any, request: Request) -> Grid:
-    """New rows need not be parted or turned as the training file was: then the expected names are found without."""
-    if not request.options.separator and not request.options.transpose:
-        return _read_grid(source, request)
-    for keys in ({}, {"separator": None}, {"transpose": False, "separator": None, "header": None}):
-        with contextlib.suppress(InputError):
-            grid = _read_grid(source, replace(request, options=request.options.model_copy(update=keys)))
-            if not request.like.keys().isdisjoint(grid.names):
-                return grid
-    return _read_grid(source, request)
 
 
 def _read_grid(source: Any, request: Request) -> Grid:

@@ -28,12 +28,14 @@ def arrow_cells(column: Any) -> Cells:
     if pa.types.is_nested(kind) or pa.types.is_null(kind) or pa.types.is_decimal(kind):
         return [str(cell) if isinstance(cell, list | dict) else cell for cell in column.to_pylist()]
     coded = column if pa.types.is_dictionary(kind) else column.dictionary_encode()
-    whole = coded.unify_dictionaries() if coded is column else coded
-    indices = pa.chunked_array([chunk.indices for chunk in whole.chunks], whole.type.index_type).cast(pa.float64())
+    whole = coded.unify_dictionaries() if coded is column and column.num_chunks > 1 else coded
+    indices = pa.chunked_array([chunk.indices for chunk in whole.chunks], whole.type.index_type)
     distinct = whole.chunks[-1].dictionary.to_pylist() if whole.chunks else []
     if distinct and isinstance(distinct[0], bytes):
         distinct = [cell.decode(errors="backslashreplace") for cell in distinct]
-    return Coded([None, *distinct], np.nan_to_num(_numbers(indices, "f8") + 1).astype(np.int64))
+    codes = _numbers(indices.cast(pa.float64()), "f8")
+    codes[np.isnan(codes)] = len(distinct)
+    return Coded([*distinct, None] if indices.null_count else distinct, codes.astype(np.int64))
 
 
 def _numbers(column: Any, dtype: str) -> NDArray[Any]:

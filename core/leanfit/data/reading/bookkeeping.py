@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 _OWN = {"stdorder", "standardorder", "runorder", "pttype", "centerpt", "spacetype", "buildtype", "wholeplots"}
 _OWN |= {"stdrfolge", "dlaufrfolg", "zentrpunkt", "punkttyp", "ordrestd", "ordessai", "randomblock", "subplots"}
+_GAPS = str.maketrans("", "", " _.")
 _IN_COMPANY = {"std", "run", "block", "blocks", "blöcke", "blocs", "pointtype"}
 
 
 def bookkeeping(names: Sequence[str]) -> set[str]:
     """`Std` and `Blocks` may be measurements, so they count only beside a name that is plainly a design's."""
-    plain = {name: name.lower().replace(" ", "").replace("_", "").replace(".", "") for name in names}
-    present = set(plain.values())
-    design = not _OWN.isdisjoint(present) or {"std", "run"} <= present
-    return {name for name, key in plain.items() if key in _OWN or key in _IN_COMPANY} if design else set()
+    plain = "\n".join(names).lower().translate(_GAPS).split("\n")
+    if len(plain) != len(names) or (_OWN.isdisjoint(plain) and not {"std", "run"}.issubset(plain)):
+        return set()
+    return {name for name, key in zip(names, plain, strict=True) if key in _OWN or key in _IN_COMPANY}
 
 
 def is_pattern(name: str, levels: Sequence[object]) -> bool:

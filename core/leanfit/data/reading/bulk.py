@@ -206,7 +206,7 @@ def _blank_rows(cells: dict[str, Cells], count: int, data: bytes, start: int, se
     blank = np.ones(count, np.bool_)
     for column in sorted(cells.values(), key=lambda column: isinstance(column, Coded)):
         if isinstance(column, Coded):
-            blank &= np.array([not (cell or "").strip() for cell in column.distinct])[column.codes]
+            blank &= np.array([not cell.strip() for cell in column.distinct])[column.codes]
         else:
             blank &= np.isnan(column)
         if not blank.any():

@@ -10,7 +10,7 @@ import numpy as np
 from leanfit.arrays import Floats
 from leanfit.data.names import find_name
 from leanfit.data.reading.bookkeeping import bookkeeping, is_pattern
-from leanfit.data.reading.dates import dates_from_numbers, is_date
+from leanfit.data.reading.dates import FIRST_SERIAL, dates_from_numbers, is_date
 from leanfit.data.reading.grid import Cells, Coded, Grid, Request
 from leanfit.data.reading.identifiers import (
     kind_of_labels,
@@ -57,30 +57,27 @@ class ColumnReader(ValueReader):
             column = column if insisted or column.kind == "empty" else replace(column, kind="id", fault=None)
         if name == self.target and column.kind == "number" and not column.fault:
             column = self._with_spellings(column, cells)
-        return (
-            replace(column, notation=replace(column.notation, skipped=self.grid.skipped))
-            if self.grid.skipped
-            else column
-        )
+        skipped = self.grid.skipped
+        return replace(column, notation=replace(column.notation, skipped=skipped)) if skipped else column
 
     def _typed(self, name: str, cells: Cells) -> Column:
-        if name in self.numeric:
+        stored = cells.dtype.kind if isinstance(cells, np.ndarray) else None
+        if name in self.numeric or stored == "m":
             return self.numbers(name, cells)
         if name in self.categorical or name in self.grid.declared:
             return self._labels(name, self.coded(cells), "category")
-        if isinstance(cells, np.ndarray) and cells.dtype.kind in "Mm":
-            return self.dates(name, cells) if cells.dtype.kind == "M" else self.numbers(name, cells)
+        if stored == "M":
+            return self.dates(name, cells)
         column = self.plain(name, cells) or self._guess(name, self.coded(cells))
-        if column.kind != "number" or column.fault or column.odd or column.notation.unit or column.notation.duration:
+        if column.kind != "number" or column.odd or column.notation.unit or column.notation.duration:
             return column
-        if _loses_digits(column.values, cells):
+        first = column.values.item(0)
+        if not abs(first) < 2**53 and stored != "f" and _loses_digits(column.values, cells):
             return self._labels(name, self.coded(cells))
-        if self.grid.origin == "array":
+        if self.grid.origin == "array" or (first % 1 > 0 and first < FIRST_SERIAL):
             return column
-        if column.values[0] != column.values[0] or column.values[0] == 1:
-            ticks = np.count_nonzero(column.values == 1)
-            if 1 < ticks == np.count_nonzero(column.values == column.values) < len(column.values):
-                return self._labels(name, self.coded(cells), "category")
+        if (first == 1 or first != first) and _are_ticks(column.values):
+            return self._labels(name, self.coded(cells), "category")
         return column if name == self.target else self._refine(column, cells)
 
     def _like(self, known: Column, cells: Cells) -> Column:
@@ -140,7 +137,9 @@ class ColumnReader(ValueReader):
         if column.notation.unit:
             return labels > (_FEW_CODES if strays or column.name == self.target else 2) or 2 * labels > len(numbers) > 4
         # In 1, 2, 3 and >3, the last is a class of its own.
-        if distinct < min(5, labels - len(strays)) and any(odd.read_as == "high" for odd in column.odd):
+        if distinct < min(5, labels - len(strays)) and any(
+            o.read_as == "high" and o.text[-1].isdigit() for o in column.odd
+        ):
             return False
         if sum(strays) <= max(1, len(numbers) / 8) and sum(strays) < len(numbers):
             return True
@@ -227,7 +226,13 @@ def _a_third_are_numbers(cells: list[Any]) -> bool:
 
 def _loses_digits(values: Floats, cells: Cells) -> bool:
     """Whether different whole numbers, past 2**53, are the same float."""
-    if (isinstance(cells, np.ndarray) and cells.dtype.kind == "f") or (abs(values[0]) < 2**53 > abs(values[-1])):
-        return False
     whole = {int(cell) for cell in Coded.of(cells).distinct if re.fullmatch(r" *-?\d{1,400} *", str(cell))}
     return len(whole) > len(np.unique(values[~np.isnan(values)]))
+
+
+def _are_ticks(values: Floats) -> bool:
+    """Whether a cell is either 1 or empty."""
+    if any(value != 1 and value == value for value in values[:5].tolist()):
+        return False
+    blank = np.count_nonzero(values != values)
+    return bool(blank and 1 < np.count_nonzero(values == 1) == len(values) - blank)

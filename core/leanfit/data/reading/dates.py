@@ -18,6 +18,8 @@ from leanfit.data.reading.quantities import parse_duration
 DAY = 86_400
 SERIAL_OF_EPOCH = 25_569
 """1 January 1970, as spreadsheets count days."""
+FIRST_SERIAL = 20_000
+"""No smaller number is taken for a date."""
 _EPOCH = datetime(1970, 1, 1)
 _CLOCK = re.compile(
     r"(?:^|[ T]+)(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?|\.\d\d\.\d\d) ?([ap]m)? ?(?:z|utc|gmt|([-+]\d\d:?\d\d))?$",
@@ -77,7 +79,7 @@ def parse_dates(cells: Sequence[Any], day_first: bool | None = None) -> tuple[Fl
 def dates_from_numbers(name: str, values: Floats) -> Floats | None:
     """Seconds, if the numbers are dates: 20010630, or serial days or Unix time under a date's name."""
     first = values[0] if values[0] == values[0] else np.nanmax(values)
-    if first < 20_000:
+    if first < FIRST_SERIAL:
         return None
     low, high = np.nanmin(values), np.nanmax(values)
     if low >= 19_000_101 and high <= 21_001_231 and not np.nanmax(values % 1):
@@ -88,7 +90,7 @@ def dates_from_numbers(name: str, values: Floats) -> Floats | None:
             return seconds
     if not {"date", "datetime", "timestamp", "datum", "fecha"}.intersection(words(name)):
         return None
-    if low >= 20_000 and high <= 70_000:
+    if low >= FIRST_SERIAL and high <= 70_000:
         return np.round((values - SERIAL_OF_EPOCH) * DAY)
     return next((values / unit for unit in (1, 1000) if low >= 1e8 * unit and high <= 5e9 * unit), None)
 

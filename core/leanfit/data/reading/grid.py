@@ -95,7 +95,7 @@ class Request:
 
     def decimal(self, shown: str | None, name: str | None = None) -> str:
         """The mark of a column that proves none itself, in a file that has `shown` one or not."""
-        trained = self.like[name].notation if name in self.like else None
+        trained = self.like[name].notation if name and name in self.like else None
         kept = trained.decimal if trained and (trained.mixed or not shown) else None
         return self.options.decimal or kept or shown or "."
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from leanfit.arrays import Floats, Ints
 from leanfit.data.names import fold, words
-from leanfit.data.reading.identifiers import MOST_LEVELS
 from leanfit.data.reading.numbers import parse_number, plain_numbers
 from leanfit.data.table import BLANK
 from leanfit.result import Label
@@ -19,6 +18,8 @@ Key = tuple[bool, float, str]
 
 _GENOTYPE = re.compile(r"(?:([a-z])\1)+", re.IGNORECASE)
 _CODE_NAMES = {"lot", "batch", "code", "version", "id", "recipe", "section", "revision", "plot", "site"}
+_SOON = 32
+"""A column of codes repeats itself within this many rows."""
 _CODE = re.compile(r"(\d+)(?:[.,]0*|([.,]\d+))?")
 _PADDED = re.compile(r"^ *0\d|[.,]\d*[1-9]0+ *$", re.MULTILINE)
 _TRUTHS = (("0", "false", "no", "n", "falsch", "faux", BLANK), ("1", "true", "yes", "y", "wahr", "vrai", "x"))
@@ -77,7 +78,9 @@ def plain_column(cells: Sequence[str], decimal: str) -> Floats | None:
     """As `plain_numbers`, and None too where numbers would lose the difference between two codes."""
     if len(cells[0]) > 15 and cells[0].isdecimal():
         return None
-    if cells[0] in cells[1:MOST_LEVELS] and len(distinct := set(cells)) <= MOST_LEVELS and twin_codes(distinct):
+    soon = cells[:_SOON]
+    repeats = soon.count(soon[0]) + soon.count(soon[-1]) > 2 and len("".join(cells)) > len(cells)
+    if repeats and _PADDED.search("\n".join(distinct := set(cells))) and twin_codes(distinct):
         return None
     return plain_numbers(cells, decimal)
 

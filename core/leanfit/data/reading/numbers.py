@@ -109,9 +109,9 @@ def plain_numbers(cells: Sequence[str], decimal: str) -> Floats | None:
             return None
         cells = parts
     try:
-        return np.array(_as_floats(cells), np.float64)
+        return np.fromiter(_as_floats(cells), np.float64, len(cells))
     except ValueError:
         try:
-            return np.array(_as_floats(["nan" if cell in COMMON_MISSING else cell for cell in cells]), np.float64)
+            return np.fromiter(_as_floats(["nan" if cell in COMMON_MISSING else cell for cell in cells]), np.float64)
         except ValueError:
             return None

@@ -52,7 +52,7 @@ def read_text(data: bytes, request: Request) -> Grid:
 
         grid = read_arff(_lines(data), line_count, request)
     else:
-        grid = _read_delimited(plain_quotes(data), line_count, request)
+        grid = _read_delimited(data, head, line_count, request)
     if encoding.startswith("utf"):
         return grid
     text = f"The file is not Unicode and is read as {encoding}. If letters look wrong, name its code page with "
@@ -60,8 +60,9 @@ def read_text(data: bytes, request: Request) -> Grid:
     return replace(grid, notes=notes, keys={**grid.keys, "encoding": encoding})
 
 
-def _read_delimited(data: bytes, line_count: int, request: Request) -> Grid:
-    head = _head(data, request)
+def _read_delimited(data: bytes, head: list[str], line_count: int, request: Request) -> Grid:
+    if (plain := plain_quotes(data)) is not data:
+        data, head = plain, _head(plain, request)
     stated = re.fullmatch(r'"?sep=([\t -~])"?[,;\t]*', head[0].rstrip("\r\n"), re.IGNORECASE) if head else None
     quote, given = find_quote("".join(head)), request.options.separator
     separator = SEPARATORS.get(given, given) if given else stated[1] if stated else find_separator("".join(head), quote)
