@@ -65,7 +65,7 @@ def test_scikit_learns_checks_of_names_and_output_pass(check):
 
 def test_every_spec_key_that_applies_is_a_parameter():
     parameters = {*LeanRegressor().get_params(), *LeanClassifier().get_params()}
-    for_files = {"sheet", "header", "encoding"}
+    for_files = {"sheet", "header", "encoding", "separator", "skip", "transpose"}
     assert set(JobSpec.model_fields) - parameters == {"target", "task", "weights", "transform", *for_files}
     assert parameters - set(JobSpec.model_fields) == {"target_transform", "workers"}
 
@@ -168,6 +168,7 @@ def test_splits_that_do_not_fit_the_table_are_refused(cv):
         regressor(cv=cv).fit(X, DEPTH)
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 @pytest.mark.parametrize("names", [[900, 902, 904], [0.5, 1.5, 2.5], [0, 1, 2], ["a", 7, "b"]])
 def test_columns_named_by_numbers_are_matched_by_name(names):
     frame = FRAME[CAUSES].set_axis(names, axis="columns")

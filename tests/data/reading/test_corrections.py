@@ -168,6 +168,7 @@ def test_a_target_that_names_a_line_offers_to_transpose(text, target):
         (CLEAN.replace(",", ";").replace(".", ","), {"decimal": ","}),
     ],
 )
+@pytest.mark.filterwarnings("ignore::leanfit.PredictionWarning")
 def test_a_model_reads_new_rows_laid_out_as_in_training_or_plainly(text, keys):
     model = quick_run(text.encode(), "y", keep=["a"], outer="none", **keys)
     expected = quick_run(FRAME, "y", keep=["a"], outer="none").predict(FRAME)

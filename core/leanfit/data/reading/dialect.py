@@ -74,7 +74,7 @@ def find_separator(head: str, quote: str) -> str:
 
 
 def _tabs_only_align(lines: Sequence[str], body: Sequence[str]) -> bool:
-    uneven = len({line.rstrip().count("\t") for line in lines}) > 1
+    uneven = len({line.rstrip().count("\t") for line in lines} - {0}) > 1
     if uneven and len({len(line.split()) for line in lines}) == 1:
         return True
     return all(re.search(r"\d {2,}[-\d]", line) for line in body)

@@ -21,7 +21,7 @@ _CODE_NAMES = {"lot", "batch", "code", "version", "id", "recipe", "section", "re
 _SOON = 32
 """A column of codes repeats itself within this many rows."""
 _CODE = re.compile(r"(\d+)(?:[.,]0*|([.,]\d+))?")
-_PADDED = re.compile(r"^ *0\d|[.,]\d*[1-9]0+ *$", re.MULTILINE)
+_PADDED = re.compile(r"^ *0\d|[.,]\d{0,9}[1-9]0{1,9} *$", re.MULTILINE)
 _TRUTHS = (("0", "false", "no", "n", "falsch", "faux", BLANK), ("1", "true", "yes", "y", "wahr", "vrai", "x"))
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00\u200b\ufeff]")
 

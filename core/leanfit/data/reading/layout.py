@@ -129,7 +129,8 @@ class _Head:
         for index in self.used:
             leading.append(index)
             values, words = self.split(index)
-            if self.filled[index] >= self.full and (len(values) > len(words) or not self.numeric):
+            set_apart = index + 1 not in self.used and {index + 2, index + 3} <= set(self.used)
+            if self.filled[index] >= self.full and (len(values) > len(words) or not (self.numeric or set_apart)):
                 break
         wide = [index for index in leading if 2 * self.filled[index] > self.full] or leading
         named = [index for index in wide if self._names_columns(index, first=index == wide[0])]
@@ -282,7 +283,7 @@ def _with_header(head: _Head, header: int, lines: Sequence[int], request: Reques
 
 
 def _name(cell: str) -> str:
-    return re.sub(r"\s*[\r\n\t]\s*", " ", tidy(cell)) if not cell.isprintable() else tidy(cell)
+    return re.sub(r"(?<!\s)\s*[\r\n\t]\s*", " ", tidy(cell)) if not cell.isprintable() else tidy(cell)
 
 
 def _has_row_names(rows: list[Sequence[str]], named: int) -> bool:

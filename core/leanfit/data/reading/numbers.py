@@ -23,7 +23,7 @@ NO_NUMBER = frozenset({cell.casefold() for cell in NO_LABEL} | {"none", "missing
 COMMON_MISSING = NO_LABEL | {"None"}
 
 _CURRENCY = "$€£¥₹"
-_PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+_PLAIN = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
 _FORMS = {
     mark: re.compile(
         rf"(?P<whole>\d*|[1-9]\d{{0,2}}(?P<gap>[{other} '\u2019])(?:\d{{2,3}}(?P=gap))*\d{{3}})"
