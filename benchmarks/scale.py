@@ -34,10 +34,10 @@ from leanfit.evaluation.pool import ThreadPool
 from leanfit.evaluation.requests import Request, Score
 from leanfit.outputs import RESULT_FILE, job_files
 from leanfit.spec.job import MOST_REPEATS, parse_spec
-from leanfit.store.answers import KEPT_LOGS
-from leanfit.store.tables import answers
 from leanfit.study.plan import plan_job
 from leanfit.study.running import run_study
+from leanfit_service.store.answers import KEPT_LOGS
+from leanfit_service.store.tables import answers
 from leanfit_worker.broker import QUEUE
 from tests.problems import planted
 

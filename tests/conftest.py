@@ -43,8 +43,8 @@ def database_url(request, tmp_path):
 @pytest.fixture
 def database(database_url):
     """A migrated database. The test runs once on each kind."""
-    from leanfit.settings import Settings
     from leanfit_migrations import open_database
+    from leanfit_service.settings import Settings
 
     with open_database(Settings(database_url=database_url)) as database:
         yield database

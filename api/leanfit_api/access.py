@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 
 from leanfit.errors import InputError
-from leanfit.settings import Settings
+from leanfit_service.settings import Settings
 
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8000
 _LIVE = "address-"

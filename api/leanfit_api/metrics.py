@@ -10,9 +10,9 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from leanfit.store import jobs
-from leanfit.store.errors import StoreError
 from leanfit_api.service import Service
+from leanfit_service.store import jobs
+from leanfit_service.store.errors import StoreError
 
 
 def make_registry(service: Service) -> CollectorRegistry:

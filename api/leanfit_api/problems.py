@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect
 
 from leanfit.errors import InputError, LeanfitError, LimitError
 from leanfit.spec.messages import Message, Part, as_json, message_of, worded
-from leanfit.store.errors import ConflictError, NotFoundError, StoreError
+from leanfit_service.store.errors import ConflictError, NotFoundError, StoreError
 
 MEDIA_TYPE = "application/problem+json"
 

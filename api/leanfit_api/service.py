@@ -16,11 +16,11 @@ from leanfit.prediction.predictor import Predictor
 from leanfit.spec.job import parse_spec
 from leanfit.spec.messages import parts_of
 from leanfit.spec.reading import ReadOptions
-from leanfit.store import datasets, jobs, parsed
-from leanfit.store.database import Database
-from leanfit.store.errors import StoreError
-from leanfit.store.records import Job, Stored, StoredDataset
 from leanfit.study.plan import plan_job
+from leanfit_service.store import datasets, jobs, parsed
+from leanfit_service.store.database import Database
+from leanfit_service.store.errors import StoreError
+from leanfit_service.store.records import Job, Stored, StoredDataset
 
 Value = TypeVar("Value")
 TABLES_AT_ONCE = 4
@@ -30,7 +30,7 @@ MOST_PROBABILITIES = 5_000_000
 logger = logging.getLogger("leanfit.api")
 
 
-class Workforce(Protocol):
+class Backend(Protocol):
     """Whatever evaluates candidates. Each of its workers has the attributes, or the keys, of a `Worker`."""
 
     def workers(self) -> Sequence[object]: ...
@@ -49,11 +49,11 @@ class Worker(Stored):
 
 @dataclass(frozen=True)
 class Service:
-    """The API validates, stores and reads; it never trains. It has no `workforce` if it cannot see one."""
+    """The API validates, stores and reads; it never trains. It has no `backend` if it cannot see one."""
 
     database: Database
     token: str = field(repr=False)
-    workforce: Workforce | None = None
+    backend: Backend | None = None
     _table_turns: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(TABLES_AT_ONCE), init=False)
 
     async def in_turn(self, work: Callable[..., Value], *arguments: Any) -> Value:
@@ -96,11 +96,11 @@ class Service:
         return replace(load_model(jobs.read_file(self.database, job_id, MODEL_FILE)), most_held=MOST_PROBABILITIES)
 
     def workers(self) -> list[Worker]:
-        return [Worker.model_validate(worker) for worker in self.workforce.workers()] if self.workforce else []
+        return [Worker.model_validate(worker) for worker in self.backend.workers()] if self.backend else []
 
     def unreachable(self) -> list[str]:
         """The parts that do not answer."""
-        parts = [] if self.workforce is None or self.workforce.reachable() else ["broker"]
+        parts = [] if self.backend is None or self.backend.reachable() else ["broker"]
         try:
             jobs.count_jobs(self.database)
         except StoreError:

@@ -15,10 +15,10 @@ from typing import Any
 import httpx
 import redis
 
-from leanfit.store import jobs
-from leanfit.store.database import Database
-from leanfit.store.records import Job
 from leanfit_migrations import migrate
+from leanfit_service.store import jobs
+from leanfit_service.store.database import Database
+from leanfit_service.store.records import Job
 from tests import servers
 from tests.servers import PostgresServer, RedisServer, free_port
 

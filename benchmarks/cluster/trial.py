@@ -14,9 +14,9 @@ from leanfit.data.dataset import read_for_job
 from leanfit.evaluation.pool import ThreadPool
 from leanfit.outputs import RESULT_FILE, job_files
 from leanfit.spec.job import parse_spec
-from leanfit.store.errors import StoreError
 from leanfit.study.plan import plan_job
 from leanfit.study.running import run_study
+from leanfit_service.store.errors import StoreError
 from tests.problems import planted
 
 AnyRig = TypeVar("AnyRig", bound=Rig)

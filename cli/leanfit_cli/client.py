@@ -9,12 +9,12 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from leanfit.errors import InputError, JobError, LeanfitError
-from leanfit.settings import Settings, is_loopback
 from leanfit.spec.job import JobSpec
 from leanfit.spec.messages import Message
 from leanfit.spec.reading import ReadOptions
-from leanfit.store.records import ACTIVE, Job, Page, StoredDataset
 from leanfit_api.access import given_token, local_address, stored_token
+from leanfit_service.settings import Settings, is_loopback
+from leanfit_service.store.records import ACTIVE, Job, Page, StoredDataset
 
 Record = TypeVar("Record", bound=BaseModel)
 POLL_SECONDS = 0.2

@@ -17,8 +17,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Self
 
-from leanfit.settings import Settings
 from leanfit_cli.logs import start_logging
+from leanfit_service.settings import Settings
 
 RESTART_SECONDS = 1.0
 
@@ -26,7 +26,7 @@ logger = logging.getLogger("leanfit.coordinator")
 
 
 class EmbeddedCoordinator:
-    """Keeps the child running inside a `with` block. Without a broker, it is also the API's workforce."""
+    """Keeps the child running inside a `with` block. Without a broker, it is also the API's backend."""
 
     def __init__(self) -> None:
         self._workers: list[object] = []
@@ -87,21 +87,21 @@ def _coordinate() -> None:
     with Path(os.devnull).open("rb") as nothing:
         os.dup2(nothing.fileno(), sys.stdin.fileno())
 
-    from leanfit.store.database import Database
+    from leanfit_service.store.database import Database
+    from leanfit_worker.backend import open_backend
     from leanfit_worker.coordinator import Coordinator
-    from leanfit_worker.workforce import open_workforce
 
     settings = Settings()
     start_logging()
 
     def tell_load() -> None:
-        workers = [] if settings.broker_url else [asdict(worker) for worker in workforce.workers()]
+        workers = [] if settings.broker_url else [asdict(worker) for worker in backend.workers()]
         with suppress(OSError):  # the parent has gone
             os.write(sys.stdout.fileno(), json.dumps(workers).encode() + b"\n")
 
-    with Database.of(settings) as database, open_workforce(settings.broker_url) as workforce:
+    with Database.of(settings) as database, open_backend(settings.broker_url) as backend:
         tell_load()
-        with Coordinator(database, workforce, tell_load):
+        with Coordinator(database, backend, tell_load):
             os.read(lifeline, 1)
 
 

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from leanfit.settings import Settings
-from leanfit.store.records import Job, Status
 from leanfit_cli.client import Client
 from leanfit_cli.run import AsJson, Out, Overwrite, show_files
 from leanfit_cli.terminal import print_json, say, table
+from leanfit_service.settings import Settings
+from leanfit_service.store.records import Job, Status
 
 command = typer.Typer(rich_markup_mode=None)
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from leanfit_cli.terminal import tell
 
 if TYPE_CHECKING:
-    from leanfit.store.records import JobProgress
     from leanfit.study.progress import Progress
+    from leanfit_service.store.records import JobProgress
 
 CELLS = 30
 LINE_SECONDS = 5.0

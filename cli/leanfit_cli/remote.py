@@ -6,11 +6,11 @@ from pathlib import Path
 from leanfit.data.reading.files import load_bytes
 from leanfit.errors import LeanfitError
 from leanfit.outputs import HELD_OUT_FILE, MODEL_FILE, REPORT_FILE, RESULT_FILE
-from leanfit.settings import Settings
 from leanfit.spec.job import JobSpec
 from leanfit_cli.client import Client
 from leanfit_cli.progress import progress_bar
 from leanfit_cli.terminal import tell
+from leanfit_service.settings import Settings
 
 _ROUTES = {RESULT_FILE: "result", MODEL_FILE: "model", HELD_OUT_FILE: "held-out", REPORT_FILE: "report"}
 

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from leanfit.settings import Settings, is_loopback
 from leanfit_api.access import DEFAULT_HOST, DEFAULT_PORT, recording_address, service_token, sign_in_link
 from leanfit_cli.embedded import EmbeddedCoordinator
 from leanfit_cli.logs import start_logging
 from leanfit_cli.terminal import tell
+from leanfit_service.settings import Settings, is_loopback
 
 
 def command(
@@ -21,11 +21,11 @@ def command(
 
     Settings: LEANFIT_HOME, LEANFIT_DATABASE_URL, LEANFIT_BROKER_URL and LEANFIT_TOKEN.
     """
-    from leanfit.store.sign_in import new_sign_in_code
     from leanfit_api.app import create_app
     from leanfit_api.server import address_of, listen, serve
-    from leanfit_api.service import Service, Workforce
+    from leanfit_api.service import Backend, Service
     from leanfit_migrations import open_database
+    from leanfit_service.store.sign_in import new_sign_in_code
 
     settings = Settings()
     start_logging()
@@ -33,11 +33,11 @@ def command(
         listener = stack.enter_context(listen(host, port))
         token, address = service_token(settings), address_of(listener)
         database = stack.enter_context(open_database(settings))
-        cluster: Workforce | None = None
+        cluster: Backend | None = None
         if settings.broker_url:
-            from leanfit_worker.workforce import open_workforce
+            from leanfit_worker.backend import open_backend
 
-            cluster = stack.enter_context(open_workforce(settings.broker_url))
+            cluster = stack.enter_context(open_backend(settings.broker_url))
         embedded = stack.enter_context(EmbeddedCoordinator()) if coordinator else None
         app = create_app(Service(database, token, cluster or embedded))
         stack.enter_context(recording_address(settings, address))

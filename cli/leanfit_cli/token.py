@@ -1,8 +1,8 @@
 """`leanfit token`: the service's token, and a link that signs a browser in."""
 
-from leanfit.settings import Settings
 from leanfit_api.access import local_address, service_token, sign_in_link
 from leanfit_cli.terminal import tell
+from leanfit_service.settings import Settings
 
 
 def command() -> None:
@@ -10,8 +10,8 @@ def command() -> None:
 
     Run it on the service's machine, with the service's settings.
     """
-    from leanfit.store.sign_in import new_sign_in_code
     from leanfit_migrations import open_database
+    from leanfit_service.store.sign_in import new_sign_in_code
 
     settings = Settings()
     print(service_token(settings), flush=True)

@@ -5,14 +5,14 @@ from typing import Annotated
 import typer
 
 from leanfit.errors import InputError
-from leanfit.settings import Settings
+from leanfit_cli.heartbeat import HeartbeatFile, file_heartbeat
 from leanfit_cli.logs import start_logging
-from leanfit_cli.pulse import PulseFile, toucher
+from leanfit_service.settings import Settings
 
 
 def command(
     concurrency: Annotated[int | None, typer.Option(min=1, help="How many processes; one for each core.")] = None,
-    pulse_file: PulseFile = None,
+    pulse_file: HeartbeatFile = None,
 ) -> None:
     """Evaluate candidates until stopped. It may join or leave during a job.
 
@@ -24,4 +24,4 @@ def command(
     from leanfit_worker.worker import run_worker
 
     start_logging()
-    run_worker(url, concurrency, start_logging, toucher(pulse_file))
+    run_worker(url, concurrency, start_logging, file_heartbeat(pulse_file))

@@ -11,8 +11,8 @@ from sqlalchemy import Connection, func, select
 
 from leanfit.errors import InputError
 from leanfit.release import VERSION
-from leanfit.settings import Settings
-from leanfit.store.database import Database
+from leanfit_service.settings import Settings
+from leanfit_service.store.database import Database
 
 _ADVISORY_LOCK = int.from_bytes(b"leanfit")
 

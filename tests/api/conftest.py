@@ -1,8 +1,8 @@
 import pytest
 
-from leanfit.settings import Settings
 from leanfit_api.service import Service
 from leanfit_migrations import open_database
+from leanfit_service.settings import Settings
 from tests.services import TOKEN, serving
 
 

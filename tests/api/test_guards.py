@@ -9,9 +9,9 @@ import pytest
 
 from leanfit.data.reading import limits
 from leanfit.errors import InputError
-from leanfit.settings import Settings
 from leanfit_api.access import service_token
 from leanfit_api.guards import FORM_BYTES, MAX_JSON_BYTES
+from leanfit_service.settings import Settings
 from tests.services import TOKEN, upload
 
 FORM = "Content-Type: multipart/form-data; boundary=b"

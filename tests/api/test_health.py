@@ -2,11 +2,11 @@ from types import SimpleNamespace
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from leanfit.settings import Settings
 from leanfit.spec.reading import ReadOptions
-from leanfit.store import datasets
 from leanfit_api.service import Service
 from leanfit_migrations import open_database
+from leanfit_service.settings import Settings
+from leanfit_service.store import datasets
 from tests.services import TOKEN, serving, submit
 
 WORKER = {"name": "mill", "release": "0.1.0", "slots": 4, "busy": 3}
@@ -18,8 +18,8 @@ def scrape(client):
 
 
 def test_metrics_count_jobs_workers_and_requests_by_route(tmp_path):
-    workforce = SimpleNamespace(workers=lambda: [SimpleNamespace(**WORKER)], reachable=lambda: True)
-    with open_database(Settings(home=tmp_path)) as database, serving(Service(database, TOKEN, workforce)) as client:
+    backend = SimpleNamespace(workers=lambda: [SimpleNamespace(**WORKER)], reachable=lambda: True)
+    with open_database(Settings(home=tmp_path)) as database, serving(Service(database, TOKEN, backend)) as client:
         job_id = submit(client).json()["id"]
         for path in (job_id, job_id, "nothing"):
             client.get(f"/v1/jobs/{path}")
@@ -32,9 +32,9 @@ def test_metrics_count_jobs_workers_and_requests_by_route(tmp_path):
 
 
 def test_the_service_is_alive_but_not_ready_while_a_part_is_away(postgres_server):
-    workforce = SimpleNamespace(workers=list, reachable=lambda: True)
+    backend = SimpleNamespace(workers=list, reachable=lambda: True)
     settings = Settings(database_url=postgres_server.new_database())
-    with open_database(settings) as database, serving(Service(database, TOKEN, workforce)) as client:
+    with open_database(settings) as database, serving(Service(database, TOKEN, backend)) as client:
 
         def statuses():
             return [client.get(path).status_code for path in ("/healthz", "/readyz", "/v1/jobs")]
@@ -46,7 +46,7 @@ def test_the_service_is_alive_but_not_ready_while_a_part_is_away(postgres_server
         finally:
             postgres_server.start()
         assert statuses() == [200, 200, 200]
-        workforce.reachable = lambda: False
+        backend.reachable = lambda: False
         assert statuses() == [200, 503, 200]
         assert client.get("/readyz").json()["detail"] == "No answer from the broker."
 

@@ -2,8 +2,8 @@ from json import dumps
 
 import pytest
 
-from leanfit.store import leases
 from leanfit.study.progress import Progress
+from leanfit_service.store import leases
 from tests.services import CSV, SPEC, TABLE, submit, upload
 
 

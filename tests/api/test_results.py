@@ -12,12 +12,12 @@ from schemathesis import GenerationMode
 
 from leanfit.models.fitted import FittedModel
 from leanfit.prediction.model_file import load_model
-from leanfit.settings import Settings
-from leanfit.store import parsed
 from leanfit_api.service import Service
 from leanfit_migrations import open_database
+from leanfit_service.settings import Settings
+from leanfit_service.store import parsed
+from leanfit_worker.backend import open_backend
 from leanfit_worker.coordinator import Coordinator
-from leanfit_worker.workforce import open_workforce
 from tests.problems import planted, result_of
 from tests.servers import wait_until
 from tests.services import SPEC, TABLE, TOKEN, ended, serving, submit, upload
@@ -34,7 +34,7 @@ def done(request, tmp_path_factory):
         open_database(Settings(home=tmp_path_factory.mktemp("home"), database_url=url)) as database,
         serving(Service(database, TOKEN)) as client,
     ):
-        with open_workforce(None) as workforce, Coordinator(database, workforce):
+        with open_backend(None) as backend, Coordinator(database, backend):
             job = ended(client, submit(client).json()["id"])
         assert (job["status"], job["progress"]["fraction"]) == ("done", 1.0), job
         yield client, job
@@ -169,8 +169,8 @@ def test_predictions_are_sent_as_they_are_made_and_the_pieces_join(done, monkeyp
 def working(tmp_path):
     with (
         open_database(Settings(home=tmp_path)) as database,
-        open_workforce(None) as workforce,
-        Coordinator(database, workforce),
+        open_backend(None) as backend,
+        Coordinator(database, backend),
         serving(Service(database, TOKEN)) as client,
     ):
         yield client
@@ -197,7 +197,7 @@ def test_a_job_parses_its_file_once_and_the_table_is_not_kept_afterwards(tmp_pat
     monkeypatch.setattr(parsed, "read_for_job", lambda *given: parses.append(given[1].target) or read(*given))
     with open_database(Settings(home=tmp_path)) as database, serving(Service(database, TOKEN)) as client:
         ids = [submit(client, **keys).json()["id"] for keys in ({}, {"seed": 1}, {"target": "x1"})]
-        with open_workforce(None) as workforce, Coordinator(database, workforce):
+        with open_backend(None) as backend, Coordinator(database, backend):
             assert [ended(client, job)["status"] for job in ids] == ["done"] * 3
             with database.read() as connection:
                 wait_until(lambda: not connection.exec_driver_sql("SELECT count(*) FROM parsed").scalar(), 10)

@@ -16,8 +16,9 @@ def test_the_child_does_not_wait_on_its_standard_input(tmp_path, monkeypatch):
     """On Windows, that blocks the loading of libraries. This child lists a worker only if a read would not block."""
     (tmp_path / "sitecustomize.py").write_text(
         "import select\n"
-        "from leanfit_worker.workforce import Threads\n"
-        "Threads.workers = lambda _, workers=Threads.workers: workers(_) * len(select.select([0], [], [], 0)[0])\n"
+        "from leanfit_worker.backend import ThreadBackend\n"
+        "workers = ThreadBackend.workers\n"
+        "ThreadBackend.workers = lambda _: workers(_) * len(select.select([0], [], [], 0)[0])\n"
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with EmbeddedCoordinator() as coordinator:

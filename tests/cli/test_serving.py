@@ -11,12 +11,12 @@ import httpx
 import pytest
 
 from leanfit.errors import InputError
-from leanfit.settings import Settings
-from leanfit.store import jobs, sign_in
 from leanfit_cli import client as client_module
 from leanfit_cli.client import Client
 from leanfit_cli.main import run_command
 from leanfit_migrations import open_database
+from leanfit_service.settings import Settings
+from leanfit_service.store import jobs, sign_in
 from tests.servers import wait_until
 from tests.services import CSV, ServeProcess, client_of, submit
 

@@ -8,13 +8,13 @@ import pytest
 from leanfit.models.family import load_family
 from leanfit.result import Result
 from leanfit.search.strategy import load_strategy
-from leanfit.settings import Settings
 from leanfit.spec.job import JobSpec, MetricName
 from leanfit.spec.registry import FAMILIES, STRATEGIES
 from leanfit_api.app import create_app
 from leanfit_api.service import Service
 from leanfit_cli.main import COMMANDS
 from leanfit_migrations import open_database
+from leanfit_service.settings import Settings
 from tests.docs.manual import text_of
 
 

@@ -7,14 +7,14 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import inspect
 
 from leanfit.errors import InputError
-from leanfit.store.database import Database
-from leanfit.store.jobs import list_jobs
-from leanfit.store.tables import metadata
 from leanfit_migrations import migrate
+from leanfit_service.store.database import Database
+from leanfit_service.store.jobs import list_jobs
+from leanfit_service.store.tables import metadata
 
 START_ON_CUE = """
 import sys
-from leanfit.store.database import Database
+from leanfit_service.store.database import Database
 from leanfit_migrations import migrate
 print(flush=True)
 sys.stdin.read()

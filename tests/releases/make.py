@@ -20,16 +20,16 @@ from leanfit.outputs import job_files
 from leanfit.prediction.model_file import dump_model
 from leanfit.prediction.predictor import Predictor
 from leanfit.release import VERSION
-from leanfit.settings import Settings
 from leanfit.spec.job import parse_spec
 from leanfit.spec.reading import ReadOptions
 from leanfit.spec.registry import FAMILIES
-from leanfit.store import answers, leases
 from leanfit.study.plan import plan_job
 from leanfit.study.progress import Progress
 from leanfit.study.running import run_study
 from leanfit_api.service import Service
 from leanfit_migrations import open_database
+from leanfit_service.settings import Settings
+from leanfit_service.store import answers, leases
 from tests.problems import planted
 
 SPEC = {"target": "y", "drop": ["grade"], "strategy": "steady-state", "model": "ridge", "outer": "2-fold"}

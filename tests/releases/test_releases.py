@@ -11,10 +11,10 @@ from sqlalchemy import MetaData, select
 
 import leanfit_migrations
 from leanfit.outputs import FILES, RESULT_FILE, open_files, read_predictor
-from leanfit.store import jobs
-from leanfit.store.database import Database
+from leanfit_service.store import jobs
+from leanfit_service.store.database import Database
+from leanfit_worker.backend import open_backend
 from leanfit_worker.coordinator import Coordinator
-from leanfit_worker.workforce import open_workforce
 from tests.servers import wait_until
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/table.csv"))
@@ -57,7 +57,7 @@ def test_an_upgrade_loses_no_queued_running_or_finished_job(folder, database_url
         old, _ = open_files({name: jobs.read_file(database, listed[2].id, name) for name in FILES})
         assert jobs.list_individuals(database, listed[2].id).items[0].features == old.features
 
-        with open_workforce(None) as workforce, Coordinator(database, workforce):
+        with open_backend(None) as backend, Coordinator(database, backend):
             wait_until(lambda: all(job.finished for job in jobs.list_jobs(database).items), 300)
         afresh, resumed = (json.loads(jobs.read_file(database, job.id, RESULT_FILE)) for job in listed[:2])
         assert afresh | {"seconds": 0} == resumed | {"seconds": 0}

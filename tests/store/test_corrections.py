@@ -1,9 +1,9 @@
 import pytest
 
 from leanfit.spec.reading import ReadOptions
-from leanfit.store import datasets
-from leanfit.store.corrections import Correction, as_corrected, keep_correction
-from leanfit.store.errors import NotFoundError
+from leanfit_service.store import datasets
+from leanfit_service.store.corrections import Correction, as_corrected, keep_correction
+from leanfit_service.store.errors import NotFoundError
 
 
 def test_the_last_correction_is_kept_beside_its_data_set_and_goes_with_it(database):

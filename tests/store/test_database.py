@@ -8,13 +8,13 @@ import pytest
 from sqlalchemy import event
 
 from leanfit.errors import InputError
-from leanfit.settings import Settings
 from leanfit.spec.job import JobSpec
 from leanfit.spec.reading import ReadOptions
-from leanfit.store import answers, datasets, jobs, leases
-from leanfit.store.database import Database
-from leanfit.store.errors import StoreError
 from leanfit_migrations import open_database
+from leanfit_service.settings import Settings
+from leanfit_service.store import answers, datasets, jobs, leases
+from leanfit_service.store.database import Database
+from leanfit_service.store.errors import StoreError
 
 
 def add(database, content):

@@ -4,8 +4,8 @@ import pytest
 
 from leanfit.spec.job import JobSpec
 from leanfit.spec.reading import ReadOptions
-from leanfit.store import datasets, jobs, sign_in
-from leanfit.store.errors import ConflictError, NotFoundError
+from leanfit_service.store import datasets, jobs, sign_in
+from leanfit_service.store.errors import ConflictError, NotFoundError
 
 INSPECTION = {"rows": 3, "columns": [{"name": "a\0"}, {"name": "b"}]}
 

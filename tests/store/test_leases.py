@@ -6,9 +6,9 @@ from sqlalchemy import update
 from leanfit.result import Individual
 from leanfit.spec.job import JobSpec
 from leanfit.spec.reading import ReadOptions
-from leanfit.store import answers, datasets, jobs, leases, tables
-from leanfit.store.errors import LeaseLostError
 from leanfit.study.progress import Progress
+from leanfit_service.store import answers, datasets, jobs, leases, tables
+from leanfit_service.store.errors import LeaseLostError
 
 END = Progress(1.0, 0.25, 3.0, 0.0)
 EXPIRED = -1.0

@@ -8,8 +8,8 @@ from leanfit.data.table import Column, Table
 from leanfit.spec.job import JobSpec
 from leanfit.spec.messages import Message
 from leanfit.spec.reading import ReadOptions
-from leanfit.store import datasets, jobs, parsed, table_codec
-from leanfit.store.table_codec import decode_table, encode_table
+from leanfit_service.store import datasets, jobs, parsed, table_codec
+from leanfit_service.store.table_codec import decode_table, encode_table
 
 ROWS = (
     f"{10**20 + row};{row},5;{'<0,5' if row % 7 == 0 else row};2024-03-{row + 1:02};{('mäßig', 'NA', 'EU')[row % 3]};"

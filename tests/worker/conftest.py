@@ -20,14 +20,14 @@ class HandWorker:
         self.broker, self.keys, self.name, self.slots = broker, keys, name, slots
         self.answer, self.asked = answer, []
         self.slot = Slot(broker, name, self._answer)
-        self.pulse()
+        self.heartbeat()
 
     def _answer(self, problem, request):
         self.asked.append(request)
         return self.answer(problem, request)
 
-    def pulse(self, *batches):
-        self.broker.worker_roll.renew(self.name, (VERSION, self.slots, batches))
+    def heartbeat(self, *batches):
+        self.broker.worker_registry.renew(self.name, (VERSION, self.slots, batches))
 
     def take(self):
         """The arguments of `slot.run` for the oldest batch, if there is one."""
@@ -38,7 +38,7 @@ class HandWorker:
 
     def work(self):
         """Answer all that is queued."""
-        self.pulse()
+        self.heartbeat()
         while batch := self.take():
             self.slot.run(*batch)
 
@@ -57,7 +57,7 @@ def keys(redis_server):
 
 @pytest.fixture
 def hire(broker, keys, monkeypatch):
-    """Makes workers. Dispatchers patrol at every `collect`, and no worker lapses unless the test removes it."""
-    monkeypatch.setattr(dispatcher, "PULSE_SECONDS", 0.0)
-    monkeypatch.setattr(broker.worker_roll, "_lapse", 600)
+    """Makes workers. Dispatchers check in at every `collect`, and no worker lapses unless the test removes it."""
+    monkeypatch.setattr(dispatcher, "HEARTBEAT_SECONDS", 0.0)
+    monkeypatch.setattr(broker.worker_registry, "_lapse", 600)
     return lambda name="hand", slots=1: HandWorker(broker, keys, name, slots)

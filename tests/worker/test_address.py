@@ -4,7 +4,7 @@ import pytest
 
 from leanfit.errors import InputError
 from leanfit_worker.address import Address
-from leanfit_worker.workforce import open_workforce
+from leanfit_worker.backend import open_backend
 
 
 @pytest.mark.parametrize("url", ["redis://localhost", "redis://127.0.0.1:7000/2", "redis://[::1]/0"])
@@ -48,5 +48,5 @@ def test_tls_always_verifies_the_server_and_an_address_never_prints_its_password
 def test_a_wrong_password_is_one_sentence(redis_server):
     url = redis_server.url.replace(redis_server.password, "hunter2")
 
-    with pytest.raises(InputError, match="refused the password"), open_workforce(url):
+    with pytest.raises(InputError, match="refused the password"), open_backend(url):
         pass

@@ -8,13 +8,13 @@ import subprocess
 from benchmarks.cluster.rig import ROOT
 from benchmarks.cluster.trial import TABLE, spec_of, timeless, undisturbed
 from leanfit.outputs import RESULT_FILE
-from leanfit.settings import Settings
 from leanfit.spec.job import parse_spec
 from leanfit.spec.reading import ReadOptions
-from leanfit.store import answers, datasets, jobs, leases
 from leanfit_migrations import open_database
+from leanfit_service.settings import Settings
+from leanfit_service.store import answers, datasets, jobs, leases
+from leanfit_worker.backend import open_backend
 from leanfit_worker.coordinator import Coordinator
-from leanfit_worker.workforce import open_workforce
 from tests.servers import find_program, wait_until
 
 
@@ -42,10 +42,10 @@ def test_a_backup_replaces_a_later_schema_and_its_running_job_goes_on(postgres_s
             connection.exec_driver_sql("UPDATE alembic_version SET version_num = 'later'")
     run("pg_restore")
 
-    with open_database(Settings(database_url=url)) as database, open_workforce(None) as workforce:
+    with open_database(Settings(database_url=url)) as database, open_backend(None) as backend:
         assert [(one.id, one.status) for one in jobs.list_jobs(database).items] == [(job, "running")]
         with database.read() as connection:
             assert connection.exec_driver_sql("SELECT count(*) FROM answers").scalar() == 1
-        with Coordinator(database, workforce):
+        with Coordinator(database, backend):
             wait_until(lambda: jobs.get_job(database, job).finished)
         assert timeless(json.loads(jobs.read_file(database, job, RESULT_FILE))) == undisturbed(0)

@@ -14,15 +14,15 @@ from benchmarks.cluster.trial import TABLE, run_locally, timeless
 from leanfit.evaluation import pool
 from leanfit.evaluation.answering import answer
 from leanfit.outputs import RESULT_FILE
-from leanfit.settings import Settings
 from leanfit.spec.job import parse_spec
 from leanfit.spec.reading import ReadOptions
-from leanfit.store import answers, datasets, jobs, leases, tables
 from leanfit_migrations import open_database
-from leanfit_worker import coordinator, tenure
+from leanfit_service.settings import Settings
+from leanfit_service.store import answers, datasets, jobs, leases, tables
+from leanfit_worker import coordinator, job_runner
+from leanfit_worker.backend import ClusterBackend, ThreadBackend
 from leanfit_worker.coordinator import Coordinator
 from leanfit_worker.dispatcher import NO_WORKER
-from leanfit_worker.workforce import Cluster, Threads
 from tests.problems import QUICK
 from tests.servers import wait_until
 
@@ -31,8 +31,8 @@ ENDLESS = SMALL | {"metric": "r2", "repeats": 50, "search": {"population": 50, "
 
 
 class Service:
-    def __init__(self, database, workforce):
-        self.database, self.workforce = database, workforce
+    def __init__(self, database, backend):
+        self.database, self.backend = database, backend
         self.dataset = datasets.add_dataset(database, TABLE, "table.csv", ReadOptions(), {"rows": 60, "columns": []}).id
         self.asked = []
         self.before = lambda request: None
@@ -43,7 +43,7 @@ class Service:
         return answer(problem, request)
 
     def coordinator(self):
-        return Coordinator(self.database, self.workforce)
+        return Coordinator(self.database, self.backend)
 
     def submit(self, keys):
         return jobs.add_job(self.database, self.dataset, parse_spec(keys)).id
@@ -71,10 +71,10 @@ class Service:
 
 @pytest.fixture
 def service(tmp_path, monkeypatch):
-    monkeypatch.setattr(tenure, "WRITE_SECONDS", 0.05)
+    monkeypatch.setattr(job_runner, "WRITE_SECONDS", 0.05)
     with ExitStack() as stack:
         database = stack.enter_context(open_database(Settings(home=tmp_path)))
-        service = Service(database, Threads(stack.enter_context(pool.ThreadPool(1))))
+        service = Service(database, ThreadBackend(stack.enter_context(pool.ThreadPool(1))))
         monkeypatch.setattr(pool, "answer", service.answer)
         yield service
 
@@ -93,7 +93,7 @@ def test_a_small_job_passes_a_large_one_which_stops_when_cancelled(expected, ser
         assert (service.job(small).progress.fraction, service.logged(small)) == (1.0, 0)
 
         jobs.cancel_job(service.database, large)
-        wait_until(lambda: service.workforce.workers()[0].busy == 0 and not service.workforce._pool._jobs)
+        wait_until(lambda: service.backend.workers()[0].busy == 0 and not service.backend._pool._jobs)
     assert service.job(large).status == "cancelled"
 
 
@@ -115,7 +115,7 @@ def test_a_job_that_kills_its_coordinator_does_not_take_its_neighbour_with_it(ex
     """Each coordinator here claims what it can, and then dies before any of its jobs has begun."""
     killer, neighbour = service.submit(SMALL), service.submit(SMALL)
     with monkeypatch.context() as patch:
-        patch.setattr(tenure.Tenure, "start", lambda _: None)
+        patch.setattr(job_runner.JobRunner, "start", lambda _: None)
         for _ in range(leases.MOST_CLAIMS):
             service.coordinator()._claim()
             with service.database.write() as connection:
@@ -148,7 +148,7 @@ def test_a_broken_job_fails_alone_and_its_retry_goes_on_from_the_log(expected, s
 @pytest.mark.parametrize("end", ["cancelled", "failed"])
 def test_a_stopped_job_s_table_is_freed_without_the_garbage_collector(service, monkeypatch, request, end):
     """An idle coordinator might not collect for days."""
-    seen, plan_job = [], tenure.plan_job
+    seen, plan_job = [], job_runner.plan_job
 
     def remember(*arguments):
         plan = plan_job(*arguments)
@@ -156,8 +156,8 @@ def test_a_stopped_job_s_table_is_freed_without_the_garbage_collector(service, m
         return plan
 
     run_locally(TABLE, SMALL)  # loading a kernel leaves cycles of its own
-    monkeypatch.setattr(tenure, "plan_job", remember)
-    monkeypatch.setattr(tenure.logger, "disabled", True)  # pytest keeps its records, tracebacks included
+    monkeypatch.setattr(job_runner, "plan_job", remember)
+    monkeypatch.setattr(job_runner.logger, "disabled", True)  # pytest keeps its records, tracebacks included
     request.addfinalizer(gc.enable)
     gc.disable()
     job = service.submit(ENDLESS | {"repeats": 1})
@@ -166,7 +166,7 @@ def test_a_stopped_job_s_table_is_freed_without_the_garbage_collector(service, m
         if end == "cancelled":
             jobs.cancel_job(service.database, job)
         else:
-            monkeypatch.setattr(tenure.StoredLog, "record", lambda *_: 1 / 0)
+            monkeypatch.setattr(job_runner.StoredLog, "record", lambda *_: 1 / 0)
         assert service.ended(job).status == end
         monkeypatch.undo()
         service.result(service.submit(SMALL))  # a thread of the pool holds its last job
@@ -206,13 +206,13 @@ def test_a_log_of_another_release_is_ignored_and_the_status_says_so(expected, se
         connection.execute(update(tables.jobs).values(log_mark="0.0.1 table"))
     service.before = lambda request: gate.wait()
     with service.coordinator():
-        wait_until(lambda: service.job(job).detail == tenure.BEGAN_AGAIN)
+        wait_until(lambda: service.job(job).detail == job_runner.BEGAN_AGAIN)
         gate.set()
         assert service.result(job) == expected
 
 
 def test_with_no_worker_a_job_says_so_and_its_time_limit_does_not_run(service, broker, hire):
-    service.workforce = Cluster(broker)
+    service.backend = ClusterBackend(broker)
     job = service.submit(SMALL | {"time_limit": 1})
     with service.coordinator():
         wait_until(lambda: service.job(job).detail == NO_WORKER)
@@ -251,12 +251,12 @@ def test_a_coordinator_does_not_take_over_from_itself(service):
 
 def test_the_status_says_when_kernels_are_being_compiled(service, monkeypatch):
     clock = SimpleNamespace(seconds=0.0)
-    monkeypatch.setattr(tenure, "compile_clock", clock)
+    monkeypatch.setattr(job_runner, "compile_clock", clock)
     job = service.submit(ENDLESS)
 
     def compiling():
         clock.seconds += 1
-        return service.job(job).detail == tenure.COMPILING
+        return service.job(job).detail == job_runner.COMPILING
 
     with service.coordinator():
         wait_until(compiling)

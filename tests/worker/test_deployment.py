@@ -147,7 +147,7 @@ class Containers:
         }
 
     def moved(self, name, words):
-        moves = self.moves | {"/tmp/pulse": str(self.folder / f"{name}.pulse")}
+        moves = self.moves | {"/tmp/pulse": str(self.folder / f"{name}.heartbeat")}
         pattern = "|".join(rf"\b{old}\b" if old.isdigit() else re.escape(old) for old in moves)
         return [re.sub(pattern, lambda match: moves[match[0]], word) for word in words]
 

@@ -14,7 +14,7 @@ from leanfit.stopping import Stopped, check
 from leanfit_worker import broker as brokers
 from leanfit_worker import dispatcher as dispatchers
 from leanfit_worker.broker import Broker, Outcome, Reply, session_of
-from leanfit_worker.dispatcher import LOST_PATROLS, MOST_DEATHS, NO_BROKER, NO_WORKER, Dispatcher
+from leanfit_worker.dispatcher import LOST_CHECKS, MOST_DEATHS, NO_BROKER, NO_WORKER, Dispatcher
 from tests.problems import problem_of
 
 RANDOM = np.random.default_rng(0)
@@ -44,7 +44,7 @@ def drain(dispatcher, worker, count=1):
     raise AssertionError(f"Only {len(answers)} of {count} answers came.")
 
 
-def patrol(dispatcher, times=LOST_PATROLS):
+def check_in(dispatcher, times=LOST_CHECKS):
     for _ in range(times):
         assert dispatcher.collect(0) == []
 
@@ -64,7 +64,7 @@ def test_split_and_merged_requests_get_the_same_bytes_as_a_direct_call(broker, h
 
 
 def sizes_sent(dispatcher, worker):
-    patrol(dispatcher, 1)
+    check_in(dispatcher, 1)
     return [sum(len(part[2].candidates) for part in decode(batch[2])) for batch in iter(worker.take, None)]
 
 
@@ -90,9 +90,9 @@ def test_a_request_among_many_is_cut_by_its_share_of_the_work_and_not_by_the_idl
     dispatcher = knowing_the_cost(broker, worker)
     for ticket in range(1, 8):
         dispatcher.submit(ticket, request_of(16))
-    patrol(dispatcher, 1)
+    check_in(dispatcher, 1)
     worker.slots = 24
-    worker.pulse()
+    worker.heartbeat()
     assert sizes_sent(dispatcher, worker) == [7] * 16
     dispatcher.submit(8, request_of(16))
 
@@ -104,8 +104,8 @@ def test_a_job_waits_and_says_why_until_a_worker_of_its_release_joins(broker, hi
     assert (dispatcher.waiting, broker.queued()) == (NO_WORKER, {})
     assert dispatcher.excused() > 0
 
-    broker.worker_roll.renew("old", ("0.0.1", 4, ()))
-    patrol(dispatcher, 1)
+    broker.worker_registry.renew("old", ("0.0.1", 4, ()))
+    check_in(dispatcher, 1)
     assert "run leanfit 0.0.1" in dispatcher.waiting
     assert broker.queued() == {}
 
@@ -117,17 +117,17 @@ def test_a_queued_or_slow_batch_is_never_sent_again(broker, hire):
     worker = hire()
     dispatcher = sent(broker, request_of(1))
     first = broker.queued()
-    patrol(dispatcher, 3 * LOST_PATROLS)
+    check_in(dispatcher, 3 * LOST_CHECKS)
     assert broker.queued() == first
     assert len(first) == 1
 
-    worker.pulse(worker.take()[0])
-    patrol(dispatcher, 3 * LOST_PATROLS)
+    worker.heartbeat(worker.take()[0])
+    check_in(dispatcher, 3 * LOST_CHECKS)
     assert broker.queued() == {}
 
 
 def test_the_time_that_a_worker_compiles_is_excused(broker, hire, monkeypatch):
-    monkeypatch.setattr(dispatchers, "PULSE_SECONDS", 600)
+    monkeypatch.setattr(dispatchers, "HEARTBEAT_SECONDS", 600)
     worker, excused = hire(), []
     dispatcher = sent(broker, request_of(1))
 
@@ -135,7 +135,7 @@ def test_the_time_that_a_worker_compiles_is_excused(broker, hire, monkeypatch):
         excused.append(dispatcher.excused())
         monkeypatch.setattr(compile_clock, "_seconds", compile_clock.seconds + 1)
         worker.slot.tend()
-        patrol(dispatcher, 2)
+        check_in(dispatcher, 2)
         excused.append(dispatcher.excused())
         return answer(problem, request)
 
@@ -148,7 +148,7 @@ def test_the_first_answer_wins_and_late_or_duplicate_ones_are_ignored(broker, hi
     worker, request = hire(), request_of(1)
     dispatcher = sent(broker, request)
     lost = worker.take()
-    patrol(dispatcher)
+    check_in(dispatcher)
     again = worker.take()
     assert again[0] != lost[0]
 
@@ -158,7 +158,7 @@ def test_the_first_answer_wins_and_late_or_duplicate_ones_are_ignored(broker, hi
     assert (ticket, len(worker.asked)) == (0, 3)
     assert is_right(answered, request)
     worker.slot.run(*again)
-    patrol(dispatcher)
+    check_in(dispatcher)
     assert broker.queued() == {}
 
 
@@ -167,12 +167,12 @@ def test_losses_without_a_death_never_fail_a_job(broker, keys, hire):
     dispatcher = sent(broker, request_of(1))
     for _ in range(MOST_DEATHS):
         assert broker.start(worker.take()[0], "cut off again and again")
-        patrol(dispatcher)
+        check_in(dispatcher)
         assert broker.start(worker.take()[0], worker.name)
-        patrol(dispatcher)
+        check_in(dispatcher)
         keys.flushall()
-        worker.pulse()
-        patrol(dispatcher, 1)
+        worker.heartbeat()
+        check_in(dispatcher, 1)
 
     assert is_right(drain(dispatcher, worker)[0][1], request_of(1))
 
@@ -182,11 +182,11 @@ def test_a_request_that_kills_whole_workers_fails_its_job(broker, hire):
     dispatcher = sent(broker, request_of(1))
     for death in range(MOST_DEATHS - 1):
         broker.start(worker.take()[0], f"dead {death}")
-        patrol(dispatcher)
+        check_in(dispatcher)
     broker.start(worker.take()[0], "the last")
 
     with pytest.raises(JobError, match=f"died {MOST_DEATHS} times"):
-        patrol(dispatcher)
+        check_in(dispatcher)
 
 
 def test_a_merged_batch_whose_process_died_is_retried_part_by_part(broker, keys, hire):
@@ -197,12 +197,12 @@ def test_a_merged_batch_whose_process_died_is_retried_part_by_part(broker, keys,
     assert len(dispatcher.collect(0)) == 1
     dispatcher.submit(1, request_of(2))
     dispatcher.submit(2, request_of(3))
-    patrol(dispatcher, 1)
+    check_in(dispatcher, 1)
     batch, _, parts, _ = worker.take()
     assert len(decode(parts)) == 2
 
     broker.reply(Reply(batch, Outcome.DIED))
-    patrol(dispatcher, 2)
+    check_in(dispatcher, 2)
     assert [[part[0] for part in decode(worker.take()[2])] for _ in range(2)] == [[1], [2]]
 
 
@@ -236,9 +236,9 @@ def test_broken_workers_fail_a_job_only_once_no_other_is_left(broker, hire, monk
     def let_the_broken_go_first():
         for worker in broken * 2 * MOST_DEATHS:
             fault(worker, worker.take())
-            patrol(dispatcher, 2)
+            check_in(dispatcher, 2)
 
-    monkeypatch.setattr("leanfit_worker.slot.PULSE_SECONDS", 0)
+    monkeypatch.setattr("leanfit_worker.slot.HEARTBEAT_SECONDS", 0)
     broken, sound = [hire(f"broken {number}") for number in range(MOST_DEATHS + 1)], hire("sound")
     dispatcher = sent(broker, request_of(1))
     let_the_broken_go_first()
@@ -247,7 +247,7 @@ def test_broken_workers_fail_a_job_only_once_no_other_is_left(broker, hire, monk
     if sound_one_stays:
         assert is_right(drain(dispatcher, sound)[0][1], request_of(1))
     else:
-        broker.worker_roll.remove(sound.name)
+        broker.worker_registry.remove(sound.name)
         with pytest.raises(JobError):
             let_the_broken_go_first()
 
@@ -277,7 +277,7 @@ def test_a_job_outlives_its_broker(redis_server, broker, hire):
     worker = hire()
     dispatcher = sent(broker, request_of(5))
     redis_server.stop()
-    patrol(dispatcher)
+    check_in(dispatcher)
     assert dispatcher.waiting == NO_BROKER
     redis_server.start()
 
@@ -292,7 +292,7 @@ def test_withdrawn_requests_leave_the_queue_and_are_never_collected(broker, hire
     dispatcher.withdraw([0, 1])
     worker.slot.run(*running)
 
-    patrol(dispatcher)
+    check_in(dispatcher)
     assert broker.queued() == {}
 
 
@@ -305,7 +305,7 @@ def test_an_ended_job_leaves_nothing_in_redis_or_in_a_worker(broker, keys, hire)
     assert list(worker.slot.tables) == [PROBLEM.digest], "the other job still needs the table"
     assert broker.table(PROBLEM.digest)
 
-    patrol(second, 2)
+    check_in(second, 2)
     taken, asked = worker.take(), len(worker.asked)
     assert broker.queued()
     second.close()
@@ -342,8 +342,8 @@ def test_a_withdrawn_batch_is_stopped_and_gives_no_answer_while_its_job_goes_on(
     running, stopped = worker.take(), []
 
     def withdraw_meanwhile(problem, request):
-        worker.pulse(running[0])
-        patrol(dispatcher, 1) if early else dispatcher.withdraw([0])
+        worker.heartbeat(running[0])
+        check_in(dispatcher, 1) if early else dispatcher.withdraw([0])
         worker.slot.tend()
         with pytest.raises(Stopped):
             check()
@@ -370,7 +370,7 @@ def test_jobs_of_different_coordinators_share_the_workers_and_use_what_is_left(r
         while batch := worker.take():
             broker.reply(Reply(batch[0], Outcome.MISSING))
         for dispatcher in dispatchers * 3:
-            patrol(dispatcher, 1)
+            check_in(dispatcher, 1)
 
     worker = hire(slots=4)
     large = sent(broker, request_of(500))
@@ -382,6 +382,6 @@ def test_jobs_of_different_coordinators_share_the_workers_and_use_what_is_left(r
     assert (in_queue(large), in_queue(small)) == (7, 1)
 
     small.submit(1, request_of(500))
-    patrol(small, 2)
+    check_in(small, 2)
     turn(large, small)
     assert (in_queue(large), in_queue(small)) == (4, 4)

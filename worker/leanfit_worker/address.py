@@ -6,7 +6,7 @@ from typing import Any, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from leanfit.errors import InputError
-from leanfit.settings import is_loopback
+from leanfit_service.settings import is_loopback
 
 AUTHORITY_OPTION = "ssl_ca_certs"
 FORM = f"redis://:PASSWORD@HOST:PORT/0, or rediss://:PASSWORD@HOST:PORT/0?{AUTHORITY_OPTION}=FILE for TLS"

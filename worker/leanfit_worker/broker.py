@@ -23,7 +23,7 @@ from leanfit_worker.address import Address
 TASK = "leanfit.answer_batch"
 QUEUE = f"leanfit:queue:{VERSION}"
 SOCKET_SECONDS = 3.0
-PULSE_SECONDS = 0.5
+HEARTBEAT_SECONDS = 0.5
 """How often whoever is alive says so."""
 WORKER_LAPSE_SECONDS = 3
 SESSION_LAPSE_SECONDS = 10
@@ -78,7 +78,7 @@ def session_of(batch: str) -> str:
     return batch.rpartition(":")[0]
 
 
-class Roll:
+class Registry:
     """Names that stay listed, each with a value, for as long as they are renewed. All releases share its keys."""
 
     def __init__(self, client: Any, title: str, lapse: int) -> None:
@@ -116,9 +116,9 @@ class Broker:
             retry=Retry(NoBackoff(), 0),
             **self.address.tls,
         )
-        self.worker_roll = Roll(self._client, "workers", WORKER_LAPSE_SECONDS)
-        self.release_roll = Roll(self._client, "releases", WORKER_LAPSE_SECONDS)
-        self.session_roll = Roll(self._client, "sessions", SESSION_LAPSE_SECONDS)
+        self.worker_registry = Registry(self._client, "workers", WORKER_LAPSE_SECONDS)
+        self.release_registry = Registry(self._client, "releases", WORKER_LAPSE_SECONDS)
+        self.session_registry = Registry(self._client, "sessions", SESSION_LAPSE_SECONDS)
 
     def close(self) -> None:
         self._client.close()
@@ -142,11 +142,11 @@ class Broker:
         """Each live worker, with the batches that it is running."""
         return {
             WorkerLoad(name, release, slots, min(len(batches), slots)): batches
-            for name, (release, slots, batches) in self.worker_roll.read().items()
+            for name, (release, slots, batches) in self.worker_registry.read().items()
         }
 
     def sessions(self) -> dict[str, Session]:
-        return {name: Session(*session[:2]) for name, session in self.session_roll.read().items()}
+        return {name: Session(*session[:2]) for name, session in self.session_registry.read().items()}
 
     def keep_table(self, problem: Problem) -> None:
         """Put the table in Redis, or let it stay longer if it is there."""
@@ -183,7 +183,7 @@ class Broker:
     def start(self, batch: str, worker: str) -> bool:
         """Note who runs the batch, and say whether its session still wants it."""
         steps = self._client.pipeline(transaction=False).set(_start_key(batch), worker, ex=START_KEEP_SECONDS)
-        return bool(steps.exists(self.session_roll.key(session_of(batch))).execute()[1])
+        return bool(steps.exists(self.session_registry.key(session_of(batch))).execute()[1])
 
     def starter(self, batch: str) -> str | None:
         """The worker that started the batch and has not finished it."""
@@ -209,7 +209,7 @@ class Broker:
 
     def end_session(self, session: str, digest: str) -> None:
         """Workers then skip its batches, and drop its table unless another session uses it."""
-        self.session_roll.remove(session)
+        self.session_registry.remove(session)
         self._client.delete(_replies_key(session))
         if all(other.digest != digest for other in self.sessions().values()):
             self._client.delete(_table_key(digest))

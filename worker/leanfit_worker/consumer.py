@@ -11,14 +11,14 @@ from celery import Celery
 from celery.worker.consumer import Consumer
 
 from leanfit_worker.address import Address
-from leanfit_worker.broker import PULSE_SECONDS, QUEUE, SOCKET_SECONDS, TASK
+from leanfit_worker.broker import HEARTBEAT_SECONDS, QUEUE, SOCKET_SECONDS, TASK
 
 
 class PromptConsumer(Consumer):  # type: ignore[misc]
     """Celery waits up to 30 s between attempts to reconnect. This does not."""
 
     def ensure_connected(self, connection: Any) -> Any:
-        connection.ensure_connection(interval_start=PULSE_SECONDS, interval_max=PULSE_SECONDS)
+        connection.ensure_connection(interval_start=HEARTBEAT_SECONDS, interval_max=HEARTBEAT_SECONDS)
         self.first_connection_attempt = False
         return connection
 

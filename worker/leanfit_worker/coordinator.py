@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from typing import Self
 
-from leanfit.store import answers, leases, parsed
-from leanfit.store.database import Database
-from leanfit.store.errors import StoreError
-from leanfit_worker.tenure import Tenure
-from leanfit_worker.workforce import Workforce
+from leanfit_service.store import answers, leases, parsed
+from leanfit_service.store.database import Database
+from leanfit_service.store.errors import StoreError
+from leanfit_worker.backend import Backend
+from leanfit_worker.job_runner import JobRunner
 
 POLL_SECONDS = 0.2
 MOST_JOBS = 8
@@ -27,12 +27,12 @@ logger = logging.getLogger("leanfit.coordinator")
 class Coordinator:
     """Runs on its own threads inside a `with` block. Leaving the block hands its jobs back to the queue.
 
-    `on_pulse` is called whenever it has looked for jobs without an error.
+    `on_heartbeat` is called whenever it has looked for jobs without an error.
     """
 
-    def __init__(self, database: Database, workforce: Workforce, on_pulse: Callable[[], None] = lambda: None) -> None:
-        self._database, self._workforce, self._on_pulse = database, workforce, on_pulse
-        self._tenures: dict[str, Tenure] = {}
+    def __init__(self, database: Database, backend: Backend, on_heartbeat: Callable[[], None] = lambda: None) -> None:
+        self._database, self._backend, self._on_heartbeat = database, backend, on_heartbeat
+        self._runners: dict[str, JobRunner] = {}
         self._on_trial: str | None = None
         self._leaving = threading.Event()
         self._thread = threading.Thread(target=self._serve, daemon=True)
@@ -45,10 +45,10 @@ class Coordinator:
         self._leaving.set()
         self._thread.join()
         deadline = time.monotonic() + HAND_BACK_SECONDS
-        for tenure in self._tenures.values():
-            tenure.hand_back()
-        for tenure in self._tenures.values():
-            tenure.join(deadline)
+        for runner in self._runners.values():
+            runner.hand_back()
+        for runner in self._runners.values():
+            runner.join(deadline)
 
     def _serve(self) -> None:
         trouble = None
@@ -56,7 +56,7 @@ class Coordinator:
             try:
                 self._drop_ended()
                 self._claim()
-                self._on_pulse()
+                self._on_heartbeat()
                 trouble = None
             except Exception as error:  # whatever it is, the queue must not stop for good
                 if str(error) != trouble:
@@ -65,9 +65,9 @@ class Coordinator:
             self._leaving.wait(POLL_SECONDS)
 
     def _drop_ended(self) -> None:
-        if ended := [job for job, tenure in self._tenures.items() if tenure.ended]:
+        if ended := [job for job, runner in self._runners.items() if runner.ended]:
             for job in ended:
-                del self._tenures[job]
+                del self._runners[job]
             if self._on_trial in ended:
                 self._on_trial = None
             answers.prune_logs(self._database)
@@ -75,8 +75,8 @@ class Coordinator:
 
     def _claim(self) -> None:
         # No job joins a suspect one, so that a job that kills its coordinator uses up only its own claims.
-        while not any(tenure.suspect for tenure in self._tenures.values()):
-            if len(self._tenures.keys() - {self._on_trial}) >= MOST_JOBS:
+        while not any(runner.suspect for runner in self._runners.values()):
+            if len(self._runners.keys() - {self._on_trial}) >= MOST_JOBS:
                 self._give_trial()
                 leases.explain_queue(self._database, NO_ROOM)
                 return
@@ -86,15 +86,15 @@ class Coordinator:
 
     def _give_trial(self) -> None:
         """A job that outlasts its trial makes way for the next new one, and later goes on from its log."""
-        tried = self._tenures.get(self._on_trial or "")
+        tried = self._runners.get(self._on_trial or "")
         if (not tried or tried.seconds > TRIAL_SECONDS) and (job := self._start_next(untried=True)):
             self._on_trial = job
             if tried:
                 tried.hand_back()
 
     def _start_next(self, untried: bool) -> str | None:
-        if not (lease := leases.claim(self._database, held=list(self._tenures), untried=untried)):
+        if not (lease := leases.claim(self._database, held=list(self._runners), untried=untried)):
             return None
-        self._tenures[lease.job_id] = Tenure(self._database, self._workforce, lease)
-        self._tenures[lease.job_id].start()
+        self._runners[lease.job_id] = JobRunner(self._database, self._backend, lease)
+        self._runners[lease.job_id].start()
         return lease.job_id

@@ -1,7 +1,7 @@
 """One job's evaluator on a cluster: it sends batches to Celery, and sends again whatever is lost.
 
 A batch is *queued* while it is in the queue, *running* (however slowly) while a live worker lists it, and *lost*
-when it has been neither for a few patrols. Answers are pure, so the first to arrive wins and the rest are ignored.
+when it has been neither for a few checks. Answers are pure, so the first to arrive wins and the rest are ignored.
 A failure may be the worker's own, so a job fails only once every live worker has failed on the same request.
 """
 
@@ -24,7 +24,7 @@ from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.codec import encode
 from leanfit.evaluation.requests import Answer, Request
 from leanfit.release import VERSION
-from leanfit_worker.broker import PULSE_SECONDS, Batch, Broker, Outcome, Reply, Session, WorkerLoad
+from leanfit_worker.broker import HEARTBEAT_SECONDS, Batch, Broker, Outcome, Reply, Session, WorkerLoad
 
 BATCHES_PER_SLOT = 2
 """One running and one queued, so that no slot waits for the coordinator."""
@@ -35,7 +35,7 @@ LONE_FACTOR = 4
 """A job that has the cluster to itself keeps nobody waiting, so its batches are this much longer."""
 SECONDS_PER_SLOT = 0.004
 """Batches grow with the cluster, so that the coordinator handles about 250 a second."""
-SUSPECT_PATROLS, LOST_PATROLS = 2, 5
+SUSPECT_CHECKS, LOST_CHECKS = 2, 5
 MOST_DEATHS = 4
 DIED = (
     f"A worker's process died {MOST_DEATHS} times on the same request of this job. It may be out of memory: give the "
@@ -76,7 +76,7 @@ class Dispatcher:
         self._workers: frozenset[str] = frozenset()
         self._window = self._slots = 0
         self._longest = BATCH_SECONDS
-        self._patrolled = self._compiling = -math.inf
+        self._checked = self._compiling = -math.inf
         self._in_flight, self._excused = 0, 0.0
 
     def submit(self, ticket: int, request: Request) -> None:
@@ -96,15 +96,15 @@ class Dispatcher:
     def collect(self, timeout: float) -> list[tuple[int, Answer]]:
         began = time.monotonic()
         try:
-            if began - self._patrolled >= PULSE_SECONDS:
-                self._patrol()
+            if began - self._checked >= HEARTBEAT_SECONDS:
+                self._check_in()
             self._send()
-            replies = self._broker.replies(self.session, min(timeout, PULSE_SECONDS))
+            replies = self._broker.replies(self.session, min(timeout, HEARTBEAT_SECONDS))
         except RedisError as error:
             self._wait(NO_BROKER, f" ({error})")
-            self._window, self._patrolled, replies = 0, -math.inf, []
+            self._window, self._checked, replies = 0, -math.inf, []
             time.sleep(timeout)
-        if self.waiting or began - self._compiling < 3 * PULSE_SECONDS:
+        if self.waiting or began - self._compiling < 3 * HEARTBEAT_SECONDS:
             self._excused += time.monotonic() - began
         return [answered for reply in replies for answered in self._receive(reply)]
 
@@ -164,7 +164,7 @@ class Dispatcher:
                 self._compiling = time.monotonic()
             case Outcome.MISSING:
                 self._retry(reply.batch)
-                self._patrolled = -math.inf  # the patrol puts back the session and the table
+                self._checked = -math.inf  # the check-in puts back the session and the table
             case Outcome.RETURNED:
                 self._retry(reply.batch)
             case Outcome.DIED:
@@ -205,10 +205,10 @@ class Dispatcher:
             logger.warning("job %s: batch %s failed on %s: %s", self._job, reply.batch, reply.worker, cause)
         self._retry_apart(flight)
 
-    def _patrol(self) -> None:
+    def _check_in(self) -> None:
         """Say that the session is alive, take its share of the workers, and look for lost batches."""
         session = Session(self._problem.digest, self._in_flight)
-        if not self._broker.session_roll.renew(self.session, session) and self._flights:
+        if not self._broker.session_registry.renew(self.session, session) and self._flights:
             logger.warning("job %s: Redis has lost the session; sending its batches again", self._job)
             lost = set(self._flights)
             for batch in lost:
@@ -219,7 +219,7 @@ class Dispatcher:
         self._workers = frozenset(worker.name for worker in workers if worker.release == VERSION)
         self._take_share(list(workers))
         self._find_lost(workers)
-        self._patrolled = time.monotonic()
+        self._checked = time.monotonic()
 
     def _take_share(self, workers: list[WorkerLoad]) -> None:
         """An equal share of the batches in flight, whichever coordinators run the other jobs, or what they leave."""
@@ -237,11 +237,11 @@ class Dispatcher:
 
     def _find_lost(self, workers: dict[WorkerLoad, tuple[str, ...]]) -> None:
         seen = {batch for batches in workers.values() for batch in batches}
-        if any(flight.unseen >= SUSPECT_PATROLS for flight in self._flights.values()):
+        if any(flight.unseen >= SUSPECT_CHECKS for flight in self._flights.values()):
             seen.update(self._broker.queued())
         for batch, flight in self._flights.items():
             flight.unseen = 0 if batch in seen else flight.unseen + 1
-        lost = [batch for batch, flight in self._flights.items() if flight.unseen >= LOST_PATROLS]
+        lost = [batch for batch, flight in self._flights.items() if flight.unseen >= LOST_CHECKS]
         alive = {worker.name for worker in workers}
         for batch in lost:
             starter = self._broker.starter(batch)

@@ -16,11 +16,11 @@ from leanfit.evaluation.codec import decode
 from leanfit.evaluation.requests import Answer, Request
 from leanfit.native.compiling import compile_clock
 from leanfit.stopping import Stop, Stopped, check
-from leanfit_worker.broker import PULSE_SECONDS, Broker, Outcome, Reply, session_of
+from leanfit_worker.broker import HEARTBEAT_SECONDS, Broker, Outcome, Reply, session_of
 from leanfit_worker.failures import describe_failure
 
 Answerer = Callable[[Problem, Request], Answer]
-PATIENT_PULSES = 3
+PATIENT_HEARTBEATS = 3
 """A stopped fit that is still running after so many costs its process, which the worker replaces."""
 
 logger = logging.getLogger("leanfit.worker")
@@ -42,7 +42,7 @@ class Slot:
         try:
             if self._worker in avoid:
                 self._broker.reply(Reply(batch, Outcome.RETURNED))
-                time.sleep(PULSE_SECONDS)  # or it would take the batch again before another could
+                time.sleep(HEARTBEAT_SECONDS)  # or it would take the batch again before another could
             else:
                 self._broker.reply(self._reply(batch, digest, parts)._replace(worker=self._worker))
         except RedisError as error:  # the coordinator sends it again
@@ -55,9 +55,9 @@ class Slot:
         ignored = 0
         while True:
             stop = self._stop
-            time.sleep(PULSE_SECONDS)
+            time.sleep(HEARTBEAT_SECONDS)
             ignored = ignored + 1 if stop and stop is self._stop and stop.requested else 0
-            if ignored == PATIENT_PULSES:
+            if ignored == PATIENT_HEARTBEATS:
                 logger.warning("A fit that is no longer wanted does not stop. Its process ends.")
                 os._exit(0)
             with suppress(RedisError):

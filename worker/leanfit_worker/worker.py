@@ -26,7 +26,7 @@ from leanfit.cores import usable_cores
 from leanfit.errors import InputError, LeanfitError
 from leanfit.evaluation.answering import answer
 from leanfit.release import VERSION
-from leanfit_worker.broker import PULSE_SECONDS, Broker, Outcome, Reply
+from leanfit_worker.broker import HEARTBEAT_SECONDS, Broker, Outcome, Reply
 from leanfit_worker.consumer import celery_worker
 from leanfit_worker.slot import Slot
 
@@ -66,8 +66,8 @@ class SlotProcess:
 
 
 class Supervisor:
-    def __init__(self, worker: Worker, broker: Broker, on_pulse: Callable[[], None]) -> None:
-        self._worker, self._broker, self._on_pulse = worker, broker, on_pulse
+    def __init__(self, worker: Worker, broker: Broker, on_heartbeat: Callable[[], None]) -> None:
+        self._worker, self._broker, self._on_heartbeat = worker, broker, on_heartbeat
         self._slots: list[SlotProcess] = []
         self._started = False
         self._connected: bool | None = None
@@ -76,11 +76,11 @@ class Supervisor:
         try:
             self._slots.extend(SlotProcess(self._worker) for _ in range(slots))
             while True:
-                time.sleep(PULSE_SECONDS if self._started else PULSE_SECONDS / 10)
+                time.sleep(HEARTBEAT_SECONDS if self._started else HEARTBEAT_SECONDS / 10)
                 self._started |= any(slot.state.ready for slot in self._slots)
                 self._replace_ended()
                 if self._started:  # a worker that cannot start is never listed
-                    self._pulse()
+                    self._heartbeat()
         finally:
             self._stop()
 
@@ -96,10 +96,10 @@ class Supervisor:
                 self._report(slot, Outcome.DIED if status else Outcome.RETURNED)
             self._slots[place] = SlotProcess(self._worker)
 
-    def _pulse(self) -> None:
+    def _heartbeat(self) -> None:
         batches = [batch for slot in self._slots if (batch := slot.batch)]
         try:
-            self._broker.worker_roll.renew(self._worker.name, (VERSION, len(self._slots), batches))
+            self._broker.worker_registry.renew(self._worker.name, (VERSION, len(self._slots), batches))
             _check_release(self._broker)
         except RedisError as error:
             if self._connected is not False:
@@ -109,7 +109,7 @@ class Supervisor:
             if not self._connected:
                 logger.info("Worker %s is connected.", self._worker.name)
             self._connected = True
-            self._on_pulse()
+            self._on_heartbeat()
 
     def _stop(self) -> None:
         for slot in self._slots:
@@ -117,7 +117,7 @@ class Supervisor:
         for slot in self._slots:
             slot.process.join()
         with suppress(RedisError):
-            self._broker.worker_roll.remove(self._worker.name)
+            self._broker.worker_registry.remove(self._worker.name)
             for slot in self._slots:
                 self._report(slot, Outcome.RETURNED)
 
@@ -127,26 +127,26 @@ class Supervisor:
 
 
 def run_worker(
-    broker_url: str, concurrency: int | None, start_logging: Callable[[], None], on_pulse: Callable[[], None]
+    broker_url: str, concurrency: int | None, start_logging: Callable[[], None], on_heartbeat: Callable[[], None]
 ) -> None:
     """Work until SIGTERM or Ctrl-C, and then hand back the running batches.
 
-    `start_logging` is called in each new process, and `on_pulse` whenever the worker has reached the broker.
+    `start_logging` is called in each new process, and `on_heartbeat` whenever the worker has reached the broker.
     """
     broker = Broker(broker_url)
     broker.check_password()
-    with suppress(RedisError):  # the first pulse says so
+    with suppress(RedisError):  # the first heartbeat says so
         _check_release(broker)
     name, slots = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}", concurrency or usable_cores()
     cpu_target.target_context.refresh()  # most of what a first kernel costs to load: paid once, before forking
     logger.info("Worker %s (leanfit %s, %d slots) is connecting to %s.", name, VERSION, slots, broker.address)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
-        Supervisor(Worker(name, broker_url, start_logging), broker, on_pulse).run(slots)
+        Supervisor(Worker(name, broker_url, start_logging), broker, on_heartbeat).run(slots)
 
 
 def _check_release(broker: Broker) -> None:
-    releases = broker.release_roll.read()
+    releases = broker.release_registry.read()
     if releases and VERSION not in releases:
         raise InputError(
             f"This worker is leanfit {VERSION}, and the service at {broker.address} is leanfit "

@@ -3,9 +3,6 @@
 from fastapi import APIRouter, Request, Response
 
 from leanfit.errors import InputError
-from leanfit.store import datasets, jobs
-from leanfit.store.corrections import as_corrected
-from leanfit.store.errors import ConflictError
 from leanfit_api.pages.draft import Draft
 from leanfit_api.pages.guard import Page
 from leanfit_api.pages.listing import rows_of
@@ -14,6 +11,9 @@ from leanfit_api.pages.spec_form import LAYOUT, to_texts
 from leanfit_api.routes.paging import Offset
 from leanfit_api.service import Service, TheService
 from leanfit_api.uploads import open_upload
+from leanfit_service.store import datasets, jobs
+from leanfit_service.store.corrections import as_corrected
+from leanfit_service.store.errors import ConflictError
 
 router = APIRouter(route_class=Page)
 RECENT_JOBS = 5

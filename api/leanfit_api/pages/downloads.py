@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from fastapi.responses import Response, StreamingResponse
 
-from leanfit.store.records import Job
 from leanfit_api.service import Service
+from leanfit_service.store.records import Job
 
 _PART_CHARACTERS = 30
 

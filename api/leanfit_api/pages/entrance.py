@@ -5,11 +5,11 @@ from importlib.resources import files
 from fastapi import APIRouter, Request, Response
 
 from leanfit.report.templating import STYLE
-from leanfit.store.sign_in import redeem
 from leanfit_api.pages.guard import OpenPage
 from leanfit_api.pages.rendering import go_to, render
 from leanfit_api.pages.session import begin_session, destination, end_session, forget_destination, is_signed_in
 from leanfit_api.service import TheService
+from leanfit_service.store.sign_in import redeem
 
 router = APIRouter(route_class=OpenPage)
 _STATIC = files("leanfit_api.pages") / "static"

@@ -6,14 +6,14 @@ from fastapi import APIRouter, Response
 
 from leanfit.outputs import HELD_OUT_FILE, MODEL_FILE, REPORT_FILE, RESULT_FILE
 from leanfit.report.page import report_body
-from leanfit.store import datasets, jobs
-from leanfit.store.records import Status
 from leanfit_api.pages.downloads import attachment
 from leanfit_api.pages.guard import Page
 from leanfit_api.pages.listing import find_jobs, rows_of
 from leanfit_api.pages.rendering import go_to, render
 from leanfit_api.routes.paging import Offset
 from leanfit_api.service import TheService
+from leanfit_service.store import datasets, jobs
+from leanfit_service.store.records import Status
 
 router = APIRouter(route_class=Page)
 DOWNLOADS = {REPORT_FILE: "Report", MODEL_FILE: "Model", RESULT_FILE: "Result", HELD_OUT_FILE: "Held-out predictions"}

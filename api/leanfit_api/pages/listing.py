@@ -10,12 +10,12 @@ from leanfit.outputs import RESULT_FILE
 from leanfit.report.summary import counted, metric_label, score_text
 from leanfit.report.verdicts import verdict_sentence
 from leanfit.result import Result, Verdict
-from leanfit.store import jobs
-from leanfit.store.database import Database
-from leanfit.store.paging import PAGE_SIZE
-from leanfit.store.records import Job, Page, Status
 from leanfit_api.pages.downloads import short_id
 from leanfit_api.pages.spec_form import to_texts
+from leanfit_service.store import jobs
+from leanfit_service.store.database import Database
+from leanfit_service.store.paging import PAGE_SIZE
+from leanfit_service.store.records import Job, Page, Status
 
 MOST_ENTRIES = 4
 """Of one key, unless it is among `SHOWN_WHOLE`. Every key is shown."""

@@ -14,15 +14,15 @@ from leanfit.data.reading import read_table
 from leanfit.data.reading.limits import MAX_COLUMNS
 from leanfit.errors import InputError
 from leanfit.spec.reading import ReadOptions
-from leanfit.store import datasets, jobs
-from leanfit.store.corrections import Correction, as_corrected, keep_correction
-from leanfit.store.records import StoredDataset
 from leanfit_api.pages.draft import Draft
 from leanfit_api.pages.guard import Page
 from leanfit_api.pages.reading_panel import panel_of
 from leanfit_api.pages.rendering import go_to, render
 from leanfit_api.pages.spec_form import BY_KEY, CELLS, GROUPS, READING, to_keys, to_texts
 from leanfit_api.service import Service, TheService
+from leanfit_service.store import datasets, jobs
+from leanfit_service.store.corrections import Correction, as_corrected, keep_correction
+from leanfit_service.store.records import StoredDataset
 
 router = APIRouter(route_class=Page)
 

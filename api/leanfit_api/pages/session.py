@@ -6,7 +6,7 @@ from urllib.parse import quote, unquote
 
 from fastapi import Request, Response
 
-from leanfit.store import sign_in
+from leanfit_service.store import sign_in
 
 SESSION_SECONDS = 30 * 24 * 3600
 _LOCAL_PATH = re.compile(r"/[a-z][!-~]*")

@@ -9,8 +9,8 @@ from leanfit.arrays import Floats
 from leanfit.data.table import Column
 from leanfit.outputs import MODEL_FILE
 from leanfit.prediction.model_file import load_model
-from leanfit.store import datasets, jobs
-from leanfit.store.database import Database
+from leanfit_service.store import datasets, jobs
+from leanfit_service.store.database import Database
 
 
 @lru_cache(maxsize=256)

@@ -13,7 +13,6 @@ from leanfit.prediction.card import NeededColumn
 from leanfit.prediction.novelty import known_range, range_text
 from leanfit.prediction.predictor import Predictions, Predictor
 from leanfit.prediction.sheet import as_arrays
-from leanfit.store import jobs
 from leanfit_api.pages.downloads import attachment
 from leanfit_api.pages.draft import Draft
 from leanfit_api.pages.guard import Page
@@ -24,6 +23,7 @@ from leanfit_api.pages.typical import typical_row
 from leanfit_api.pages.workbook import as_workbook
 from leanfit_api.service import Service, TheService
 from leanfit_api.uploads import Upload, open_upload
+from leanfit_service.store import jobs
 
 router = APIRouter(prefix="/jobs/{id}/what-if", route_class=Page)
 SHOWN_ROWS, SHOWN_OWN_COLUMNS = 100, 20

@@ -6,13 +6,13 @@ from fastapi import APIRouter, Query, Request, Response
 
 from leanfit.data.inspection import Inspection
 from leanfit.spec.reading import ReadOptions
-from leanfit.store import datasets
-from leanfit.store.paging import PAGE_SIZE
-from leanfit.store.records import Page, StoredDataset
 from leanfit_api.routes.paging import Limit, Offset
 from leanfit_api.service import TheService
 from leanfit_api.uploads import form_schema, open_upload
 from leanfit_api.wording import reply
+from leanfit_service.store import datasets
+from leanfit_service.store.paging import PAGE_SIZE
+from leanfit_service.store.records import Page, StoredDataset
 
 router = APIRouter(prefix="/v1/datasets", tags=["data sets"])
 _FORM = {"requestBody": {"required": True, "content": form_schema(**ReadOptions.model_json_schema()["properties"])}}

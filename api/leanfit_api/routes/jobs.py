@@ -7,11 +7,11 @@ from fastapi import APIRouter, Header, Response
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from leanfit.spec.job import JobSpec
-from leanfit.store import jobs
-from leanfit.store.paging import PAGE_SIZE
-from leanfit.store.records import Job, Page, Status
 from leanfit_api.routes.paging import Limit, Offset
 from leanfit_api.service import TheService
+from leanfit_service.store import jobs
+from leanfit_service.store.paging import PAGE_SIZE
+from leanfit_service.store.records import Job, Page, Status
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 _KEY = Header(min_length=1, max_length=255, description="A request sent again with its key returns the first job.")

@@ -18,14 +18,14 @@ from leanfit.prediction.scoring import Validation, score_table
 from leanfit.report.page import POLICY
 from leanfit.result import Individual, Label, Result
 from leanfit.spec.reading import ReadOptions
-from leanfit.store import jobs
-from leanfit.store.paging import PAGE_SIZE
-from leanfit.store.records import Page
 from leanfit_api.guards import is_form
 from leanfit_api.routes.paging import Limit, Offset
 from leanfit_api.service import Service, TheService, Value
 from leanfit_api.uploads import form_schema, open_upload
 from leanfit_api.wording import in_json_terms, reply
+from leanfit_service.store import jobs
+from leanfit_service.store.paging import PAGE_SIZE
+from leanfit_service.store.records import Page
 
 router = APIRouter(prefix="/v1/jobs/{id}", tags=["results"])
 

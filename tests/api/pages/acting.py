@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
-from leanfit.store.sign_in import new_sign_in_code
+from leanfit_service.store.sign_in import new_sign_in_code
 from tests.browser import watched_page
 
 COMPILING = 300_000

@@ -1,12 +1,12 @@
 import httpx
 import pytest
 
-from leanfit.settings import Settings
-from leanfit.store.sign_in import new_sign_in_code
 from leanfit_api.service import Service
 from leanfit_migrations import open_database
+from leanfit_service.settings import Settings
+from leanfit_service.store.sign_in import new_sign_in_code
+from leanfit_worker.backend import open_backend
 from leanfit_worker.coordinator import Coordinator
-from leanfit_worker.workforce import open_workforce
 from tests.api.pages.acting import signed_in_page
 from tests.browser import chromium
 from tests.services import TOKEN, ended, serving, submit, upload
@@ -15,8 +15,8 @@ from tests.services import TOKEN, ended, serving, submit, upload
 @pytest.fixture
 def service(tmp_path):
     """It runs no job until a test starts a coordinator."""
-    with open_database(Settings(home=tmp_path / "home")) as database, open_workforce(None) as workforce:
-        yield Service(database, TOKEN, workforce)
+    with open_database(Settings(home=tmp_path / "home")) as database, open_backend(None) as backend:
+        yield Service(database, TOKEN, backend)
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def finished(service, rest):
 
     def run(table, name="trials.csv", **keys):
         content = table if isinstance(table, bytes) else table.to_csv(index=False).encode()
-        with Coordinator(service.database, service.workforce):
+        with Coordinator(service.database, service.backend):
             job = ended(rest, submit(rest, upload(rest, content, name).json()["id"], **keys).json()["id"])
         assert job["status"] == "done", job["error"]
         return job["id"]

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from leanfit.store import datasets
+from leanfit_service.store import datasets
 from tests.api.pages.acting import drop, mistakes, press, settled, signed_in_page, text_of
 from tests.browser import PHONE, fits_a_phone
 from tests.services import CSV, TABLE, submit, upload

@@ -85,7 +85,7 @@ def test_long_lists_are_paged(rest, visitor):
 
 def test_a_model_of_no_column_has_a_report_and_predicts_the_mean(service, rest, visitor):
     noise = planted(40, 3, lambda x: 5, seed=1)
-    with Coordinator(service.database, service.workforce):
+    with Coordinator(service.database, service.backend):
         form = visitor.post("/datasets", files={"file": ("noise.csv", noise.to_csv(index=False))})
         job = ended(rest, visitor.post(form.url, data={"target": "y"}).url.path.rpartition("/")[2])["id"]
     assert "No column was shown to predict y" in visitor.get(f"/jobs/{job}").text
@@ -97,7 +97,7 @@ def test_a_model_of_no_column_has_a_report_and_predicts_the_mean(service, rest, 
 
 def test_what_if_repeats_the_reports_warnings_and_says_when_there_is_no_estimate(service, rest, visitor):
     leaky = upload(rest, TABLE.assign(inches=TABLE["y"] / 25.4).to_csv(index=False).encode()).json()["id"]
-    with Coordinator(service.database, service.workforce):
+    with Coordinator(service.database, service.backend):
         job = ended(rest, submit(rest, leaky, outer="none").json()["id"])["id"]
     page = visitor.get(f"/jobs/{job}/what-if").text
     link = html.unescape(re.search(r'run again with <a [^>]*href="([^"]+)">Leave out: inches', page)[1])
@@ -110,7 +110,7 @@ def test_messages_name_keys_and_never_flags(service, rest, visitor):
     table = TABLE.assign(**{"<u>": TABLE["y"] / 25.4, "café": ["broken", *TABLE["x0"][1:]]})
     content = table.to_csv(index=False).encode("cp1252")
     dataset, file = upload(rest, content).json()["id"], {"file": ("new.csv", content)}
-    with Coordinator(service.database, service.workforce):
+    with Coordinator(service.database, service.backend):
         job = ended(rest, submit(rest, dataset, drop="café").json()["id"])["id"]
     answers = [
         (submit(rest, dataset), 'use "missing": "broken"'),
@@ -135,7 +135,7 @@ def test_a_file_in_another_code_page_goes_through_the_form_and_the_routes(servic
     assert "Глубина" in visitor.post(form.url, data={"read": "", "encoding": "cp1251"}).text
     assert list(mistakes(visitor.post(form.url, data={"read": "", "encoding": "cp125"}))) == ["encoding"]
     dataset = upload(rest, content, encoding="cp1251").json()["id"]
-    with Coordinator(service.database, service.workforce):
+    with Coordinator(service.database, service.backend):
         job = ended(rest, submit(rest, dataset, target="Глубина").json()["id"])["id"]
     assert "Сила" in rest.get(f"/v1/jobs/{job}/result").json()["features"]
     predicted = rest.post(f"/v1/jobs/{job}/predict", files={"file": ("new.csv", content)}).json()

@@ -1,8 +1,8 @@
 import pytest
 
-from leanfit.store.sign_in import new_sign_in_code
 from leanfit_api.pages import datasets, jobs, new_job, session, what_if
 from leanfit_api.service import Service
+from leanfit_service.store.sign_in import new_sign_in_code
 from tests.services import serving, submit
 
 MISTYPED = ["/jobs/<b>", "/jobs?offset=x", "/job", "/jobs/1/wat-if", "/static/none.css", "/signout", "/jobs/1/cancel"]

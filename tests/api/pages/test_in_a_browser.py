@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from leanfit.store import leases
 from leanfit.study.progress import Progress
+from leanfit_service.store import leases
 from leanfit_worker.coordinator import Coordinator
 from tests.api.pages.acting import COMPILING, download, drop, press
 from tests.browser import fits_a_phone
@@ -48,7 +48,7 @@ def test_a_regression_goes_from_a_dropped_file_to_predictions_and_is_deleted(ser
     press(page, "Cancel")
     expect(page.locator("h1")).to_have_text("The job was cancelled")
     press(page, "Resume")
-    with Coordinator(service.database, service.workforce):
+    with Coordinator(service.database, service.backend):
         page.wait_for_selector("#answer", timeout=COMPILING)
     expect(page.locator(".chips li")).to_have_text([NAME, "x2"])
     assert fits_a_phone(page)
@@ -84,7 +84,7 @@ def test_a_regression_goes_from_a_dropped_file_to_predictions_and_is_deleted(ser
 
 
 def test_a_classification_is_read_run_again_listed_and_tried(service, rest, page):
-    with Coordinator(service.database, service.workforce):
+    with Coordinator(service.database, service.backend):
         first = start(page, "grade", "y")
         page.wait_for_selector("#answer", timeout=COMPILING)
         expect(page.locator(".confusion th[scope=row]")).to_have_text([LABEL, "poor"])
@@ -148,7 +148,7 @@ def test_a_job_on_a_wide_table_is_started_by_keyboard_alone(rest, page):
 
 
 def test_the_rest_report_keeps_its_style_under_its_policy(service, rest, page):
-    with Coordinator(service.database, service.workforce):
+    with Coordinator(service.database, service.backend):
         job = ended(rest, submit(rest).json()["id"])["id"]
     page.set_extra_http_headers({"Authorization": f"Bearer {TOKEN}"})
     assert "default-src 'none'" in page.goto(f"/v1/jobs/{job}/report").headers["content-security-policy"]

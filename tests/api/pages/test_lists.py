@@ -4,7 +4,7 @@ import re
 import pytest
 
 from leanfit.spec.job import parse_spec
-from leanfit.store import jobs
+from leanfit_service.store import jobs
 from tests.api.pages.acting import text_of
 from tests.problems import QUICK
 from tests.services import TABLE, submit, upload

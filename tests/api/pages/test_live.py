@@ -3,12 +3,12 @@
 import pytest
 from playwright.sync_api import expect
 
-from leanfit.settings import Settings
-from leanfit.store import leases
-from leanfit.store.database import Database
 from leanfit.study.progress import Progress
 from leanfit_api.service import Service
 from leanfit_migrations import open_database
+from leanfit_service.settings import Settings
+from leanfit_service.store import leases
+from leanfit_service.store.database import Database
 from tests.api.pages.acting import drop, press, settled, signed_in_page
 from tests.servers import NginxServer
 from tests.services import CSV, TABLE, TOKEN, ServeProcess, client_of, serving, submit, upload

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-PulseFile = Annotated[
+HeartbeatFile = Annotated[
     Path | None, typer.Option(help="Touch this file every second while connected, for health checks.")
 ]
 
 
-def toucher(path: Path | None) -> Callable[[], None]:
+def file_heartbeat(path: Path | None) -> Callable[[], None]:
     """A file that cannot be touched fails the health check, and stops no work."""
 
     def touch() -> None:

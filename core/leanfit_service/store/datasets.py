@@ -7,11 +7,11 @@ from typing import Any
 from sqlalchemy import delete, exc, exists, insert, select
 
 from leanfit.spec.reading import ReadOptions
-from leanfit.store.database import Database, Now
-from leanfit.store.errors import ConflictError, NotFoundError
-from leanfit.store.paging import PAGE_SIZE, read_page
-from leanfit.store.records import Page, StoredDataset
-from leanfit.store.tables import chunks, datasets, uploads
+from leanfit_service.store.database import Database, Now
+from leanfit_service.store.errors import ConflictError, NotFoundError
+from leanfit_service.store.paging import PAGE_SIZE, read_page
+from leanfit_service.store.records import Page, StoredDataset
+from leanfit_service.store.tables import chunks, datasets, uploads
 
 CHUNK_BYTES = 2**20
 

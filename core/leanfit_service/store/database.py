@@ -14,8 +14,8 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
 from leanfit.errors import InputError
-from leanfit.settings import Settings
-from leanfit.store.errors import DiskFullError, StoreError
+from leanfit_service.settings import Settings
+from leanfit_service.store.errors import DiskFullError, StoreError
 
 BUSY_SECONDS = 30
 IDLE_TRANSACTION_SECONDS = 5

@@ -13,11 +13,11 @@ from leanfit.data.problem import Problem
 from leanfit.evaluation.evaluator import Evaluator
 from leanfit.evaluation.pool import ThreadPool
 from leanfit.release import VERSION
-from leanfit_worker.broker import PULSE_SECONDS, Broker, WorkerLoad
+from leanfit_worker.broker import HEARTBEAT_SECONDS, Broker, WorkerLoad
 from leanfit_worker.dispatcher import Dispatcher
 
 
-class Workforce(Protocol):
+class Backend(Protocol):
     def evaluator(self, job: str, problem: Problem) -> AbstractContextManager[Evaluator]: ...
 
     def workers(self) -> list[WorkerLoad]:
@@ -26,7 +26,7 @@ class Workforce(Protocol):
     def reachable(self) -> bool: ...
 
 
-class Threads:
+class ThreadBackend:
     def __init__(self, pool: ThreadPool) -> None:
         self._pool = pool
 
@@ -40,7 +40,7 @@ class Threads:
         return True
 
 
-class Cluster:
+class ClusterBackend:
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
 
@@ -58,16 +58,16 @@ class Cluster:
 
 
 @contextmanager
-def open_workforce(broker_url: str | None) -> Iterator[Workforce]:
+def open_backend(broker_url: str | None) -> Iterator[Backend]:
     """Raises an InputError for a bad address or password. The broker need not be up yet."""
     if not broker_url:
         with ThreadPool() as pool:
-            yield Threads(pool)
+            yield ThreadBackend(pool)
         return
     with closing(Broker(broker_url)) as broker:
         broker.check_password()
         with threadpool_limits(1), _announcing_release(broker):  # as in a local run, or the last bits may differ
-            yield Cluster(broker)
+            yield ClusterBackend(broker)
 
 
 @contextmanager
@@ -78,8 +78,8 @@ def _announcing_release(broker: Broker) -> Iterator[None]:
     def announce() -> None:
         while not ended.is_set():
             with suppress(RedisError):
-                broker.release_roll.renew(VERSION, None)
-            ended.wait(2 * PULSE_SECONDS)
+                broker.release_registry.renew(VERSION, None)
+            ended.wait(2 * HEARTBEAT_SECONDS)
 
     thread = threading.Thread(target=announce, daemon=True)
     thread.start()

@@ -8,12 +8,12 @@ from sqlalchemy import Text, bindparam, case, delete, exc, func, literal_column,
 
 from leanfit.result import Individual
 from leanfit.spec.job import JobSpec
-from leanfit.store.database import Database, Now
-from leanfit.store.datasets import no_dataset
-from leanfit.store.errors import ConflictError, NotFoundError
-from leanfit.store.paging import PAGE_SIZE, read_page
-from leanfit.store.records import ACTIVE, Job, Page, Status
-from leanfit.store.tables import RELEASED, files, individuals, jobs
+from leanfit_service.store.database import Database, Now
+from leanfit_service.store.datasets import no_dataset
+from leanfit_service.store.errors import ConflictError, NotFoundError
+from leanfit_service.store.paging import PAGE_SIZE, read_page
+from leanfit_service.store.records import ACTIVE, Job, Page, Status
+from leanfit_service.store.tables import RELEASED, files, individuals, jobs
 
 NOTICE_SECONDS = 2.0
 """A coordinator takes a queued job, or says why it must wait, well within this time."""

@@ -18,15 +18,15 @@ from leanfit.outputs import job_files
 from leanfit.result import Individual
 from leanfit.spec.job import parse_spec
 from leanfit.spec.labels import as_field
-from leanfit.store import answers, leases, parsed
-from leanfit.store.database import Database
-from leanfit.store.errors import LeaseLostError, StoreError
 from leanfit.study.plan import Plan, plan_job
 from leanfit.study.progress import Progress
 from leanfit.study.running import run_study
+from leanfit_service.store import answers, leases, parsed
+from leanfit_service.store.database import Database
+from leanfit_service.store.errors import LeaseLostError, StoreError
+from leanfit_worker.backend import Backend
 from leanfit_worker.dispatcher import Dispatcher
 from leanfit_worker.failures import describe_failure
-from leanfit_worker.workforce import Workforce
 
 Value = TypeVar("Value")
 WRITE_SECONDS = 0.5
@@ -70,9 +70,9 @@ class StoredLog:
             self.grown = True
 
 
-class Tenure:
-    def __init__(self, database: Database, workforce: Workforce, lease: leases.Lease) -> None:
-        self._database, self._workforce, self._lease = database, workforce, lease
+class JobRunner:
+    def __init__(self, database: Database, backend: Backend, lease: leases.Lease) -> None:
+        self._database, self._backend, self._lease = database, backend, lease
         self._log = StoredLog(database, lease)
         self._progress: Progress | None = None
         self._dispatcher: Dispatcher | None = None
@@ -126,7 +126,7 @@ class Tenure:
         log = self._patiently(lambda: answers.open_log(self._database, self._lease, plan.problem.digest))
         self._log.earlier, self._remark = log.answers, BEGAN_AGAIN if log.discarded else None
         self._say(f"running, with {len(log.answers):,} answers from its log")
-        with self._workforce.evaluator(self._lease.job_id, plan.problem) as evaluator:
+        with self._backend.evaluator(self._lease.job_id, plan.problem) as evaluator:
             self._dispatcher = evaluator if isinstance(evaluator, Dispatcher) else None
             excused = self._dispatcher.excused if self._dispatcher else None
             findings = run_study(plan, evaluator, self._log, self._watch, excused)

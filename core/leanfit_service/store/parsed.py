@@ -10,12 +10,12 @@ from leanfit.data.dataset import read_for_job
 from leanfit.data.table import Table
 from leanfit.release import VERSION
 from leanfit.spec.job import JobSpec
-from leanfit.store.database import Database
-from leanfit.store.datasets import get_dataset, read_content
-from leanfit.store.errors import DiskFullError
-from leanfit.store.records import ACTIVE
-from leanfit.store.table_codec import decode_table, encode_table
-from leanfit.store.tables import datasets, jobs, parsed
+from leanfit_service.store.database import Database
+from leanfit_service.store.datasets import get_dataset, read_content
+from leanfit_service.store.errors import DiskFullError
+from leanfit_service.store.records import ACTIVE
+from leanfit_service.store.table_codec import decode_table, encode_table
+from leanfit_service.store.tables import datasets, jobs, parsed
 
 
 def table_for(database: Database, dataset_id: str, spec: JobSpec) -> Table:

@@ -7,9 +7,9 @@ import msgpack
 from sqlalchemy import delete, insert, select, update
 
 from leanfit.release import VERSION
-from leanfit.store.database import Database
-from leanfit.store.leases import Lease, guard
-from leanfit.store.tables import answers, jobs
+from leanfit_service.store.database import Database
+from leanfit_service.store.leases import Lease, guard
+from leanfit_service.store.tables import answers, jobs
 
 KEPT_LOGS = 20
 """Of failed and cancelled jobs, how many of the latest keep their log for a retry."""

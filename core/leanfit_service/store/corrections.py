@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from sqlalchemy import exc, select
 
 from leanfit.spec.reading import ReadOptions
-from leanfit.store.database import Database
-from leanfit.store.datasets import no_dataset
-from leanfit.store.records import Stored, StoredDataset
-from leanfit.store.tables import corrections
+from leanfit_service.store.database import Database
+from leanfit_service.store.datasets import no_dataset
+from leanfit_service.store.records import Stored, StoredDataset
+from leanfit_service.store.tables import corrections
 
 
 class Correction(Stored):

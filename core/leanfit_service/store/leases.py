@@ -9,11 +9,11 @@ from typing import Any
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from leanfit.result import Individual
-from leanfit.store.database import Database, Now
-from leanfit.store.errors import LeaseLostError
-from leanfit.store.jobs import QUEUED
-from leanfit.store.tables import RELEASED, answers, files, individuals, jobs
 from leanfit.study.progress import Progress
+from leanfit_service.store.database import Database, Now
+from leanfit_service.store.errors import LeaseLostError
+from leanfit_service.store.jobs import QUEUED
+from leanfit_service.store.tables import RELEASED, answers, files, individuals, jobs
 
 LEASE_SECONDS = 5.0
 MOST_CLAIMS = 5

@@ -5,8 +5,8 @@ import secrets
 
 from sqlalchemy import Table, delete, exists, insert, select
 
-from leanfit.store.database import Database, Now
-from leanfit.store.tables import sessions, sign_in_codes
+from leanfit_service.store.database import Database, Now
+from leanfit_service.store.tables import sessions, sign_in_codes
 
 CODE_SECONDS = 3600.0
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import Row, Select, func
 
-from leanfit.store.database import Database
-from leanfit.store.records import Item, Page
+from leanfit_service.store.database import Database
+from leanfit_service.store.records import Item, Page
 
 PAGE_SIZE = 50
 

@@ -1,0 +1,1 @@
+"""What the API and the worker share: the service's settings and its database."""
