@@ -66,3 +66,10 @@ def test_a_table_of_several_blocks_is_coded_as_each_column_is_alone():
     inputs = learn_coding(x, categorical).apply(x)
     np.testing.assert_allclose(inputs, np.vstack(alone), atol=1e-12)
     np.testing.assert_allclose(inputs[-1], np.nan_to_num((x[-1] - np.nanmean(x[-1])) / np.nanstd(x[-1])), atol=1e-9)
+
+
+def test_a_category_of_many_levels_keeps_them_all_if_there_are_rows_to_learn_them_from():
+    def inputs(rows):
+        return len(learn_coding(np.arange(rows)[None] % 110.0, np.array([True])).source)
+
+    assert (inputs(150), inputs(600)) == (64, 110)

@@ -9,8 +9,6 @@ from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.fences import fences
 
 NUMBER = -1
-MOST_LEVELS = 64
-"""Only the commonest levels of a category get an input; the others count as missing."""
 BLOCK_CELLS = 2**16
 """Columns are worked on in blocks that stay in the processor's cache."""
 
@@ -169,11 +167,19 @@ def _run_of(column: int, ascending: Ints) -> slice:
     return slice(*ascending.searchsorted((column, column + 1)))
 
 
+def most_levels(rows: int) -> int:
+    """How many of a category's commonest levels get an input; the others count as missing.
+
+    Past 64, a level needs three rows on average to be learnt, and the inputs stay within some four million cells.
+    """
+    return max(64, min(256, rows // 3, 2**22 // rows))
+
+
 def _commonest_levels(codes: Floats) -> tuple[Ints, Floats]:
     counts = np.bincount(codes[~np.isnan(codes)].astype(np.int64), minlength=1)
     if not counts.any():
         return np.array([-2]), np.ones(1)  # a level that no cell has
-    commonest = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
+    commonest = np.argsort(-counts, kind="stable")[: most_levels(len(codes))]
     levels = np.sort(commonest[counts[commonest] > 0])
     return levels, counts[levels] / counts[levels].sum()
 

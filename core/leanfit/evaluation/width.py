@@ -3,7 +3,7 @@
 import numpy as np
 
 from leanfit.arrays import Ints
-from leanfit.data.coding import MOST_LEVELS
+from leanfit.data.coding import most_levels
 from leanfit.data.problem import Problem
 
 BLOCK_CELLS = 2**19
@@ -23,7 +23,7 @@ def widest_inputs(problem: Problem) -> Ints:
     widths = np.ones(len(problem.x), np.int64)
     for column in np.flatnonzero(problem.categorical):
         levels = int(np.fmax.reduce(problem.x[column], initial=0)) + 1
-        widths[column] = 1 if levels == 2 else min(levels, MOST_LEVELS)
+        widths[column] = 1 if levels == 2 else min(levels, most_levels(len(problem.y)))
     return np.sort(widths)[::-1].cumsum()
 
 

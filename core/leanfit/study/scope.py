@@ -51,10 +51,12 @@ def in_longer_runs(blocks: Blocks, times: Ints, predictions: Floats) -> Blocks:
     """
     errors, runs = _errors(blocks.truth, predictions).T, blocks.count
     errors /= np.abs(errors).max() or 1.0
+    lingering = max(_persistence(errors[:, np.argsort(times, kind="stable")]), 0.0)
+    widening = blocks.widening * float(np.sqrt(1 + min(len(blocks.truth.starts) - 1, FEWEST_RUNS) * lingering))
     while True:
         of_slot = blocks.of_slot * runs // blocks.count
         if runs <= FEWEST_RUNS or _persistence(group_means(errors, of_slot)) <= LITTLE_CORRELATION:
-            return replace(blocks, of_slot=of_slot)
+            return replace(blocks, of_slot=of_slot, widening=widening)
         runs = max(runs * 2 // 3, FEWEST_RUNS)
 
 

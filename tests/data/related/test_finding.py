@@ -56,6 +56,25 @@ def test_repeats_with_no_label_are_kept_together_in_any_order(random, spread, un
     assert build(frame, groups="none").problem.units.max() == len(unit) - 1
 
 
+@pytest.mark.parametrize("shape", ["overlapping", "rounded", "spectra"])
+def test_repeats_that_leave_no_clear_gap_are_mostly_kept_together(random, shape):
+    unit = random.permutation(np.repeat(np.arange(40), 3))
+    frame = clustered(random, unit, {"overlapping": 0.5, "rounded": 0.1, "spectra": 0.02}[shape], columns=10)
+    x = frame.drop(columns="y").to_numpy()
+    if shape == "spectra":
+        peaks = np.exp(-(((np.linspace(0, 1, 200) - np.linspace(0, 1, 10)[:, None]) / 0.08) ** 2))
+        x = x @ peaks + 1.5 * random.normal(size=(120, 1))
+    frame = pd.DataFrame(x.round() if shape == "rounded" else x).add_prefix("x").assign(y=frame.y)
+    assert (pd.Series(build(frame).problem.units).groupby(unit).nunique() == 1).mean() > 0.75
+
+
+def test_clusters_that_are_the_classes_or_the_cells_of_two_factors_are_no_specimens(random):
+    kind, (a, b) = random.integers(6, size=150), random.integers(10, size=(2, 150))
+    assert not found(build(clustered(random, kind, 0.2).assign(y=[f"k{each % 3}" for each in kind])))
+    one_hot = pd.DataFrame(np.c_[np.eye(10)[a], np.eye(10)[b], random.normal(size=(150, 2))]).add_prefix("x")
+    assert not found(build(one_hot.assign(y=np.sin(a) * np.cos(b) + 0.1 * random.normal(size=150))))
+
+
 def test_equal_settings_are_found_beside_columns_that_were_measured_anew(random):
     unit = random.permutation(np.repeat(np.arange(30), 3))
     frame = clustered(random, unit, 0, columns=3).join(pd.DataFrame(random.normal(size=(90, 8))).add_prefix("m"))

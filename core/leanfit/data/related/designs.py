@@ -24,6 +24,7 @@ _MOST_FACTOR_LEVELS = 7
 _MOST_SERIES_LEVELS = 24
 _FEWEST_SPARE_SETTINGS = 10
 _MOST_TERMS = 300
+_CURVE_DEGREE = 5
 _MOST_FACTORS, _MOST_RUNS = 64, 5000
 
 
@@ -81,17 +82,23 @@ def are_planned_runs(scores: Scores, groups: Ints) -> bool:
         return False
     if not fixed.all() and len(settings) == 1 and cells.max() >= _MOST_SERIES_LEVELS:
         return False  # each specimen's weight, say
-    return not _settings_differ_at_random(settings, scores.y, cells)
+    return not _settings_differ_at_random(settings, bool(scores.numeric[fixed].all()), scores.y, cells)
 
 
-def _settings_differ_at_random(settings: Ints, y: Floats, cells: Ints) -> bool:
+def _settings_differ_at_random(settings: Ints, ordered: bool, y: Floats, cells: Ints) -> bool:
     """The classical test of lack of fit against pure error, where the factors and their pairs explain nothing."""
     count, rows = settings.shape[1], len(cells)
     levels = settings.max(axis=1) + 1
     if levels.sum() + len(levels) * (len(levels) - 1) / 2 > _MOST_TERMS or count == rows:
         return False
     centred = settings - settings.mean(axis=1, keepdims=True)
-    terms = np.vstack([*map(indicators, settings), *(a * b for a, b in itertools.combinations(centred, 2))])
+    effects = (
+        np.polynomial.chebyshev.chebvander(2 * column / column.max() - 1, _CURVE_DEGREE).T
+        if ordered and column.max() >= _MOST_FACTOR_LEVELS
+        else indicators(column)
+        for column in settings
+    )
+    terms = np.vstack([*effects, *(a * b for a, b in itertools.combinations(centred, 2))])
     means, weights = group_means(y, cells), np.sqrt(np.bincount(cells))
     weighted = (means - y.mean(axis=1, keepdims=True)) * weights
     solution, _, rank, _ = np.linalg.lstsq((terms * weights).T, weighted.T)

@@ -7,6 +7,7 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.names import words
+from leanfit.data.reading.identifiers import named_as_quantity
 from leanfit.data.related.scores import (
     CERTAIN,
     CLEAR,
@@ -88,7 +89,7 @@ def _is_monotone(values: Floats) -> bool:
 
 
 def _counts_off(values: Floats) -> bool:
-    return len(np.unique(values)) >= 2 * _FEWEST_TIMES and counts_off(values, 0.3)
+    return counts_off(values, 0.3) and len(np.unique(values)) >= 2 * _FEWEST_TIMES
 
 
 def _clocks(scores: Scores, columns: Sequence[Column]) -> Iterator[Column]:
@@ -125,15 +126,18 @@ def _drifts_along(scores: Scores, times: Ints, units: Ints, column: Column | Non
         evidence = trends if trends.inputs_drift else evidence
     # Any measured column puts the rows in some order, and one that is not plainly a clock needs more.
     if column and is_input and not (in_order or _counts_off(column.values)):
-        ties = np.median([abs(correlation(times.astype(np.float64), other)) for other in scores.x])
-        return evidence.memory > _MARKED_CORRELATION and evidence.outcome > CERTAIN and bool(ties < _STRONG_CORRELATION)
+        if evidence.memory <= _MARKED_CORRELATION or evidence.outcome <= CERTAIN:
+            return False
+        return bool(np.median([abs(correlation(times * 1.0, other)) for other in scores.x]) < _STRONG_CORRELATION)
     return evidence.is_drift
 
 
 def _is_clock(column: Column, evidence: "_Evidence") -> bool:
     """Whether a smooth trend along this input is drift too, and not its effect as a setting."""
     if _CALENDAR.isdisjoint(words(column.name)):
-        return evidence.inputs_drift and _counts_off(column.values)
+        distinct = np.unique(column.values)
+        counts = not (distinct % 1).any() and (len(distinct) == len(column.values) or np.diff(distinct).min() == 1)
+        return _counts_off(column.values) and (evidence.inputs_drift or (counts and not named_as_quantity(column.name)))
     return len(np.unique(column.values)) >= 2 * _FEWEST_TIMES
 
 
@@ -177,8 +181,11 @@ class _Evidence:
         if not drift:  # the errors of separate fits differ in level, which must not count
             errors = min(errors, y, key=lambda each: float((np.diff(each) ** 2).sum()))
         # Many tables are in some loose order. Without a clock, that must be enough to sway the estimate.
-        least = _LEAST_CORRELATION if clock or many(correlations > _STRONG_CORRELATION) else _MARKED_CORRELATION
-        least = least if not keys else _LEAST_CORRELATION if drift else _MARKED_CORRELATION * 0.7  # curves take some
+        slow = _autocorrelations(x, _WINDOWS[-1])[0] > np.maximum(correlations + 0.05, _MARKED_CORRELATION)
+        least = (
+            _LEAST_CORRELATION if clock or many(slow | (correlations > _STRONG_CORRELATION)) else _MARKED_CORRELATION
+        )
+        least = least if not keys else _LEAST_CORRELATION if drift else _MARKED_CORRELATION / 2  # curves take some
         tests = [_autocorrelations(errors, window) for window in _WINDOWS]
         outcome = max(float(np.where(size > least, deviate, 0.0).max()) for size, deviate in tests)
         return cls(outcome, drift, memory, by_outcome)

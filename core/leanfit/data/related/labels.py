@@ -88,17 +88,20 @@ def _labels_in(column: Column) -> Iterator[Label]:
 
 
 def _numbers_groups(values: Floats) -> bool:
-    """Whether whole numbers, under a name that says nothing, could be those of batches: 1, 2, 3, or any in blocks."""
-    levels = len(np.unique(values))
-    in_blocks = len(np.flatnonzero(np.diff(values))) + 1 == levels
-    return 2 * levels <= len(values) and (
-        in_blocks or (float(np.ptp(values)) < 1.3 * levels and counts_off(values, 1.0))
-    )
+    """Whether whole numbers could be those of batches, though the name does not say: 1, 2, 3, serials, or in blocks."""
+    codes = renumbered(values)
+    levels = int(codes.max()) + 1
+    if 2 * levels > len(values):
+        return False
+    in_blocks = np.count_nonzero(np.diff(codes)) + 1 == levels
+    counted = np.nanmax(values) - np.nanmin(values) < 1.3 * levels
+    serials = np.nanmin(values) >= 1000 and 4 * levels <= len(values)
+    return bool(in_blocks or ((counted or serials) and counts_off(codes * 1.0, 1.0)))
 
 
 def _repeats(label: Label) -> bool:
     sizes = np.bincount(label.groups)
-    fewest = FEWEST_GROUPS if _named_as_group(label.column.name) and not label.stem else _FEWEST_LEVELS
+    fewest = FEWEST_GROUPS if _named_as_group(label.column.name) and not label.stem else _FEWEST_LEVELS - 1
     levels = len(sizes) - np.isnan(label.column.values).sum()
     return bool(levels >= fewest and 4 * sizes[sizes > 1].sum() >= len(label.groups) > 2 * sizes.max())
 
@@ -133,19 +136,19 @@ def names_groups(label: Label, scores: Scores, rows: Ints) -> bool:
     """
     column, groups, scores = label.column, renumbered(label.groups[rows]), scores.at(rows)
     count, named = int(groups.max()) + 1, _named_as_group(column.name)
-    if count < FEWEST_GROUPS:
-        return False
     is_input = column.kind in ("number", "category") and not label.stem
     varying = scores.x[scores.numeric & ~constant_within(scores.codes, groups)]
     deviates, correlations = likeness(varying, groups)
     alike = deviates > CLEAR
     marked = many(alike)
+    if count < FEWEST_GROUPS or (count < _FEWEST_LEVELS and not named and alike.sum() < max(10, len(alike) / 2)):
+        return False
     if column.kind == "number" and not named and _changes_smoothly(np.vstack([scores.y, varying[alike]]), groups):
         return False
     if not is_input:
         suits = marked or not are_planned_runs(scores, groups)
     elif marked:
-        suits = named or _coded(column) or (count >= _SEVERAL_LEVELS and float(np.median(correlations)) > 0.5)
+        suits = named or _coded(column) or (count >= _SEVERAL_LEVELS and float(np.median(correlations)) > 0.25)
     elif named:
         suits = count >= _FEWEST_LEVELS and _coded(column)
     else:

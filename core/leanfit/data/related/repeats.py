@@ -1,19 +1,21 @@
-"""Rows that measure one thing again, found from the inputs alone: equal settings, and near-copies."""
+"""Rows that measure one thing again, with no label to say so: equal settings, and near-copies."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from leanfit.arrays import Floats, Ints
+from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.related.designs import are_planned_runs, distinct_factors
+from leanfit.data.related.linkage import clusters_within, squared_distances
 from leanfit.data.related.scores import (
     CERTAIN,
-    CLEAR,
     LIKELY,
     Scores,
     combined,
     constant_within,
     firsts,
+    likeness,
     outcome_likeness,
     renumbered,
     unexplained,
@@ -24,11 +26,10 @@ _LEAST_SHARE = 0.1
 """Fewer related rows than this cannot move an estimate much."""
 _MANY_VALUES = 15
 _SEVERAL_COLUMNS, _MANY_COLUMNS = 8, 16
-_MOST_DISTANCES = 3_000_000
-_LEAF_ROWS = 1000
-_TREES = 4
-_NEIGHBOURS = 6
-_CLEAR_GAP, _FAINT_GAP = 2.0, 1.1
+_MOST_DISTANCES = 2_000_000
+_MOST_COMPONENTS = 10
+_CLEAR_GAP, _SOME_GAP = 2.0, 1.5
+_LOOSE_REPEATS = (1, 2, 3, 5, 9)
 
 
 def repeated_settings(scores: Scores) -> Ints | None:
@@ -53,34 +54,41 @@ def repeated_settings(scores: Scores) -> Ints | None:
 
 
 def near_copies(scores: Scores) -> Ints | None:
-    """Small clusters that stand apart, and whose outcomes are alike."""
-    measured = scores.numeric & (scores.levels >= _MANY_VALUES)
-    if (scores.numeric & ~measured).sum() >= _MANY_COLUMNS:  # so many coarse columns no longer form a grid
-        measured = scores.numeric
-    if measured.sum() < 2:
-        return None
+    """Small clusters that stand apart and whose outcomes are alike, or to which like outcomes are confined."""
+    measured = _measured(scores)
     same = combined(scores.codes[measured])
-    distinct = firsts(same)
-    points = np.ascontiguousarray(scores.x[measured][:, distinct].T)
-    if len(points) < 3 * FEWEST_UNITS or not (gap := _gap(points)):
+    if measured.sum() < 2 or same.max() < 3 * FEWEST_UNITS - 1:
         return None
-    neighbours, radius, width = gap
-    pairs = _close_pairs(points, radius)
-    clusters = _linked(len(points), pairs, largest=int((2 * neighbours + 2) * max(1.5, width)))
-    groups = clusters[same]
-    if not _enough(clusters) or are_planned_runs(scores, groups):
-        return None
-    once = scores.at(distinct)
-    # In a few columns, or as a few large clusters, rows often gather where the experimenter looked closely.
-    if width >= _CLEAR_GAP * (1 if points.shape[1] >= _SEVERAL_COLUMNS else 2):
-        return groups if outcome_likeness(once, clusters) > LIKELY else None
-    if points.shape[1] < _SEVERAL_COLUMNS and (points.shape[1] < 3 or clusters.max() < 2 * FEWEST_UNITS):
-        return None
-    errors = unexplained(once.regressors, once.y, clusters)
-    ends = _likeness_ends_at(points, once.y, radius) or (
-        width >= _CLEAR_GAP and _likeness_ends_at(points, errors, radius)
-    )
-    return groups if ends and outcome_likeness(once, clusters) > CERTAIN else None
+    once = scores.at(firsts(same))
+    for points in _views(np.ascontiguousarray(once.x[measured].T)):
+        probes = _Probes.of(points)
+        clusters = _set_apart(probes, once)
+        clusters = _loosely_gathered(probes, once) if clusters is None else clusters
+        if clusters is not None and _enough(clusters) and not _are_kinds(once, clusters):
+            return None if are_planned_runs(scores, clusters[same]) else clusters[same]
+    return None
+
+
+def _measured(scores: Scores) -> Bools:
+    """Columns of few values put rows on a grid, whose gaps mean nothing, unless there are many of them."""
+    binary, coarse = scores.numeric & (scores.levels == 2), scores.numeric & (scores.levels < _MANY_VALUES)
+    coarse &= ~binary
+    bits = scores.codes[binary]
+    one_hot = bits.sum(axis=0).var() < 0.5 * bits.var(axis=1).sum()
+    unused = (coarse & (coarse.sum() < _SEVERAL_COLUMNS)) | (binary & (binary.sum() < _MANY_COLUMNS or one_hot))
+    measured: Bools = scores.numeric & ~unused
+    return measured
+
+
+def _views(points: Floats) -> Iterator[Floats]:
+    """The rows (rows, columns) and, where one direction outweighs the rest, as in spectra, their main components."""
+    yield points
+    if points.shape[1] >= _SEVERAL_COLUMNS:
+        variances, axes = np.linalg.eigh(points.T @ points)
+        floor = max(5 * float(np.median(variances[-len(points) :])), 1e-3 * variances[-1])
+        main = np.flatnonzero(variances > floor)[-_MOST_COMPONENTS:]
+        if len(main) >= 3 and variances[-1] > 0.3 * variances.sum():
+            yield points @ (axes[:, main] / np.sqrt(variances[main] / len(points)))
 
 
 def _enough(groups: Ints) -> bool:
@@ -93,97 +101,87 @@ def _enough(groups: Ints) -> bool:
     )
 
 
-def _squared_distances(a: Floats, b: Floats) -> Floats:
-    distances: Floats = np.maximum((a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T, 1e-9)
-    return distances
+def _are_kinds(scores: Scores, clusters: Ints) -> bool:
+    """Whether the clusters are so few that they are the classes themselves, or their varieties."""
+    count, classes = np.count_nonzero(np.bincount(clusters) > 1), len(np.unique(scores.outcomes))
+    return bool(scores.classes and count < max(10, 3 * classes) and likeness(scores.y, clusters)[1].mean() > 0.8)
 
 
-def _probed(points: Floats) -> tuple[Ints, Floats]:
-    """Some rows, or all of a small table, and their squared distances (probes, rows) to every other."""
-    probes = np.random.default_rng(0).permutation(len(points))[: max(_MOST_DISTANCES // len(points), 60)]
-    distances = _squared_distances(points[probes], points)
-    distances[np.arange(len(probes)), probes] = np.inf
-    return probes, distances
+@dataclass(frozen=True, eq=False)
+class _Probes:
+    """Some rows, or all of a small table, and how far they are from every other."""
+
+    points: Floats
+    rows: Ints
+    logs: Floats
+    """The logarithms of those squared distances, in rising order."""
+    nearest: Ints
+    """(probes, neighbours), nearest first."""
+
+    @classmethod
+    def of(cls, points: Floats) -> "_Probes":
+        rows = np.random.default_rng(0).permutation(len(points))[: max(_MOST_DISTANCES // len(points), 60)]
+        distances = squared_distances(points[rows], points)
+        distances[np.arange(len(rows)), rows] = np.inf
+        count = min(3 * _LOOSE_REPEATS[-1] + 3, len(points) - 1)
+        nearest = np.argpartition(distances, count - 1)[:, :count]
+        nearest = np.take_along_axis(nearest, np.take_along_axis(distances, nearest, 1).argsort(kind="stable"), 1)
+        return cls(points, rows, np.log(np.sort(distances, axis=None)[: distances.size * 2 // 3]), nearest)
 
 
-def _gap(points: Floats) -> tuple[float, float, float] | None:
-    """The number of neighbours after which distances jump, a squared radius in that gap, and the gap's width.
+def _set_apart(probes: _Probes, scores: Scores) -> Ints | None:
+    """Clusters with a gap around them.
 
     Among independent rows, the number within a distance r grows as a power of r, or more slowly further out. So the
-    step in log r that doubles the neighbours from c to 2c is at most that from 2c to 4c. The width is their ratio.
+    step in log r that doubles the neighbours from c to 2c is at most that from 2c to 4c. A gap's width is their ratio.
     """
-    probes, distances = _probed(points)
-    logs = np.log(np.sort(distances, axis=None)[: distances.size * 2 // 3])
+    points, logs = probes.points, probes.logs
     neighbours = np.geomspace(_LEAST_SHARE, len(points) / FEWEST_UNITS * 0.95, 60)
-    counts = (neighbours * len(probes)).astype(np.int64)
+    counts = (neighbours * len(probes.rows)).astype(np.int64)
     inner, middle, outer = (logs[np.minimum(times * counts, len(logs) - 1)] for times in (1, 2, 4))
-    widths = (middle - inner) / np.maximum(outer - middle, 0.02)
+    widths = np.maximum((middle - inner) / np.maximum(outer - middle, 0.02), 1e-9)
     # Each step is a sum of exponential spacings, one for each pair; a pair of probes is counted twice.
-    errors = np.sqrt(1.5 * (1 + len(probes) / len(points)) / np.maximum(counts, 1))
-    deviates = np.log(np.maximum(widths, 1e-9)) / errors
-    possible = np.where(
-        widths >= _CLEAR_GAP, deviates > CERTAIN, (widths > _FAINT_GAP) & (deviates > 1) & (neighbours > 0.7)
-    )
+    deviates = np.log(widths) / np.sqrt(1.5 * (1 + len(probes.rows) / len(points)) / counts)
+    # In a few columns, rows often gather where the experimenter looked closely.
+    few_columns = points.shape[1] < _SEVERAL_COLUMNS
+    least = np.where(few_columns | (neighbours < 1), _CLEAR_GAP, _SOME_GAP)
+    possible = (widths >= least) & (deviates > np.where(widths > 2 * _CLEAR_GAP, 2.5, CERTAIN))
     if not possible.any():
         return None
     best = int(np.where(possible, np.minimum(widths, 1e3) ** 0.5 * np.minimum(deviates, 2 * CERTAIN), 0).argmax())
     gap, reach = logs[counts[best] : 2 * counts[best] + 1], 1 + counts[best] // 10
     sparsest = int((gap[reach:] - gap[:-reach]).argmax())
-    radius = (gap[sparsest] + gap[sparsest + reach] if widths[best] >= _CLEAR_GAP else gap[0] + gap[-1]) / 2
-    return float(neighbours[best]), float(np.exp(radius)), float(widths[best])
+    plain = widths[best] >= _CLEAR_GAP * (1 + few_columns)
+    if few_columns and not plain:
+        errors = unexplained(scores.regressors, scores.y, np.arange(len(points)))
+        if not any(_confined_to(probes, each) for each in (scores.y, errors)):
+            return None
+    radius = float(np.exp((gap[sparsest] + gap[sparsest + reach]) / 2))
+    clusters = clusters_within(points, radius, int((2 * neighbours[best] + 2) * max(1.5, widths[best])))
+    return clusters if outcome_likeness(scores, clusters) > (LIKELY if plain else CERTAIN) else None
 
 
-def _likeness_ends_at(points: Floats, y: Floats, radius: float) -> bool:
-    """Whether outcomes are alike within the radius and hardly so just past it. A real effect fades more slowly."""
-    probes, distances = _probed(points)
-    inside = int(np.count_nonzero(distances <= radius))
-    nearest = np.argpartition(
-        distances, [inside, min(2 * inside, distances.size - 1), min(4 * inside, distances.size - 1)], axis=None
-    )
+def _confined_to(probes: _Probes, y: Floats) -> int:
+    """How many nearest rows share a row's outcome, if those just beyond do not; else 0. A real effect fades slowly."""
     y = y - y.mean(axis=1, keepdims=True)
-
-    def correlation(pairs: Ints) -> float:
-        a, b = y[:, probes[pairs // len(points)]], y[:, pairs % len(points)]
-        return float(2 * (a * b).sum() / ((a**2 + b**2).sum() + 1e-20))
-
-    near, far = correlation(nearest[:inside]), correlation(nearest[2 * inside : 4 * inside])
-    return near > 2.5 * far and (near - far) * np.sqrt(min(inside, 2 * len(points)) / 3) > CLEAR
-
-
-def _leaves(points: Floats, rows: Ints, random: np.random.Generator) -> Iterator[Ints]:
-    """Halves the rows along random directions. Close rows seldom part, and the work grows as n log n."""
-    if len(rows) <= _LEAF_ROWS:
-        yield rows
-        return
-    ends = points[random.choice(rows, 2, replace=False)]
-    for half in np.array_split(rows[np.argsort(points[rows] @ (ends[0] - ends[1]), kind="stable")], 2):
-        yield from _leaves(points, half, random)
+    profile = (y[:, probes.rows, None] * y[:, probes.nearest]).sum(axis=0).mean(axis=0) / (y.var(axis=1).sum() or 1.0)
+    deviates = {}
+    for count in (count for count in _LOOSE_REPEATS if 4 * count + 2 <= len(probes.points) / 3):
+        near, far = profile[:count].mean(), profile[(3 * count + 1) // 2 : 5 * count // 2 + 3].mean()
+        if near > max(0.25, (2.5 + count / 8) * far) and (
+            count == 1 or profile[count // 2 : count].mean() > 0.6 * profile[0]
+        ):
+            deviates[count] = (near - max(far, 0.0)) * np.sqrt(min(count, 1.5) * len(probes.rows) / 1.5)
+    return max((count for count, deviate in deviates.items() if deviate > CERTAIN), default=0)
 
 
-def _close_pairs(points: Floats, radius: float) -> Ints:
-    """(pairs, 2): each row with its few nearest within the squared radius, the closest pairs first."""
-    random, count = np.random.default_rng(0), len(points)
-    keys, lengths = [], []
-    for _ in range(1 if count <= _LEAF_ROWS else _TREES):
-        for rows in _leaves(points, np.arange(count), random):
-            distances = _squared_distances(points[rows], points[rows])
-            np.fill_diagonal(distances, np.inf)
-            a, b = np.nonzero(distances <= np.minimum(np.sort(distances)[:, _NEIGHBOURS - 1, None], radius))
-            keys.append(np.minimum(rows[a], rows[b]) * count + np.maximum(rows[a], rows[b]))
-            lengths.append(distances[a, b])
-    distinct, places = np.unique(np.concatenate(keys), return_index=True)
-    return np.stack(np.divmod(distinct[np.argsort(np.concatenate(lengths)[places], kind="stable")], count), axis=1)
-
-
-def _linked(count: int, pairs: Ints, largest: int) -> Ints:
-    """Single linkage, except that no cluster grows past `largest`: clusters that touch would form one long chain."""
-    cluster, members = list(range(count)), [[row] for row in range(count)]
-    for a, b in pairs.tolist():
-        kept, ended = members[cluster[a]], members[cluster[b]]
-        if kept is not ended and len(kept) + len(ended) <= largest:
-            if len(kept) < len(ended):
-                kept, ended = ended, kept
-            for row in ended:
-                cluster[row] = cluster[kept[0]]
-            kept += ended
-    return renumbered(np.array(cluster))
+def _loosely_gathered(probes: _Probes, scores: Scores) -> Ints | None:
+    """Clusters that overlap, and so leave no gap. Once their outcomes have shown them, those help to part them."""
+    points = probes.points
+    count = _confined_to(probes, scores.y)
+    if not count or points.shape[1] < 3 or count > 2 * points.shape[1] - 4:  # a curve may turn within so many rows
+        return None
+    radius = float(np.exp(probes.logs[(count + 2) * len(probes.rows)]))
+    outcomes = scores.y.T * np.sqrt(radius / scores.y.var(axis=1).sum())
+    clusters = clusters_within(np.hstack([points, outcomes]), 1.1 * radius, 3 * count + 3)
+    return clusters if _confined_to(probes, unexplained(scores.regressors, scores.y, clusters)) else None

@@ -116,7 +116,7 @@ def counts_off(values: Floats, unevenness: float) -> bool:
     """
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     steps = np.diff(distinct)
-    spaced = len(steps) > 1 and np.isclose(steps, np.median(steps), rtol=0.02).mean() > 0.75
+    spaced = len(steps) > 1 and np.count_nonzero(steps < 1.1 * steps.min()) > 0.75 * len(steps)
     return bool(spaced and counts.var() <= max(unevenness * counts.mean(), (0.35 * counts.mean()) ** 2))
 
 
