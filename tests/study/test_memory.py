@@ -162,6 +162,6 @@ def test_the_size_that_a_refusal_offers_is_accepted(monkeypatch):
 
 
 def test_held_out_predictions_of_many_classes_count_towards_the_limit():
-    frame = planted(20_000, 8, lambda x: x[:, 0]).assign(y=[f"class {row % 100}" for row in range(20_000)])
+    frame = planted(2000, 8, lambda x: x[:, 0]).assign(y=[f"class {row % 100}" for row in range(2000)])
     with pytest.raises(LimitError, match="held-out predictions"):
-        plan_of(frame, outer="10x5")
+        plan_of(frame, outer="50x5")
