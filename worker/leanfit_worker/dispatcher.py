@@ -248,11 +248,11 @@ class Dispatcher:
             logger.warning("job %s: batch %s was lost on %s; sending it again", self._job, batch, starter or "its way")
             if starter is None or starter in alive:
                 self._retry(batch)
-            elif flight := self._land(batch):
-                vanished = flight.vanished | {starter}
+            elif left := self._land(batch):
+                vanished = left.vanished | {starter}
                 if len(vanished) >= MOST_DEATHS:
                     raise JobError(DIED)
-                self._retry_apart(replace(flight, vanished=vanished))
+                self._retry_apart(replace(left, vanished=vanished))
         self._broker.recall([*lost, *seen & self._withdrawn])  # these may have started just as they were withdrawn
 
     def _wait(self, reason: str | None, detail: str = "") -> None:
