@@ -28,7 +28,9 @@ def short_id(job: Job) -> str:
 
 def attachment(service: Service, job: Job, name: str, pieces: Iterable[bytes]) -> Response:
     # Excel takes a CSV file for UTF-8 only if it starts with a byte-order mark.
-    content = service.streamed(chain([codecs.BOM_UTF8] if name.endswith(".csv") else [], pieces))
+    rest = iter(pieces)
+    first = [codecs.BOM_UTF8 + next(rest).removeprefix(codecs.BOM_UTF8)] if name.endswith(".csv") else []
+    content = service.streamed(chain(first, rest))
     named = file_name(job, name)
     in_ascii = re.sub(r"[^\w.-]", "_", named, flags=re.ASCII)
     disposition = f"attachment; filename=\"{in_ascii}\"; filename*=UTF-8''{quote(named)}"

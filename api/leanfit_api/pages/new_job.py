@@ -113,7 +113,10 @@ def _read(service: Service, dataset: StoredDataset, draft: Draft) -> Reading:
                 break
             faulty.add(str(error.field))
     [last_good] = as_corrected(service.database, [dataset])
-    return Reading(draft, last_good.options, _inspect(service, dataset, last_good.options))
+    try:
+        return Reading(draft, last_good.options, _inspect(service, dataset, last_good.options))
+    except InputError:  # an earlier release read it, and this one has a question
+        return Reading(draft, dataset.options, service.inspect(dataset.id))
 
 
 def _inspect(service: Service, dataset: StoredDataset, options: ReadOptions) -> Inspection:

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-from leanfit.data.inspection import ColumnSummary, Inspection
+from leanfit.data.inspection import Inspection
 from leanfit.data.names import fold
 from leanfit.data.reading.missing import NO_CODES
 from leanfit.spec.messages import Remedy
 from leanfit_api.pages.draft import Draft, change_of
 from leanfit_api.pages.spec_form import LAYOUT, Option, to_texts
 
-MOST_PLAIN_KINDS = 500
-"""Further columns of plain numbers get no control of their own, as a browser is slow with thousands."""
+MOST_KINDS = 500
+"""So many columns get a control for their kind, the unusual ones first. A browser is slow with thousands."""
 _KINDS = {"categorical": "category", "numeric": "number"}
 _MEANINGS = {"missing": "no value", "undetected": "under the detection limit"}
 _READ_AS = {"unread": "not settled", "low": "a low value", "high": "a high value", "number": "a real value"}
@@ -44,22 +44,15 @@ def panel_of(inspection: Inspection, draft: Draft) -> Panel:
     layout = [
         replace(option, choices={name: name for name in inspection.sheets}) if option.key == "sheet" else option
         for option in LAYOUT
-        if used[option.key] is not None or draft.shows([option])
+        if used[option.key] is not None or not inspection.first_rows or draft.shows([option])
     ]
     guessed = {"transpose": "no"} | {key: text for key, text in to_texts(used).items() if not draft.texts.get(key)}
     named = {fold(name): key for key in _KINDS for name in draft.lines(key)}
-    kinds = {
-        column.name: _kinds(column, named.get(fold(column.name)))
-        for place, column in enumerate(inspection.columns)
-        if place < MOST_PLAIN_KINDS or column.kind != "number" or column.problem
-    }
+    ranked = sorted(inspection.columns, key=lambda each: (not each.problem, each.kind == "number"))[:MOST_KINDS]
+    kinds = {each.name: _choices(each.name, each.kind, named.get(fold(each.name)), _KINDS) for each in ranked}
     spellings = _spellings(inspection, draft)
     unread = [Remedy("missing", spelling.text) for spelling in spellings if spelling.unread]
     return Panel(layout, guessed, kinds, spellings, change_of(*unread) if len(unread) > 1 else None)
-
-
-def _kinds(column: ColumnSummary, named_in: str | None) -> Choices:
-    return _choices(column.name, column.kind, named_in, _KINDS)
 
 
 def _spellings(inspection: Inspection, draft: Draft) -> list[Spelling]:

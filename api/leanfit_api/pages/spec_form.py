@@ -48,14 +48,14 @@ def one_of(key: str, *choices: str) -> Option:
     return Option(key, choices=dict(zip(choices, choices, strict=True)))
 
 
-_SEPARATORS = {",": "comma", ";": "semicolon", "tab": "tab", "space": "spaces", "|": "bar", "none": "none"}
+_SEPARATORS = {",": "comma", ";": "semicolon", "tab": "tab", "space": "spaces", **{mark: mark for mark in "|:~^#"}}
 LAYOUT = (
     Option("sheet"),
     Option("header"),
     Option("skip"),
-    Option("separator", choices=_SEPARATORS),
-    Option("decimal", choices={".": "point: 1.5", ",": "comma: 1,5"}),
-    Option("transpose", choices={"no": "no", "yes": "yes: samples are in columns"}),
+    Option("separator", choices=_SEPARATORS | {"none": "none"}),
+    Option("decimal", choices={".": "point", ",": "comma"}),
+    Option("transpose", choices={"no": "no", "yes": "samples are in columns"}),
     Option("encoding"),
 )
 SPELLINGS = (Option("missing", "lines"), Option("undetected", "lines"))

@@ -144,6 +144,8 @@ def test_every_odd_spelling_is_shown_at_once_and_settled_with_a_control(rest, pa
     page.get_by_label("What broken means").select_option(label="automatic")
     press(page, "Leave out: x0")
     expect(page.get_by_role("checkbox", name="x0")).to_be_checked()
+    for name, line in (("x0", "line-through"), ("x1", "none")):
+        expect(page.locator("#columns label", has_text=name)).to_have_css("text-decoration-line", line)
     page.select_option("#target", "y")
     press(page, "Start")
     page.wait_for_url("**/jobs/*")
@@ -200,3 +202,6 @@ def test_a_data_set_of_an_earlier_release_shows_its_first_rows(service, rest, vi
     old = {key: datasets.read_inspection(service.database, stored.id)[key] for key in ("rows", "columns", "notes")}
     datasets.add_dataset(service.database, CSV, stored.name, stored.options, old)
     assert f"<td>{TABLE['x0'][0]}</td>" in visitor.get(f"/datasets/{stored.id}").text
+    now_refused = datasets.add_dataset(service.database, b"a,b\n", "old.csv", stored.options, old)
+    form = visitor.get(f"/datasets/{now_refused.id}").text
+    assert ("has no rows" in form, 'id="separator"' in form) == (True, True)

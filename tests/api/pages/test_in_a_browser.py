@@ -121,7 +121,7 @@ def test_progress_and_a_failure_appear_without_a_click(service, rest, page):
 
 
 def test_a_job_on_a_wide_table_is_started_by_keyboard_alone(rest, page):
-    content = planted(20, 300, lambda x: x[:, 0]).to_csv(index=False).encode()
+    content = planted(20, 600, lambda x: x[:, 0]).to_csv(index=False).encode()
     page.set_input_files("#file", {"name": "wide.csv", "mimeType": "text/csv", "buffer": content})
     page.wait_for_selector("[type=search]")
     page.wait_for_load_state()
@@ -138,13 +138,13 @@ def test_a_job_on_a_wide_table_is_started_by_keyboard_alone(rest, page):
     expect(page.locator("#target")).to_be_focused()
     page.keyboard.type("y")
     tab_to("[type=search]")
-    page.keyboard.type("x299")
+    page.keyboard.type("x599")
     tab_to("[type=checkbox]")
     page.keyboard.press("Space")
     tab_to("button.primary")
     page.keyboard.press("Enter")
     page.wait_for_url("**/jobs/*")
-    assert rest.get("/v1/jobs").json()["items"][0]["spec"] == {"target": "y", "drop": ["x299"]}
+    assert rest.get("/v1/jobs").json()["items"][0]["spec"] == {"target": "y", "drop": ["x599"]}
 
 
 def test_the_rest_report_keeps_its_style_under_its_policy(service, rest, page):

@@ -3,6 +3,7 @@
 const POLL_MILLISECONDS = 700;
 const SILENCE_MILLISECONDS = 10_000;
 const TYPING_MILLISECONDS = 200;
+const MOST_FOUND = 500;
 const one = (selector) => document.querySelector(selector);
 const all = (selector) => document.querySelectorAll(selector);
 const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
@@ -172,8 +173,12 @@ on("keydown", "[data-rereads] :is(input, select)", (field, event) => {
 // ---- Small things ----
 
 function filterRows(search) {
-  for (const row of document.getElementById(search.dataset.filter).tBodies[0].rows) {
-    row.hidden = !row.cells[0].textContent.toLowerCase().includes(search.value.toLowerCase());
+  const wanted = search.value.toLowerCase();
+  let found = 0;
+  for (const row of document.getElementById(search.dataset.filter).tBodies[0].children) {
+    const name = row.firstElementChild.textContent.toLowerCase();
+    row.hidden = !name.includes(wanted);
+    row.classList.toggle("found", Boolean(wanted) && !row.hidden && (++found <= MOST_FOUND || name === wanted));
   }
 }
 on("input", "[data-filter]", filterRows);
