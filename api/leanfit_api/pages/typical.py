@@ -7,6 +7,7 @@ import numpy as np
 
 from leanfit.arrays import Floats
 from leanfit.data.table import Column
+from leanfit.errors import InputError
 from leanfit.outputs import MODEL_FILE
 from leanfit.prediction.model_file import load_model
 from leanfit_service.store import datasets, jobs
@@ -19,10 +20,15 @@ def typical_row(database: Database, job_id: str) -> tuple[str, ...]:
     model = load_model(jobs.read_file(database, job_id, MODEL_FILE))
     if not model.card.columns:
         return ()
-    table = model.read(datasets.read_content(database, jobs.get_job(database, job_id).dataset))
+    content = datasets.read_content(database, jobs.get_job(database, job_id).dataset)
+    try:
+        table = model.read(content)
+    except InputError:  # an earlier release read it, and this one has a question
+        return ("",) * len(model.card.columns)
     columns = [table.by_name[column.name] for column in model.card.columns]
     row = int(np.argmin(np.sum([_oddness(column, len(columns)) for column in columns], axis=0)))
-    return tuple(_as_typed(column, float(column.values[row])) for column in columns)
+    marks = [column.notation.decimal or "." for column in model.card.columns]
+    return tuple(_as_typed(each, float(each.values[row]), mark) for each, mark in zip(columns, marks, strict=True))
 
 
 def _oddness(column: Column, of_a_gap: float) -> Floats:
@@ -35,11 +41,11 @@ def _oddness(column: Column, of_a_gap: float) -> Floats:
     return oddness
 
 
-def _as_typed(column: Column, value: float) -> str:
+def _as_typed(column: Column, value: float, decimal: str) -> str:
     if np.isnan(value):
         return ""
     if column.levels:
         return str(column.levels[int(value)])
     if column.kind == "date":
         return (datetime(1970, 1, 1) + timedelta(seconds=value)).isoformat(timespec="seconds")
-    return f"{value:.15g}"
+    return f"{value:.15g}".replace(".", decimal)

@@ -44,6 +44,9 @@ def test_a_live_page_behind_a_proxy_says_that_contact_is_lost_and_recovers_after
         expect(page.locator("#contact")).to_be_empty()
         press(form, "Start")
         expect(form.locator(".name b").first).to_have_text("x1")
+        form.goto("/")
+        form.set_input_files("#file", {"name": "large.csv", "mimeType": "text/csv", "buffer": CSV * 400})
+        expect(form.locator("#contact")).to_contain_text("larger than the proxy")
         proxy.stop()
         expect(page.locator("#contact")).to_contain_text("is lost")
 

@@ -65,7 +65,7 @@ def test_it_opens_on_a_real_middling_row_and_states_the_range_that_it_flags_by(v
 
 
 def test_it_opens_on_the_numbers_of_a_file_with_decimal_commas(rest, visitor, finished):
-    table = TABLE.assign(x1=(TABLE["x1"] + 5).round(2) + 0.001)
+    table = TABLE.assign(x1=(TABLE["x1"] * 100 + 600).round(2) + 0.001)
     job = finished(table.to_csv(index=False, sep=";", decimal=",", float_format="%.3f").encode(), keep="x1", max_size=1)
     opened = visitor.get(f"/jobs/{job}/what-if")
     value = float(starting_values(opened)[0].replace(",", "."))

@@ -105,11 +105,11 @@ async function ask(form, pressed = ["read", ""], fields = fieldsOf(form)) {
   const body = form.enctype === "multipart/form-data" ? new FormData() : new URLSearchParams();
   for (const field of [...fields, pressed]) body.append(...field);
   form.classList.add("waiting");
-  const { page, next } = await fetchPage(form.action, { method: "POST", body });
+  const { page, next, status } = await fetchPage(form.action, { method: "POST", body });
   if (turn !== state.turn) return;
   if (next) return location.assign(next);
   const fresh = page?.getElementById(form.id);
-  if (!fresh) return showFailure(form, page, () => ask(form, pressed));
+  if (!fresh) return showFailure(form, faultOf(page, status), () => ask(form, pressed));
   showContact();
   if (edits !== state.edits) return ask(form, pressed[0] === "change" ? pressed : undefined);
   update(form, fresh);
@@ -119,11 +119,17 @@ async function ask(form, pressed = ["read", ""], fields = fieldsOf(form)) {
   if (pressed[0] !== "typed") form.querySelector("[autofocus]")?.focus();
 }
 
-function showFailure(form, page, retry) {
-  form.classList.replace("waiting", "stale") || form.classList.add("stale");
+function faultOf(page, status) {
+  if (page) return page.querySelector("[data-fault]")?.dataset.fault ?? page.querySelector("main .alert")?.textContent;
+  if (status === 413) return "That is larger than the proxy in front of the service allows.";
+  return "Contact with the service is lost.";
+}
+
+function showFailure(form, fault, retry) {
+  form.classList.remove("waiting");
+  form.classList.add("stale");
   const typed = "typed" in form.dataset;
-  const lost = `Contact with the service is lost. What you entered is still here. ${typed ? "It keeps trying." : "Try again."}`;
-  showContact(page?.querySelector("[data-fault]")?.dataset.fault ?? page?.querySelector("main .alert")?.textContent ?? lost);
+  showContact(`${fault} What you entered is still here${typed ? ", and the page keeps trying" : ""}.`);
   if (typed) stateOf(form).timer = setTimeout(retry, POLL_MILLISECONDS);
 }
 
