@@ -6,6 +6,7 @@ from pathlib import Path
 from leanfit.data.reading.files import load_bytes
 from leanfit.errors import LeanfitError
 from leanfit.outputs import HELD_OUT_FILE, MODEL_FILE, REPORT_FILE, RESULT_FILE
+from leanfit.prediction.sheet import for_excel
 from leanfit.spec.job import JobSpec
 from leanfit_cli.client import Client
 from leanfit_cli.progress import progress_bar
@@ -43,4 +44,5 @@ def wait_for(client: Client, job_id: str) -> None:
 
 
 def fetch_files(client: Client, job_id: str) -> dict[str, bytes]:
-    return {name: client.fetch(job_id, route) for name, route in _ROUTES.items()}
+    files = {name: client.fetch(job_id, route) for name, route in _ROUTES.items()}
+    return files | {HELD_OUT_FILE: for_excel(files[HELD_OUT_FILE])}

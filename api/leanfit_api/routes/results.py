@@ -1,5 +1,6 @@
 """What a finished job gives: its files, its final populations, and its model's predictions."""
 
+import codecs
 from collections.abc import Callable
 from functools import partial
 from itertools import chain
@@ -82,8 +83,9 @@ def get_model(service: TheService, id: str) -> Response:
 
 @router.get("/held-out", response_class=CsvResponse)
 def get_held_out(service: TheService, id: str) -> Response:
-    """What was predicted for each row while it was held out."""
-    return CsvResponse(jobs.read_file(service.database, id, HELD_OUT_FILE), headers=_saved_as(HELD_OUT_FILE))
+    """What was predicted for each row while it was held out. It is UTF-8 with no byte-order mark."""
+    content = jobs.read_file(service.database, id, HELD_OUT_FILE)
+    return CsvResponse(content.removeprefix(codecs.BOM_UTF8), headers=_saved_as(HELD_OUT_FILE))
 
 
 @router.get("/individuals")

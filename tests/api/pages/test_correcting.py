@@ -205,3 +205,15 @@ def test_a_data_set_of_an_earlier_release_shows_its_first_rows(service, rest, vi
     now_refused = datasets.add_dataset(service.database, b"a,b\n", "old.csv", stored.options, old)
     form = visitor.get(f"/datasets/{now_refused.id}").text
     assert ("has no rows" in form, 'id="separator"' in form) == (True, True)
+
+
+def test_what_is_entered_while_the_file_is_read_again_is_kept(rest, page):
+    page.goto(form_for(rest, workbook()))
+    held = []
+    page.route("**/datasets/*", lambda route: held.append(route), times=1)
+    with page.expect_request("**/datasets/*"):
+        page.select_option("#sheet", "Plant")
+    page.get_by_role("checkbox", name="x2").check()
+    held[0].continue_()
+    expect(page.locator("#shape")).to_contain_text("40 rows")
+    expect(page.get_by_role("checkbox", name="x2")).to_be_checked()

@@ -2,10 +2,10 @@ import gzip
 
 import pytest
 
-from leanfit.settings import Settings
-from leanfit.store.sign_in import new_sign_in_code
 from leanfit_api.service import Service
 from leanfit_migrations import open_database
+from leanfit_service.settings import Settings
+from leanfit_service.store.sign_in import new_sign_in_code
 from tests.api.pages.acting import mistakes
 from tests.releases.test_releases import FOLDERS
 from tests.services import TOKEN, serving
