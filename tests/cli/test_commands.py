@@ -93,7 +93,9 @@ def test_predict_writes_only_csv_to_stdout(run, leanfit_command):
     )
     assert "outside what the model has seen" in captured.err
     assert "Such intervals held" in captured.err
-    assert leanfit_command("predict", "out/model.leanfit", "new.csv", "--missing", "999").out.count("wall_angle") == 0
+    notes = leanfit_command("predict", "out/model.leanfit", "new.csv", "--missing", "999").err
+    assert '"wall_angle_deg" is missing in row 1' in notes
+    assert "outside what the model has seen" not in notes
 
 
 def test_score_and_formula_use_the_saved_model(run, leanfit_command):

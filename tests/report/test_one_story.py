@@ -168,7 +168,7 @@ def the_size_of_a_miss_comes_first_and_is_true(job):
         return
     for text in (job.summary, job.report):
         assert re.search(r"off by", text).start() < text.index("95% interval")
-        assert ("Nine times in ten" in text) == (checked[0] >= 80) != ("too narrow" in text)
+        assert ("About nine times in ten" in text) == (checked[0] >= 85) != ("too narrow" in text)
     if reach := job.figures("off by no more than #"):
         held_out = job.findings.held_out
         misses = np.abs(held_out.truth.y - held_out.predictions[:, 0])

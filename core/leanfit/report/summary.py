@@ -20,7 +20,7 @@ VERDICTS: dict[Verdict, str] = {
     "no-signal": "No signal: these rows do not show that the model beats guessing. Use neither it nor its columns.",
 }
 NO_ESTIMATE = 'There is no estimate for new data, as "outer" is none. Run without it before you trust this model.'
-LEAST_COVERAGE = 0.8
+LEAST_COVERAGE = 0.85
 """A 90% interval that held less than this share of rows is called too narrow."""
 
 
@@ -85,8 +85,8 @@ def miss_sentences(result: Result, interval: "Interval | None") -> list[str]:
     if interval is None or result.estimate is None:
         return []
     units = "" if interval.log else f', in the units of "{result.target}"'
-    sentences = [f"Nine times in ten, a prediction is off by no more than {reach_text(interval)}{units}."]
-    if interval.coverage < LEAST_COVERAGE:
+    sentences = [f"About nine times in ten, a prediction is off by no more than {reach_text(interval)}{units}."]
+    if round(interval.coverage, 2) < LEAST_COVERAGE:
         sentences = [
             f"A prediction may well be off by {reach_text(interval)}{units}, or more: that bound should hold nine "
             f"times in ten, but held {interval.coverage:.0%} of the rows that it was checked on."
@@ -206,10 +206,12 @@ def interval_sentence(interval: "Interval | None", outer: str | None = None) -> 
     if interval is None:
         reason = 'the job ran with "outer" none' if outer == NONE else "too few rows were held out to set and check one"
         return f"Predictions come without an interval: {reason}."
-    narrow = ", so expect them to be too narrow" if interval.coverage < LEAST_COVERAGE else ""
+    narrow = ", so expect them to be too narrow" if round(interval.coverage, 2) < LEAST_COVERAGE else ""
+    blanks = ", or further where a cell is blank" if interval.blanks else ""
     return (
-        f"Each prediction comes with a 90% interval, reaching {reach_text(interval)} either way. Such intervals held "
-        f"{interval.coverage:.0%} of {counted(interval.rows, 'row')} that had no part in setting them{narrow}."
+        f"Each prediction comes with a 90% interval, reaching {reach_text(interval)} either way{blanks}. "
+        f"Such intervals held {interval.coverage:.0%} of {counted(interval.rows, 'row')} that had no part in "
+        f"setting them{narrow}."
     )
 
 
