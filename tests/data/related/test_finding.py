@@ -188,3 +188,10 @@ def test_a_structure_is_seldom_imposed_on_rows_that_have_none(kind):
 @pytest.mark.parametrize("kind", RELATED)
 def test_related_rows_of_any_shape_are_seldom_missed(kind):
     assert sum(found(build(RELATED[kind](np.random.default_rng(seed), False)[0])) for seed in range(40)) >= 36
+
+
+def test_a_name_that_says_factor_breaks_the_tie_with_a_batch(random):
+    unit = np.arange(120) % 12
+    frame, codes = clustered(random, unit, 3), [f"K{each}" for each in unit]
+    assert build(frame.assign(qq=codes)).spec.groups == "qq"
+    assert "supplier" in names(build(frame.assign(supplier=codes)))

@@ -128,7 +128,8 @@ def _drifts_along(scores: Scores, times: Ints, units: Ints, column: Column | Non
     if column and is_input and not (in_order or _counts_off(column.values)):
         if evidence.memory <= _MARKED_CORRELATION or evidence.outcome <= CERTAIN:
             return False
-        return bool(np.median([abs(correlation(times * 1.0, other)) for other in scores.x]) < _STRONG_CORRELATION)
+        ranked = times.astype(np.float64)
+        return bool(np.median([abs(correlation(ranked, other)) for other in scores.x]) < _STRONG_CORRELATION)
     return evidence.is_drift
 
 

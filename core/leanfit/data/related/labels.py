@@ -28,6 +28,10 @@ from leanfit.data.table import Column
 from leanfit.data.units import FEWEST_GROUPS
 
 _BATCHES = frozenset({"batch", "lot", "plate", "site", "family", "litter", "cluster", "group", "molecule", "sample"})
+_FACTORS = frozenset(
+    {"supplier", "vendor", "material", "grade", "type", "product", "variety", "treatment", "town", "region", "country"}
+)
+"""Names only break ties: new rows share the levels of these, however much such a label looks like a batch."""
 _FEWEST_LEVELS, _SEVERAL_LEVELS, _MANY_LEVELS = 5, 8, 20
 _USUAL_BATCHES = range(11, 51)
 """Codes scattered at random over the rows are a factor if they are fewer, and places or products if they are more."""
@@ -96,7 +100,7 @@ def _numbers_groups(values: Floats) -> bool:
     in_blocks = np.count_nonzero(np.diff(codes)) + 1 == levels
     counted = np.nanmax(values) - np.nanmin(values) < 1.3 * levels
     serials = np.nanmin(values) >= 1000 and 4 * levels <= len(values)
-    return bool(in_blocks or ((counted or serials) and counts_off(codes * 1.0, 1.0)))
+    return bool(in_blocks or ((counted or serials) and counts_off(codes.astype(np.float64), 1.0)))
 
 
 def _repeats(label: Label) -> bool:
@@ -115,7 +119,9 @@ def _coded(column: Column) -> bool:
     """Whether its labels are such as B12 or C, which name nothing that a new row would share, and not words."""
     texts = list(map(str, column.levels))
     patterns = min(len({re.sub(r"\d+", "0", text) for text in texts}), len(set(map(len, texts))))
-    return patterns <= 3 and all(len(text) <= 2 or any(map(str.isdigit, text)) for text in texts)
+    return patterns <= max(1, min(3, len(texts) / 4)) and all(
+        len(text) <= 2 or any(map(str.isdigit, text)) for text in texts
+    )
 
 
 def names_subjects(label: Label) -> bool:
@@ -145,6 +151,8 @@ def names_groups(label: Label, scores: Scores, rows: Ints) -> bool:
         return False
     if column.kind == "number" and not named and _changes_smoothly(np.vstack([scores.y, varying[alike]]), groups):
         return False
+    if is_input and not named and not _FACTORS.isdisjoint(words(column.name)):
+        return False
     if not is_input:
         suits = marked or not are_planned_runs(scores, groups)
     elif marked:
@@ -153,7 +161,7 @@ def names_groups(label: Label, scores: Scores, rows: Ints) -> bool:
         suits = count >= _FEWEST_LEVELS and _coded(column)
     else:
         suits = _filled_like_batches(label, groups, scores)
-    return suits and outcome_likeness(scores, groups) > (LIKELY if marked or named else CLEAR)
+    return suits and outcome_likeness(scores, groups, labelled=True) > (LIKELY if marked or named else CLEAR)
 
 
 def _changes_smoothly(values: Floats, groups: Ints) -> bool:

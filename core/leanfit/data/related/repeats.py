@@ -142,8 +142,8 @@ def _set_apart(probes: _Probes, scores: Scores) -> Ints | None:
     widths = np.maximum((middle - inner) / np.maximum(outer - middle, 0.02), 1e-9)
     # Each step is a sum of exponential spacings, one for each pair; a pair of probes is counted twice.
     deviates = np.log(widths) / np.sqrt(1.5 * (1 + len(probes.rows) / len(points)) / counts)
-    # In a few columns, rows often gather where the experimenter looked closely.
-    few_columns = points.shape[1] < _SEVERAL_COLUMNS
+    # In a few columns, or coarse ones, rows often gather where the experimenter looked closely.
+    few_columns = points.shape[1] < _SEVERAL_COLUMNS or np.median(scores.levels) < _MANY_VALUES
     least = np.where(few_columns | (neighbours < 1), _CLEAR_GAP, _SOME_GAP)
     possible = (widths >= least) & (deviates > np.where(widths > 2 * _CLEAR_GAP, 2.5, CERTAIN))
     if not possible.any():

@@ -177,11 +177,18 @@ def unexplained(x: Floats, y: Floats, groups: Ints) -> Floats:
     return best
 
 
-def outcome_likeness(scores: Scores, groups: Ints) -> float:
-    """How surely a group's outcomes are alike beyond what the columns explain; 0 if by too little to matter."""
-    deviates, correlations = likeness(unexplained(scores.regressors, scores.y, groups), groups)
+def outcome_likeness(scores: Scores, groups: Ints, labelled: bool = False) -> float:
+    """How surely a group's outcomes are alike beyond what the columns explain; 0 if by too little to matter.
+
+    With no label to vouch for the groups, they must share nearly all of the error, or a tenth of all variation.
+    """
+    errors = unexplained(scores.regressors, scores.y, groups)
+    deviates, correlations = likeness(errors, groups)
     shared = np.mean(np.bincount(groups)[groups] > 1)
-    return float(np.where(correlations * shared > 0.03, deviates, 0.0).max())
+    matters = correlations * shared > 0.03
+    if not labelled:
+        matters &= (correlations > 0.8) | (correlations * errors.var(axis=1) > 0.1 * scores.y.var(axis=1))
+    return float(np.where(matters, deviates, 0.0).max())
 
 
 def rank_correlations(values: Floats) -> Floats:
