@@ -6,6 +6,7 @@ and must give a table or an InputError. A case that fails is printed with its se
 
 import contextlib
 import csv
+import faulthandler
 import io
 import sys
 import time
@@ -23,6 +24,7 @@ WORDS = ["red", "dark, blue", 'a "b"', "x;y", "très", "North Bay", "two\nlines"
 TITLES = ["", "", "Trial 4\n", "Trial 4, by Ana, week 2\n\n", "# source: rig; 2\n", "Operator:\tAna\n\n"]
 PIECES = [*",;\t|\"'\\ \n\r.-+<>%{}:e0159\0é²٣", "  ", "1e999", "LOD", "n.d.", "Total", "Feb", "24:00", "mm", "?", "pm"]
 SLOW_SECONDS = 1.0
+HUNG_SECONDS = 20
 
 Value = float | str | None
 
@@ -94,6 +96,7 @@ def main(seconds: float, seed: int = 0) -> None:
     warnings.simplefilter("error")
     outcomes: Counter[str] = Counter()
     while (start := time.process_time()) < seconds:
+        faulthandler.dump_traceback_later(HUNG_SECONDS, exit=True)
         try:
             outcome = try_case(seed := seed + 1)
         except Exception:

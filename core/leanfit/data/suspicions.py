@@ -92,8 +92,12 @@ def _note_thousands(table: Table) -> list[str]:
     if not names:
         return []
     return [
-        f"In {listing(names, 5)}, large whole numbers stand beside small ones with three decimals. "
-        "If 1.234 or 1,234 there means 1234, save the file without thousands separators."
+        Message(
+            f"In {listing(names, 5)}, large whole numbers stand beside small ones with three decimals. "
+            f"If 1{table.read_as.decimal}234 there means 1234, use ",
+            Remedy("decimal", "." if table.read_as.decimal == "," else ","),
+            ".",
+        )
     ]
 
 

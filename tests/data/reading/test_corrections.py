@@ -174,3 +174,8 @@ def test_a_model_reads_new_rows_laid_out_as_in_training_or_plainly(text, keys):
     expected = quick_run(FRAME, "y", keep=["a"], outer="none").predict(FRAME)
     for source in (text.encode(), CLEAN.encode(), FRAME):
         np.testing.assert_allclose(model.predict(source), expected)
+
+
+def test_a_mark_in_the_title_and_in_half_the_cells_is_not_the_separator():
+    table = read("# rig; 2\n" + CLEAN.replace("Hill", "x;y").replace("Old Mill", "y;z"))
+    assert list(table.by_name) == list(FRAME)

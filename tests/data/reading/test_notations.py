@@ -233,3 +233,7 @@ def test_bookkeeping_names_alone_may_be_measurements():
     assert read([3, 1, 1, 2, 3], "Blocks").kind == read([0.5, 0.25, 2], "Std").kind == "number"
     assert read(["+-", "--", "00"] * 4, "Pattern").kind == "id"
     assert read(["zigzag", "spiral"] * 4, "Pattern").kind == "category"
+
+
+def test_a_remark_that_some_rows_share_is_no_tick():
+    assert read(["", "redone", "", "redone"], "Remarks").levels == ("redone",)

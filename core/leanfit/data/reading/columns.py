@@ -34,6 +34,7 @@ _MOST_CLASSES = 1000
 _FEW_CODES = 20
 _WITH_ERROR = re.compile(r"[-+]?\d[\d.,]* ?(?:±|\+/?-) ?\d[\d.,]*")
 _RATIO = re.compile(r"\d\d?:\d\d")
+_REMARKS = re.compile(r"\b(?:remark|comment|note|bemerkung|kommentar)", re.IGNORECASE)
 _LIST = re.compile(r"\d+(?:,(?:[1-9]\d?|0))*")
 
 
@@ -168,7 +169,8 @@ class ColumnReader(ValueReader):
         if not levels:
             return Column(name, "empty", places[coded.codes])
         blank = np.isnan(places)
-        if len(levels) == 1 and not known and counts[~blank].sum() > 1 and counts[blank].any():
+        ticked = len(levels) == 1 and counts[~blank].sum() > 1 and counts[blank].any()
+        if ticked and not known and (kind or not _REMARKS.search(name)):
             self.note("ticks", name, f'an empty cell is a label of its own, beside "{levels[0]}".')
             levels, kind = (BLANK, *levels), "category"
             places += 1

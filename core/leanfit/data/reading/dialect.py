@@ -56,19 +56,21 @@ def find_separator(head: str, quote: str) -> str:
     end = next((end for end in range(len(lines), 0, -1) if re.search(r"[\t;|,]|\S +\S", lines[end - 1])), 0)
     lines = lines[:end] if end > 2 and re.search(r"[\t;|,] *[-\d]", lines[end - 1]) else lines or [""]
     body = lines[len(lines) // 2 :]
-    decimal = "," not in lines[0] and all("," not in _DECIMAL.sub("", line) for line in lines)
-    marks = _SEPARATORS.removesuffix(",") if decimal else _SEPARATORS
-    shapes = ["".join(mark * line.count(mark) for mark in marks) for line in lines]
+    # Commas part nothing if the first line has none, and all are decimal ones.
+    alone = "," not in lines[0] and all("," not in _DECIMAL.sub("", line) for line in lines if "," in line)
+    bare = (line.replace(",", "") if alone else line for line in lines)
+    shapes = ["".join(mark * line.count(mark) for mark in _SEPARATORS) for line in bare]
     typical = sorted(shapes[len(lines) // 2 :], key=len)[len(body) // 2]
     if not typical:
         width, count = Counter(len(line.split()) for line in body).most_common(1)[0]
         several = width > 3 or len(lines[0].split()) > 1 or "Q" in lines[0].split()
         return SPACES if width > 1 and count >= 0.7 * len(body) and several else ONE_COLUMN
-    # The sniffer wants 19 lines in 20 to agree. So it takes the mark whose count fewest kinds of line differ in.
-    others = [shape or "x" for shape in dict.fromkeys(shapes) if shape != typical][:9]
+    # The sniffer wants nearly all lines to agree. With the typical one repeated, it takes the mark that differs least.
+    others = [shape or "x" for shape in shapes if shape != typical]
+    others = others[:5] + others[5:][-4:]
     sniffer = csv.Sniffer()
-    sniffer.preferred = list(marks)
-    sample = "\n".join([typical, *others, *[typical] * (21 * len(others))])
+    sniffer.preferred = list(_SEPARATORS)
+    sample = "\n".join([typical, *others, *[typical] * (25 * len(others))])
     separator = sniffer.sniff(sample, "".join(set(typical))).delimiter if typical.strip(typical[0]) else typical[0]
     return SPACES if separator == "\t" and _tabs_only_align(lines, body) else separator
 
