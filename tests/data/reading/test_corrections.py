@@ -29,6 +29,10 @@ def read(text, target=None, **options):
     [
         "°C,-,mm,",
         "°C,1,mm,",
+        "1,(1),mm,",
+        "counts,counts,counts,",
+        ",a.u.,,",
+        "-----,-----,-----,----",
         "c,c,c,d",
         "continuous,continuous,continuous,discrete\n,,class,",
         "<dbl>,<dbl>,<dbl>,<chr>",
@@ -55,8 +59,10 @@ def test_a_second_header_tells_repeated_names_apart():
     assert (list(table.by_name), len(table.rows)) == (["date", "temp", "temp quality", "rain", "rain quality"], 8)
 
 
-def test_a_header_that_names_only_the_labels_is_kept():
+def test_a_half_blank_header_is_kept():
     assert list(read(f",,,site\n{BODY}").by_name) == ["1", "2", "3", "site"]
+    assert list(read(f"a,,y,\n{BODY}").by_name) == ["a", "2", "y", "4"]
+    assert list(read(f"Trial 4,,,\n{BODY}").by_name) == ["1", "2", "3", "4"]
 
 
 @pytest.mark.parametrize("title", ["", "Trial 4 of the second week\n\n"])
@@ -74,7 +80,9 @@ def test_an_instruments_padding_does_not_hide_its_columns(padding):
     assert table.column("A1").values[:5].tolist() == [0.5, 1.5, 2.5, 3.5, 4.5]
 
 
-@pytest.mark.parametrize(("mark", "key"), [(":", ":"), ("§", "§"), ("\t", "tab"), ("\t", "\\t"), (";", "semicolon")])
+@pytest.mark.parametrize(
+    ("mark", "key"), [(":", ":"), ("§", "§"), (" ", "space"), ("\t", "tab"), ("\t", "\\t"), (";", "semicolon")]
+)
 def test_separator_names_what_parts_the_cells(mark, key):
     assert read(CLEAN.replace(",", mark), separator=key).digest == read(CLEAN).digest
 

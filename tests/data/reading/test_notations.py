@@ -94,7 +94,9 @@ def test_a_list_of_missing_codes_is_still_a_list():
     assert_values(read([5, 99, 999, 7], missing="99,999"), [5, NAN, NAN, 7])
 
 
-@pytest.mark.parametrize("unit", ["y", " mm", "°C", " °C", "V", " mg/L", " m2", "x", " µm", " years"])
+@pytest.mark.parametrize(
+    "unit", ["y", " mm", "°C", " °C", "V", " mg/L", " m2", " mL/100g", " %RH", "x", " µm", " years"]
+)
 def test_one_unit_on_every_cell_is_left_off(unit):
     numbers = [41, 4.5, -2, 1200, 7, 41]
     trained = read([f"{number}{unit}" for number in numbers])
@@ -117,6 +119,7 @@ def test_mixed_units_are_a_fault_and_wells_are_not_numbers():
         ("lap", ["59:30.5", "1:02:03", "0:00:10"], [3570.5, 3723, 10]),
         ("dwell time (h)", ["1:30", "12:00", "2:15"], [5400, 43200, 8100]),
         ("Time", ["0:00:00", "0:04:00", "1:08:00"], [0, 240, 4080]),
+        ("run", ["1m 5s", "2m 0s", "10m 30s"], [65, 120, 630]),
         ("hold", ["30 min", "1 h 15 min", "2h"], [1800, 4500, 7200]),
         ("age", ["1 days 02:00:00", "0 days 00:30:00", "3 days 00:00:00"], [93600, 1800, 259200]),
     ],

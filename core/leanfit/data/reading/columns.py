@@ -73,7 +73,11 @@ class ColumnReader(ValueReader):
         if column.kind != "number" or column.odd or column.notation.unit or column.notation.duration:
             return column
         first = column.values.item(0)
-        if not abs(first) < 2**53 and stored != "f" and _loses_digits(column.values, cells):
+        if (
+            not abs(first) + abs(column.values.item(-1)) < 2**53
+            and stored != "f"
+            and _loses_digits(column.values, cells)
+        ):
             return self._labels(name, self.coded(cells))
         if self.grid.origin == "array" or (first % 1 > 0 and first < FIRST_SERIAL):
             return column

@@ -135,7 +135,7 @@ class _Head:
         wide = [index for index in leading if 2 * self.filled[index] > self.full] or leading
         named = [index for index in wide if self._names_columns(index, first=index == wide[0])]
         if not named:
-            return next((i for i in leading if self.mentions(i, expected) or self._names_labels(i)), None)
+            return next((i for i in leading if self.mentions(i, expected) or self._names_some(i)), None)
         header = max(named, key=self._merit)
         below = self.after(header)[:1]
         return below[0] if below and below[0] in leading and self._completes(below[0], header) else header
@@ -151,14 +151,13 @@ class _Head:
             return first or len(words) >= len(values) or self._is_scale(index)
         return self._is_scale(index)
 
-    def _names_labels(self, index: int) -> bool:
-        """Whether the row is blank over the numbers and has, over repeated labels, words that are not among them."""
-        if self.split(index) != ([], []) or not self.numeric or len(self.rows[index]) != self.width:
+    def _names_some(self, index: int) -> bool:
+        """Whether the row is a header with many blanks: of full width, just above the data, and more than a title."""
+        if self.split(index)[0] or len(self.rows[index]) != self.width or index + 1 not in self.used:
             return False
         places = [place for place in range(min(self.width, _SAMPLE_COLUMNS)) if self.cell(index, place)]
-        below = {place: [self.cell(other, place) for other in self.after(index)] for place in places}
-        new = all(self.cell(index, place) not in cells for place, cells in below.items())
-        return new and places[-1:] > [0] and any(2 * len(set(cells)) <= len(cells) for cells in below.values())
+        again = any(self.cell(index, place) == self.cell(other, place) for place in places for other in self.body)
+        return places[-1:] > [0] and not again and bool(self.split(index + 1)[0])
 
     def _is_scale(self, index: int) -> bool:
         """Names such as wavelengths, years or 0, 1, 2: in order along the row, as the data are not."""
@@ -191,23 +190,23 @@ class _Head:
         gaps = [place for place in self.numeric if place and not self.cell(upper, place)]
         return not values and len(words) > 1 and any(self.cell(lower, place) for place in gaps)
 
-    def is_units(self, index: int, header: int) -> bool:
-        """Whether the row holds units, types or the second parts of names. A unit may be 1."""
+    def is_units(self, index: int, is_new: bool) -> bool:
+        """Whether the row holds units, types or the second parts of names. A unit may be 1.
+
+        A training row with no value in it is no loss. A new one is owed a prediction or an error.
+        """
         values, words = self.split(index)
-        if not self.numeric or len(values) >= max(len(words), 1) or set(values) - {"1"}:
+        if not self.numeric or set(values) - {"1", "(1)"}:
             return False
-        if not words:
+        if not words or not "".join(self.rows[index]).strip("-=: "):
             return self.width > 1 and not "".join(self.rows[index]).strip("-=: ")
-        places = range(min(self.width, _SAMPLE_COLUMNS))
-        for place in places:
+        for place in range(min(self.width, _SAMPLE_COLUMNS)):
             cell, below = self.cell(index, place), [self.cell(other, place) for other in self.body if other > index]
             if not is_missing(cell) and cell != "1" and cell in below:
                 return False
         if all(_UNIT.fullmatch(word) or _TYPE.fullmatch(word) for word in words):
             return True
-        names = [self.cell(header, place) for place in places]
-        parts = not self.cell(index, 0) and len(set(names)) < len(names)
-        return not any(split_quantity(word).side for word in words) and (len(set(words)) > 1 or parts)
+        return len(values) < len(words) and (len(set(words)) > 1 or not is_new)
 
     def skip(self, header: int, request: Request) -> tuple[list[int], list[int]]:
         """The rows under the header that are not data, and those that are."""
@@ -216,8 +215,8 @@ class _Head:
             count = sum(index <= header + given for index in below)
         else:
             trained = {checksum for known in request.like.values() for checksum in known.notation.skipped}
-            guessed = below[:-1][:_MOST_SKIPPED] if header >= 0 else []
-            extra = (_checksum(self.rows[i]) in trained or (i in guessed and self.is_units(i, header)) for i in below)
+            guessed, new = below[:-1][:_MOST_SKIPPED] if header >= 0 else [], bool(request.like)
+            extra = (_checksum(self.rows[i]) in trained or (i in guessed and self.is_units(i, new)) for i in below)
             count = sum(takewhile(bool, extra))
         return below[:count], below[count:]
 

@@ -17,7 +17,7 @@ _LOW = re.compile(
 _HIGH = re.compile(rf"[>≥]=? ?[^\W\d].*|(?:above|over) {_LIMIT}|alo?q|uloq|oor ?>|tntc|ovrflw", re.IGNORECASE)
 _QUANTITY = re.compile(
     r"([<≤>≥]?)=?\s?([-+\N{MINUS SIGN}]?[\d.,]+(?:[eE][-+]?\d+)?%?)\s?"
-    r"((?:[^\W\d_]|[°‰/\"'])(?:[^\d\s]| (?=\D)){0,15}(?:-?[123])?)?"
+    r"((?:[^\W\d_]|[°‰/\"']|%\w)(?:\S| (?=\D)){0,15})?"
 )
 _SIDES = {"": 0, "<": -1, "≤": -1, ">": 1, "≥": 1}
 _CLOCK = re.compile(r"(?:(\d{1,5}) days?,? )?(\d{1,5}):([0-5]\d)(?::([0-5]\d))?([.,]\d+)?")
@@ -80,7 +80,8 @@ def are_durations(name: str, cells: Sequence[Any]) -> bool:
     if not seconds or 3 * len(seconds) < 2 * len(cells):
         return False
     if not any(isinstance(cell, time) or ":" in str(cell) for cell in cells):
-        return len({split_quantity(cell).unit for cell in cells}) > 1
+        units = {split_quantity(cell).unit for cell in cells}
+        return len(units) > 1 or units == {""}
     parts = set(words(name))
     if parts & _LENGTHS or any(isinstance(cell, timedelta) for cell in cells):
         return True

@@ -37,7 +37,8 @@ def file_decimal(rows: Sequence[Sequence[Any]], separator: str = "") -> str | No
     sample = [(*row[:20], *row[20:][-10:]) for row in rows[:HEAD_ROWS]]
     votes = [decimal_mark(column) for column in zip_longest(*sample)]
     usual = {",": ".", ";": ","}.get(separator)
-    if usual and any(usual in cell and parse_number(cell) is not None for row in sample for cell in row):
+    cells = (cell for row in sample for cell in row)
+    if usual and ((usual == "." and any(votes)) or any(usual in cell and parse_number(cell) for cell in cells)):
         votes.append(usual)
     return max(".," if usual != "," else ",.", key=votes.count) if any(votes) else None
 
@@ -92,6 +93,8 @@ def _has_words(row: Sequence[Any]) -> bool:
 
 
 def _fitted(row: Sequence[Any], width: int, line: int, spaced: bool) -> list[Any]:
+    if spaced and len(row) > width and all(word[:1].isalpha() for word in row[width - 1 :]):
+        return [*row[: width - 1], " ".join(row[width - 1 :])]
     if not is_blank(row[width:]) or (spaced and len(row) < width):
         cause = "a space or is blank" if spaced else "the separator without quotes around it"
         text = f"Line {line} has {len(row)} cells where the table has {width} columns. Look for a cell that holds "

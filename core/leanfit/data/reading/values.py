@@ -160,6 +160,8 @@ class ValueReader:
         ways: list[Part] = [". Correct it, or use ", Remedy("missing", cell), " if it means that there is no value"]
         if column.kind != "date":
             ways += [", or ", Remedy("undetected", cell), " if it means too little to measure"]
+        if places[0] == 0 and self.grid.keys.get("header"):
+            ways += [", or ", Remedy("skip", self.grid.keys["skip"] + 1), " if that row is not data"]
         if not self.like:
             ways += [". Or use ", Remedy("categorical", name), " or ", Remedy("drop", name)]
         return replace(column, notation=notation, odd=odd, fault=Message(text, *ways, "."))
