@@ -9,7 +9,9 @@ import fcntl
 import itertools
 import json
 import time
+import timeit
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +25,8 @@ from leanfit.data.dataset import build_dataset, read_for_job
 from leanfit.spec.job import parse_spec
 
 SIGNALS = ("noise", "signal")
-SHAPES = ((100, 20), (100, 2000), (1000, 20), (10_000, 20), (100_000, 20), (100_000, 100))
+SHAPES = ((100, 20), (100, 2000), (1000, 20), (10_000, 20), (100_000, 20))
+MOST_JOB_ROWS = 1000
 FIRST_SEED = 10_000
 """The checks were developed on lower seeds."""
 RESULTS = Path(__file__).parents[1] / "results" / "related.md"
@@ -77,25 +80,30 @@ def imposed(tables: int) -> list[str]:
     return lines
 
 
-def check_seconds(rows: int, columns: int, repeats: int) -> float:
-    """The CPU time of settling a table's roles, less that with `groups` and `time` named, which needs no check."""
+def seconds(work: Callable[[], object]) -> float:
+    """CPU time, the better of two."""
+    return min(timeit.repeat(work, timer=time.process_time, repeat=2, number=1))
+
+
+def check_and_job(rows: int, columns: int, repeats: int) -> str:
+    """The checks cost what settling a table's roles does, less that with `groups` and `time` named."""
     random = np.random.default_rng(0)
     cells = np.repeat(random.normal(size=(rows // repeats, columns + 1)), repeats, axis=0)
+    cells[:, 0] += cells[:, 1]
     frame = pd.DataFrame(cells + 0.05 * random.normal(size=cells.shape)).add_prefix("v").rename(columns={"v0": "y"})
     frame = frame.sample(frac=1, random_state=0).assign(key=np.arange(len(frame)))
-    specs = [parse_spec({"target": "y", **keys}) for keys in ({}, {"groups": "key", "time": "key"})]
-    table, seconds = read_for_job(frame, specs[0]), np.empty((3, 2))
-    for again, which in np.ndindex(seconds.shape):
-        start = time.process_time()
-        build_dataset(table, specs[which])
-        seconds[again, which] = time.process_time() - start
-    return float(np.subtract(*seconds.min(axis=0)))
+    found, named = (parse_spec({"target": "y", **keys}) for keys in ({}, {"groups": "key", "time": "key"}))
+    table = read_for_job(frame, found)
+    checks = seconds(lambda: build_dataset(table, found)) - seconds(lambda: build_dataset(table, named))
+    if rows > MOST_JOB_ROWS:
+        return f"{checks:.3f}"
+    return f"{checks:.3f} ({checks / seconds(lambda: leanfit.run(frame, target='y', workers=1)):.1%} of the job)"
 
 
 def cost() -> list[str]:
     lines = ["| Rows x columns | Checks on independent rows, CPU s | On near-copies, CPU s |", "|---|--:|--:|"]
     for rows, columns in SHAPES:
-        cells = (f"{check_seconds(rows, columns, repeats):.3f}" for repeats in (1, 4))
+        cells = (check_and_job(rows, columns, repeats) for repeats in (1, 4))
         lines.append(f"| {rows:,} x {columns:,} | {' | '.join(cells)} |")
     return lines
 
