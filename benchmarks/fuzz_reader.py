@@ -16,8 +16,8 @@ from collections import Counter
 from random import Random
 
 from leanfit.data.inspection import inspect_table
-from leanfit.data.reading import read_table, text
 from leanfit.errors import InputError
+from leanfit.reading import read_table, text
 from leanfit.spec.reading import ReadOptions
 
 WORDS = ["red", "dark, blue", 'a "b"', "x;y", "très", "North Bay", "two\nlines", "it's", "a|b"]

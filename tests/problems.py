@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from leanfit.data.problem import Problem
-from leanfit.data.reading import read_table
 from leanfit.evaluation.pool import ThreadPool
+from leanfit.reading import read_table
 from leanfit.spec.job import parse_spec
 from leanfit.study.plan import plan_job
 from leanfit.study.running import run_study

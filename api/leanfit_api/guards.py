@@ -7,7 +7,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from leanfit.data.reading import limits
+from leanfit.reading import limits
 from leanfit_api.problems import problem
 
 GUARDED = ("/v1", "/metrics", "/openapi.json")

@@ -9,10 +9,10 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Request
 
 from leanfit.data.inspection import Inspection, inspect_table
-from leanfit.data.reading import read_table
 from leanfit.outputs import MODEL_FILE
 from leanfit.prediction.model_file import load_model
 from leanfit.prediction.predictor import Predictor
+from leanfit.reading import read_table
 from leanfit.spec.job import parse_spec
 from leanfit.spec.messages import parts_of
 from leanfit.spec.reading import ReadOptions

@@ -14,9 +14,9 @@ from benchmarks.allround import peers
 from benchmarks.allround.measuring import Cell, Figures, Target, measure
 from benchmarks.allround.tables import CAUSES, ROWS, TARGET, Shape, csv_of, frame_of
 from leanfit.data.coding import learn_coding
-from leanfit.data.reading import read_table
 from leanfit.facade import plan_for, run_plan, study
 from leanfit.prediction.card import card_of
+from leanfit.reading import read_table
 from leanfit.report.page import render_report
 from tests.browser import chromium
 

@@ -15,7 +15,7 @@ from leanfit_cli.terminal import print_json, say, table
 def command(data: Data, keys: dict[str, Any], as_json: AsJson = False) -> None:
     """Show each column's kind, missing cells and range or labels, and what a job would leave out and why."""
     from leanfit.data.inspection import inspect_table
-    from leanfit.data.reading import read_table
+    from leanfit.reading import read_table
 
     inspection = inspect_table(read_table(data, validated(ReadOptions, keys)))
     if as_json:

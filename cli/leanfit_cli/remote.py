@@ -3,10 +3,10 @@
 from contextlib import suppress
 from pathlib import Path
 
-from leanfit.data.reading.files import load_bytes
 from leanfit.errors import LeanfitError
 from leanfit.outputs import HELD_OUT_FILE, MODEL_FILE, REPORT_FILE, RESULT_FILE
 from leanfit.prediction.sheet import for_excel
+from leanfit.reading.files import load_bytes
 from leanfit.spec.job import JobSpec
 from leanfit_cli.client import Client
 from leanfit_cli.progress import progress_bar

@@ -15,11 +15,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from leanfit.arrays import Bools, Floats
-from leanfit.data.names import find_name
-from leanfit.data.reading.frames import frame_names
 from leanfit.errors import InputError, listing
 from leanfit.facade import LeanModel, plan_for, run_plan
 from leanfit.keywords import check_row_order
+from leanfit.names import find_name
+from leanfit.reading.frames import frame_names
 from leanfit.splitters import plan_with_folds
 
 

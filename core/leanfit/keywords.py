@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from leanfit.data.dataset import read_for_job
-from leanfit.data.reading import read_table
-from leanfit.data.reading.grid import distinct_names
-from leanfit.data.table import Column, Table
 from leanfit.errors import InputError
 from leanfit.models.family import Family
+from leanfit.reading import read_table
+from leanfit.reading.raw_table import distinct_names
 from leanfit.spec.job import JobSpec, parse_spec
 from leanfit.spec.reading import ReadOptions
+from leanfit.table import Column, Table
 
 VECTOR_KEYS = ("target", "groups", "time", "weights")
 """The keys that take a value for each row in place of a column's name."""

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from leanfit.arrays import Bools, Ints
-from leanfit.data.table import Table
 from leanfit.errors import InputError
 from leanfit.keywords import job_inputs
 from leanfit.spec.job import NONE
 from leanfit.study.plan import Plan, plan_job
+from leanfit.table import Table
 
 MOST_OUTER_FOLDS = 10
 

@@ -7,8 +7,8 @@ from tempfile import SpooledTemporaryFile
 
 import pytest
 
-from leanfit.data.reading import limits
 from leanfit.errors import InputError
+from leanfit.reading import limits
 from leanfit_api.access import service_token
 from leanfit_api.guards import FORM_BYTES, MAX_JSON_BYTES
 from leanfit_service.settings import Settings

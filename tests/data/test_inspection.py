@@ -1,7 +1,7 @@
 import json
 
 from leanfit.data.inspection import inspect_table
-from leanfit.data.reading import read_table
+from leanfit.reading import read_table
 
 FILE = b"""id,day,x,grade,same,blank,mass
 1,2024-01-01,1.5,low,7,,10.5

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from leanfit.data.dataset import read_for_job
-from leanfit.data.table import Column, Table
 from leanfit.spec.job import JobSpec
 from leanfit.spec.messages import Message
 from leanfit.spec.reading import ReadOptions
+from leanfit.table import Column, Table
 from leanfit_service.store import datasets, jobs, parsed, table_codec
 from leanfit_service.store.table_codec import decode_table, encode_table
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 from pydantic import TypeAdapter, ValidationError
 from starlette.datastructures import FormData
 
-from leanfit.data.names import fold
 from leanfit.errors import InputError
+from leanfit.names import fold
 from leanfit.spec.messages import Remedy, message_of
 from leanfit.spec.reading import ReadOptions
 from leanfit.spec.validation import validated

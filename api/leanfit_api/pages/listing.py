@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 
-from leanfit.data.names import fold
+from leanfit.names import fold
 from leanfit.outputs import RESULT_FILE
 from leanfit.report.summary import counted, metric_label, score_text
 from leanfit.report.verdicts import verdict_sentence

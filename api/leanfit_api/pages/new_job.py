@@ -9,10 +9,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from leanfit.data.inspection import Inspection, inspect_table
-from leanfit.data.names import expand_names, fold
-from leanfit.data.reading import read_table
-from leanfit.data.reading.limits import MAX_COLUMNS
 from leanfit.errors import InputError
+from leanfit.names import expand_names, fold
+from leanfit.reading import read_table
+from leanfit.reading.limits import MAX_COLUMNS
 from leanfit.spec.reading import ReadOptions
 from leanfit_api.pages.draft import Draft
 from leanfit_api.pages.guard import Page

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from leanfit.data.inspection import Inspection
-from leanfit.data.names import fold
-from leanfit.data.reading.missing import NO_CODES
+from leanfit.names import fold
+from leanfit.reading.missing import NO_CODES
 from leanfit.spec.messages import Remedy
 from leanfit_api.pages.draft import Draft, change_of
 from leanfit_api.pages.spec_form import LAYOUT, Option, to_texts

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from leanfit.data.reading.numbers import decimal_mark, parse_number
 from leanfit.errors import InputError
+from leanfit.reading.numbers import decimal_mark, parse_number
 from leanfit.spec.validation import json_or_text
 
 _MARKED_COST = re.compile(r"(.+)[=\t;](.+)")

@@ -6,10 +6,10 @@ from functools import lru_cache
 import numpy as np
 
 from leanfit.arrays import Floats
-from leanfit.data.table import Column
 from leanfit.errors import InputError
 from leanfit.outputs import MODEL_FILE
 from leanfit.prediction.model_file import load_model
+from leanfit.table import Column
 from leanfit_service.store import datasets, jobs
 from leanfit_service.store.database import Database
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from leanfit.data.reading import read_table
-from leanfit.data.reading.limits import MAX_COLUMNS
 from leanfit.errors import InputError
 from leanfit.prediction.card import NeededColumn
 from leanfit.prediction.novelty import known_range, range_text
 from leanfit.prediction.predictor import Predictions, Predictor
 from leanfit.prediction.sheet import as_arrays
+from leanfit.reading import read_table
+from leanfit.reading.limits import MAX_COLUMNS
 from leanfit_api.pages.downloads import attachment
 from leanfit_api.pages.draft import Draft
 from leanfit_api.pages.guard import Page

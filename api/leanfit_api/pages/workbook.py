@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from leanfit.data.reading.numbers import decimal_mark, parse_number
 from leanfit.errors import LimitError
 from leanfit.prediction.predictor import Predictions
 from leanfit.prediction.sheet import Labels
+from leanfit.reading.numbers import decimal_mark, parse_number
 
 MOST_CELLS = 2_000_000
 """It keeps a table within Excel's rows too."""

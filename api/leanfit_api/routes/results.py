@@ -12,10 +12,10 @@ from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import to_json
 
-from leanfit.data.reading.limits import check_shape
 from leanfit.outputs import HELD_OUT_FILE, MODEL_FILE, REPORT_FILE, RESULT_FILE
 from leanfit.prediction.predictor import Predictor
 from leanfit.prediction.scoring import Validation, score_table
+from leanfit.reading.limits import check_shape
 from leanfit.report.page import POLICY
 from leanfit.result import Individual, Label, Result
 from leanfit.spec.reading import ReadOptions

@@ -13,7 +13,6 @@ from leanfit.comparison.page import render_comparison
 from leanfit.comparison.result import Comparison, spelt
 from leanfit.comparison.standings import Standings
 from leanfit.comparison.variants import Variant, variants_of
-from leanfit.data.table import Table
 from leanfit.errors import InputError
 from leanfit.facade import study
 from leanfit.keywords import job_inputs
@@ -21,6 +20,7 @@ from leanfit.outputs import REPORT_FILE, RESULT_FILE, job_files, open_files, rea
 from leanfit.outputs.folder import OutputFolder, claim, key_of
 from leanfit.release import VERSION
 from leanfit.study.plan import Plan
+from leanfit.table import Table
 
 COMPARISON_FILE = "comparison.json"
 

@@ -11,13 +11,13 @@ from pydantic import JsonValue
 
 from leanfit.comparison.result import label, spelt
 from leanfit.data.folds import make_folds
-from leanfit.data.table import Table
 from leanfit.errors import InputError, LimitError, listing, unknown
 from leanfit.models.family import Family
 from leanfit.spec.job import NONE, JobSpec, parse_spec
 from leanfit.spec.messages import Message, message_of
 from leanfit.spec.reading import ReadOptions
 from leanfit.study.plan import Plan, plan_job
+from leanfit.table import Table
 
 MOST_VARIANTS = 200
 SMALL_TABLE = 5000

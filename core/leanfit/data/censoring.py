@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from leanfit.arrays import Bools
-from leanfit.data.names import words
 from leanfit.data.roles import Roles
-from leanfit.data.table import Column
 from leanfit.data.target import Target
 from leanfit.errors import InputError
+from leanfit.names import words
 from leanfit.spec.job import JobSpec
 from leanfit.spec.messages import Message, Remedy
+from leanfit.table import Column
 
 _DURATION = re.compile(
     r"\b(?:\w{0,4}time|t|surv\w*|os|pfs|dfs|rfs|efs|tt[efp]|life\w*|duration|tenure|follow\w*"

@@ -10,17 +10,17 @@ from leanfit.data import suspicions
 from leanfit.data.censoring import check_censoring
 from leanfit.data.leaks import find_suspects
 from leanfit.data.problem import Dataset, Problem
-from leanfit.data.reading import read_table
-from leanfit.data.reading.labels import text_of
-from leanfit.data.reading.missing import NO_CODES
 from leanfit.data.related.finding import Related, find_related
 from leanfit.data.roles import Roles, choose_features, link_sets, resolve_roles
-from leanfit.data.table import Column, Table
 from leanfit.data.target import Target, as_numbers, make_target
 from leanfit.data.units import group_codes, make_units
 from leanfit.errors import InputError, listing
+from leanfit.reading import read_table
+from leanfit.reading.labels import text_of
+from leanfit.reading.missing import NO_CODES
 from leanfit.spec.job import NONE, JobSpec
 from leanfit.spec.messages import Message, Remedy
+from leanfit.table import Column, Table
 
 FEWEST_ROWS = 5
 

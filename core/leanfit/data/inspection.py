@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from leanfit.arrays import Floats
-from leanfit.data.reading.dates import DAY
-from leanfit.data.reading.labels import text_of
 from leanfit.data.roles import why_unusable
 from leanfit.data.suspicions import missing_code, note_misreadings, note_missing_codes
-from leanfit.data.table import Column, Kind, Table
+from leanfit.reading.dates import DAY
+from leanfit.reading.labels import text_of
 from leanfit.result import Text
 from leanfit.spec.reading import ReadOptions
+from leanfit.table import Column, Kind, Table
 
 _SHOWN_LEVELS = 4
 _SHOWN_CHARACTERS = 30

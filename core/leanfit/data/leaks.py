@@ -8,8 +8,8 @@ import numpy as np
 from leanfit.arrays import Bools, Floats
 from leanfit.data.related.designs import designed_factors
 from leanfit.data.suspicions import correlation, ranks
-from leanfit.data.table import Column
 from leanfit.data.target import Target
+from leanfit.table import Column
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_TERMS = 300, 240, 5
 _SAME_ORDER = 0.9995

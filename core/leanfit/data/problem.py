@@ -9,9 +9,9 @@ import numpy as np
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.leaks import Suspects
 from leanfit.data.related.finding import Related
-from leanfit.data.table import Column
 from leanfit.result import Label
 from leanfit.spec.job import JobSpec
+from leanfit.table import Column
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leanfit.arrays import Ints
-from leanfit.data.names import expand_names
-from leanfit.data.table import Column, Table
 from leanfit.errors import InputError, listing
+from leanfit.names import expand_names
 from leanfit.spec.job import NONE, JobSpec
 from leanfit.spec.messages import Message, Remedy
+from leanfit.table import Column, Table
 
 _REASONS = {
     "empty": "empty",

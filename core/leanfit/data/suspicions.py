@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.data.reading.footer import TOTAL
-from leanfit.data.reading.labels import text_of
-from leanfit.data.table import Column, Table
 from leanfit.data.target import Target
 from leanfit.errors import listing
+from leanfit.reading.footer import TOTAL
+from leanfit.reading.labels import text_of
 from leanfit.spec.messages import Message, Remedy
+from leanfit.table import Column, Table
 
 RARE = 5
 _NINES = re.compile(r"-9+(?:\.9+)?|99+(?:\.9+)?|-?(?:777+|888+|99+[78])")

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from leanfit.arrays import Floats
-from leanfit.data.names import fold
-from leanfit.data.reading.labels import label_key, text_of
-from leanfit.data.table import Column
 from leanfit.errors import InputError, unknown
+from leanfit.names import fold
+from leanfit.reading.labels import label_key, text_of
 from leanfit.result import Label
 from leanfit.spec.job import JobSpec, Task
 from leanfit.spec.messages import Message, Remedy
+from leanfit.table import Column
 
 MOST_CLASSES = 200
 LARGEST = 1e75

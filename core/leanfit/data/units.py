@@ -4,8 +4,8 @@ import numpy as np
 
 from leanfit.arrays import Floats, Ints
 from leanfit.data.roles import link_sets
-from leanfit.data.table import Column
 from leanfit.errors import InputError
+from leanfit.table import Column
 
 FEWEST_GROUPS = 3
 _PLENTY_OF_UNITS = 50

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
-from leanfit.data.reading.files import load_bytes
 from leanfit.errors import InputError
 from leanfit.prediction.held_out import held_out_sheet
 from leanfit.prediction.model_file import dump_model, load_model
 from leanfit.prediction.predictor import Predictor
 from leanfit.prediction.sheet import as_csv, for_excel
+from leanfit.reading.files import load_bytes
 from leanfit.result import Result
 from leanfit.spec.messages import Terms, as_keyword
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from leanfit.data.fences import fences
-from leanfit.data.table import Column, Notation
 from leanfit.prediction.combinations import Combinations, learn_combinations
 from leanfit.prediction.intervals import Interval, allow_for_blanks, learn_interval
 from leanfit.result import Label, Record
 from leanfit.spec.job import NONE
 from leanfit.spec.reading import ReadOptions
+from leanfit.table import Column, Notation
 
 if TYPE_CHECKING:
     from leanfit.study.findings import Findings

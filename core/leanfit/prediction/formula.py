@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from leanfit.arrays import Floats
-from leanfit.data.reading.missing import Spellings
 from leanfit.errors import InputError
 from leanfit.models.calibration import FLOOR, Calibration
 from leanfit.models.rules import LEAST_SHARE, Branch, Leaf
 from leanfit.prediction.intervals import Interval
 from leanfit.prediction.predictor import Predictor
 from leanfit.prediction.terms import Terms, exact, literal, readable, rounded, unit_of
+from leanfit.reading.missing import Spellings
 from leanfit.result import Record, Text
 from leanfit.spec.messages import Message, Remedy
 

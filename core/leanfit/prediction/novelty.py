@@ -7,11 +7,11 @@ import numpy as np
 
 from leanfit.arrays import Bools, Ints
 from leanfit.data.coding import Coding
-from leanfit.data.table import Column
 from leanfit.errors import listing
 from leanfit.prediction.card import Card, NeededColumn
 from leanfit.prediction.combinations import Combinations
 from leanfit.prediction.sheet import Labels
+from leanfit.table import Column
 
 TOLERANCE = 0.1
 """The share of its training range by which a number may pass that range unflagged. With few rows, ordinary new

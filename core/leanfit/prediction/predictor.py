@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.data.names import expand_names
-from leanfit.data.reading import read_table
-from leanfit.data.reading.files import load_bytes
-from leanfit.data.reading.grid import distinct_names
-from leanfit.data.table import Column, Table
 from leanfit.errors import InputError, LimitError, listing
 from leanfit.models.fitted import FittedModel
+from leanfit.names import expand_names
 from leanfit.prediction.card import Card, card_of
 from leanfit.prediction.novelty import find_novelty
 from leanfit.prediction.sheet import Labels, Sheet, as_csv, as_json, as_records
+from leanfit.reading import read_table
+from leanfit.reading.files import load_bytes
+from leanfit.reading.raw_table import distinct_names
 from leanfit.result import Label
 from leanfit.spec.reading import ReadOptions
 from leanfit.stats.metrics import decide
+from leanfit.table import Column, Table
 
 if TYPE_CHECKING:
     from leanfit.study.findings import Findings

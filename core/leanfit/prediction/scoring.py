@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.data.table import Column, Table
 from leanfit.data.target import LARGEST
 from leanfit.errors import InputError, listing
 from leanfit.prediction.card import Card
@@ -14,6 +13,7 @@ from leanfit.prediction.predictor import Predictor
 from leanfit.result import Estimate, Label, Record, Text, Verdict
 from leanfit.spec.messages import Message, Remedy
 from leanfit.stats.metrics import METRICS, REPORTED, Truth, applies
+from leanfit.table import Column, Table
 
 METHOD = "bootstrap on a separate table"
 

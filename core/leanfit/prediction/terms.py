@@ -10,11 +10,11 @@ import numpy as np
 
 from leanfit.arrays import Floats
 from leanfit.data.coding import NUMBER, Coding
-from leanfit.data.reading.dates import DAY, SERIAL_OF_EPOCH
-from leanfit.data.reading.labels import label_key, text_of
-from leanfit.data.table import BLANK
 from leanfit.prediction.card import NeededColumn
+from leanfit.reading.dates import DAY, SERIAL_OF_EPOCH
+from leanfit.reading.labels import label_key, text_of
 from leanfit.result import Label
+from leanfit.table import BLANK
 
 PRECISION = 1e-5
 """Rounding a number of an equation moves the result by less than this share of the result's spread."""

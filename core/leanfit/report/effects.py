@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from leanfit.data.table import Column
 from leanfit.report.axes import Axis, axis, share_axis
 from leanfit.report.figures import CLASS_TONES, Figure, Mark, Plot, Series, Strip, Strips
 from leanfit.report.held_out import shown_classes
 from leanfit.report.summary import by_importance, number
 from leanfit.result import ChosenColumn
 from leanfit.study.findings import Findings
+from leanfit.table import Column
 
 MOST_EFFECTS = 12
 

@@ -9,7 +9,6 @@ from leanfit.arrays import Ints
 from leanfit.data.dataset import build_dataset
 from leanfit.data.folds import Rows, locate, make_folds
 from leanfit.data.problem import Dataset, Problem
-from leanfit.data.table import Table
 from leanfit.errors import InputError, LimitError, listing
 from leanfit.evaluation.width import affords_baseline
 from leanfit.models.family import Family, load_family
@@ -21,6 +20,7 @@ from leanfit.spec.schemes import LEAVE_ONE_OUT, MOST_FOLDS, Split
 from leanfit.spec.validation import validated
 from leanfit.stats.metrics import METRICS, any_fold_mixed, applies
 from leanfit.study.memory import MemoryPlan, plan_memory
+from leanfit.table import Table
 
 MOST_SEARCHES = 5000
 """Outer folds times repeats."""

@@ -7,9 +7,9 @@ from contextlib import suppress
 from sqlalchemy import delete, exists, insert, select
 
 from leanfit.data.dataset import read_for_job
-from leanfit.data.table import Table
 from leanfit.release import VERSION
 from leanfit.spec.job import JobSpec
+from leanfit.table import Table
 from leanfit_service.store.database import Database
 from leanfit_service.store.datasets import get_dataset, read_content
 from leanfit_service.store.errors import DiskFullError

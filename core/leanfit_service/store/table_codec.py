@@ -7,9 +7,9 @@ from typing import Any
 import msgpack
 import numpy as np
 
-from leanfit.data.table import Column, Notation, OddCell, Table
 from leanfit.spec.messages import Message, Remedy
 from leanfit.spec.reading import ReadOptions
+from leanfit.table import Column, Notation, OddCell, Table
 
 PIECE_BYTES = 2**20
 _FIELDS = {kind: dataclasses.fields(kind) for kind in (Table, Column, Notation, Remedy)}

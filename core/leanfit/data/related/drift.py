@@ -6,8 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.data.names import words
-from leanfit.data.reading.identifiers import named_as_quantity
 from leanfit.data.related.scores import (
     CERTAIN,
     CLEAR,
@@ -23,7 +21,9 @@ from leanfit.data.related.scores import (
     unexplained,
 )
 from leanfit.data.suspicions import correlation
-from leanfit.data.table import Column
+from leanfit.names import words
+from leanfit.reading.identifiers import named_as_quantity
+from leanfit.table import Column
 
 SMALL_STEP = 1.1
 _FEWEST_TIMES = 10

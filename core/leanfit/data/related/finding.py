@@ -6,16 +6,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from leanfit.arrays import Ints
-from leanfit.data.names import fold
 from leanfit.data.related.drift import SMALL_STEP, Drift, can_test_forward, find_drift, steps_between
 from leanfit.data.related.labels import Label, candidate_labels, fixes_outcome, names_groups, names_subjects
 from leanfit.data.related.repeats import near_copies, repeated_settings
 from leanfit.data.related.scores import Scores, firsts, renumbered
 from leanfit.data.roles import Roles, why_unusable
-from leanfit.data.table import Column
 from leanfit.data.target import Target
+from leanfit.names import fold
 from leanfit.spec.job import NONE, JobSpec
 from leanfit.spec.messages import Message, Remedy
+from leanfit.table import Column
 
 _END_COLUMNS = 60
 """In a wide table, a number is taken for a label or a clock only among this many columns at either end."""

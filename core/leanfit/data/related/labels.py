@@ -7,8 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from leanfit.arrays import Floats, Ints
-from leanfit.data.names import words
-from leanfit.data.reading.identifiers import SUBJECTS, named_as_identifier, named_as_quantity
 from leanfit.data.related.designs import are_planned_runs
 from leanfit.data.related.scores import (
     CLEAR,
@@ -24,8 +22,10 @@ from leanfit.data.related.scores import (
     outcome_likeness,
     renumbered,
 )
-from leanfit.data.table import Column
 from leanfit.data.units import FEWEST_GROUPS
+from leanfit.names import words
+from leanfit.reading.identifiers import SUBJECTS, named_as_identifier, named_as_quantity
+from leanfit.table import Column
 
 _BATCHES = frozenset({"batch", "lot", "plate", "site", "family", "litter", "cluster", "group", "molecule", "sample"})
 _FACTORS = frozenset(

@@ -11,8 +11,8 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.suspicions import ranks
-from leanfit.data.table import Column
 from leanfit.data.target import Target
+from leanfit.table import Column
 
 LIKELY, CLEAR, CERTAIN = 1.64, 2.33, 3.3
 """One chance in 20, in 100 and in 2,000."""

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leanfit.arrays import Ints
-from leanfit.data.names import expand_names, find_name
-from leanfit.data.table import Column
+from leanfit.names import expand_names, find_name
 from leanfit.spec.reading import ReadOptions
+from leanfit.table import Column
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ Origin = Literal["text", "sheet", "frame", "array"]
 
 
 @dataclass(frozen=True)
-class Grid:
+class RawTable:
     """`cells` lacks the columns that were not asked for. `declared` are categories by the source's word.
 
     `decimal` is the mark that the file shows, if any. `keys` are the reading keys as used. See `Table` for the rest.
@@ -65,7 +65,7 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadRequest:
     """The arguments of `read_table`."""
 
     options: ReadOptions

@@ -7,28 +7,28 @@ from typing import Any, Literal
 import numpy as np
 
 from leanfit.arrays import Floats, Ints
-from leanfit.data.reading.dates import dates_from_numbers, parse_dates, seconds_of
-from leanfit.data.reading.grid import Cells, Coded, Grid, Request
-from leanfit.data.reading.labels import plain_column, text_of, tidy
-from leanfit.data.reading.missing import Spellings
-from leanfit.data.reading.numbers import decimal_mark, is_filled, number_of, parse_number, plain_numbers
-from leanfit.data.reading.quantities import Quantity, common_unit, parse_duration, split_quantity, under
-from leanfit.data.table import Column, Notation, OddCell
 from leanfit.errors import listing
+from leanfit.reading.dates import dates_from_numbers, parse_dates, seconds_of
+from leanfit.reading.labels import plain_column, text_of, tidy
+from leanfit.reading.missing import Spellings
+from leanfit.reading.numbers import decimal_mark, is_filled, number_of, parse_number, plain_numbers
+from leanfit.reading.quantities import Quantity, common_unit, parse_duration, split_quantity, under
+from leanfit.reading.raw_table import Cells, Coded, RawTable, ReadRequest
 from leanfit.spec.messages import Message, Part, Remedy
+from leanfit.table import Column, Notation, OddCell
 
 _READ_AS: tuple[Literal["unread", "high", "low"], ...] = ("unread", "high", "low")
 """By the side of a limit."""
 
 
 class ValueReader:
-    def __init__(self, grid: Grid, request: Request) -> None:
-        self.grid, self.request, self.like = grid, request, request.like
-        decimal = request.decimal(grid.decimal, next(iter(self.like), None))
-        self.missing = Spellings.of(request.options.missing, decimal, grid.cells.values())
-        self.undetected = Spellings.of(request.options.undetected, decimal, grid.cells.values())
+    def __init__(self, raw: RawTable, request: ReadRequest) -> None:
+        self.raw, self.request, self.like = raw, request, request.like
+        decimal = request.decimal(raw.decimal, next(iter(self.like), None))
+        self.missing = Spellings.of(request.options.missing, decimal, raw.cells.values())
+        self.undetected = Spellings.of(request.options.undetected, decimal, raw.cells.values())
         self.keys = {"decimal": decimal, "missing": self.missing.entries, "undetected": self.undetected.entries}
-        self._notation = Notation(decimal, mixed=decimal != (grid.decimal or decimal))
+        self._notation = Notation(decimal, mixed=decimal != (raw.decimal or decimal))
         self._noted: dict[str, dict[str, tuple[Part, ...]]] = {}
 
     def note(self, topic: str, name: str, *parts: Part) -> None:
@@ -53,8 +53,8 @@ class ValueReader:
         values = None
         if isinstance(cells, np.ndarray):
             values = cells.astype(np.float64, copy=False) if cells.dtype.kind in "iuf" else None
-        elif self.grid.origin == "text" and not isinstance(cells, Coded):
-            values = plain_column(cells, self.request.decimal(self.grid.decimal, name))
+        elif self.raw.origin == "text" and not isinstance(cells, Coded):
+            values = plain_column(cells, self.request.decimal(self.raw.decimal, name))
         if values is None or (self.undetected.numbers and np.isin(values, list(self.undetected.numbers)).any()):
             return None
         if self.missing.numbers:
@@ -89,7 +89,7 @@ class ValueReader:
         sides = np.array([part.side for part in parts])
         unstated = np.array([part.number is None for part in parts])
         below = self._settle_limits(name, written, numbers, sides, unstated) if sides.any() else None
-        mixed = decimal != (self.grid.decimal or decimal)
+        mixed = decimal != (self.raw.decimal or decimal)
         column = Column(name, "empty" if np.isnan(numbers).all() else "number", numbers[coded.codes])
         return self._with_odd(column, coded, numbers, sides, Notation(decimal, mixed, unit, duration, below))
 
@@ -97,7 +97,7 @@ class ValueReader:
         """The numbers, and the decimal mark that they were read with."""
         texts = [cell for cell in cells if isinstance(cell, str) and is_filled(cell)]
         joined, given, proved = "".join(texts), self.request.options.decimal, decimal_mark(texts[:2000])
-        decimal = given if given and given in joined else proved or self.request.decimal(self.grid.decimal, name)
+        decimal = given if given and given in joined else proved or self.request.decimal(self.raw.decimal, name)
         # A model of small values is not being given thousands: 1.250 was typed the other way.
         if name in self.like and "," not in joined and not given and abs(self.like[name].values).max(initial=0) < 500:
             decimal = proved or "."
@@ -155,13 +155,13 @@ class ValueReader:
         more = f" ({len(places):,} such cells in all{f', also {listing(others, 5)}' if others else ''})"
         holds = "dates" if column.kind == "date" else f"numbers in {notation.unit}" if notation.unit else "numbers"
         text = (
-            f'Column "{name}" holds {holds}, but row {self.grid.rows[places[0]]} has "{cell}"{more * (len(places) > 1)}'
+            f'Column "{name}" holds {holds}, but row {self.raw.rows[places[0]]} has "{cell}"{more * (len(places) > 1)}'
         )
         ways: list[Part] = [". Correct it, or use ", Remedy("missing", cell), " if it means that there is no value"]
         if column.kind != "date":
             ways += [", or ", Remedy("undetected", cell), " if it means too little to measure"]
-        if places[0] == 0 and self.grid.keys.get("header"):
-            ways += [", or ", Remedy("skip", self.grid.keys["skip"] + 1), " if that row is not data"]
+        if places[0] == 0 and self.raw.keys.get("header"):
+            ways += [", or ", Remedy("skip", self.raw.keys["skip"] + 1), " if that row is not data"]
         if not self.like:
             ways += [". Or use ", Remedy("categorical", name), " or ", Remedy("drop", name)]
         return replace(column, notation=notation, odd=odd, fault=Message(text, *ways, "."))

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from leanfit.arrays import Ints
-from leanfit.data.reading.grid import Cells, Coded
-from leanfit.data.reading.numbers import NO_LABEL, number_of, parse_number
+from leanfit.reading.numbers import NO_LABEL, number_of, parse_number
+from leanfit.reading.raw_table import Cells, Coded
 from leanfit.result import Label
 
 NO_CODES = "none"

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from leanfit.data.reading.grid import Cells, Coded, Grid, Request, distinct_names
-from leanfit.data.reading.limits import check_shape
-from leanfit.data.reading.transposed import grid_of_columns
 from leanfit.errors import InputError
+from leanfit.reading.limits import check_shape
+from leanfit.reading.raw_table import Cells, Coded, RawTable, ReadRequest, distinct_names
+from leanfit.reading.transposed import raw_from_columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,14 +20,14 @@ def frame_names(frame: "pd.DataFrame") -> list[str]:
     return [" ".join(filter(None, map(str, key))) if isinstance(key, tuple) else str(key) for key in keys]
 
 
-def read_frame(frame: "pd.DataFrame", request: Request) -> Grid:
+def read_frame(frame: "pd.DataFrame", request: ReadRequest) -> RawTable:
     check_shape(*frame.shape)
     spelt = frame_names(frame)
     if request.options.transpose and frame.size:
         lines = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
         if frame.index.dtype.kind != "i" or frame.dtypes.iloc[0].kind in "iuf":
             spelt, lines = ["", *spelt], [[label, *line] for label, line in zip(frame.index, lines, strict=True)]
-        return grid_of_columns([spelt, *lines], "frame", request)
+        return raw_from_columns([spelt, *lines], "frame", request)
     names, notes = distinct_names(spelt)
     names = request.respell(names)
     types = list(frame.dtypes)
@@ -44,7 +44,7 @@ def read_frame(frame: "pd.DataFrame", request: Request) -> Grid:
         cells[names[place]] = _series_cells(series)
     cells = {names[place]: cells[names[place]] for place in wanted}
     declared = frozenset(names[place] for place in others if types[place] == "category")
-    return Grid(names, cells, np.arange(1, len(frame) + 1), "frame", tuple(notes), declared=declared)
+    return RawTable(names, cells, np.arange(1, len(frame) + 1), "frame", tuple(notes), declared=declared)
 
 
 def _series_cells(series: "pd.Series[Any]") -> Cells:
@@ -61,7 +61,7 @@ def _series_cells(series: "pd.Series[Any]") -> Cells:
     return Coded([None, *distinct.tolist()], codes.astype(np.int64) + 1)
 
 
-def read_array(source: Any, request: Request) -> Grid:
+def read_array(source: Any, request: ReadRequest) -> RawTable:
     sparse = hasattr(source, "toarray")
     array: Any = source if sparse or isinstance(source, np.ndarray) else np.array(source, dtype=object)
     if array.ndim != 2:
@@ -79,7 +79,7 @@ def read_array(source: Any, request: Request) -> Grid:
     block = array.tocsc()[:, wanted].T.toarray() if sparse else np.asarray(array).T[wanted]
     columns = zip(wanted, np.ascontiguousarray(block), strict=True)
     cells = {names[place]: _array_cells(column) for place, column in columns}
-    return Grid(names, cells, np.arange(1, array.shape[0] + 1), "array")
+    return RawTable(names, cells, np.arange(1, array.shape[0] + 1), "array")
 
 
 def _array_cells(column: NDArray[Any]) -> Cells:

@@ -10,14 +10,14 @@ from statistics import median_high
 from typing import Any
 
 from leanfit.arrays import Ints
-from leanfit.data.names import loosely
-from leanfit.data.reading.dates import is_date
-from leanfit.data.reading.grid import Cells, Grid, Origin, Request, distinct_names
-from leanfit.data.reading.identifiers import ROW_NAMES
-from leanfit.data.reading.labels import tidy
-from leanfit.data.reading.numbers import is_missing, parse_number
-from leanfit.data.reading.quantities import parse_duration, split_quantity
 from leanfit.errors import InputError
+from leanfit.names import loosely
+from leanfit.reading.dates import is_date
+from leanfit.reading.identifiers import ROW_NAMES
+from leanfit.reading.labels import tidy
+from leanfit.reading.numbers import is_missing, parse_number
+from leanfit.reading.quantities import parse_duration, split_quantity
+from leanfit.reading.raw_table import Cells, Origin, RawTable, ReadRequest, distinct_names
 from leanfit.spec.messages import Message, Remedy
 
 HEAD_ROWS = 100
@@ -33,7 +33,7 @@ _MOST_SKIPPED = 4
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     """`start` is the index of the first row of data. `header` is the row of names as the file has it."""
 
     names: list[str]
@@ -45,12 +45,14 @@ class Layout:
     skipped: tuple[int, ...]
     stubs: tuple[str, ...]
 
-    def grid(self, cells: Mapping[str, Cells], rows: Ints, origin: Origin, notes: list[str], mark: str | None) -> Grid:
+    def raw_table(
+        self, cells: Mapping[str, Cells], rows: Ints, origin: Origin, notes: list[str], mark: str | None
+    ) -> RawTable:
         found = (mark, self.keys, self.skipped, self.stubs)
-        return Grid(self.names, cells, rows, origin, (*self.notes, *notes), self.unnamed, frozenset(), *found)
+        return RawTable(self.names, cells, rows, origin, (*self.notes, *notes), self.unnamed, frozenset(), *found)
 
 
-def find_layout(rows: Sequence[Sequence[str]], lines: Sequence[int], request: Request) -> Layout:
+def find_layout(rows: Sequence[Sequence[str]], lines: Sequence[int], request: ReadRequest) -> FileLayout:
     """The layout of a file that begins with `rows`, which start on `lines` (from 1)."""
     head = _Head(rows)
     if not head.used:
@@ -208,7 +210,7 @@ class _Head:
             return True
         return len(values) < len(words) and (len(set(words)) > 1 or not is_new)
 
-    def skip(self, header: int, request: Request) -> tuple[list[int], list[int]]:
+    def skip(self, header: int, request: ReadRequest) -> tuple[list[int], list[int]]:
         """The rows under the header that are not data, and those that are."""
         below, given = self.after(header), request.options.skip
         if given is not None:
@@ -220,10 +222,12 @@ class _Head:
             count = sum(takewhile(bool, extra))
         return below[:count], below[count:]
 
-    def layout(self, names: list[str], header: int, skipped: list[int], start: int, **rest: Any) -> Layout:
+    def layout(self, names: list[str], header: int, skipped: list[int], start: int, **rest: Any) -> FileLayout:
         checksums = tuple(_checksum(self.rows[index]) for index in skipped)
         stubs = tuple(stub for i in self.used for stub in (self.cell(i, 0), self.cell(i, 1).partition(": ")[0]))
-        return Layout(names, start, self.rows[header] if header >= 0 else (), skipped=checksums, stubs=stubs, **rest)
+        return FileLayout(
+            names, start, self.rows[header] if header >= 0 else (), skipped=checksums, stubs=stubs, **rest
+        )
 
 
 def _checksum(row: Sequence[str]) -> int:
@@ -236,7 +240,7 @@ def _is_value(cell: str) -> bool:
     return parse_duration(cell) is not None if ":" in cell else cell[0:1] in "<>" and bool(split_quantity(cell).side)
 
 
-def _without_header(head: _Head, lines: Sequence[int], request: Request, guessed: bool) -> Layout:
+def _without_header(head: _Head, lines: Sequence[int], request: ReadRequest, guessed: bool) -> FileLayout:
     skipped, data = head.skip(-1, request)
     titles = (index for index in data if 2 * head.filled[index] > head.full or head.split(index)[0])
     start = next(titles, data[0] if data else len(head.rows))
@@ -248,7 +252,7 @@ def _without_header(head: _Head, lines: Sequence[int], request: Request, guessed
     return head.layout(names, -1, skipped, start, unnamed=frozenset(names), notes=tuple(notes), keys={"header": 0})
 
 
-def _with_header(head: _Head, header: int, lines: Sequence[int], request: Request, guessed: bool) -> Layout:
+def _with_header(head: _Head, header: int, lines: Sequence[int], request: ReadRequest, guessed: bool) -> FileLayout:
     notes: list[str] = []
     if guessed and (header != head.used[0] or head.split(header)[0]):
         text = f"The column names are taken from line {lines[header]}. Use "

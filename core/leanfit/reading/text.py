@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from leanfit.data.names import find_name
-from leanfit.data.reading.aligned import find_cuts, with_tabs
-from leanfit.data.reading.dialect import (
+from leanfit.errors import InputError, LimitError
+from leanfit.names import find_name
+from leanfit.reading.aligned import find_cuts, with_tabs
+from leanfit.reading.dialect import (
     NOT_A_TABLE,
     ONE_COLUMN,
     SPACES,
@@ -17,13 +18,12 @@ from leanfit.data.reading.dialect import (
     find_separator,
     plain_quotes,
 )
-from leanfit.data.reading.grid import Grid, Request
-from leanfit.data.reading.layout import HEAD_ROWS, find_layout
-from leanfit.data.reading.limits import MAX_LINE, check_shape
-from leanfit.data.reading.records import count_byte, each_row, split_rows
-from leanfit.data.reading.rows import file_decimal, grid_of_rows
-from leanfit.data.reading.transposed import grid_of_columns
-from leanfit.errors import InputError, LimitError
+from leanfit.reading.layout import HEAD_ROWS, find_layout
+from leanfit.reading.limits import MAX_LINE, check_shape
+from leanfit.reading.raw_table import RawTable, ReadRequest
+from leanfit.reading.records import count_byte, each_row, split_rows
+from leanfit.reading.rows import file_decimal, raw_from_rows
+from leanfit.reading.transposed import raw_from_columns
 from leanfit.spec.messages import Message, Remedy
 from leanfit.spec.reading import SEPARATOR_NAMES, SEPARATORS
 
@@ -34,7 +34,7 @@ _HEAD_CHARACTERS = 2**18
 _OTHER_FORMAT = re.compile(r'\s*(?:<\?xml|<!doctype|<html|<table[ >]|%PDF-|\[?\s*\{\s*"|\{\\rtf)', re.IGNORECASE)
 
 
-def read_text(data: bytes, request: Request) -> Grid:
+def read_text(data: bytes, request: ReadRequest) -> RawTable:
     encoding = find_encoding(data, request.options.encoding or "cp1252")
     try:
         if not encoding.startswith("utf-8"):
@@ -48,19 +48,19 @@ def read_text(data: bytes, request: Request) -> Grid:
         raise InputError(NOT_A_TABLE)
     line_count = max(count_byte(data, "\n"), len(head)) if "\n" in sample else count_byte(data, "\r")
     if sample.lstrip()[:1] in ("%", "@") and re.search(rb"(?i)[\r\n]\s{0,9}@attribute\s", data[:MAX_LINE]):
-        from leanfit.data.reading.arff import read_arff
+        from leanfit.reading.arff import read_arff
 
-        grid = read_arff(_lines(data), line_count, request)
+        raw = read_arff(_lines(data), line_count, request)
     else:
-        grid = _read_delimited(data, head, line_count, request)
+        raw = _read_delimited(data, head, line_count, request)
     if encoding.startswith("utf"):
-        return grid
+        return raw
     text = f"The file is not Unicode and is read as {encoding}. If letters look wrong, name its code page with "
-    notes = (Message(text, Remedy("encoding"), "."), *grid.notes)
-    return replace(grid, notes=notes, keys={**grid.keys, "encoding": encoding})
+    notes = (Message(text, Remedy("encoding"), "."), *raw.notes)
+    return replace(raw, notes=notes, keys={**raw.keys, "encoding": encoding})
 
 
-def _read_delimited(data: bytes, head: list[str], line_count: int, request: Request) -> Grid:
+def _read_delimited(data: bytes, head: list[str], line_count: int, request: ReadRequest) -> RawTable:
     if (plain := plain_quotes(data)) is not data:
         data, head = plain, _head(plain, request)
     stated = re.fullmatch(r'"?sep=([\t -~])"?[,;\t]*', head[0].rstrip("\r\n"), re.IGNORECASE) if head else None
@@ -71,26 +71,30 @@ def _read_delimited(data: bytes, head: list[str], line_count: int, request: Requ
         separator = ONE_COLUMN
     elif separator in (SPACES, ONE_COLUMN) and given != "none" and quote == '"' and (cuts := find_cuts(head)):
         data = "".join(with_tabs(_lines(data), *cuts)).encode()
-        grid = _read_parted(data, _head(data, request), line_count, "\t", quote, request)
-        return replace(grid, keys={**grid.keys, "separator": "space"})
-    grid = _read_parted(data, ["", *head[1:]] if stated else head, line_count, separator, quote, request)
-    return replace(grid, keys={**grid.keys, "separator": SEPARATOR_NAMES.get(separator, separator)})
+        raw = _read_parted(data, _head(data, request), line_count, "\t", quote, request)
+        return replace(raw, keys={**raw.keys, "separator": "space"})
+    raw = _read_parted(data, ["", *head[1:]] if stated else head, line_count, separator, quote, request)
+    return replace(raw, keys={**raw.keys, "separator": SEPARATOR_NAMES.get(separator, separator)})
 
 
-def _read_parted(data: bytes, head: list[str], line_count: int, separator: str, quote: str, request: Request) -> Grid:
+def _read_parted(
+    data: bytes, head: list[str], line_count: int, separator: str, quote: str, request: ReadRequest
+) -> RawTable:
     if request.options.transpose:
-        return grid_of_columns((row for _, row in each_row(_lines(data), separator, quote)), "text", request, separator)
+        return raw_from_columns(
+            (row for _, row in each_row(_lines(data), separator, quote)), "text", request, separator
+        )
     top = split_rows(head, separator, quote=quote)
     layout = find_layout(top.cells, top.lines, request)
     width = len(layout.names)
     check_shape(line_count - layout.start, width)
     decimal = file_decimal(top.cells[layout.start :], separator)
     if line_count * width >= BULK_CELLS and line_count >= _BULK_ROWS and quote == '"' and separator.isascii():
-        from leanfit.data.reading.bulk import read_bulk
+        from leanfit.reading.bulk import read_bulk
 
-        if grid := read_bulk(data, separator, top, layout, request, decimal):
-            return grid
-    return grid_of_rows(split_rows(_lines(data), separator, width, quote), layout, request, decimal)
+        if raw := read_bulk(data, separator, top, layout, request, decimal):
+            return raw
+    return raw_from_rows(split_rows(_lines(data), separator, width, quote), layout, request, decimal)
 
 
 def _lines(data: bytes) -> Iterator[str]:
@@ -101,7 +105,7 @@ def _lines(data: bytes) -> Iterator[str]:
         yield line
 
 
-def _head(data: bytes, request: Request) -> list[str]:
+def _head(data: bytes, request: ReadRequest) -> list[str]:
     """The first lines that are not blank, and the blank ones among them; fewer if they are long."""
     head: list[str] = []
     size = filled = 0

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from leanfit.data.reading import read_table
-from leanfit.data.table import Column
 from leanfit.errors import InputError
+from leanfit.reading import read_table
 from leanfit.spec.reading import ReadOptions
+from leanfit.table import Column
 
 RANDOM = np.random.default_rng(0)
 NONE = np.empty(0)

@@ -1,4 +1,4 @@
-"""From the rows of a text file or a sheet to a grid."""
+"""From the rows of a text file or a sheet to a raw table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from leanfit.data.reading.footer import MOST_ROWS_SUMMED, ends_in_sums, footer_length, tail_length
-from leanfit.data.reading.grid import Grid, Origin, Request
-from leanfit.data.reading.labels import text_of
-from leanfit.data.reading.layout import HEAD_ROWS, Layout
-from leanfit.data.reading.numbers import decimal_mark, parse_number
 from leanfit.errors import InputError
+from leanfit.reading.footer import MOST_ROWS_SUMMED, ends_in_sums, footer_length, tail_length
+from leanfit.reading.labels import text_of
+from leanfit.reading.layout import HEAD_ROWS, FileLayout
+from leanfit.reading.numbers import decimal_mark, parse_number
+from leanfit.reading.raw_table import Origin, RawTable, ReadRequest
 from leanfit.spec.messages import Message, Remedy
 
 
 @dataclass(frozen=True)
-class Rows:
+class SourceRows:
     """Rows of cells and the line on which each starts. With `spaced`, a blank cell cannot be written."""
 
     cells: Sequence[Sequence[Any]]
@@ -47,7 +47,7 @@ def footer_note(line: int) -> str:
     return f"Line {line} and any below it are taken to be totals or remarks, not data."
 
 
-def grid_of_rows(rows: Rows, layout: Layout, request: Request, decimal: str | None) -> Grid:
+def raw_from_rows(rows: SourceRows, layout: FileLayout, request: ReadRequest, decimal: str | None) -> RawTable:
     width = len(layout.names)
     kept = [
         index
@@ -66,10 +66,10 @@ def grid_of_rows(rows: Rows, layout: Layout, request: Request, decimal: str | No
     columns = zip(layout.names, zip(*body, strict=True), strict=bool(body))
     cells = {name: column for name, column in columns if request.wants(name)}
     numbers = np.array(kept, np.int64) - layout.start + 1
-    return layout.grid(cells, numbers, rows.origin, notes, decimal)
+    return layout.raw_table(cells, numbers, rows.origin, notes, decimal)
 
 
-def fit_rows(rows: list[Sequence[Any]], lines: Sequence[int], layout: Layout, spaced: bool) -> list[int]:
+def fit_rows(rows: list[Sequence[Any]], lines: Sequence[int], layout: FileLayout, spaced: bool) -> list[int]:
     """Give every row the table's width, in place. Returns the lines of those that ended early."""
     width = len(layout.names)
     named = max((place for place, name in enumerate(layout.names, 1) if name not in layout.unnamed), default=width)

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from leanfit.arrays import Floats, Ints
-from leanfit.data.names import find_name, require_name
 from leanfit.errors import InputError
+from leanfit.names import find_name, require_name
 from leanfit.result import Label
 from leanfit.spec.job import JobSpec
 from leanfit.spec.messages import Message, Remedy

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from leanfit.data.reading.grid import Cells, Coded
+from leanfit.reading.raw_table import Cells, Coded
 
 
 def arrow_cells(column: Any) -> Cells:

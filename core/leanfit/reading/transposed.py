@@ -6,16 +6,18 @@ from itertools import chain, dropwhile, islice, zip_longest
 from statistics import median_high
 from typing import Any
 
-from leanfit.data.reading.grid import Cells, Grid, Origin, Request, distinct_names
-from leanfit.data.reading.identifiers import ROW_NAMES
-from leanfit.data.reading.labels import plain_column, text_of, tidy
-from leanfit.data.reading.layout import HEAD_ROWS, find_layout
-from leanfit.data.reading.limits import check_shape
-from leanfit.data.reading.rows import Rows, file_decimal, grid_of_rows, is_blank
 from leanfit.errors import InputError
+from leanfit.reading.identifiers import ROW_NAMES
+from leanfit.reading.labels import plain_column, text_of, tidy
+from leanfit.reading.layout import HEAD_ROWS, find_layout
+from leanfit.reading.limits import check_shape
+from leanfit.reading.raw_table import Cells, Origin, RawTable, ReadRequest, distinct_names
+from leanfit.reading.rows import SourceRows, file_decimal, is_blank, raw_from_rows
 
 
-def grid_of_columns(lines: Iterable[Sequence[Any]], origin: Origin, request: Request, separator: str = "") -> Grid:
+def raw_from_columns(
+    lines: Iterable[Sequence[Any]], origin: Origin, request: ReadRequest, separator: str = ""
+) -> RawTable:
     """Each line is a column. `header` and `skip` count the file's columns, and the first lines show what they find."""
     rest = (line for line in lines if len(line) > 1 and not is_blank(line))
     head = list(islice(rest, 2 * HEAD_ROWS))
@@ -27,10 +29,10 @@ def grid_of_columns(lines: Iterable[Sequence[Any]], origin: Origin, request: Req
     turned = [list(map(text_of, row)) for row in zip_longest(*head[:30])]
     header = request.options.header
     header = next((line for line, row in enumerate(turned, 1) if not is_blank(row)), 1) if header is None else header
-    probe = Request(request.options.model_copy(update={"header": header, "categorical": ()}), None, {}, frozenset())
+    probe = ReadRequest(request.options.model_copy(update={"header": header, "categorical": ()}), None, {}, frozenset())
     numbers = range(1, len(turned) + 1)
     layout = find_layout(turned[: HEAD_ROWS + header + (probe.options.skip or 0)], numbers, probe)
-    top = grid_of_rows(Rows(turned, numbers), layout, probe, decimal)
+    top = raw_from_rows(SourceRows(turned, numbers), layout, probe, decimal)
     kept = (top.rows + layout.start - 1).tolist()
     if not kept:
         return top

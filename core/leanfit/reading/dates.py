@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leanfit.arrays import Floats
-from leanfit.data.names import words
-from leanfit.data.reading.quantities import parse_duration
+from leanfit.names import words
+from leanfit.reading.quantities import parse_duration
 
 DAY = 86_400
 SERIAL_OF_EPOCH = 25_569

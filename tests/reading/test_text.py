@@ -3,8 +3,8 @@ import gzip
 import numpy as np
 import pytest
 
-from leanfit.data.reading import read_table
 from leanfit.errors import InputError
+from leanfit.reading import read_table
 from leanfit.spec.reading import ReadOptions
 
 NAMES = ["part", "temp", "mass", "grade", "y"]

@@ -16,16 +16,16 @@ import pyarrow.csv
 
 from leanfit.arrays import Bools, Ints
 from leanfit.cores import usable_cores
-from leanfit.data.reading.arrow import arrow_cells
-from leanfit.data.reading.dates import PLAIN_ISO
-from leanfit.data.reading.dialect import SPACES
-from leanfit.data.reading.footer import MOST_ROWS_SUMMED, SUM_TOLERANCE, footer_length, tail_length
-from leanfit.data.reading.grid import Cells, Coded, Grid, Request
-from leanfit.data.reading.labels import named_as_code, plain_column
-from leanfit.data.reading.layout import Layout
-from leanfit.data.reading.numbers import COMMON_MISSING
-from leanfit.data.reading.records import count_byte, split_rows
-from leanfit.data.reading.rows import Rows, fit_rows, footer_note, is_blank, short_note
+from leanfit.reading.arrow import arrow_cells
+from leanfit.reading.dates import PLAIN_ISO
+from leanfit.reading.dialect import SPACES
+from leanfit.reading.footer import MOST_ROWS_SUMMED, SUM_TOLERANCE, footer_length, tail_length
+from leanfit.reading.labels import named_as_code, plain_column
+from leanfit.reading.layout import FileLayout
+from leanfit.reading.numbers import COMMON_MISSING
+from leanfit.reading.raw_table import Cells, Coded, RawTable, ReadRequest
+from leanfit.reading.records import count_byte, split_rows
+from leanfit.reading.rows import SourceRows, fit_rows, footer_note, is_blank, short_note
 
 _MOST_ATTEMPTS = 6
 _MOST_THREADS = 8
@@ -37,9 +37,9 @@ _SPANS_LINES = "a row spans several lines"
 
 
 def read_bulk(
-    data: bytes, separator: str, top: Rows, layout: Layout, request: Request, mark: str | None
-) -> Grid | None:
-    """The grid that `grid_of_rows` would give, or None unless each line is one row of data."""
+    data: bytes, separator: str, top: SourceRows, layout: FileLayout, request: ReadRequest, mark: str | None
+) -> RawTable | None:
+    """The raw table that `raw_from_rows` would give, or None unless each line is one row of data."""
     first = [row for row in top.cells[layout.start :] if not is_blank(row)]
     if not first:
         return None
@@ -59,7 +59,7 @@ def read_bulk(
     kept = np.flatnonzero(~_blank_rows(cells, body.rows, data, start, separator))
     if len(kept) < body.rows:
         cells = {name: _take(column, kept) for name, column in cells.items()}
-    return layout.grid(cells, kept + 1, "text", notes, mark)
+    return layout.raw_table(cells, kept + 1, "text", notes, mark)
 
 
 def _end_of_data(data: bytes, start: int, separator: str, first: list[Any], width: int) -> tuple[int, bool]:
@@ -78,7 +78,7 @@ def _end_of_data(data: bytes, start: int, separator: str, first: list[Any], widt
     return ends[cut], cut > 0
 
 
-def _types(first: list[Any], layout: Layout, request: Request, mark: str | None) -> dict[str, Any]:
+def _types(first: list[Any], layout: FileLayout, request: ReadRequest, mark: str | None) -> dict[str, Any]:
     labelled, decimal = request.labelled(layout.names), request.decimal(mark)
     probe = [[*row, *[""] * len(layout.names)] for row in first[:_PROBE_ROWS]]
     types = {}
@@ -107,7 +107,7 @@ class _Part:
 class _Body:
     """The lines of data, which begin on `line` of the file."""
 
-    def __init__(self, data: bytes, start: int, end: int, line: int, separator: str, layout: Layout) -> None:
+    def __init__(self, data: bytes, start: int, end: int, line: int, separator: str, layout: FileLayout) -> None:
         self.line, self.separator, self.layout = line, separator, layout
         self.parts: list[_Part] = []
         self.rows = 0
@@ -189,7 +189,7 @@ class _Body:
         part.text, part.regular = text.getvalue().encode(), True
 
 
-def _repeats_header(cells: dict[str, Cells], layout: Layout) -> bool:
+def _repeats_header(cells: dict[str, Cells], layout: FileLayout) -> bool:
     named = [(cells[name], cell) for name, cell in zip(layout.names, layout.header, strict=False) if name in cells]
     return bool(named) and all(isinstance(column, Coded) and cell in column.distinct for column, cell in named)
 

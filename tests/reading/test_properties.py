@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from leanfit.data.inspection import inspect_table
-from leanfit.data.reading import bulk, read_table, text
-from leanfit.data.reading.numbers import parse_number, plain_numbers
 from leanfit.errors import InputError
+from leanfit.reading import bulk, read_table, text
+from leanfit.reading.numbers import parse_number, plain_numbers
 from leanfit.spec.reading import ReadOptions
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
@@ -120,12 +120,12 @@ def test_the_quick_way_through_large_files_gives_the_same_table(change, only, mo
     data = content.replace(old, new).replace("END", "").encode()
     plain = read_table(data, target="y", only=only)
 
-    grids, read_bulk = [], bulk.read_bulk
+    tables, read_bulk = [], bulk.read_bulk
     monkeypatch.setattr(text, "BULK_CELLS", 0)
     monkeypatch.setattr(bulk, "_PART_BYTES", 0)
-    monkeypatch.setattr(bulk, "read_bulk", lambda *args: grids.append(read_bulk(*args)) or grids[0])
+    monkeypatch.setattr(bulk, "read_bulk", lambda *args: tables.append(read_bulk(*args)) or tables[0])
     quick = read_table(data, target="y", only=only)
-    assert (grids[0] is not None) == regular
+    assert (tables[0] is not None) == regular
     assert (quick.digest, quick.rows.tolist(), quick.notes) == (plain.digest, plain.rows.tolist(), plain.notes)
     assert [(c.fault, c.spellings) for c in quick.columns] == [(c.fault, c.spellings) for c in plain.columns]
 

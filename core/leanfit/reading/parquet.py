@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from leanfit.data.reading.arrow import arrow_cells
-from leanfit.data.reading.frames import read_frame
-from leanfit.data.reading.grid import Grid, Request, distinct_names
-from leanfit.data.reading.identifiers import ROW_NAMES
-from leanfit.data.reading.limits import check_bytes, check_shape
 from leanfit.errors import InputError, LimitError
+from leanfit.reading.arrow import arrow_cells
+from leanfit.reading.frames import read_frame
+from leanfit.reading.identifiers import ROW_NAMES
+from leanfit.reading.limits import check_bytes, check_shape
+from leanfit.reading.raw_table import RawTable, ReadRequest, distinct_names
 
 _UNPACKED = "Unpacked, the file"
 _TEXT = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 
-def read_parquet(data: bytes, request: Request) -> Grid:
+def read_parquet(data: bytes, request: ReadRequest) -> RawTable:
     from pyarrow import parquet
 
     try:
@@ -50,7 +50,7 @@ def _within_limit(batches: Iterable[Any]) -> Iterator[Any]:
         yield batch
 
 
-def read_arrow(source: Any, request: Request, schema: Any = None) -> Grid:
+def read_arrow(source: Any, request: ReadRequest, schema: Any = None) -> RawTable:
     """`schema` is the one that the source was written with, if that differs."""
     table = source if isinstance(source, pa.Table) else pa.RecordBatchReader.from_stream(source).read_all()
     check_shape(table.num_rows, table.num_columns)
@@ -62,7 +62,7 @@ def read_arrow(source: Any, request: Request, schema: Any = None) -> Grid:
     columns = ((name, _dated(column, field)) for name, column, field in zip(names, table.columns, fields, strict=True))
     cells = {name: arrow_cells(column) for name, column in columns if request.wants(name)}
     declared = frozenset(name for name, field in zip(names, fields, strict=True) if pa.types.is_dictionary(field.type))
-    return Grid(names, cells, np.arange(1, table.num_rows + 1), "frame", tuple(notes), declared=declared)
+    return RawTable(names, cells, np.arange(1, table.num_rows + 1), "frame", tuple(notes), declared=declared)
 
 
 def _dated(column: Any, field: Any) -> Any:

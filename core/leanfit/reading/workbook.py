@@ -9,14 +9,14 @@ from typing import IO, Any
 
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
-from leanfit.data.names import find_name
-from leanfit.data.reading.grid import Grid, Request
-from leanfit.data.reading.labels import text_of
-from leanfit.data.reading.layout import HEAD_ROWS, find_layout
-from leanfit.data.reading.limits import check_bytes, check_shape
-from leanfit.data.reading.rows import Rows, file_decimal, grid_of_rows, is_blank
-from leanfit.data.reading.transposed import grid_of_columns
 from leanfit.errors import InputError, listing, unknown
+from leanfit.names import find_name
+from leanfit.reading.labels import text_of
+from leanfit.reading.layout import HEAD_ROWS, find_layout
+from leanfit.reading.limits import check_bytes, check_shape
+from leanfit.reading.raw_table import RawTable, ReadRequest
+from leanfit.reading.rows import SourceRows, file_decimal, is_blank, raw_from_rows
+from leanfit.reading.transposed import raw_from_columns
 from leanfit.spec.messages import Message, Remedy
 
 _FILLED_CELL = re.compile(rb'c [^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)><(?!/)')
@@ -26,7 +26,7 @@ Merged = list[tuple[tuple[int, int], tuple[int, int]]]
 """The first and the last (row, column) of each merged cell, from 0."""
 
 
-def read_workbook(data: bytes, request: Request) -> Grid:
+def read_workbook(data: bytes, request: ReadRequest) -> RawTable:
     try:
         if data.startswith(b"PK"):
             _check_archive(data)
@@ -40,14 +40,14 @@ def read_workbook(data: bytes, request: Request) -> Grid:
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
         raise InputError(f"The file is damaged or is no Excel workbook ({error}). Save it again.") from None
     if request.options.transpose:
-        grid = grid_of_columns(rows, "sheet", request)
+        raw = raw_from_columns(rows, "sheet", request)
     else:
         lines, above = range(1, len(rows) + 1), (request.options.header or 0) + (request.options.skip or 0)
         layout = find_layout([list(map(text_of, row)) for row in rows[: 2 * HEAD_ROWS + above]], lines, request)
         notes += _fill_down(rows, sheet.merged_cell_ranges, layout.start)
-        grid = grid_of_rows(Rows(rows, lines, "sheet"), layout, request, file_decimal(rows[layout.start :]))
+        raw = raw_from_rows(SourceRows(rows, lines, "sheet"), layout, request, file_decimal(rows[layout.start :]))
     names = tuple(each.name for each in sheets)
-    return replace(grid, notes=(*notes, *grid.notes), keys={**grid.keys, "sheet": name}, sheets=names)
+    return replace(raw, notes=(*notes, *raw.notes), keys={**raw.keys, "sheet": name}, sheets=names)
 
 
 def _check_archive(data: bytes) -> None:
@@ -75,7 +75,7 @@ def _check_extent(stream: IO[bytes]) -> None:
         rest = chunk[-200:]
 
 
-def _choose_sheet(book: CalamineWorkbook, sheets: list[Any], request: Request) -> tuple[str, list[str]]:
+def _choose_sheet(book: CalamineWorkbook, sheets: list[Any], request: ReadRequest) -> tuple[str, list[str]]:
     """The sheet asked for; or the first that has the expected columns, or that is a table."""
     names = [sheet.name for sheet in sheets]
     if (asked := request.options.sheet) is not None:
@@ -93,7 +93,7 @@ def _choose_sheet(book: CalamineWorkbook, sheets: list[Any], request: Request) -
     return name, [note] if len(merits) > 1 else []
 
 
-def _merit(book: CalamineWorkbook, name: str, request: Request) -> tuple[bool, bool] | None:
+def _merit(book: CalamineWorkbook, name: str, request: ReadRequest) -> tuple[bool, bool] | None:
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     head = [row for row in sheet.to_python(nrows=HEAD_ROWS) if not is_blank(row)]
     if not head:

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from leanfit.data.reading.labels import text_of
-from leanfit.data.reading.numbers import is_missing, parse_number
+from leanfit.reading.labels import text_of
+from leanfit.reading.numbers import is_missing, parse_number
 
 MOST_ROWS_SUMMED = 10_000
 SUM_TOLERANCE = 1e-4

@@ -8,13 +8,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from leanfit.data.reading.columns import ColumnReader
-from leanfit.data.reading.files import load_bytes, read_file
-from leanfit.data.reading.frames import read_array, read_frame
-from leanfit.data.reading.grid import Grid, Request
-from leanfit.data.table import Column, Table
 from leanfit.errors import InputError
+from leanfit.reading.columns import ColumnReader
+from leanfit.reading.files import load_bytes, read_file
+from leanfit.reading.frames import read_array, read_frame
+from leanfit.reading.raw_table import RawTable, ReadRequest
 from leanfit.spec.reading import ReadOptions
+from leanfit.table import Column, Table
 
 _GUESS = ReadOptions()
 _WAYS: tuple[dict[str, Any], ...] = ({}, {"separator": None}, {"separator": None, "transpose": False, "header": None})
@@ -36,7 +36,7 @@ def read_table(
     numbers is an error. One of kind `text` gives the cells as they are written. With `only`, other
     columns are skipped. Asking for a column that the source lacks is an error only in `Table.column`.
     """
-    request = Request(
+    request = ReadRequest(
         options, target, {column.name: column for column in like}, None if only is None else frozenset(only)
     )
     content = load_bytes(Path(source).expanduser()) if isinstance(source, str | PathLike) else source
@@ -54,29 +54,29 @@ def _is_like(column: Column, known: Column) -> bool:
     return not known.levels or bool((column.values < len(known.levels)).any())
 
 
-def _read(content: Any, request: Request, name: str | None) -> Table:
-    grid = _read_grid(content, request)
-    if not len(grid.rows) or not grid.names:
+def _read(content: Any, request: ReadRequest, name: str | None) -> Table:
+    raw = _read_raw(content, request)
+    if not len(raw.rows) or not raw.names:
         what = f'"{name}"' if name else "The table"
-        raise InputError(f"{what} has no {'rows of data' if grid.names else 'columns'}.")
-    reader = ColumnReader(grid, request)
-    columns = [reader.read(column, cells) for column, cells in grid.cells.items()]
-    kept = tuple(column for column in columns if column.kind != "empty" or column.name not in grid.unnamed)
-    numbers = tuple(grid.names) if grid.origin == "array" or len(grid.unnamed) == len(grid.names) else ()
+        raise InputError(f"{what} has no {'rows of data' if raw.names else 'columns'}.")
+    reader = ColumnReader(raw, request)
+    columns = [reader.read(column, cells) for column, cells in raw.cells.items()]
+    kept = tuple(column for column in columns if column.kind != "empty" or column.name not in raw.unnamed)
+    numbers = tuple(raw.names) if raw.origin == "array" or len(raw.unnamed) == len(raw.names) else ()
     if numbers:
         kept = tuple(replace(column, numbered=True) for column in kept)
-    read_as = request.options.model_copy(update={**grid.keys, **reader.keys})
-    return Table(kept, grid.rows, (*grid.notes, *reader.notes), numbers, read_as, grid.sheets, grid.weights, grid.stubs)
+    read_as = request.options.model_copy(update={**raw.keys, **reader.keys})
+    return Table(kept, raw.rows, (*raw.notes, *reader.notes), numbers, read_as, raw.sheets, raw.weights, raw.stubs)
 
 
-def _read_grid(source: Any, request: Request) -> Grid:
+def _read_raw(source: Any, request: ReadRequest) -> RawTable:
     if isinstance(source, bytes):
         return read_file(source, request)
     # Whoever holds a DataFrame has imported pandas; nobody else should wait for it.
     if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
         return read_frame(source, request)
     if hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns"):
-        from leanfit.data.reading.parquet import read_arrow
+        from leanfit.reading.parquet import read_arrow
 
         return read_arrow(source, request)
     return read_array(source, request)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from leanfit.arrays import Floats, Ints
-from leanfit.data.names import fold, words
-from leanfit.data.reading.numbers import parse_number, plain_numbers
-from leanfit.data.table import BLANK
+from leanfit.names import fold, words
+from leanfit.reading.numbers import parse_number, plain_numbers
 from leanfit.result import Label
+from leanfit.table import BLANK
 
 Key = tuple[bool, float, str]
 

@@ -13,10 +13,10 @@ import pytest
 from pyarrow import parquet
 from scipy import sparse
 
-from leanfit.data.reading import limits, read_table
-from leanfit.data.reading import parquet as parquet_reader
-from leanfit.data.reading.arrow import arrow_cells
 from leanfit.errors import InputError, LimitError
+from leanfit.reading import limits, read_table
+from leanfit.reading import parquet as parquet_reader
+from leanfit.reading.arrow import arrow_cells
 from leanfit.spec.job import parse_spec
 from leanfit.spec.reading import ReadOptions
 
@@ -179,7 +179,7 @@ def test_tables_past_the_limits_of_shape_are_refused_before_they_are_built():
 
 def test_a_small_csv_is_read_without_heavy_imports():
     code = (
-        "import sys; from leanfit.data.reading import read_table; read_table(b'a,b\\n1,x\\n');"
+        "import sys; from leanfit.reading import read_table; read_table(b'a,b\\n1,x\\n');"
         "print({'pandas', 'pyarrow', 'scipy', 'chardet', 'python_calamine'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
@@ -215,7 +215,7 @@ def test_parquet_with_uuids_json_and_periods_is_read_with_or_without_pandas(tmp_
     read = read_table(tmp_path / "t")
     assert [column.kind for column in read.columns] == ["date", "number", "id", "category"]
     assert read.columns[0].values[1] == read_table(months).columns[0].values[1] == pd.Timestamp("2024-02").timestamp()
-    code = f"from leanfit.data.reading import read_table; print(read_table({str(tmp_path / 't')!r}).digest)"
+    code = f"from leanfit.reading import read_table; print(read_table({str(tmp_path / 't')!r}).digest)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == read.digest
 
 

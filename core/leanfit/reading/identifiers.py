@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from leanfit.arrays import Floats
-from leanfit.data.names import words
-from leanfit.data.table import Kind
+from leanfit.names import words
 from leanfit.result import Label
+from leanfit.table import Kind
 
 ROW_NAMES = "row names"
 MOST_LEVELS = 1000

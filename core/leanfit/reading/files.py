@@ -5,10 +5,10 @@ import io
 import zlib
 from pathlib import Path
 
-from leanfit.data.reading import limits
-from leanfit.data.reading.grid import Grid, Request
-from leanfit.data.reading.text import read_text
 from leanfit.errors import InputError
+from leanfit.reading import limits
+from leanfit.reading.raw_table import RawTable, ReadRequest
+from leanfit.reading.text import read_text
 from leanfit.spec.messages import Message, Remedy
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -27,19 +27,19 @@ def load_bytes(path: Path) -> bytes:
         raise InputError(f'Cannot read "{path}": {error.strerror}.') from None
 
 
-def read_file(data: bytes, request: Request) -> Grid:
+def read_file(data: bytes, request: ReadRequest) -> RawTable:
     limits.check_bytes(len(data))
     if data.startswith(b"\x1f\x8b"):
         data = _unpack(data)
     if data.startswith(_WORKBOOKS):
-        from leanfit.data.reading.workbook import read_workbook
+        from leanfit.reading.workbook import read_workbook
 
         return read_workbook(data, request)
     if request.options.sheet is not None and not request.like:
         raise InputError(Message("The file is not a workbook. Leave out ", Remedy("sheet"), "."), "sheet")
     # A text file may well begin with a column named PAR1.
     if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or data[4:5] == b"\x15"):
-        from leanfit.data.reading.parquet import read_parquet
+        from leanfit.reading.parquet import read_parquet
 
         return read_parquet(data, request)
     return read_text(data, request)

@@ -8,9 +8,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from leanfit.data.reading import read_table
 from leanfit.errors import InputError
 from leanfit.prediction.card import NeededColumn
+from leanfit.reading import read_table
 from leanfit.spec.messages import Remedy
 from leanfit.spec.reading import ReadOptions
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from leanfit.data.reading import read_table
 from leanfit.errors import InputError
+from leanfit.reading import read_table
 from leanfit.spec.messages import Remedy
 from leanfit.spec.reading import ReadOptions
 from leanfit.spec.validation import validated

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from leanfit.data.reading.dialect import ONE_COLUMN, SPACES
-from leanfit.data.reading.limits import MAX_LINE, check_shape
-from leanfit.data.reading.rows import Rows, is_blank
 from leanfit.errors import InputError
+from leanfit.reading.dialect import ONE_COLUMN, SPACES
+from leanfit.reading.limits import MAX_LINE, check_shape
+from leanfit.reading.rows import SourceRows, is_blank
 
 _BLOCK = 2**18
 _MOST_SURPLUS = 10**6
@@ -43,7 +43,7 @@ def each_row(lines: Iterable[str], separator: str, quote: str, whole: bool = Tru
     raise InputError(f"A quote ({quote}) that opens on line {start} is not closed there. Close it or remove it.")
 
 
-def split_rows(lines: Iterable[str], separator: str, width: int | None = None, quote: str = '"') -> Rows:
+def split_rows(lines: Iterable[str], separator: str, width: int | None = None, quote: str = '"') -> SourceRows:
     """The rows of the lines. With no `width` they are a sample."""
     cells: list[list[str]] = []
     starts = array("q")
@@ -57,7 +57,7 @@ def split_rows(lines: Iterable[str], separator: str, width: int | None = None, q
                 raise InputError(f"Line {line} and others before it have more cells than the {width} columns.")
         cells.append(row or _NO_CELLS)
         starts.append(line)
-    return Rows(cells, starts, spaced=separator == SPACES)
+    return SourceRows(cells, starts, spaced=separator == SPACES)
 
 
 def _swallows_rows(row: list[str], gaps: int, separator: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import time, timedelta
 from typing import Any, NamedTuple
 
-from leanfit.data.names import words
+from leanfit.names import words
 
 _LIMIT = r"(?:the )?(?:[lu]?lo[dq]|[mi]?dl|(?:detection )?(?:limit|range).*)"
 _LOW = re.compile(

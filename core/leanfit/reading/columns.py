@@ -8,26 +8,26 @@ from typing import Any
 import numpy as np
 
 from leanfit.arrays import Floats
-from leanfit.data.names import find_name
-from leanfit.data.reading.bookkeeping import bookkeeping, is_pattern
-from leanfit.data.reading.dates import FIRST_SERIAL, dates_from_numbers, is_date
-from leanfit.data.reading.grid import Cells, Coded, Grid, Request
-from leanfit.data.reading.identifiers import (
+from leanfit.errors import InputError
+from leanfit.names import find_name
+from leanfit.reading.bookkeeping import bookkeeping, is_pattern
+from leanfit.reading.dates import FIRST_SERIAL, dates_from_numbers, is_date
+from leanfit.reading.identifiers import (
     kind_of_labels,
     kind_of_numbers,
     looks_like_serials,
     named_as_identifier,
     named_as_quantity,
 )
-from leanfit.data.reading.labels import merge_labels, named_as_code, natural, text_of, twin_codes, verbatim_labels
-from leanfit.data.reading.missing import MAYBE_LABELS, blank_labels
-from leanfit.data.reading.numbers import is_filled, number_of
-from leanfit.data.reading.quantities import are_durations, split_quantity
-from leanfit.data.reading.values import ValueReader
-from leanfit.data.table import BLANK, Column, Kind
-from leanfit.errors import InputError
+from leanfit.reading.labels import merge_labels, named_as_code, natural, text_of, twin_codes, verbatim_labels
+from leanfit.reading.missing import MAYBE_LABELS, blank_labels
+from leanfit.reading.numbers import is_filled, number_of
+from leanfit.reading.quantities import are_durations, split_quantity
+from leanfit.reading.raw_table import Cells, Coded, RawTable, ReadRequest
+from leanfit.reading.values import ValueReader
 from leanfit.result import Label
 from leanfit.spec.messages import Message, Remedy
+from leanfit.table import BLANK, Column, Kind
 
 _PROBE = 100
 _MOST_CLASSES = 1000
@@ -39,15 +39,15 @@ _LIST = re.compile(r"\d+(?:,(?:[1-9]\d?|0))*")
 
 
 class ColumnReader(ValueReader):
-    """Gives each column of a grid its kind."""
+    """Gives each column of a raw table its kind."""
 
-    def __init__(self, grid: Grid, request: Request) -> None:
-        super().__init__(grid, request)
-        self.categorical = request.named("categorical", grid.names)
-        self.numeric = request.named("numeric", grid.names)
-        self.target = None if request.target is None else find_name(request.target, grid.names)
-        self.bookkeeping = bookkeeping(grid.names)
-        self.from_file = grid.origin in ("text", "sheet")
+    def __init__(self, raw: RawTable, request: ReadRequest) -> None:
+        super().__init__(raw, request)
+        self.categorical = request.named("categorical", raw.names)
+        self.numeric = request.named("numeric", raw.names)
+        self.target = None if request.target is None else find_name(request.target, raw.names)
+        self.bookkeeping = bookkeeping(raw.names)
+        self.from_file = raw.origin in ("text", "sheet")
 
     def read(self, name: str, cells: Cells) -> Column:
         if name in self.like:
@@ -58,14 +58,14 @@ class ColumnReader(ValueReader):
             column = column if insisted or column.kind == "empty" else replace(column, kind="id", fault=None)
         if name == self.target and column.kind == "number" and not column.fault:
             column = self._with_spellings(column, cells)
-        skipped = self.grid.skipped
+        skipped = self.raw.skipped
         return replace(column, notation=replace(column.notation, skipped=skipped)) if skipped else column
 
     def _typed(self, name: str, cells: Cells) -> Column:
         stored = cells.dtype.kind if isinstance(cells, np.ndarray) else None
         if name in self.numeric or stored == "m":
             return self.numbers(name, cells)
-        if name in self.categorical or name in self.grid.declared:
+        if name in self.categorical or name in self.raw.declared:
             return self._labels(name, self.coded(cells), "category")
         if stored == "M":
             return self.dates(name, cells)
@@ -79,7 +79,7 @@ class ColumnReader(ValueReader):
             and _loses_digits(column.values, cells)
         ):
             return self._labels(name, self.coded(cells))
-        if self.grid.origin == "array" or (first % 1 > 0 and first < FIRST_SERIAL):
+        if self.raw.origin == "array" or (first % 1 > 0 and first < FIRST_SERIAL):
             return column
         if (first == 1 or first != first) and _are_ticks(column.values):
             return self._labels(name, self.coded(cells), "category")
@@ -132,7 +132,7 @@ class ColumnReader(ValueReader):
         lists = [text for text in texts if "," in text] if all(map(_LIST.fullmatch, texts)) else []
         if len(twins) > 1:
             return max(twins, key=len)
-        return lists[0] if lists and self.grid.decimal == "." and self.request.options.decimal != "," else None
+        return lists[0] if lists and self.raw.decimal == "." and self.request.options.decimal != "," else None
 
     def _are_numbers(self, column: Column, coded: Coded) -> bool:
         """Whether these are numbers with some words among them, not labels of which some are digits."""
@@ -216,7 +216,7 @@ class ColumnReader(ValueReader):
         if (seconds := dates_from_numbers(name, column.values)) is not None:
             return Column(name, "date", seconds)
         kind = kind_of_numbers(name, column.values)
-        if name in self.grid.unnamed and name in ("1", "2", "3") and looks_like_serials(column.values):
+        if name in self.raw.unnamed and name in ("1", "2", "3") and looks_like_serials(column.values):
             kind = "id"
         # Past 2**53, different identifiers can be the same float.
         if kind == "category" or (kind == "id" and np.nanmax(column.values) >= 2**53):

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from leanfit.data.reading.grid import Grid, Request, distinct_names
-from leanfit.data.reading.limits import check_shape
 from leanfit.errors import InputError
+from leanfit.reading.limits import check_shape
+from leanfit.reading.raw_table import RawTable, ReadRequest, distinct_names
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
@@ -16,7 +16,7 @@ _WEIGHT = re.compile(r"(?<=[\s,}])\{([^{}]*)\}$")
 _CELL = re.compile(rf"\s*((?:\d+\s+)?(?:{_QUOTED})(?=\s*,)|[^,]*)\s*,")
 
 
-def read_arff(lines: Iterable[str], line_count: int, request: Request) -> Grid:
+def read_arff(lines: Iterable[str], line_count: int, request: ReadRequest) -> RawTable:
     content = ((number, text) for number, line in enumerate(lines, 1) if (text := _uncommented(line)))
     names: list[str] = []
     zeros: list[str] = []
@@ -45,7 +45,7 @@ def read_arff(lines: Iterable[str], line_count: int, request: Request) -> Grid:
     declared = frozenset(name for name, is_nominal in zip(names, nominal, strict=False) if is_nominal)
     cells = {name: column for name, column in columns if request.wants(name)}
     numbers, weighing = np.arange(1, len(rows) + 1), names[-1] if weighted else None
-    return Grid(names, cells, numbers, "text", tuple(notes), declared=declared, decimal=".", weights=weighing)
+    return RawTable(names, cells, numbers, "text", tuple(notes), declared=declared, decimal=".", weights=weighing)
 
 
 def _uncommented(line: str) -> str:
