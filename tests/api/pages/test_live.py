@@ -47,6 +47,9 @@ def test_a_live_page_behind_a_proxy_says_that_contact_is_lost_and_recovers_after
         form.goto("/")
         form.set_input_files("#file", {"name": "large.csv", "mimeType": "text/csv", "buffer": CSV * 400})
         expect(form.locator("#contact")).to_contain_text("larger than the proxy")
+        leases.renew(database, lease, Progress(0.95, 2.31, 32, 2))
+        expect(form.get_by_text("running 95%")).to_be_visible()
+        expect(form.locator("#contact")).to_contain_text("larger than the proxy")
         proxy.stop()
         expect(page.locator("#contact")).to_contain_text("is lost")
 

@@ -80,8 +80,9 @@ async function follow() {
     if (document.hidden) continue;
     const { page, status } = await fetchPage(location.href, { signal: AbortSignal.timeout(SILENCE_MILLISECONDS) });
     const lost = !page || status >= 500;
+    if (lost) showContact("Contact with the service is lost, so this page may be out of date. It keeps trying.");
+    else if (part.classList.contains("stale")) showContact(); // what a form has to say stays
     part.classList.toggle("stale", lost);
-    showContact(lost ? "Contact with the service is lost, so this page may be out of date. It keeps trying." : "");
     if (lost) continue;
     const fresh = page.getElementById(part.id);
     if (fresh) update(part, fresh);
