@@ -122,3 +122,14 @@ def test_a_malformed_request_gets_a_problem_document(shared_api):
     assert_problem(upload(shared_api, heder="1"), 422, '"header"', "heder")
     assert_problem(shared_api.get("/v1/nothing"), 404)
     assert_problem(shared_api.put("/v1/jobs"), 405)
+
+
+def test_reading_keys_correct_an_upload_and_its_jobs_inherit_them(api):
+    turned = b"name:unit:A:B:C:D:E:F\nx:g:1.535:1.152:n.d.:1.287:1.481:1.794\ny:g:3:1:0:2:4:9\n"
+    keys = {"separator": ":", "transpose": "true", "skip": "1", "decimal": ",", "undetected": "n.d."}
+    uploaded = upload(api, turned, **keys)
+    inspect = f"{uploaded.headers['location']}/inspect"
+    assert [row[1] for row in api.get(inspect).json()["first_rows"][:3]] == ["1535", "1152", "576"]
+    assert api.get(inspect, params={"decimal": "."}).json()["first_rows"][0] == ["A", "1.535", "3"]
+    job = api.post("/v1/jobs", json={"dataset": uploaded.json()["id"], "spec": {"target": "y"}})
+    assert (job.status_code, job.json()["spec"]["transpose"]) == (202, True)

@@ -308,6 +308,17 @@ def test_subtotals_between_the_rows_are_named_and_a_grade_called_average_is_not(
     assert build(frame.assign(a=np.resize(["poor", "average", "good", "best"], ROWS))).notes == ()
 
 
+@pytest.mark.parametrize(("label", "summary"), [("Subtotal", "sum"), ("Mean", "mean")])
+def test_rows_that_sum_up_the_block_above_are_dropped(frame, label, summary):
+    frame = frame.assign(a=[f"S{row}" for row in range(ROWS)], y=frame["y"] + 20)
+    blocks = [frame[start : start + 20] for start in (0, 20, 40)]
+    lines = [pd.DataFrame({"a": [label], "y": round(block["y"].agg(summary), 1)}) for block in blocks]
+    dataset = build(pd.concat([part for pair in zip(blocks, lines, strict=True) for part in pair]))
+    assert dataset.problem.y.tolist() == frame["y"].tolist()
+    assert noted(dataset, "Dropped 3 rows")
+    assert not noted(dataset, "Delete rows")
+
+
 def test_groups_written_only_on_their_first_row_are_refused(frame):
     with pytest.raises(InputError, match="fill it down"):
         build(frame.assign(batch=[None if row % 5 else f"B{row}" for row in range(ROWS)]), groups="batch")
@@ -326,5 +337,5 @@ def test_a_target_whose_errors_cannot_be_squared_is_refused(frame, unit, word):
 
 def test_thousands_points_that_pass_for_decimals_get_a_note(frame, random):
     rates = random.integers(100, 1500, ROWS)
-    assert noted(build(frame.assign(a=[f"{rate:,}".replace(",", ".") for rate in rates])), '"a"', "thousands")
+    assert noted(build(frame.assign(a=[f"{rate:,}".replace(",", ".") for rate in rates])), '"a"', 'decimal=","')
     assert build(frame.assign(a=rates, b=(rates / 7).round(3))).notes == ()

@@ -13,6 +13,7 @@ from leanfit.prediction.card import NeededColumn
 from leanfit.reading import read_table
 from leanfit.spec.messages import Remedy
 from leanfit.spec.reading import ReadOptions
+from leanfit.table import Column
 
 NAN = np.nan
 
@@ -204,6 +205,7 @@ def test_the_training_files_decimal_mark_settles_new_rows_unless_they_show_anoth
     assert_values(read_new(small, "c\n1,250\n2,125\n"), [1.25, 2.125])
     assert_values(read_new(small, pd.DataFrame({"c": ["1,250"]})), [1.25])
     assert_values(read_new(small, "c\n1.250\n"), [1.25])
+    assert_values(read_new(small, "c;x\n1.250;0,5\n"), [1250])
     assert_values(read_new(large, "c\n1.250\n"), [1250])
     assert_values(read_new(large, "c,x\n1.250,0.5\n"), [1.25])
     assert_values(read_new(read(["2,034", "950"]), "c\n1,250\n"), [1250])
@@ -240,3 +242,10 @@ def test_bookkeeping_names_alone_may_be_measurements():
 
 def test_a_remark_that_some_rows_share_is_no_tick():
     assert read(["", "redone", "", "redone"], "Remarks").levels == ("redone",)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"), [(["4 mm", "<LOD", "6 mm"], [4, 2, 6]), (["0:01:30", "0:02:00"], [90, 120])]
+)
+def test_a_target_that_is_read_again_for_a_score_may_have_any_notation(cells, values):
+    assert_values(read_table(file(cells), like=[Column("c", "number", np.empty(0))]).columns[0], values)

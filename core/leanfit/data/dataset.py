@@ -61,7 +61,7 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
         log=log,
     )
     rows = table.rows[used]
-    notes = [*table.notes, *suspicions.note_misreadings(table), *row_notes, *related.notes, *feature_notes]
+    notes = [*table.notes, *suspicions.note_misreadings(table, used), *row_notes, *related.notes, *feature_notes]
     notes += [*group_notes, *unit_notes, *_note_unpriced(features, roles)]
     notes += suspicions.note_imputed(x, features)
     if NO_CODES not in spec.missing:
@@ -99,6 +99,7 @@ def _last_number(table: Table, target: Column) -> str | None:
 def _usable_rows(table: Table, roles: Roles) -> tuple[Bools, list[str]]:
     target = roles.special["target"]
     lacking = {f'the target "{target.name}" is missing': np.isnan(target.values)}
+    lacking["the target only sums up the rows above"] = suspicions.summary_rows(table, target)
     if time := roles.special.get("time"):
         lacking[f'the time "{time.name}" is missing'] = np.isnan(time.values)
     if weights := roles.special.get("weights"):

@@ -17,6 +17,7 @@ RARE = 5
 _NINES = re.compile(r"-9+(?:\.9+)?|99+(?:\.9+)?|-?(?:777+|888+|99+[78])")
 _FEW_ROWS = 5
 _MOST_ROW_LABELS = 10_000
+_ROUNDING = 0.02
 
 
 def ranks(values: Floats) -> Floats:
@@ -82,9 +83,9 @@ def note_missing_codes(columns: Iterable[Column]) -> list[str]:
     ]
 
 
-def note_misreadings(table: Table) -> list[str]:
-    """What the reader may have taken too literally."""
-    return [*_note_summary_rows(table), *_note_thousands(table)]
+def note_misreadings(table: Table, used: Bools | bool = True) -> list[str]:
+    """What the reader may have taken too literally, in the rows that are `used`."""
+    return [*_note_summary_rows(table, used), *_note_thousands(table)]
 
 
 def _note_thousands(table: Table) -> list[str]:
@@ -111,8 +112,8 @@ def _lost_thousands(values: Floats) -> bool:
     return np.array_equal(fractions.round(3), fractions) and not np.array_equal(fractions.round(2), fractions)
 
 
-def _note_summary_rows(table: Table) -> list[str]:
-    """Subtotals and means between the rows of data, which the reader cannot be sure enough of to skip."""
+def _labelled_as_summaries(table: Table) -> tuple[Column, Bools] | None:
+    """The column that calls some rows subtotals or means, and those rows."""
     for column in [column for column in table.columns[:3] if len(column.levels) <= _MOST_ROW_LABELS]:
         # "average" may be a grade, beside "good" and "poor".
         codes = [
@@ -120,12 +121,31 @@ def _note_summary_rows(table: Table) -> list[str]:
             for code, label in enumerate(map(str, column.levels))
             if TOTAL.fullmatch(label) and not (column.kind == "category" and label.casefold() == "average")
         ]
-        rows = table.rows[np.isin(column.values, codes)]
-        if 0 < 3 * len(rows) < len(table.rows):
-            more = f", like {len(rows) - 1:,} more" if len(rows) > 1 else ""
-            label = column.levels[int(column.values[table.rows == rows[0]][0])]
-            return [f'Row {rows[0]} has "{label}" in "{column.name}"{more}. Delete rows that only sum up others.']
-    return []
+        if 0 < 3 * np.count_nonzero(rows := np.isin(column.values, codes)) < len(rows):
+            return column, rows
+    return None
+
+
+def summary_rows(table: Table, target: Column) -> Bools:
+    """Rows with a label such as "Subtotal", whose target is the sum or the mean of the block of rows above."""
+    found = np.zeros(len(table.rows), np.bool_)
+    if target.levels or not (labelled := _labelled_as_summaries(table)):
+        return found
+    start, block = 0, np.empty(0)
+    for row in np.flatnonzero(labelled[1]):
+        block = target.values[start:row] if row > start else block
+        start, terms = row + 1, block[~np.isnan(block)]
+        if len(terms) > 1:
+            found[row] = np.isclose([terms.sum(), terms.mean()], target.values[row], _ROUNDING, 0).any()
+    return found
+
+
+def _note_summary_rows(table: Table, used: Bools | bool) -> list[str]:
+    if not (labelled := _labelled_as_summaries(table)) or not len(places := np.flatnonzero(labelled[1] & used)):
+        return []
+    column, more = labelled[0], f", like {len(places) - 1:,} more" if len(places) > 1 else ""
+    row, label = table.rows[places[0]], column.levels[int(column.values[places[0]])]
+    return [f'Row {row} has "{label}" in "{column.name}"{more}. Delete rows that only sum up others.']
 
 
 def note_imputed(x: Floats, columns: Sequence[Column]) -> list[str]:

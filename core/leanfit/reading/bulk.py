@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -59,7 +59,7 @@ def read_bulk(
     kept = np.flatnonzero(~_blank_rows(cells, body.rows, data, start, separator))
     if len(kept) < body.rows:
         cells = {name: _take(column, kept) for name, column in cells.items()}
-    return layout.raw_table(cells, kept + 1, "text", notes, mark)
+    return replace(layout.raw_table(cells, kept + 1, "text", notes), decimal=mark)
 
 
 def _end_of_data(data: bytes, start: int, separator: str, first: list[Any], width: int) -> tuple[int, bool]:

@@ -4,7 +4,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise, takewhile
 from statistics import median_high
 from typing import Any
@@ -45,11 +45,9 @@ class FileLayout:
     skipped: tuple[int, ...]
     stubs: tuple[str, ...]
 
-    def raw_table(
-        self, cells: Mapping[str, Cells], rows: Ints, origin: Origin, notes: list[str], mark: str | None
-    ) -> RawTable:
-        found = (mark, self.keys, self.skipped, self.stubs)
-        return RawTable(self.names, cells, rows, origin, (*self.notes, *notes), self.unnamed, frozenset(), *found)
+    def raw_table(self, cells: Mapping[str, Cells], rows: Ints, origin: Origin, notes: list[str]) -> RawTable:
+        raw = RawTable(self.names, cells, rows, origin, (*self.notes, *notes), self.unnamed)
+        return replace(raw, keys=self.keys, skipped=self.skipped, stubs=self.stubs)
 
 
 def find_layout(rows: Sequence[Sequence[str]], lines: Sequence[int], request: ReadRequest) -> FileLayout:
@@ -198,7 +196,7 @@ class _Head:
         A training row with no value in it is no loss. A new one is owed a prediction or an error.
         """
         values, words = self.split(index)
-        if not self.numeric or set(values) - {"1", "(1)"}:
+        if not self.numeric or set(values) - {"1", "(1)"} or any(split_quantity(word).side for word in words):
             return False
         if not words or not "".join(self.rows[index]).strip("-=: "):
             return self.width > 1 and not "".join(self.rows[index]).strip("-=: ")

@@ -1,7 +1,7 @@
 """From the rows of a text file or a sheet to a raw table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
 
@@ -66,7 +66,7 @@ def raw_from_rows(rows: SourceRows, layout: FileLayout, request: ReadRequest, de
     columns = zip(layout.names, zip(*body, strict=True), strict=bool(body))
     cells = {name: column for name, column in columns if request.wants(name)}
     numbers = np.array(kept, np.int64) - layout.start + 1
-    return layout.raw_table(cells, numbers, rows.origin, notes, decimal)
+    return replace(layout.raw_table(cells, numbers, rows.origin, notes), decimal=decimal)
 
 
 def fit_rows(rows: list[Sequence[Any]], lines: Sequence[int], layout: FileLayout, spaced: bool) -> list[int]:

@@ -31,7 +31,7 @@ from leanfit.spec.reading import SEPARATOR_NAMES, SEPARATORS
 BULK_CELLS = 400_000
 _BULK_ROWS = 150
 _HEAD_CHARACTERS = 2**18
-_OTHER_FORMAT = re.compile(r'\s*(?:<\?xml|<!doctype|<html|<table[ >]|%PDF-|\[?\s*\{\s*"|\{\\rtf)', re.IGNORECASE)
+_OTHER_FORMAT = re.compile(r'\s*+(?:<\?xml|<!doctype|<html|<table[ >]|%PDF-|\[?\s*\{\s*"|\{\\rtf)', re.IGNORECASE)
 
 
 def read_text(data: bytes, request: ReadRequest) -> RawTable:

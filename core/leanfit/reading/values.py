@@ -12,11 +12,12 @@ from leanfit.reading.dates import dates_from_numbers, parse_dates, seconds_of
 from leanfit.reading.labels import plain_column, text_of, tidy
 from leanfit.reading.missing import Spellings
 from leanfit.reading.numbers import decimal_mark, is_filled, number_of, parse_number, plain_numbers
-from leanfit.reading.quantities import Quantity, common_unit, parse_duration, split_quantity, under
+from leanfit.reading.quantities import Quantity, are_durations, common_unit, parse_duration, split_quantity, under
 from leanfit.reading.raw_table import Cells, Coded, RawTable, ReadRequest
 from leanfit.spec.messages import Message, Part, Remedy
 from leanfit.table import Column, Notation, OddCell
 
+_SMALL = 500
 _READ_AS: tuple[Literal["unread", "high", "low"], ...] = ("unread", "high", "low")
 """By the side of a limit."""
 
@@ -24,7 +25,9 @@ _READ_AS: tuple[Literal["unread", "high", "low"], ...] = ("unread", "high", "low
 class ValueReader:
     def __init__(self, raw: RawTable, request: ReadRequest) -> None:
         self.raw, self.request, self.like = raw, request, request.like
-        decimal = request.decimal(raw.decimal, next(iter(self.like), None))
+        # A target that is read again, for a score, comes with no range or notation.
+        self._trained = {name: known for name, known in self.like.items() if len(known.values)}
+        self._decimal = decimal = request.decimal(raw.decimal, next(iter(self.like), None))
         self.missing = Spellings.of(request.options.missing, decimal, raw.cells.values())
         self.undetected = Spellings.of(request.options.undetected, decimal, raw.cells.values())
         self.keys = {"decimal": decimal, "missing": self.missing.entries, "undetected": self.undetected.entries}
@@ -54,7 +57,7 @@ class ValueReader:
         if isinstance(cells, np.ndarray):
             values = cells.astype(np.float64, copy=False) if cells.dtype.kind in "iuf" else None
         elif self.raw.origin == "text" and not isinstance(cells, Coded):
-            values = plain_column(cells, self.request.decimal(self.raw.decimal, name))
+            values = plain_column(cells, self.request.decimal(self.raw.decimal, name) if self.like else self._decimal)
         if values is None or (self.undetected.numbers and np.isin(values, list(self.undetected.numbers)).any()):
             return None
         if self.missing.numbers:
@@ -69,11 +72,13 @@ class ValueReader:
         """The column as numbers. Cells that are none are its `odd` ones, and may be its `fault`."""
         if column := self.plain(name, cells):
             return column
-        coded, known = self.coded(cells), self.like.get(name)
-        lengths = (parse_duration(cell, name) for cell in coded.distinct)
-        duration = duration or (isinstance(cells, np.ndarray) and cells.dtype.kind == "m")
-        if duration := duration or (known.notation.duration if known else False):
-            written = [cell if n is None else n for cell, n in zip(coded.distinct, lengths, strict=True)]
+        coded, known = self.coded(cells), self._trained.get(name)
+        if known:
+            duration = duration or known.notation.duration
+        elif name in self.like or self.request.options.numeric:
+            duration = duration or are_durations(name, list(filter(is_filled, coded.distinct[:100])))
+        if duration := duration or (isinstance(cells, np.ndarray) and cells.dtype.kind == "m"):
+            written = [cell if (n := parse_duration(cell, name)) is None else n for cell in coded.distinct]
             self.note("duration", name, "lengths of time are read as seconds.")
         else:
             written = coded.distinct
@@ -99,8 +104,8 @@ class ValueReader:
         joined, given, proved = "".join(texts), self.request.options.decimal, decimal_mark(texts[:2000])
         decimal = given if given and given in joined else proved or self.request.decimal(self.raw.decimal, name)
         # A model of small values is not being given thousands: 1.250 was typed the other way.
-        if name in self.like and "," not in joined and not given and abs(self.like[name].values).max(initial=0) < 500:
-            decimal = proved or "."
+        if name in self._trained and not (given or self.raw.decimal or "," in joined):
+            decimal = "." if abs(self._trained[name].values).max() < _SMALL else decimal
         numbers = plain_numbers([text_of(cell) for cell in cells], decimal) if len(texts) > 10 else None
         if numbers is None or np.isinf(numbers).any():
             numbers = np.array([number_of(cell, decimal) for cell in cells], np.float64)
@@ -115,7 +120,7 @@ class ValueReader:
 
     def _settle_limits(self, name: str, cells: list[Any], numbers: Floats, sides: Ints, unstated: Any) -> float | None:
         """Give cells beyond a limit their values, in place. Returns that of a low one whose limit is not stated."""
-        known = self.like.get(name)
+        known = self._trained.get(name)
         span = known.values if known else numbers
         low, high = (float(end.reduce(span, initial=np.nan)) for end in (np.fmin, np.fmax))
         below = under(low) if known is None or known.notation.below is None else known.notation.below
