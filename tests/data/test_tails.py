@@ -6,6 +6,8 @@ from leanfit.data.coding import learn_coding
 from leanfit.data.fences import fences
 from leanfit.data.tails import with_logarithms, with_tails_for
 
+ONE_IN_TEN = (np.arange(200) % 10 == 0).astype(float)
+
 
 def plain(x):
     return learn_coding(x, np.zeros(len(x), bool))
@@ -35,7 +37,7 @@ def test_for_classes_a_skewed_column_becomes_its_logarithm_and_no_other_does():
     random = np.random.default_rng(0)
     skewed, normal = random.lognormal(0, 1.5, 200), random.normal(10, 1, 200)
     x = np.array([skewed, normal, np.r_[1e6, normal[1:]], random.random(200) < 0.1, np.ones(200), np.full(200, np.nan)])
-    coding = with_logarithms(plain(x), x)
+    coding = with_logarithms(ONE_IN_TEN, plain(x), x)
     assert logged(coding) == [True] + [False] * 5
     np.testing.assert_allclose(coding.apply(x)[0], scale(np.log(skewed)), atol=1e-9)
     assert np.array_equal(coding.apply(x)[1:], plain(x).apply(x)[1:])
@@ -48,7 +50,7 @@ def test_for_classes_a_skewed_column_becomes_its_logarithm_and_no_other_does():
 def test_zeros_offsets_and_units_do_not_keep_a_column_skewed(recorded):
     logs = np.random.default_rng(1).normal(0, 1.5, size=(1, 200))
     x = recorded(np.exp(logs))
-    coding = with_logarithms(plain(x), x)
+    coding = with_logarithms(ONE_IN_TEN, plain(x), x)
     assert np.corrcoef(coding.apply(x), logs)[0, 1] > 0.97
     assert np.isfinite(coding.apply(np.array([[-1e300, 0.0, 1e300, np.nan]]))).all()
 
@@ -89,3 +91,11 @@ def test_a_largest_cell_that_meets_the_largest_target_by_luck_gets_no_wide_fence
     x[0, 0], y[0] = 2 * x[0].max(), 2 * y.max()
     assert np.corrcoef(x[0], y)[0, 1] > 0.6
     assert np.array_equal(with_tails_for(y, plain(x), x).high, plain(x).high)
+
+
+@pytest.mark.parametrize(("shift", "expected"), [(1.2, True), (0, False)])
+def test_common_classes_get_logarithms_only_where_those_tell_them_apart_better(shift, expected):
+    y, logs = np.arange(200.0) % 2, np.random.default_rng(0).normal(0, 1.3, size=(30, 200))
+    logs[:3] += shift * y
+    x = np.exp(logs)
+    assert logged(with_logarithms(y, plain(x), x))[0] == expected

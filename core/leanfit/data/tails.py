@@ -14,6 +14,11 @@ from leanfit.data.suspicions import correlation, ranks
 
 SKEWED = 2.5
 """A column is skewed if its 95th percentile is this many times as far from the median as its 5th."""
+VERY_SKEWED = 4.0
+"""For classes, as milder skew does not hide them."""
+RARE = 0.5
+"""A class is rare if it has less than this part of an equal share of the rows."""
+COMPARED = 5
 LONG = 3.5
 """Its tails are long if those percentiles are this many times as far apart as the quartiles. A normal's are 2.4."""
 WIDE = 50.0
@@ -46,7 +51,7 @@ class _Shapes:
 def shape_tails(coding: Coding, x: Floats, y: Floats, classes: int) -> tuple[Coding, Floats]:
     """The coding that suits the target `y`, and the cells to train on. `coding` was learnt on `x` (columns, rows)."""
     if classes:
-        return with_logarithms(coding, x), x
+        return with_logarithms(y, coding, x), x
     cleaned = without_wild_cells(y, coding, x)
     if cleaned is not x:
         inputs = np.flatnonzero(coding.level == NUMBER)
@@ -55,9 +60,24 @@ def shape_tails(coding: Coding, x: Floats, y: Floats, classes: int) -> tuple[Cod
     return with_tails_for(y, coding, cleaned), cleaned
 
 
-def with_logarithms(coding: Coding, x: Floats) -> Coding:
-    """For classes, which a larger value cannot follow any further."""
-    shapes = _shapes(coding, x)
+def with_logarithms(y: Floats, coding: Coding, x: Floats) -> Coding:
+    """For classes `y`: the very skewed columns as logarithms, if a class is rare or the best of them then say more.
+
+    A rare class is not asked, as a few large cells of any such column can fall in it and look like a marker.
+    """
+    shapes, members = _shapes(coding, x, VERY_SKEWED), (y == np.unique(y)[:, None]).astype(np.float64)
+    shares = members.mean(axis=1, keepdims=True)
+    if len(shares) < 2 or not shapes.skewed.any():
+        return coding
+    if shares.min() * len(shares) >= RARE:
+        members /= np.sqrt(len(y) * shares * (1 - shares))
+        usual, logarithmic = (
+            np.square(members @ scale.of(shapes.skewed).standardise(shapes.x[shapes.skewed]).T).max(axis=0)
+            for scale in (shapes.usual, shapes.logarithmic)
+        )
+        best = np.argsort(-np.maximum(usual, logarithmic))[:COMPARED]
+        if (logarithmic - usual)[best].mean() < EVIDENCE / 2:
+            return coding
     return _recoded(coding, shapes, shapes.logarithmic, shapes.skewed)
 
 
@@ -80,7 +100,7 @@ def without_wild_cells(y: Floats, coding: Coding, x: Floats) -> Floats:
 
 def with_tails_for(y: Floats, coding: Coding, x: Floats) -> Coding:
     """For a quantity `y`: each long-tailed column in the form in which a straight line explains most of it."""
-    shapes = _shapes(coding, x)
+    shapes = _shapes(coding, x, SKEWED)
     if not (shapes.long.any() and np.ptp(y)):
         return coding
     # The whole table is tried in each form first, as a difference or a ratio needs both of its columns in one.
@@ -100,7 +120,7 @@ def with_tails_for(y: Floats, coding: Coding, x: Floats) -> Coding:
     return _recoded(_recoded(coding, shapes, shapes.logarithmic, logged), shapes, shapes.wide, widened)
 
 
-def _shapes(coding: Coding, x: Floats) -> _Shapes:
+def _shapes(coding: Coding, x: Floats, skew: float) -> _Shapes:
     inputs = np.flatnonzero(coding.level == NUMBER)
     x, low, high = x[coding.source[inputs]], coding.low[inputs], coding.high[inputs]
     ordered = np.sort(x, axis=1)
@@ -113,7 +133,7 @@ def _shapes(coding: Coding, x: Floats) -> _Shapes:
     step = ordered[each, above + (count - above) // 10] - least
     origin = np.where((least > 0) & (top > 4 * least), 0.0, least - step / 2)
     graded = (count >= FEWEST_ROWS) & (ordered[each, above] < top) & (origin < least)
-    skewed = graded & (top - median > SKEWED * (median - bottom))
+    skewed = graded & (top - median > skew * (median - bottom))
     long = skewed | (graded & ((top - bottom > LONG * (upper - lower)) | (lowest < low) | (highest > high)))
     plain, room = np.full(len(x), np.nan), np.where(long, WIDE * (high - low), 0.0)
     floor = np.where(skewed, np.maximum(low, origin + (least - origin) / 4), low)
