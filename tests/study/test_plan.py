@@ -77,3 +77,19 @@ def test_repetitions_that_would_fill_the_memory_are_refused():
     with pytest.raises(InputError, match="Use fewer repetitions") as refusal:
         plan_of(table(5000), cv="2500x2", **QUICK)
     assert refusal.value.field == "cv"
+
+
+@pytest.mark.parametrize(
+    ("cases", "keys", "expected"),
+    [
+        (24, {}, "accuracy"),
+        (10, {}, "roc_auc"),
+        (10, {"metric": "accuracy"}, "accuracy"),
+        (10, {"outer": "loo"}, "brier"),
+        (10, {"cv": "loo"}, "brier"),
+        (2, {}, "brier"),
+    ],
+)
+def test_the_default_metric_suits_the_classes_and_the_folds(cases, keys, expected):
+    frame = planted(60, 3, lambda x: x[:, 0])
+    assert plan_of(frame.assign(y=frame.y.rank() <= cases), **keys).metric == expected
