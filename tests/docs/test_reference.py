@@ -7,7 +7,7 @@ import pytest
 
 from leanfit.models.family import load_family
 from leanfit.result import Result
-from leanfit.search.strategy import load_strategy
+from leanfit.search.base import load_strategy
 from leanfit.spec.job import JobSpec, MetricName
 from leanfit.spec.registry import FAMILIES, STRATEGIES
 from leanfit_api.app import create_app

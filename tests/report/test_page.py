@@ -126,8 +126,8 @@ def test_the_methods_paragraph_states_the_design():
         assert fact in text
 
 
-def test_the_methods_paragraph_names_a_strategy_that_it_has_no_words_for_and_no_weights_that_are_none():
+def test_the_methods_paragraph_has_the_strategys_own_words_and_no_weights_that_are_none():
     result = findings_of(planted(30, 3, lambda x: x[:, 0]), weights="none", **QUICK).result
-    text = methods_paragraph(result.model_copy(update={"spec": result.spec.model_copy(update={"strategy": "new"})}))
-    assert 'selected by the strategy "new"' in text
+    text = methods_paragraph(result)
+    assert "selected by a steady-state genetic algorithm (Villar et al. 2012);" in text
     assert "weighted" not in text

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from leanfit.errors import InputError
-from leanfit.search.operators import END, Breeding, breed
+from leanfit.search.genetic.operators import END, Breeding, breed
 from leanfit.search.space import subset_space
 from leanfit.spec.job import JobSpec
 

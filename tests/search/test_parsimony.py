@@ -4,10 +4,10 @@ import pytest
 from leanfit.data.folds import Rows
 from leanfit.errors import InputError, JobError
 from leanfit.evaluation.requests import Scores
-from leanfit.search.chromosomes import Population, Rates, first_generation, next_generation
+from leanfit.search.base import BEST, Context
 from leanfit.search.parsimony import Settings, rerank
+from leanfit.search.parsimony.chromosomes import Population, Rates, first_generation, next_generation
 from leanfit.search.steps import TimeUp
-from leanfit.search.strategy import Context
 from leanfit.spec.schemes import Split
 from tests.problems import plan_of, planted, result_of
 
@@ -19,7 +19,7 @@ def flat(candidates):
 
 
 def searched(loss=flat, answers=np.inf, model="knn", **keys):
-    """The outcome under a made-up loss, and the masks and settings of all that was scored."""
+    """The result under a made-up loss, and the masks and settings of all that was scored."""
     plan = plan_of(TABLE, strategy="parsimony", model=model, **keys)
     context = Context(plan.problem, plan.spec, plan.family, plan.space, Rows(), Split(5, 1, 0), 0, lambda *_: None)
     search, asked = plan.strategy.search(context), []
@@ -53,17 +53,17 @@ def test_columns_and_settings_evolve_together_towards_the_optimum():
     def loss(candidates):
         return np.abs(np.log(candidates.settings[:, 0] / 17)) + (candidates.masks != (np.arange(20) < 4)).sum(axis=1)
 
-    outcome = searched(loss)[0]
-    assert np.flatnonzero(outcome.winner.mask).tolist() == [0, 1, 2, 3]
-    assert outcome.winner.candidate.settings[0, 0] == pytest.approx(17, abs=1)
+    result = searched(loss)[0]
+    assert np.flatnonzero(result.proposals[BEST].mask).tolist() == [0, 1, 2, 3]
+    assert result.proposals[BEST].candidate.settings[0, 0] == pytest.approx(17, abs=1)
 
 
 def test_the_winner_never_drifts_beyond_the_tolerance_of_the_best_ever_scored():
-    outcome = searched(
-        lambda each: 2 - 0.03 * each.masks.sum(axis=1), search={"rerank": "tolerance", "tolerance": 0.1}
-    )[0]
-    lowest = min(pick.loss for pick in outcome.front)
-    assert lowest < outcome.winner.loss <= 1.1 * lowest
+    result = searched(lambda each: 2 - 0.03 * each.masks.sum(axis=1), search={"rerank": "tolerance", "tolerance": 0.1})[
+        0
+    ]
+    lowest = min(proposal.loss for proposal in result.front)
+    assert lowest < result.proposals[BEST].loss <= 1.1 * lowest
 
 
 @pytest.mark.parametrize(
@@ -136,9 +136,9 @@ def test_when_time_is_up_it_returns_what_it_has():
 
 
 def test_failed_fits_rank_last_and_nothing_but_failures_is_an_error():
-    outcome = searched(lambda each: np.where(each.masks[:, 0], 1.0, np.inf))[0]
-    assert outcome.failures
-    assert outcome.winner.mask[0]
+    result = searched(lambda each: np.where(each.masks[:, 0], 1.0, np.inf))[0]
+    assert result.failures
+    assert result.proposals[BEST].mask[0]
     with pytest.raises(JobError, match="it broke"):
         searched(lambda each: np.full(len(each), np.inf))
 

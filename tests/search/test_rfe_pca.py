@@ -11,8 +11,8 @@ from leanfit.errors import InputError
 from leanfit.evaluation.answering import answer
 from leanfit.evaluation.codec import encode
 from leanfit.evaluation.requests import Score
+from leanfit.search.base import BEST, Context
 from leanfit.search.steps import Branches, TimeUp
-from leanfit.search.strategy import Context
 from leanfit.spec.schemes import Split
 from tests.problems import findings_of, plan_of, planted, result_of, timeless
 
@@ -29,7 +29,7 @@ def cancer():
 
 
 def search(frame, answers=np.inf, **keys):
-    """One search on all rows, with time for that many answers. Returns its outcome and its requests."""
+    """One search on all rows, with time for that many answers. Returns its result and its requests."""
     plan, asked = plan_of(frame, **{"strategy": "rfe-pca", **keys}), []
 
     def drive(steps):
@@ -60,22 +60,22 @@ def search(frame, answers=np.inf, **keys):
 
 def test_the_elimination_is_scikit_learns():
     frame = planted(60, 9, signal, noise=2)
-    outcome, _ = search(frame, model="ridge", params={"alpha": 1e-9}, metric="mse", search=BARE)
+    result, _ = search(frame, model="ridge", params={"alpha": 1e-9}, metric="mse", search=BARE)
     x, folds = frame.drop(columns="y").to_numpy(), make_folds(plan_of(frame).problem, np.arange(60), Split(5))
     model = make_pipeline(StandardScaler(), LinearRegression())
     how = {"importance_getter": "named_steps.linearregression.coef_"}
     splits = [(folds.train(fold), folds.test(fold)) for fold in range(5)]
     peer = RFECV(model, cv=splits, scoring="neg_mean_squared_error", **how).fit(x, frame.y)
-    assert [step.size for step in outcome.history] == list(range(9, 0, -1))
-    assert [step.best for step in outcome.history] == pytest.approx(-peer.cv_results_["mean_test_score"][::-1])
-    assert outcome.winner.mask.tolist() == peer.support_.tolist()
-    assert outcome.front[4].mask.tolist() == RFE(model, n_features_to_select=5, **how).fit(x, frame.y).support_.tolist()
+    assert [step.size for step in result.history] == list(range(9, 0, -1))
+    assert [step.best for step in result.history] == pytest.approx(-peer.cv_results_["mean_test_score"][::-1])
+    assert result.proposals[BEST].mask.tolist() == peer.support_.tolist()
+    assert result.front[4].mask.tolist() == RFE(model, n_features_to_select=5, **how).fit(x, frame.y).support_.tolist()
 
 
 def test_ties_go_to_the_fewest_columns():
     frame = planted(60, 6, lambda x: x[:, 4] > 0, noise=0).assign(x4=lambda frame: frame.x4 + 9 * frame.y)
-    outcome, _ = search(frame, search={"components": 0})
-    assert np.flatnonzero(outcome.winner.mask).tolist() == [4]
+    result, _ = search(frame, search={"components": 0})
+    assert np.flatnonzero(result.proposals[BEST].mask).tolist() == [4]
 
 
 def test_the_whole_pipeline_on_the_papers_table():
@@ -99,8 +99,8 @@ def test_the_chi_square_filter_keeps_what_scikit_learn_keeps():
 
 def test_elimination_starts_from_what_the_variance_filter_leaves():
     frame = planted(60, 8, signal) * [1, 9, 9, 1, 9, 1, 9, 1, 1]
-    outcome, _ = search(frame, **SMALL, search=BARE | {"filter": "variance"})
-    assert np.flatnonzero(outcome.front[-1].mask).tolist() == [1, 2, 4, 6]
+    result, _ = search(frame, **SMALL, search=BARE | {"filter": "variance"})
+    assert np.flatnonzero(result.front[-1].mask).tolist() == [1, 2, 4, 6]
 
 
 def test_with_every_stage_off_it_is_the_model_on_all_columns():
@@ -131,34 +131,36 @@ def test_a_wide_table_loses_a_share_a_step_and_keeps_the_planted_columns():
     ],
 )
 def test_whatever_it_puts_forward_is_allowed(keys, holds, stages):
-    outcome, _ = search(planted(50, 8, signal), **SMALL, **keys, search=stages)
-    assert all(holds(set(np.flatnonzero(pick.mask).tolist())) for pick in [outcome.winner, *outcome.front])
-    assert not outcome.winner.candidate.components
+    result, _ = search(planted(50, 8, signal), **SMALL, **keys, search=stages)
+    assert all(
+        holds(set(np.flatnonzero(proposal.mask).tolist())) for proposal in [result.proposals[BEST], *result.front]
+    )
+    assert not result.proposals[BEST].candidate.components
 
 
 def test_the_grid_picks_the_best_of_all_its_points():
     frame = planted(80, 6, signal)
-    outcome, asked = search(frame, search={"grid": {"trees": [1, 30], "min_leaf": [1, 30]}})
+    result, asked = search(frame, search={"grid": {"trees": [1, 30], "min_leaf": [1, 30]}})
     points = [request for request in asked if isinstance(request, Score)]
     assert len({encode(request.candidates) for request in points}) == 3 * 2 * 4
-    assert outcome.winner.loss == min(answer(plan_of(frame).problem, request).loss[0] for request in points)
-    assert outcome.winner.candidate.settings[0, [0, 2]].tolist() == [30, 1]
+    assert result.proposals[BEST].loss == min(answer(plan_of(frame).problem, request).loss[0] for request in points)
+    assert result.proposals[BEST].candidate.settings[0, [0, 2]].tolist() == [30, 1]
 
 
 def test_halving_gives_a_third_of_the_points_three_times_the_rows():
     halving = {"tuning": "halving", "grid": {"trees": [1, 10, 20], "min_leaf": [1, 100]}, "components": 0}
-    outcome, asked = search(planted(300, 4, signal), **SMALL, search=halving)
+    result, asked = search(planted(300, 4, signal), **SMALL, search=halving)
     rounds = [request.rows.most for request in asked if isinstance(request, Score)]
     assert rounds == [33] * 18 + [100] * 6 + [None] * 2
-    assert outcome.winner.candidate.settings[0, 2] == 1
+    assert result.proposals[BEST].candidate.settings[0, 2] == 1
 
 
 @pytest.mark.parametrize("answers", [12, 30, 70])
 def test_when_time_is_up_it_returns_an_allowed_subset(answers):
-    outcome, asked = search(planted(60, 10, signal), answers, **SMALL, max_size=3, time_limit=60)
+    result, asked = search(planted(60, 10, signal), answers, **SMALL, max_size=3, time_limit=60)
     assert len(asked) == answers
-    assert outcome.winner.mask[0]
-    assert outcome.winner.mask.sum() <= 3
+    assert result.proposals[BEST].mask[0]
+    assert result.proposals[BEST].mask.sum() <= 3
 
 
 def test_with_no_time_for_a_step_it_has_nothing():
@@ -181,7 +183,8 @@ def test_workers_do_not_change_the_result():
         ({"max_size": 2, "search": {"eliminate": False}}, "search.eliminate", "Nothing is left"),
         ({"search": {"filter": "chi2"}}, "search.filter", '"x0" has lower'),
         ({"task": "regression", "search": {"filter": "chi2"}}, "search.filter", "needs classes"),
-        ({"search": {"grid": {"tree": [5]}}}, "search.grid", 'Did you mean "trees"'),
+        ({"search": {"grid": {"tree": [5]}}}, "search.grid.tree", 'Did you mean "trees"'),
+        ({"search": {"grid": {"trees": [0]}}}, "search.grid.trees", '^"search.grid.trees" cannot be 0'),
         ({"search": {"grid": {"trees": []}}}, "search.grid", "at least one"),
         ({"search": {"grid": {"trees": [1] * 40, "min_leaf": [1] * 40}}}, "search.grid", "combinations"),
     ],

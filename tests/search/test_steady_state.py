@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from leanfit.data.folds import Rows, make_folds
 from leanfit.errors import InputError
 from leanfit.evaluation.requests import Scores
-from leanfit.search.strategy import Context
+from leanfit.search.base import BEST, Context
 from leanfit.spec.schemes import Split
 from tests.problems import QUICK, findings_of, plan_of, planted, result_of
 
@@ -25,7 +25,7 @@ def context_of(plan, seed=0):
 
 
 def search_with(fitness, plan):
-    """Runs the search on a fake fitness, and returns its outcome and every mask that it asked about."""
+    """Runs the search on a fake fitness, and returns its result and every mask that it asked about."""
     steps, asked, answer = plan.strategy.search(context_of(plan)), [], None
     try:
         while True:
@@ -49,11 +49,11 @@ def search_with(fitness, plan):
 )
 def test_among_500_columns_every_candidate_is_valid_and_new_and_the_planted_ones_win(keys, sizes):
     plan = plan_of(planted(30, 500, linear), model="ridge", **STEADY, **keys)
-    outcome, asked = search_with(lambda masks: -masks[:, [17, 250, 499]].sum(axis=1), plan)
+    result, asked = search_with(lambda masks: -masks[:, [17, 250, 499]].sum(axis=1), plan)
     assert set(asked.sum(axis=1)) == sizes
-    assert len(np.unique(asked, axis=0)) == len(asked) == outcome.evaluations
-    assert outcome.winner.mask[[17, 250, 499]].all()
-    best = [generation.best for generation in outcome.history]
+    assert len(np.unique(asked, axis=0)) == len(asked) == result.evaluations
+    assert result.proposals[BEST].mask[[17, 250, 499]].all()
+    best = [generation.best for generation in result.history]
     assert len(best) == 101
     assert best == sorted(best, reverse=True)
 

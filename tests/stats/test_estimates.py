@@ -5,7 +5,7 @@ from scipy import stats
 from leanfit.models.calibration import learn_calibration
 from leanfit.stats.estimates import Blocks, estimate
 from leanfit.stats.metrics import METRICS, Truth, choice_losses
-from leanfit.stats.selection import Contest, choose
+from leanfit.stats.selection import select
 from leanfit.stats.stability import stability_index
 from leanfit.stats.verdict import verdict
 
@@ -79,37 +79,13 @@ def test_a_choice_for_the_auc_counts_the_rare_class_as_much_as_the_common_one():
     assert losses[:20].sum() == pytest.approx(losses[20:].sum(), rel=0.15)
 
 
-@pytest.mark.parametrize(
-    ("gain", "noise", "expected"),
-    [(0.02, 1.0, 0), (0.2, 2.0, 1), (0.02, 0.05, 1)],
-    ids=["a small, doubtful gain", "a large, doubtful gain", "a small, sure gain"],
-)
-def test_twice_the_columns_must_bring_a_gain_that_is_large_or_sure(gain, noise, expected):
-    losses = np.array([np.ones(100), 1 - gain + np.tile([noise, -noise], 50)])
-    contest = Contest(losses, np.array([4.0, 8.0]), np.ones(2, bool))
-    assert choose(blocks_of(np.zeros(100)), contest).chosen == expected
-
-
-def test_halving_a_loss_that_is_next_to_nothing_buys_no_column():
-    losses = np.array([np.ones(100), np.full(100, 2e-9), np.full(100, 1e-9)])
-    assert choose(blocks_of(np.zeros(100)), Contest(losses, np.arange(3.0), np.ones(3, bool))).chosen == 1
-
-
-def test_one_procedures_luck_does_not_win_its_level_the_contest():
-    wobble = np.tile([3.0, -3.0], 50)
-    lucky, sure = 0.8 + wobble, 0.8 + wobble / 30
-    for rival, expected in ((lucky, 0), (sure, 2)):
-        contest = Contest(np.array([np.ones(100), np.ones(100), rival]), np.array([1.0, 4, 4]), np.arange(3) < 2)
-        assert choose(blocks_of(np.zeros(100)), contest).chosen == expected
-
-
 def test_choosing_among_equal_procedures_is_optimistic_until_corrected():
     random, raw, corrected = np.random.default_rng(0), [], []
     for seed in range(100):
         blocks, losses = blocks_of(np.zeros(40), seed=seed), random.normal(size=(30, 40))
-        choice = choose(blocks, Contest(losses, np.ones(30), np.ones(30, bool)))
-        raw.append(losses[choice.chosen].mean())
-        corrected.append(losses[choice.of_slot, blocks.of_slot].mean())
+        chosen, of_slot = select(blocks, lambda shares, losses=losses: (losses @ shares.T).argmin(axis=0))
+        raw.append(losses[chosen].mean())
+        corrected.append(losses[of_slot, blocks.of_slot].mean())
     assert np.mean(raw) < -0.25
     assert np.mean(corrected) == pytest.approx(0, abs=0.06)
 

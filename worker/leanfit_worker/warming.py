@@ -6,16 +6,21 @@ A name is a model's or a strategy's. With none, all of them are run.
 import itertools
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from leanfit.data.dataset import read_for_job
+from leanfit.data.problem import Dataset
 from leanfit.errors import InputError, unknown
 from leanfit.evaluation.pool import ThreadPool
 from leanfit.outputs import job_files
-from leanfit.spec.job import parse_spec
+from leanfit.search.base import BEST, Context, SearchResult, Strategy
+from leanfit.search.scoring import Scorer
+from leanfit.search.steps import Steps
+from leanfit.spec.job import JobSpec, parse_spec
 from leanfit.spec.registry import FAMILIES, STRATEGIES
 from leanfit.study.plan import Plan, plan_job
 from leanfit.study.running import run_study
@@ -24,7 +29,18 @@ NAMES = (*FAMILIES, *STRATEGIES)
 CLASSES = (0, 2, 3)
 ROWS = (24, 150)
 """Some families have one kernel for few rows and another for many."""
-BRIEF_SEARCH = {"strategy": "steady-state", "search": {"population": 4, "generations": 1}}
+
+
+class OneRound(Strategy):
+    """Scores a few subsets, which is all that it takes to compile a model."""
+
+    def complete(self, spec: JobSpec, dataset: Dataset) -> JobSpec:
+        return spec
+
+    def search(self, context: Context) -> Steps[SearchResult]:
+        scorer, space = Scorer(context), context.space
+        yield from scorer.score(context.candidates(space.masks(space.random(8, np.random.default_rng(0)))))
+        return SearchResult({BEST: scorer.front()[-1]}, [], scorer.evaluations)
 
 
 def plans(name: str) -> list[Plan]:
@@ -40,7 +56,7 @@ def plans(name: str) -> list[Plan]:
             refusals.append(refusal)
     if not accepted:
         raise refusals[0]
-    return accepted
+    return accepted if name in STRATEGIES else [replace(plan, strategy=OneRound()) for plan in accepted]
 
 
 def _variants(name: str) -> Iterator[dict[str, Any]]:
@@ -48,9 +64,9 @@ def _variants(name: str) -> Iterator[dict[str, Any]]:
         yield {"strategy": name}
         return
     for cv in ("3-fold", "loo"):
-        yield BRIEF_SEARCH | {"model": name, "cv": cv}
+        yield {"model": name, "cv": cv}
     if name == "kernel-ridge":  # as on a large table, where it approximates
-        yield BRIEF_SEARCH | {"model": name, "params": {"centres": 4}}
+        yield {"model": name, "params": {"centres": 4}}
 
 
 def _table(rows: int, classes: int) -> pd.DataFrame:

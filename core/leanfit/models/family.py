@@ -90,7 +90,7 @@ class Family(ABC):
     ranks_inputs = False
     """Whether it has an `importance`."""
     tuning_rows = 300
-    """`auto` compares its settings on at most so many rows."""
+    """A grid search compares its settings on at most so many rows."""
     foreign = False
     """Whether it wraps an object of the user's, whose fits cannot be saved and may ignore a stop."""
     most_rows: int | None = None
@@ -164,7 +164,7 @@ class Family(ABC):
 
 
 class Mixture(Family):
-    """A weighted mean of other families. `auto` tunes some alone, and then weighs all on their held-out predictions.
+    """A weighted mean of other families. A search tunes some alone, and then weighs all on held-out predictions.
 
     A setting named `sharpness` is the power to which the mean class probabilities are raised.
     """

@@ -24,12 +24,13 @@ class Setting:
     log: bool = False
     """Whether that range is explored on a log scale."""
     grid: tuple[float, ...] = ()
-    """The multiples of the default that `auto` tries. Of several settings with a grid, the first varies fastest."""
+    """The multiples of the default that a grid search tries. Of several settings, the first varies fastest."""
     integer: bool = False
     choices: tuple[str, ...] = ()
 
-    def encode(self, value: JsonValue) -> float:
-        field = f"params.{self.name}"
+    def encode(self, value: JsonValue, key: str = "params") -> float:
+        """`key` is where the spec holds the value, for an error to name."""
+        field = f"{key}.{self.name}"
         if value is None:
             return math.nan if self.default is None else self.encode(self.default)
         if self.choices:
@@ -51,13 +52,13 @@ class Setting:
         return int(value) if self.integer else float(value)
 
 
-def encode_settings(settings: Sequence[Setting], params: Mapping[str, JsonValue]) -> Floats:
+def encode_settings(settings: Sequence[Setting], params: Mapping[str, JsonValue], key: str = "params") -> Floats:
     """(settings,): the given `params`, and the defaults of the others."""
     names = [setting.name for setting in settings]
-    for key in params:
-        if key not in names:
-            raise unknown("model setting", key, names, f"params.{key}")
-    return np.array([setting.encode(params.get(setting.name)) for setting in settings], np.float64)
+    for name in params:
+        if name not in names:
+            raise unknown("model setting", name, names, f"{key}.{name}")
+    return np.array([setting.encode(params.get(setting.name), key) for setting in settings], np.float64)
 
 
 def decode_settings(settings: Sequence[Setting], values: Floats) -> dict[str, JsonValue]:

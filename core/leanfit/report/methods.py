@@ -2,15 +2,8 @@
 
 from leanfit.report.summary import counted, follows_recent_rows, is_doubtful, metric_label, range_text, score_text
 from leanfit.result import Estimate, Result
+from leanfit.search.base import load_strategy
 from leanfit.spec.job import NONE
-
-SEARCHES = {
-    "auto": "lasso and tree-ensemble rankings and by genetic searches, at each of a ladder of sizes, with the "
-    "procedure and the size chosen on the outer folds and small models preferred",
-    "steady-state": "a steady-state genetic algorithm (Villar et al. 2012)",
-    "parsimony": "GA-PARSIMONY (Urraca et al. 2018), which evolves the variables and the model's settings together",
-    "rfe-pca": "recursive feature elimination with principal components (Zhang et al.)",
-}
 
 
 def methods_paragraph(result: Result) -> str:
@@ -20,7 +13,7 @@ def methods_paragraph(result: Result) -> str:
 def _search(result: Result) -> list[str]:
     spec = result.spec
     scale = ", on a logarithmic scale" if spec.transform == "log" else ""
-    search = SEARCHES.get(spec.strategy, f'the strategy "{spec.strategy}"')
+    search = load_strategy(spec.strategy).describe(spec)
     sentences = [
         f"We used leanfit {result.provenance.versions['leanfit']} (seed {spec.seed}) to select predictors of "
         f"{result.target} ({result.task}{scale}) among {result.usable_columns:,} candidate variables, with "

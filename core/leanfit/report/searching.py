@@ -7,19 +7,16 @@ from leanfit.report.axes import axis, score_axis, share_axis
 from leanfit.report.figures import Mark, Plot, Series, Strip, Strips, box
 from leanfit.report.summary import counted, score_text, search_label
 from leanfit.result import Components, Result, Run
-from leanfit.search.strategy import load_strategy
+from leanfit.search.base import load_strategy
 
 MOST_STEPS = 250
 MOST_COMPONENTS = 20
 
 
 def repeat_figures(result: Result) -> list[Strips]:
-    """With a ladder, the outer folds choose the model, and the repeats have no winners of their own to show."""
-    return [_repeats(result), _sizes(result)] if len(result.runs) > 1 and not _has_ladder(result) else []
-
-
-def _has_ladder(result: Result) -> bool:
-    return load_strategy(result.spec.strategy).chooses_on_outer
+    """Where the outer folds choose the model, the repeats have no winners of their own to show."""
+    shown = len(result.runs) > 1 and not load_strategy(result.spec.strategy).chooses_on_outer
+    return [_repeats(result), _sizes(result)] if shown else []
 
 
 def mean_history(runs: list[Run]) -> Floats:
@@ -35,26 +32,21 @@ def mean_history(runs: list[Run]) -> Floats:
 
 
 def history_figures(result: Result) -> list[Plot]:
-    if all(len(run.history) < 2 for run in result.runs):
+    strategy = load_strategy(result.spec.strategy)
+    if not strategy.has_generations or all(len(run.history) < 2 for run in result.runs):
         return []
     history = mean_history(result.runs)
     steps = np.unique(np.linspace(0, history.shape[1] - 1, MOST_STEPS).astype(np.int64))
     best, mean, size, complexity = history[:, steps]
     x, across = steps + 1, axis("Generation", steps + 1, whole=True)
     caption = f"The mean of {len(result.runs)} repeats." if len(result.runs) > 1 else ""
-    if np.array_equal(best, mean) and (np.diff(size) < 0).all():
-        return []  # an elimination has no generations; the front shows its score against the columns kept
     lines = [Series("line", x, best, label="Best"), Series("line", x, mean, "accent", "Mean of the population")]
     # The first generations' mean can be thousands of times the best, and would flatten the rest.
     scale = score_axis(
         result.runs[0].history_metric, [*best, *mean[np.abs(mean - best) <= 10 * np.median(np.abs(mean - best))]]
     )
-    if _has_ladder(result):
-        caption = (
-            "One of the searches that propose columns, scored by a quick model of its own and not by the final one. "
-            f"It starts again at each larger size, so its best can get worse. {caption}"
-        )
-        return [Plot(search_label(result), across, scale, lines, caption)]
+    if strategy.history_caveat:
+        return [Plot(search_label(result), across, scale, lines, f"{strategy.history_caveat} {caption}")]
     plots = [Plot(search_label(result), across, scale, lines, caption)]
     for title, name, values in (("Size", "Columns", size), ("Complexity", "The model's own measure", complexity)):
         if values.min() < values.max():

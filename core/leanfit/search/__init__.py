@@ -1,1 +1,1 @@
-"""One module a strategy, and the operators that they share."""
+"""A file or a folder for each strategy, and what they share."""

@@ -9,8 +9,8 @@ from leanfit.arrays import Floats
 from leanfit.errors import JobError
 from leanfit.evaluation.requests import Candidates, Score, Scores
 from leanfit.result import Generation
+from leanfit.search.base import Context, Proposal
 from leanfit.search.steps import Steps, pause
-from leanfit.search.strategy import Context, Pick
 from leanfit.stats.metrics import METRICS
 
 
@@ -64,7 +64,7 @@ class Scorer:
         found = self._table.take(np.fromiter(map(self._index.__getitem__, keys), np.int64), axis=0)
         return Scores(found[:, 0], found[:, 3:], found[:, 1])
 
-    def front(self) -> list[Pick]:
+    def front(self) -> list[Proposal]:
         """The best of each size, smallest first. Raises if every candidate so far has failed."""
         loss, _, sizes = self._table[: self.evaluations, :3].T
         order = np.lexsort((loss, sizes))
@@ -73,7 +73,7 @@ class Scorer:
             raise JobError(f"No model could be fitted: {self._failure}.")
         keys = list(self._index)
         found = _from_keys(self._latest, [keys[at] for at in best])
-        return [Pick(found[place : place + 1], float(loss[at])) for place, at in enumerate(best)]
+        return [Proposal(found[place : place + 1], float(loss[at])) for place, at in enumerate(best)]
 
     def generation(self, losses: Floats, size: int, complexity: float) -> Generation:
         """The history's entry for a population whose leader has the first loss, that size and complexity."""
@@ -98,7 +98,7 @@ class Scorer:
         self._index.update(zip(keys, range(start, stop), strict=True))
         self._latest, self._failure = fresh, self._failure or scores.failure
 
-    def best_fold(self, pick: Pick) -> Pick:
-        """A pick that has been scored, marked to ship the model of the fold in which it did best."""
-        [key] = _keys(pick.candidate)
-        return replace(pick, fold=int(self._table[self._index[key], 3:].argmin()))
+    def best_fold(self, proposal: Proposal) -> Proposal:
+        """A proposal that has been scored, marked to ship the model of the fold in which it did best."""
+        [key] = _keys(proposal.candidate)
+        return replace(proposal, fold=int(self._table[self._index[key], 3:].argmin()))

@@ -7,7 +7,7 @@ import numpy as np
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.problem import Dataset
 from leanfit.errors import InputError
-from leanfit.search.operators import END, Limits, repair
+from leanfit.search.genetic.operators import END, Limits, repair
 from leanfit.spec.job import JobSpec
 
 ROUNDING = 1 + 1e-9

@@ -7,16 +7,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from leanfit.arrays import Floats, Ints
+from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.folds import Rows
 from leanfit.data.problem import Problem
 from leanfit.evaluation.design import folds_of
 from leanfit.evaluation.requests import Candidates, Fit
+from leanfit.search.base import Context
 from leanfit.search.steps import Steps, ask, side_by_side
 from leanfit.spec.schemes import Split
-from leanfit.stats.metrics import Truth, squared_errors
+from leanfit.stats.metrics import METRICS, Truth, squared_errors
 
 FOLDS = 5
+SAMPLE = Rows(most=2000)
 ENOUGH_ROWS = 300
 HOPELESS = 2.0
 """A candidate whose squared error in one fold is this many times the best one's gets no further fold."""
@@ -27,6 +29,19 @@ def try_out(problem: Problem, rows: Rows, candidates: Candidates, seed: int) -> 
     split, truth, folds = _enough_folds(problem, rows, seed)
     fits = yield from side_by_side([ask(Fit(rows.within(split, fold), candidates, seed)) for fold in folds])
     return _from_fold(truth, folds[0]), np.concatenate([each.predictions for each in fits], axis=1)
+
+
+def held_out_losses(context: Context, model: Candidates, masks: Bools, metric: str) -> Steps[Floats]:
+    """The losses of a model with each set of columns, on folds that the search has not seen."""
+    empty = ~masks.any(axis=1) & (not model.components)
+    asked = [(context.guess(), empty), (model.with_masks(masks[~empty]), ~empty)]
+    losses = np.empty(len(masks))
+    for candidates, which in asked:
+        if which.any():
+            truth, predictions = yield from try_out(context.problem, SAMPLE, candidates, context.seed + 1)
+            values = METRICS[metric].evaluate(truth, np.nan_to_num(predictions))[0]
+            losses[which] = np.where(np.isfinite(predictions).all(axis=(1, 2)), METRICS[metric].sign * values, np.inf)
+    return losses
 
 
 def race(problem: Problem, rows: Rows, candidates: Candidates, seed: int) -> Steps[tuple[Ints, Truth, Floats]]:

@@ -1,22 +1,20 @@
 """What each chosen column does: how much worse the model is without it, what could replace it, and its effect."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.data.folds import Rows
 from leanfit.data.problem import Dataset
 from leanfit.evaluation.design import design_of
 from leanfit.models.fitted import FittedModel
 from leanfit.result import ChosenColumn, Effect, StandIn
 from leanfit.search.steps import Steps, TimeUp, side_by_side
-from leanfit.search.trials import try_out
-from leanfit.stats.metrics import METRICS
+from leanfit.search.trials import SAMPLE, held_out_losses
 from leanfit.study.plan import Plan
-from leanfit.study.searches import Found
+from leanfit.study.searches import Finalist
 
-ROWS = Rows(most=2000)
 MOST_EXAMINED = 64
 """In a model with more columns than this, single columns are not examined."""
 MOST_SWAPPED = 8
@@ -36,11 +34,11 @@ class Examination:
     dominant: str | None = None
 
 
-def examine(plan: Plan, shipped: Found, model: FittedModel, frequency: Floats | None) -> Steps[Examination]:
-    dataset, chosen = plan.dataset, np.flatnonzero(shipped.pick.mask).tolist()
+def examine(plan: Plan, shipped: Finalist, model: FittedModel, frequency: Floats | None) -> Steps[Examination]:
+    dataset, chosen = plan.dataset, np.flatnonzero(shipped.proposal.mask).tolist()
     if not 0 < len(chosen) <= MOST_EXAMINED:
         return Examination([])
-    alike = _alike(plan, shipped.pick.mask)
+    alike = _alike(plan, shipped.proposal.mask)
     swaps = [(column, other) for column in chosen for other in alike[column]] if len(chosen) <= MOST_SWAPPED else []
     rises: dict[tuple[int, int | None], float] = {}
     dominant = None
@@ -69,16 +67,17 @@ def examine(plan: Plan, shipped: Found, model: FittedModel, frequency: Floats | 
 
 
 def _trials(
-    plan: Plan, shipped: Found, swaps: list[tuple[int, int]]
+    plan: Plan, shipped: Finalist, swaps: list[tuple[int, int]]
 ) -> Steps[tuple[dict[tuple[int, int | None], float], int | None]]:
     """The rise in loss when a column is left out or swapped for another, and the dominant column, if any."""
-    mask = shipped.pick.mask
+    mask = shipped.proposal.mask
+    losses_of = partial(held_out_losses, shipped.context, shipped.proposal.candidate)
     changes: list[tuple[int, int | None]] = [*((column, None) for column in np.flatnonzero(mask).tolist()), *swaps]
     masks = np.tile(mask, (1 + len(changes), 1))
     for changed, (column, other) in zip(masks[1:], changes, strict=True):
         changed[column] = False
         changed[[] if other is None else other] = True
-    losses = yield from held_out_losses(shipped, masks, plan.metric)
+    losses = yield from losses_of(masks, plan.metric)
     rises: dict[tuple[int, int | None], float] = {
         change: loss - losses[0] for change, loss in zip(changes, losses[1:], strict=True) if loss < np.inf
     }
@@ -86,28 +85,14 @@ def _trials(
         return {}, None
     leader = max((change for change in rises if change[1] is None), key=rises.__getitem__)[0]
     trio = np.array([np.zeros_like(mask), np.arange(len(mask)) == leader, mask])
-    nothing, alone, whole = yield from held_out_losses(shipped, trio, "error" if plan.problem.classes else "mse")
+    nothing, alone, whole = yield from losses_of(trio, "error" if plan.problem.classes else "mse")
     dominates = nothing - alone >= max(DOMINANT_GAIN * nothing, DOMINANT_SHARE * (nothing - whole)) and nothing > 0
-    return rises, leader if dominates and len(mask) > 1 and not shipped.pick.candidate.components else None
-
-
-def held_out_losses(found: Found, masks: Bools, metric: str) -> Steps[Floats]:
-    """The losses of a model with each set of columns, on folds that the search has not seen."""
-    context, model = found.context, found.pick.candidate
-    empty = ~masks.any(axis=1) & (not model.components)
-    asked = [(context.guess(), empty), (model.with_masks(masks[~empty]), ~empty)]
-    losses = np.empty(len(masks))
-    for candidates, which in asked:
-        if which.any():
-            truth, predictions = yield from try_out(context.problem, ROWS, candidates, context.seed + 1)
-            values = METRICS[metric].evaluate(truth, np.nan_to_num(predictions))[0]
-            losses[which] = np.where(np.isfinite(predictions).all(axis=(1, 2)), METRICS[metric].sign * values, np.inf)
-    return losses
+    return rises, leader if dominates and len(mask) > 1 and not shipped.proposal.candidate.components else None
 
 
 def _alike(plan: Plan, mask: Bools) -> dict[int, dict[int, float]]:
     """For each chosen column, the unchosen ones that correlate most with it."""
-    design = design_of(plan.problem, ROWS)
+    design = design_of(plan.problem, SAMPLE)
     source = design.coding.source
     chosen, owners = _unit_length(design.coded(mask[source])), source[mask[source]]
     weakest = np.zeros((len(mask), np.count_nonzero(mask)))

@@ -26,7 +26,7 @@ from leanfit.result import (
     Stability,
     Verdict,
 )
-from leanfit.search.strategy import Pick
+from leanfit.search.base import Proposal
 from leanfit.spec.job import NONE
 from leanfit.spec.messages import Message, Remedy
 from leanfit.stats.estimates import estimate
@@ -38,7 +38,7 @@ from leanfit.study.assessment import Assessment
 from leanfit.study.columns import Examination
 from leanfit.study.plan import Plan
 from leanfit.study.scope import scope_of
-from leanfit.study.searches import Found, Searched
+from leanfit.study.searches import Finalist, Repeats
 from leanfit.study.wild_cells import note_wild_cells
 
 LIBRARIES = ("numpy", "numba", "scipy")
@@ -47,16 +47,16 @@ FEW_TESTED = 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    searches: list[Searched]
+class RawResults:
+    searches: list[Repeats]
     """On all rows, then in each outer fold."""
     assessment: Assessment | None
-    shipped: Found
-    front: list[Pick]
+    shipped: Finalist
+    front: list[Proposal]
     """By search score; unused where the outer folds give an honest front."""
     model: FittedModel
-    runs: list[tuple[Found, Floats]]
-    """Each repeat's winner, and its predictions for the whole table."""
+    runs: list[tuple[Finalist, Floats]]
+    """Each repeat's model, and its predictions for the whole table."""
     examination: Examination
     cut_short: bool
     """Whether the time limit ended the searches."""
@@ -64,13 +64,13 @@ class Evidence:
     """Whether it ended the work that follows the last fit."""
 
 
-def describe(plan: Plan, evidence: Evidence, seconds: float) -> Result:
-    dataset, spec, model, pick = plan.dataset, plan.spec, evidence.model, evidence.shipped.pick
-    assessment = None if spec.outer == NONE else evidence.assessment
-    outcomes = [outcome for searched in evidence.searches for outcome in searched.outcomes]
+def describe(plan: Plan, raw: RawResults, seconds: float) -> Result:
+    dataset, spec, model, proposal = plan.dataset, plan.spec, raw.model, raw.shipped.proposal
+    assessment = None if spec.outer == NONE else raw.assessment
+    searches = [search for repeats in raw.searches for search in repeats.results]
     scores = _scores(plan, assessment) if assessment else {}
-    runs, warnings = _runs(plan, evidence), _warnings(plan, evidence)
-    failures = sum(outcome.failures for outcome in outcomes)
+    runs, warnings = _runs(plan, raw), _warnings(plan, raw)
+    failures = sum(search.failures for search in searches)
     assert spec.task
     assert spec.metric
     return Result(
@@ -82,9 +82,9 @@ def describe(plan: Plan, evidence: Evidence, seconds: float) -> Result:
         usable_columns=len(dataset.columns),
         classes=list(dataset.classes),
         positive=dataset.classes[plan.problem.positive] if plan.problem.classes == 2 else None,
-        features=dataset.names(pick.mask),
+        features=dataset.names(proposal.mask),
         kept=dataset.names(dataset.keep),
-        cost=_cost(plan, pick),
+        cost=_cost(plan, proposal),
         model=ModelDescription(
             family=model.family.name,
             params=decode_settings(model.family.settings, model.settings),
@@ -95,35 +95,35 @@ def describe(plan: Plan, evidence: Evidence, seconds: float) -> Result:
         scores=scores,
         fold_scores=_fold_scores(assessment, scores) if assessment else {},
         verdict=assessment and _verdict(plan, assessment),
-        search_score=_score(plan, pick.loss),
+        search_score=_score(plan, proposal.loss),
         baselines=_baselines(plan, assessment) if assessment else Baselines(),
-        front=_front(plan, evidence, assessment),
+        front=_front(plan, raw, assessment),
         stability=assessment and _stability(plan, assessment.shipped.choices),
-        columns=evidence.examination.columns,
-        components=plan.strategy.components(plan.problem, pick),
+        columns=raw.examination.columns,
+        components=plan.strategy.components(plan.problem, proposal),
         runs=runs,
         run_statistics=_run_statistics(runs),
-        evaluations=sum(outcome.evaluations for outcome in outcomes),
+        evaluations=sum(search.evaluations for search in searches),
         failures=failures,
         seconds=seconds,
         warnings=warnings,
-        notes=[*warnings, *dataset.notes, *_notes(plan, evidence, failures)],
+        notes=[*warnings, *dataset.notes, *_notes(plan, raw, failures)],
         provenance=Provenance(table_hash=dataset.table_hash, versions=_versions()),
     )
 
 
-def final_populations(plan: Plan, whole: Searched) -> list[Individual]:
+def final_populations(plan: Plan, whole: Repeats) -> list[Individual]:
     individuals = []
-    for repeat, outcome in enumerate(whole.outcomes, 1):
-        if outcome.population:
-            candidates, losses = outcome.population
+    for repeat, search in enumerate(whole.results, 1):
+        if search.population:
+            candidates, losses = search.population
             individuals += [
                 Individual(
                     repeat=repeat,
                     rank=rank + 1,
                     features=plan.dataset.names(candidates.masks[rank]),
                     params=decode_settings(candidates.family.settings, candidates.settings[rank]),
-                    search_score=METRICS[outcome.metric or plan.metric].sign * loss if loss < np.inf else None,
+                    search_score=METRICS[search.metric or plan.metric].sign * loss if loss < np.inf else None,
                 )
                 for rank, loss in enumerate(losses)
             ]
@@ -134,8 +134,8 @@ def _score(plan: Plan, loss: float) -> float:
     return METRICS[plan.metric].sign * float(loss)
 
 
-def _cost(plan: Plan, pick: Pick) -> float | None:
-    measured = pick.mask | bool(pick.candidate.components)
+def _cost(plan: Plan, proposal: Proposal) -> float | None:
+    measured = proposal.mask | bool(proposal.candidate.components)
     return float(plan.dataset.costs[measured].sum()) if plan.spec.costs or plan.spec.budget is not None else None
 
 
@@ -154,7 +154,7 @@ def _scores(plan: Plan, assessment: Assessment) -> dict[str, Estimate]:
     truth = assessment.blocks.truth
     mixed_folds = any_fold_mixed(truth.y, truth.starts)
     return {
-        name: _estimate(plan, assessment, assessment.shipped.predictions, name, bool(assessment.front))
+        name: _estimate(plan, assessment, assessment.shipped.predictions, name, assessment.corrected)
         for name in dict.fromkeys((*REPORTED, plan.metric))
         for metric in [METRICS[name]]
         if name == plan.metric or (applies(metric, truth.classes) and (mixed_folds or not metric.needs_both_classes))
@@ -167,7 +167,7 @@ def _fold_scores(assessment: Assessment, metrics: Iterable[str]) -> dict[str, li
 
 
 def _verdict(plan: Plan, assessment: Assessment) -> Verdict:
-    if not assessment.shipped.found.pick.mask.any():
+    if not assessment.shipped.finalist.proposal.mask.any():
         return "no-signal"  # even where the average beats a guess that follows the latest rows
     return verdict(METRICS[plan.metric], assessment.blocks, assessment.shipped.predictions, assessment.guesses)
 
@@ -180,17 +180,19 @@ def _baselines(plan: Plan, assessment: Assessment) -> Baselines:
     return Baselines(constant=constant, all_features=all_features)
 
 
-def _front(plan: Plan, evidence: Evidence, assessment: Assessment | None) -> list[FrontPoint]:
-    def point(pick: Pick, score: float, low: float | None = None, high: float | None = None) -> FrontPoint:
-        names, cost, family = plan.dataset.names(pick.mask), _cost(plan, pick), pick.candidate.family.name
+def _front(plan: Plan, raw: RawResults, assessment: Assessment | None) -> list[FrontPoint]:
+    def point(proposal: Proposal, score: float, low: float | None = None, high: float | None = None) -> FrontPoint:
+        names, cost, family = plan.dataset.names(proposal.mask), _cost(plan, proposal), proposal.candidate.family.name
         return FrontPoint(size=len(names), features=names, score=score, low=low, high=high, cost=cost, family=family)
 
     if assessment and assessment.front:
         metric, blocks = METRICS[plan.metric], assessment.blocks
-        points = [point(each.found.pick, *estimate(metric, blocks, each.predictions)) for each in assessment.front]
+        points = [
+            point(each.finalist.proposal, *estimate(metric, blocks, each.predictions)) for each in assessment.front
+        ]
     else:
-        picks = [evidence.shipped.pick, *sorted(evidence.front, key=lambda pick: pick.loss)]
-        points = [point(pick, _score(plan, pick.loss)) for pick in picks]
+        proposals = [raw.shipped.proposal, *sorted(raw.front, key=lambda proposal: proposal.loss)]
+        points = [point(proposal, _score(plan, proposal.loss)) for proposal in proposals]
     first_of_each = {(each.cost, each.size): each for each in reversed(points)}
     return sorted(first_of_each.values(), key=lambda each: (each.cost or 0, each.size))
 
@@ -202,19 +204,19 @@ def _stability(plan: Plan, choices: Bools) -> Stability:
     return Stability(index=stability_index(choices), frequency=frequency)
 
 
-def _runs(plan: Plan, evidence: Evidence) -> list[Run]:
+def _runs(plan: Plan, raw: RawResults) -> list[Run]:
     problem = plan.problem
     one_fold = np.array([0, len(problem.y)])
     truth = Truth(problem.y, problem.weights, one_fold, 1, problem.classes, problem.positive, problem.rebalance)
     return [
         Run(
-            features=plan.dataset.names(found.pick.mask),
-            search_score=_score(plan, found.pick.loss),
+            features=plan.dataset.names(run.proposal.mask),
+            search_score=_score(plan, run.proposal.loss),
             whole_table_score=METRICS[plan.metric].evaluate(truth, predictions[None])[0][0],
-            history=outcome.history,
-            history_metric=outcome.metric or plan.metric,
+            history=search.history,
+            history_metric=search.metric or plan.metric,
         )
-        for (found, predictions), outcome in zip(evidence.runs, evidence.searches[0].outcomes, strict=True)
+        for (run, predictions), search in zip(raw.runs, raw.searches[0].results, strict=True)
     ]
 
 
@@ -228,8 +230,8 @@ def _run_statistics(runs: list[Run]) -> RunStatistics:
     )
 
 
-def _warnings(plan: Plan, evidence: Evidence) -> list[str]:
-    target, dominant = plan.spec.target, evidence.examination.dominant
+def _warnings(plan: Plan, raw: RawResults) -> list[str]:
+    target, dominant = plan.spec.target, raw.examination.dominant
     suspects, kept = plan.dataset.suspects, plan.dataset.names(plan.dataset.keep)
     doubts = dict.fromkeys(suspects.disguises, f'looks like "{target}" in other units')
     if dominant and dominant not in (*suspects.designed, *suspects.terms):
@@ -248,12 +250,12 @@ def _warnings(plan: Plan, evidence: Evidence) -> list[str]:
     return warnings
 
 
-def _notes(plan: Plan, evidence: Evidence, failures: int) -> list[str]:
-    notes = note_wild_cells(plan.dataset, evidence.model)
-    if evidence.cut_short:
+def _notes(plan: Plan, raw: RawResults, failures: int) -> list[str]:
+    notes = note_wild_cells(plan.dataset, raw.model)
+    if raw.cut_short:
         notes.append("The time limit ended the search early, in the outer folds too; this is the best found so far.")
-    assessment = evidence.assessment
-    if evidence.out_of_time and plan.spec.outer != NONE and assessment and assessment.all_columns is None:
+    assessment = raw.assessment
+    if raw.out_of_time and plan.spec.outer != NONE and assessment and assessment.all_columns is None:
         notes.append("The time limit left no time to compare with a model of all the columns.")
     rows = len(plan.problem.y)
     if assessment and (tested := len(assessment.held_out.rows)) < FEW_TESTED * rows:
@@ -263,7 +265,7 @@ def _notes(plan: Plan, evidence: Evidence, failures: int) -> list[str]:
         )
     if failures:
         notes.append(f"{failures:,} of the candidates could not be fitted, and were ranked last.")
-    if evidence.model.projection:
+    if raw.model.projection:
         notes.append("The model uses principal components of all the columns, so every column must still be measured.")
     return notes
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from leanfit.data.problem import Problem
 from leanfit.errors import InputError, LimitError
 from leanfit.evaluation.width import is_wide, widest_inputs
-from leanfit.search.strategy import Workload
+from leanfit.search.base import Workload
 from leanfit.spec.job import JobSpec
 from leanfit.spec.messages import Message, Remedy
 from leanfit.spec.schemes import Split

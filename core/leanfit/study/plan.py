@@ -13,8 +13,8 @@ from leanfit.errors import InputError, LimitError, listing
 from leanfit.evaluation.width import affords_baseline
 from leanfit.models.family import Family, load_family
 from leanfit.models.settings import encode_settings
+from leanfit.search.base import Strategy, load_strategy
 from leanfit.search.space import SubsetSpace, subset_space
-from leanfit.search.strategy import Strategy, load_strategy
 from leanfit.spec.job import NONE, JobSpec, MetricName
 from leanfit.spec.schemes import LEAVE_ONE_OUT, MOST_FOLDS, Split
 from leanfit.spec.validation import validated

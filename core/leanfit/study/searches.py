@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from leanfit.data.folds import Rows
 from leanfit.evaluation.design import folds_of
-from leanfit.search.steps import Steps, TimeUp, side_by_side
-from leanfit.search.strategy import Context, Outcome, Pick, Rung
+from leanfit.evaluation.requests import Fits
+from leanfit.search.base import Context, Proposal, ProposalKey, SearchResult
+from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
 from leanfit.spec.schemes import Split
 from leanfit.study.plan import Plan
 from leanfit.study.progress import Tracker
@@ -19,47 +20,43 @@ MOST_AT_ONCE = 128
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
-    """A pick, and the search that found it."""
+class Finalist:
+    """A proposal with the search that made it, on whose rows it is fitted."""
 
-    pick: Pick
+    proposal: Proposal
     context: Context
+
+    def fit(self, with_models: bool = False) -> Steps[Fits]:
+        return ask(self.context.fit(self.proposal, with_models))
 
 
 @dataclass(frozen=True, eq=False)
-class Searched:
-    """The repeats on one set of rows. Among repeats, the best search score wins."""
+class Repeats:
+    """The searches on one set of rows."""
 
     contexts: list[Context]
-    outcomes: list[Outcome]
+    results: list[SearchResult]
 
-    @property
-    def winners(self) -> list[Found]:
-        return [Found(outcome.winner, context) for outcome, context in zip(self.outcomes, self.contexts, strict=True)]
+    @cached_property
+    def finalists(self) -> dict[ProposalKey, Finalist]:
+        """Under each key, the repeats' proposal with the lowest loss."""
+        best: dict[ProposalKey, Finalist] = {}
+        for result, context in zip(self.results, self.contexts, strict=True):
+            for key, proposal in result.proposals.items():
+                if key not in best or proposal.loss < best[key].proposal.loss:
+                    best[key] = Finalist(proposal, context)
+        return best
 
-    @property
-    def winner(self) -> Found:
-        return min(self.winners, key=lambda found: found.pick.loss)
-
-    @property
-    def ladder(self) -> dict[Rung, Found]:
-        ladder: dict[Rung, Found] = {}
-        for outcome, context in zip(self.outcomes, self.contexts, strict=True):
-            for rung, pick in outcome.ladder.items():
-                if rung not in ladder or pick.loss < ladder[rung].pick.loss:
-                    ladder[rung] = Found(pick, context)
-        return ladder
-
-    def runs(self, shipped: Found) -> list[Found]:
-        """Each repeat's winner or, where the outer folds chose a rung, its pick on that rung."""
-        rung = next((rung for rung, found in self.ladder.items() if found.pick is shipped.pick), None)
-        if rung is None:
-            return self.winners
-        picks = (outcome.ladder.get(rung) for outcome in self.outcomes)
-        return [Found(pick, context) if pick else shipped for pick, context in zip(picks, self.contexts, strict=True)]
+    def counterparts(self, chosen: Finalist) -> list[Finalist]:
+        """Each repeat's proposal under the same key as `chosen`, which stands in for a repeat that has none."""
+        key = next(key for key, each in self.finalists.items() if each.proposal is chosen.proposal)
+        return [
+            Finalist(result.proposals[key], context) if key in result.proposals else chosen
+            for result, context in zip(self.results, self.contexts, strict=True)
+        ]
 
 
-def search_everywhere(plan: Plan, tracker: Tracker) -> Steps[list[Searched]]:
+def search_everywhere(plan: Plan, tracker: Tracker) -> Steps[list[Repeats]]:
     """The searches on all rows, followed by those of each outer fold."""
     scopes = [Rows()]
     if plan.outer:
@@ -74,13 +71,13 @@ def search_everywhere(plan: Plan, tracker: Tracker) -> Steps[list[Searched]]:
             seed = int(np.random.SeedSequence([plan.spec.seed, scope, repeat]).generate_state(1)[0]) >> 2
             split, report = Split.parse(str(plan.spec.cv), seed), tracker.reporter(shown=not scope and not repeat)
             contexts.append(Context(plan.problem, plan.spec, plan.family, plan.space, rows, split, seed, report))
-    outcomes: dict[int, Outcome] = {}
+    results: dict[int, SearchResult] = {}
 
     def ended(scope: int) -> list[int]:
-        return [at for at in range(scope * repeats, (scope + 1) * repeats) if at in outcomes]
+        return [at for at in range(scope * repeats, (scope + 1) * repeats) if at in results]
 
-    def searched(scope: int) -> Searched:
-        return Searched([contexts[at] for at in ended(scope)], [outcomes[at] for at in ended(scope)])
+    def repeats_of(scope: int) -> Repeats:
+        return Repeats([contexts[at] for at in ended(scope)], [results[at] for at in ended(scope)])
 
     def in_turn(places: range) -> Steps[None]:
         for turn, at in enumerate(places, 1):
@@ -88,34 +85,32 @@ def search_everywhere(plan: Plan, tracker: Tracker) -> Steps[list[Searched]]:
             if plan.spec.time_limit and turn < len(places):
                 # The last search gets two shares, as those before it overrun theirs by a step.
                 steps = _until(steps, partial(tracker.makes_way, at, turn / (len(places) + 1)))
-            outcomes[at] = yield from steps
+            results[at] = yield from steps
             contexts[at].report(1.0, None)
             if scope := at // repeats:
-                outcomes.update(zip(ended(scope), _for_assessment(searched(scope)), strict=True))
+                results.update(zip(ended(scope), _for_assessment(repeats_of(scope)), strict=True))
 
     lanes = min(len(contexts), plan.memory.searches, len(contexts) if plan.spec.time_limit else MOST_AT_ONCE)
     yield from side_by_side([in_turn(range(lane, len(contexts), lanes)) for lane in range(lanes)], timed=True)
-    return [searched(scope) for scope in range(len(scopes))]
+    return [repeats_of(scope) for scope in range(len(scopes))]
 
 
-def _for_assessment(fold: Searched) -> list[Outcome]:
-    """An outer fold's outcomes, without their populations or any pick that another repeat has beaten."""
-    best = fold.ladder
+def _for_assessment(fold: Repeats) -> list[SearchResult]:
+    """An outer fold's results, without their populations or any proposal that another repeat has beaten."""
+
+    def unbeaten(result: SearchResult) -> dict[ProposalKey, Proposal]:
+        return {
+            key: replace(proposal, candidate=proposal.candidate[[0]])  # its mask may be a view of a whole population
+            for key, proposal in result.proposals.items()
+            if fold.finalists[key].proposal is proposal
+        }
+
     return [
-        replace(
-            outcome,
-            # A pick's mask may be a view of its whole population.
-            winner=replace(outcome.winner, candidate=outcome.winner.candidate[[0]], held_out=None),
-            front=[],
-            history=[],
-            population=None,
-            ladder={rung: pick for rung, pick in outcome.ladder.items() if best[rung].pick is pick},
-        )
-        for outcome in fold.outcomes
+        replace(result, proposals=unbeaten(result), front=(), history=[], population=None) for result in fold.results
     ]
 
 
-def _until(steps: Steps[Outcome], is_over: Callable[[], bool]) -> Steps[Outcome]:
+def _until(steps: Steps[SearchResult], is_over: Callable[[], bool]) -> Steps[SearchResult]:
     """The same search, which gets TimeUp in place of its next answer once `is_over`."""
     try:
         wish = next(steps)
@@ -129,5 +124,5 @@ def _until(steps: Steps[Outcome], is_over: Callable[[], bool]) -> Steps[Outcome]
             else:
                 wish = steps.send(answer)
     except StopIteration as stop:
-        outcome: Outcome = stop.value
-        return outcome
+        result: SearchResult = stop.value
+        return result

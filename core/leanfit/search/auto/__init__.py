@@ -1,32 +1,43 @@
-"""`auto`: a fixed list of complete procedures, each giving a model at every level of a ladder of sizes.
+"""`auto`: a fixed list of complete procedures, each of which proposes a model at each of a series of sizes.
 
-The search only puts these forward. The outer folds choose among them (`stats/selection.py`).
+The outer folds choose among them, by the rule in `rule.py`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 from pydantic import Field
 
-from leanfit.arrays import Bools, Ints
+from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.problem import Dataset, Problem
 from leanfit.errors import InputError
 from leanfit.evaluation.width import affords_baseline
 from leanfit.models.family import Family, load_family
-from leanfit.search.auto.ladder import Level, levels
-from leanfit.search.auto.subsets import KERNEL_JUDGE, LINEAR_JUDGE, Climber, orders, pool_of
+from leanfit.search.auto import rule
+from leanfit.search.auto.sizes import SizeLimit, size_limits
+from leanfit.search.auto.subsets import KERNEL_PROXY, LINEAR_PROXY, SizeSearch, orders, pool_of
 from leanfit.search.auto.tuning import WEIGHED_FROM, Tuner
+from leanfit.search.base import (
+    ALL_COLUMNS,
+    Context,
+    Proposal,
+    ProposalKey,
+    SearchResult,
+    SearchSettings,
+    Strategy,
+    Workload,
+)
 from leanfit.search.scoring import Scorer
 from leanfit.search.space import SubsetSpace
 from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
-from leanfit.search.strategy import BASELINE, Context, Outcome, Pick, Rung, SearchSettings, Strategy, Workload
+from leanfit.search.trials import held_out_losses
 from leanfit.spec.job import MOST_GENERATIONS, MOST_POPULATION, NONE, JobSpec, MetricName
 from leanfit.stats.metrics import METRICS
 
 WATCHED_ROWS = 300
 PROCEDURES = 5
-"""At each level."""
+"""At each size."""
 
 
 class Settings(SearchSettings):
@@ -38,6 +49,10 @@ class Auto(Strategy):
     settings = Settings
     chooses_on_outer = True
     shapes_tails = True
+    history_caveat = (
+        "One of the searches that propose columns, scored by a quick model of its own and not by the final one. "
+        "It starts again at each larger size, so its best can get worse."
+    )
 
     def complete(self, spec: JobSpec, dataset: Dataset) -> JobSpec:
         if spec.params and not spec.model:
@@ -45,42 +60,57 @@ class Auto(Strategy):
         return spec.filled(cv="5-fold")
 
     def workload(self, spec: JobSpec, problem: Problem, space: SubsetSpace) -> Workload:
-        run, steps = super().workload(spec, problem, space), levels(space, spec, space.limits.pool, len(problem.y))
-        columns = max((level.space.limits.most for level in steps), default=1)
-        offered = sum(level.offered for level in steps)
+        run, steps = super().workload(spec, problem, space), size_limits(space, spec, space.limits.pool, len(problem.y))
+        columns = max((limit.space.limits.most for limit in steps), default=1)
+        offered = sum(limit.offered for limit in steps)
         return Workload(columns, run.population, run.generations * len(steps), PROCEDURES * offered)
 
-    def search(self, context: Context) -> Steps[Outcome]:
-        """Small levels come first, so that a time limit leaves those."""
+    def search(self, context: Context) -> Steps[SearchResult]:
+        """Small sizes come first, so that a time limit leaves those."""
         spec, metric = context.spec, _smooth_metric(context)
         # Progress shows the best bred subset on all rows, in the job's own metric.
         watched = None if context.rows.path else Scorer(replace(context, rows=context.rows.at_most(WATCHED_ROWS)))
         context = replace(context, spec=spec.model_copy(update={"metric": metric}))
         ordered = yield from orders(context)
-        procedures, ladder = _Procedures(context, ordered), dict[Rung, Pick]()
-        shown = procedures.climbers[-1]
-        steps = levels(context.space, spec, pool_of(ordered), len(context.problem.y))
+        procedures, proposals = _Procedures(context, ordered), dict[ProposalKey, Proposal]()
+        shown = procedures.searches[-1]
+        steps = size_limits(context.space, spec, pool_of(ordered), len(context.problem.y))
         try:
-            for done, level in enumerate(steps):
-                ladder |= yield from procedures.at(level)
+            for done, limit in enumerate(steps):
+                proposals |= yield from procedures.at(limit)
                 best = (yield from _best_so_far(watched, shown, str(spec.metric))) if watched else None
                 context.report((done + 1) / (len(steps) + 1), best)
             if spec.outer != NONE and affords_baseline(context.problem):
-                ladder |= yield from procedures.on_all_columns()
+                proposals |= yield from procedures.on_all_columns()
         except TimeUp:
-            if not ladder:
+            if not proposals:
                 raise
         if not (spec.size or len(context.space.limits.kept)):
-            ladder[Rung(0, "guess")] = Pick(context.guess(), np.nan)
-        return Outcome(
-            winner=ladder[min(ladder)],
-            front=[],
+            proposals[ProposalKey("guess", 0)] = Proposal(context.guess(), np.nan)
+        return SearchResult(
+            proposals,
             history=shown.history,
-            evaluations=procedures.tuner.evaluations + sum(each.scorer.evaluations for each in procedures.climbers),
-            failures=procedures.tuner.failures + sum(each.scorer.failures for each in procedures.climbers),
+            evaluations=procedures.tuner.evaluations + sum(each.scorer.evaluations for each in procedures.searches),
+            failures=procedures.tuner.failures + sum(each.scorer.failures for each in procedures.searches),
             population=shown.population,
-            ladder=ladder,
             metric=metric,
+        )
+
+    def choose(self, keys: Sequence[ProposalKey], losses: Floats, shares: Floats, classes: int) -> Ints:
+        return rule.choose(keys, losses, shares, classes)
+
+    def search_loss(self, context: Context, proposal: Proposal) -> Steps[float]:
+        """A proposal's own loss is that of its tuning, and serves only to compare repeats."""
+        [loss] = yield from held_out_losses(context, proposal.candidate, proposal.candidate.masks, context.metric)
+        return float(loss)
+
+    def baseline(self, context: Context) -> None:
+        return None
+
+    def describe(self, spec: JobSpec) -> str:
+        return (
+            "lasso and tree-ensemble rankings and by genetic searches, at each of a series of sizes, with the "
+            "procedure and the size chosen on the outer folds and small models preferred"
         )
 
 
@@ -90,66 +120,66 @@ def _smooth_metric(context: Context) -> MetricName:
     return context.spec.metric if METRICS[context.metric].smooth else "brier" if context.problem.classes else "mse"
 
 
-def _best_so_far(scorer: Scorer, climber: Climber, metric: str) -> Steps[float | None]:
-    if not climber.population:
+def _best_so_far(scorer: Scorer, search: SizeSearch, metric: str) -> Steps[float | None]:
+    if not search.population:
         return None
-    yield from scorer.score(climber.population[0][:1])
+    yield from scorer.score(search.population[0][:1])
     return METRICS[metric].sign * scorer.lowest if scorer.lowest < np.inf else None
 
 
 class _Procedures:
-    """A procedure is a source of subsets and a family: plain (linear) or flexible (a blend), or else `model`."""
+    """A procedure is a source of subsets and a family: plain (linear) or flexible (a mixture), or else `model`."""
 
     def __init__(self, context: Context, ordered: dict[str, Ints]) -> None:
         settings, given = Settings.model_validate(context.spec.search), context.family if context.spec.model else None
         self.tuner = Tuner(context)
-        self.climbers = [
-            Climber(context, ordered, judge, settings.population, settings.generations)
-            for judge in (LINEAR_JUDGE, KERNEL_JUDGE)
+        self.searches = [
+            SizeSearch(context, ordered, proxy, settings.population, settings.generations)
+            for proxy in (LINEAR_PROXY, KERNEL_PROXY)
         ]
         self._context, self._ordered = context, ordered
         self._flexible = given or load_family("blend")
         self._plain = given or load_family("logistic" if context.problem.classes else "ridge")
-        self._picks: dict[tuple[Family, bytes], Pick] = {}
+        self._proposals: dict[tuple[Family, bytes], Proposal] = {}
 
-    def at(self, level: Level) -> Steps[dict[Rung, Pick]]:
-        linear, kernel = yield from side_by_side([climber.climb(level) for climber in self.climbers])
-        if not level.offered:
+    def at(self, limit: SizeLimit) -> Steps[dict[ProposalKey, Proposal]]:
+        linear, kernel = yield from side_by_side([search.evolved(limit) for search in self.searches])
+        if not limit.offered:
             return {}
-        judged = zip(self.climbers, ("lasso", "trees"), strict=True)
-        lasso, trees = yield from side_by_side([climber.lead(level, self._ordered[name]) for climber, name in judged])
-        tall = len(self._context.problem.y) >= WEIGHED_FROM  # blends are then costly, and the choice less noisy
+        ordered = zip(self.searches, ("lasso", "trees"), strict=True)
+        lasso, trees = yield from side_by_side([search.leading(limit, self._ordered[name]) for search, name in ordered])
+        tall = len(self._context.problem.y) >= WEIGHED_FROM  # mixtures are then costly, and the choice less noisy
         offers = {
-            Rung(level.value, "trees, flexible", steady=True): (self._flexible, trees),
-            Rung(level.value, "lasso, flexible", steady=True): (self._flexible, None if tall else lasso),
-            Rung(level.value, "lasso, plain"): (self._plain, lasso),
-            Rung(level.value, "evolved, plain"): (self._plain, linear),
-            Rung(level.value, "evolved, flexible"): (self._flexible, kernel),
+            ProposalKey("trees, flexible", limit.value): (self._flexible, trees),
+            ProposalKey("lasso, flexible", limit.value): (self._flexible, None if tall else lasso),
+            ProposalKey("lasso, plain", limit.value): (self._plain, lasso),
+            ProposalKey("evolved, plain", limit.value): (self._plain, linear),
+            ProposalKey("evolved, flexible", limit.value): (self._flexible, kernel),
         }
         return (yield from self._offer(offers))
 
-    def on_all_columns(self) -> Steps[dict[Rung, Pick]]:
+    def on_all_columns(self) -> Steps[dict[ProposalKey, Proposal]]:
         every = np.ones(len(self._context.problem.x), bool)
-        flexible, plain = Rung(BASELINE, "flexible", steady=True), Rung(BASELINE, "plain")
+        flexible, plain = ProposalKey("flexible", ALL_COLUMNS), ProposalKey("plain", ALL_COLUMNS)
         return self._offer({flexible: (self._flexible, every), plain: (self._plain, every)})
 
-    def _offer(self, offers: Mapping[Rung, tuple[Family, Bools | None]]) -> Steps[dict[Rung, Pick]]:
+    def _offer(self, offers: Mapping[ProposalKey, tuple[Family, Bools | None]]) -> Steps[dict[ProposalKey, Proposal]]:
         """Procedures often agree on a subset, which is then tuned and fitted once."""
-        keys = {rung: (family, mask.tobytes()) for rung, (family, mask) in offers.items() if mask is not None}
-        new = [key for key in dict.fromkeys(keys.values()) if key not in self._picks]
-        picks = yield from side_by_side([self._pick(family, np.frombuffer(mask, bool).copy()) for family, mask in new])
-        self._picks.update(zip(new, picks, strict=True))
-        return {rung: self._picks[key] for rung, key in keys.items()}
+        models = {key: (family, mask.tobytes()) for key, (family, mask) in offers.items() if mask is not None}
+        new = [model for model in dict.fromkeys(models.values()) if model not in self._proposals]
+        steps = [self._proposal(family, np.frombuffer(mask, bool).copy()) for family, mask in new]
+        self._proposals.update(zip(new, (yield from side_by_side(steps)), strict=True))
+        return {key: self._proposals[model] for key, model in models.items()}
 
-    def _pick(self, family: Family, mask: Bools) -> Steps[Pick]:
-        """An outer fold's pick is fitted at once: that is most of the work, and a time limit must bound it."""
-        pick = yield from self.tuner.tune(family, mask, self._context.spec.params)
+    def _proposal(self, family: Family, mask: Bools) -> Steps[Proposal]:
+        """An outer fold's proposal is fitted at once: that is most of the work, and a time limit must bound it."""
+        proposal = yield from self.tuner.tune(family, mask, self._context.spec.params)
         if not self._context.rows.path:
-            return pick
-        fits = yield from ask(self._context.fit(pick))
-        if pick.loss != np.inf and not np.isfinite(fits.predictions).all():  # else tuning has counted it
+            return proposal
+        fits = yield from ask(self._context.fit(proposal))
+        if proposal.loss != np.inf and not np.isfinite(fits.predictions).all():  # else tuning has counted it
             self.tuner.failures += 1
-        return replace(pick, held_out=fits.predictions[0])
+        return replace(proposal, held_out=fits.predictions[0])
 
 
 STRATEGY = Auto()

@@ -10,13 +10,13 @@ from leanfit.evaluation.width import affordable_columns
 from leanfit.models.family import load_family
 from leanfit.models.settings import encode_settings
 from leanfit.result import Generation
-from leanfit.search.auto.ladder import Level
-from leanfit.search.operators import END
+from leanfit.search.auto.rule import price_of
+from leanfit.search.auto.sizes import SizeLimit
+from leanfit.search.base import Context
+from leanfit.search.genetic.evolution import EvolutionSettings, evolve
+from leanfit.search.genetic.operators import END
 from leanfit.search.scoring import Scorer
-from leanfit.search.steady_state import Settings, evolve
 from leanfit.search.steps import Steps, ask, side_by_side
-from leanfit.search.strategy import Context
-from leanfit.stats.selection import price_of
 
 SCREENED = 256
 """On a wider table, trees see only this many columns: those that the lasso and the correlations favour."""
@@ -66,7 +66,7 @@ def _importance(context: Context, mask: Bools) -> Steps[Floats]:
 
 
 @dataclass(frozen=True)
-class Judge:
+class ProxyModel:
     """The quick model for which the genetic algorithm breeds subsets."""
 
     family: str
@@ -78,40 +78,42 @@ class Judge:
     """Its share of `search.population` and of `search.generations`."""
 
 
-LINEAR_JUDGE = Judge("ridge", 1.0, 3000, 16, 1.0)
-KERNEL_JUDGE = Judge("kernel-ridge", 0.15, 200, 8, 0.6)
+LINEAR_PROXY = ProxyModel("ridge", 1.0, 3000, 16, 1.0)
+KERNEL_PROXY = ProxyModel("kernel-ridge", 0.15, 200, 8, 0.6)
 
 
-class Climber:
-    """Runs the steady-state algorithm at each level in turn.
+class SizeSearch:
+    """Runs the genetic algorithm at each size in turn.
 
-    A level starts from the orders' own subsets, and from the winner below it with each promising gene added.
+    A size starts from the orders' own subsets, and from the winner below it with each promising gene added.
     """
 
-    def __init__(self, context: Context, ordered: dict[str, Ints], judge: Judge, size: int, generations: int) -> None:
-        family = load_family(judge.family)
-        settings = encode_settings(family.settings, {"alpha": judge.alpha})
+    def __init__(
+        self, context: Context, ordered: dict[str, Ints], proxy: ProxyModel, size: int, generations: int
+    ) -> None:
+        family = load_family(proxy.family)
+        settings = encode_settings(family.settings, {"alpha": proxy.alpha})
         self._model = Candidates(family, np.empty((1, 0), bool), settings[None])
-        self._context = replace(context, rows=context.rows.at_most(judge.most_rows), report=lambda *_: None)
-        self._settings = Settings(
-            population=max(round(size * judge.effort), 4), generations=round(generations * judge.effort)
+        self._context = replace(context, rows=context.rows.at_most(proxy.most_rows), report=lambda *_: None)
+        self._settings = EvolutionSettings(
+            population=max(round(size * proxy.effort), 4), generations=round(generations * proxy.effort)
         )
         self._orders = np.array(list(ordered.values()))
         self._places = self._orders[0].argsort()
         self._promising = np.array(list(dict.fromkeys(self._orders[:, :POOL].T.ravel())))
         self._random = np.random.default_rng(context.seed)
-        # The same at every level, as a skipped one must change nothing.
+        # The same at every size, as a skipped one must change nothing.
         self._leading_seeds = np.random.default_rng(context.seed).integers(2**31, size=2).tolist()
         self._winner = self._promising[:0]
-        self._most_columns = judge.most_columns
+        self._most_columns = proxy.most_columns
         self.scorer = Scorer(self._context)
         self.history: list[Generation] = []
         self.population: tuple[Candidates, Floats] | None = None
 
-    def climb(self, level: Level) -> Steps[Bools | None]:
-        """The winner's mask; None at a level that needs more columns than the judge breeds."""
-        limits = level.space.limits
-        space = level.space.narrowed(limits.least, min(limits.most, self._most_columns), limits.budget, limits.pool)
+    def evolved(self, limit: SizeLimit) -> Steps[Bools | None]:
+        """The winner's mask; None at a size that needs more columns than the proxy is bred for."""
+        limits = limit.space.limits
+        space = limit.space.narrowed(limits.least, min(limits.most, self._most_columns), limits.budget, limits.pool)
         if not space:
             return None
         fresh = self._promising[(self._promising != self._winner[:, None]).all(axis=0)]
@@ -127,11 +129,11 @@ class Climber:
         self.population = self._model.with_masks(space.masks(evolution.population)), evolution.losses
         self.history += evolution.history
         by_promise = self._places[self._winner].argsort()
-        return (yield from self.lead(level, self._winner[by_promise]))
+        return (yield from self.leading(limit, self._winner[by_promise]))
 
-    def lead(self, level: Level, order: Ints) -> Steps[Bools]:
-        """The first genes in `order` that fit the level. A budget need not be spent: there, only those that pay."""
-        space, seeds = level.space, self._leading_seeds
+    def leading(self, limit: SizeLimit, order: Ints) -> Steps[Bools]:
+        """The first genes in `order` that fit the limit. A budget need not be spent: there, only those that pay."""
+        space, seeds = limit.space, self._leading_seeds
         genes = space.repaired(order[None], seeds[0])
         if space.limits.least < space.limits.most:
             count = int(np.count_nonzero(genes != END))

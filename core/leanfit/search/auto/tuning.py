@@ -12,8 +12,8 @@ from leanfit.evaluation.requests import Candidates, Score
 from leanfit.models.calibration import learn_calibration
 from leanfit.models.family import Family, Mixture
 from leanfit.models.settings import Setting, encode_settings
+from leanfit.search.base import Context, Proposal
 from leanfit.search.steps import Steps, ask, side_by_side
-from leanfit.search.strategy import Context, Pick
 from leanfit.search.trials import race
 from leanfit.stats.metrics import Truth
 
@@ -35,7 +35,7 @@ class Tuner:
         self._context = context
         self.evaluations = self.failures = 0
 
-    def tune(self, family: Family, mask: Bools, params: dict[str, JsonValue]) -> Steps[Pick]:
+    def tune(self, family: Family, mask: Bools, params: dict[str, JsonValue]) -> Steps[Proposal]:
         """`params` are held fixed."""
         if isinstance(family, Mixture):
             return (yield from self._mix(family, mask, params))
@@ -45,7 +45,7 @@ class Tuner:
         settings = family.resolve(given, np.array([size]), context.problem.classes) * factors
         candidates = Candidates(family, mask[None].repeat(len(settings), axis=0), settings)
         if len(settings) == 1 and context.spec.repeats == 1:
-            return Pick(candidates, np.nan)
+            return Proposal(candidates, np.nan)
         rows = context.rows.at_most(family.tuning_rows)
         split, classes = context.split, context.problem.classes
         if classes > 2 and size * classes > MANY_COEFFICIENTS and split.folds > 3:
@@ -54,17 +54,17 @@ class Tuner:
         self.evaluations += len(losses)
         self.failures += int(np.isinf(losses).sum())
         best = int(losses.argmin())
-        return Pick(candidates[best : best + 1], float(losses[best]))
+        return Proposal(candidates[best : best + 1], float(losses[best]))
 
-    def _mix(self, family: Mixture, mask: Bools, params: dict[str, JsonValue]) -> Steps[Pick]:
+    def _mix(self, family: Mixture, mask: Bools, params: dict[str, JsonValue]) -> Steps[Proposal]:
         problem = self._context.problem
-        picks = yield from side_by_side([self.tune(each, mask, {}) for each in family.tuned_alone(problem.classes)])
-        own = family.adopt([pick.candidate.settings[0] for pick in picks], problem.classes)
+        proposals = yield from side_by_side([self.tune(each, mask, {}) for each in family.tuned_alone(problem.classes)])
+        own = family.adopt([proposal.candidate.settings[0] for proposal in proposals], problem.classes)
         weighed = len(problem.y) >= WEIGHED_FROM and not params.keys() & set(family.members)
         if weighed:
             own |= yield from self._weigh(family, mask, own | params)
         candidate = _candidates(family, mask, [own | params])
-        return Pick(candidate, min(pick.loss for pick in picks), calibrated=weighed and not problem.log)
+        return Proposal(candidate, min(proposal.loss for proposal in proposals), calibrated=weighed and not problem.log)
 
     def _weigh(self, family: Mixture, mask: Bools, params: dict[str, JsonValue]) -> Steps[dict[str, JsonValue]]:
         """The members' weights and the sharpness of their mean, from each member's held-out predictions."""

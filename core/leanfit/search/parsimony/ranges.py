@@ -63,10 +63,7 @@ def ranges_of(
 
 def _encoded(setting: Setting, ends: tuple[float | str, float | str]) -> tuple[float, float]:
     field = f"search.ranges.{setting.name}"
-    try:
-        low, high = map(setting.encode, ends)
-    except InputError as error:
-        raise InputError(str(error).replace(f"params.{setting.name}", field), field) from None
+    low, high = (setting.encode(end, "search.ranges") for end in ends)
     if low > high:
         raise InputError(f'"{field}" runs from {ends[0]!r} down to {ends[1]!r}. Swap the two ends.', field)
     return low, high

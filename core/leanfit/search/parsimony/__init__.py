@@ -10,13 +10,14 @@ from leanfit.data.problem import Dataset
 from leanfit.evaluation.requests import Candidates, Scores
 from leanfit.models.family import Family
 from leanfit.result import Generation
-from leanfit.search.chromosomes import Population, Rates, first_generation, mutant_on, next_generation
-from leanfit.search.ranges import Ranges, ranges_of
+from leanfit.search.base import BEST, Context, Proposal, SearchResult, Strategy
+from leanfit.search.genetic.evolution import ElitistSettings
+from leanfit.search.parsimony.chromosomes import Population, Rates, first_generation, mutant_on, next_generation
+from leanfit.search.parsimony.ranges import Ranges, ranges_of
+from leanfit.search.parsimony.rerank import tiers_by_test, tiers_by_tolerance
 from leanfit.search.scoring import Scorer
 from leanfit.search.steps import Steps, TimeUp
-from leanfit.search.strategy import Context, ElitistSettings, Outcome, Pick, Strategy
 from leanfit.spec.job import MOST_GENERATIONS, JobSpec
-from leanfit.stats.rerank import tiers_by_test, tiers_by_tolerance
 
 PROGRESS = 1e-4
 """A smaller relative fall of the loss does not put off the early stop."""
@@ -57,7 +58,7 @@ class Parsimony(Strategy):
     def check(self, spec: JobSpec, dataset: Dataset, family: Family) -> None:
         ranges_of(family, spec.params, Settings.model_validate(spec.search).ranges)
 
-    def search(self, context: Context) -> Steps[Outcome]:
+    def search(self, context: Context) -> Steps[SearchResult]:
         settings, space = Settings.model_validate(context.spec.search), context.space
         ranges = ranges_of(context.family, context.spec.params, settings.ranges)
         random, scorer = np.random.default_rng(context.seed), Scorer(context)
@@ -86,8 +87,11 @@ class Parsimony(Strategy):
                 break
             population = next_generation(population, order, anchor, rates, space, seed)
         last = scored[order], losses
-        winner = Pick(last[0][:1], float(losses[0]))
-        return Outcome(winner, scorer.front(), history, scorer.evaluations, scorer.failures, last)
+        winner = Proposal(last[0][:1], float(losses[0]))
+        return SearchResult({BEST: winner}, history, scorer.evaluations, scorer.failures, scorer.front(), last)
+
+    def describe(self, spec: JobSpec) -> str:
+        return "GA-PARSIMONY (Urraca et al. 2018), which evolves the variables and the model's settings together"
 
 
 def _candidates(context: Context, ranges: Ranges, population: Population) -> Candidates:

@@ -1,6 +1,6 @@
-"""The levels at which `auto` puts models forward: numbers of columns or, where columns have costs, budgets.
+"""The sizes at which `auto` proposes models: numbers of columns or, where columns have costs, budgets.
 
-A level's models depend only on the levels below it, so `size` reproduces a point of the front.
+The models of one size depend only on the sizes below it, so `size` reproduces a point of the front.
 """
 
 from dataclasses import dataclass
@@ -14,19 +14,19 @@ from leanfit.spec.job import JobSpec
 SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 USUAL_MOST = 48
 ROWS_A_COLUMN = 10
-"""The ladder goes past USUAL_MOST only as far as there are this many rows for each column."""
+"""The sizes go past USUAL_MOST only as far as there are this many rows for each column."""
 MOST_BUDGETS = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Level:
+class SizeLimit:
     value: float
     space: SubsetSpace
     offered: bool
-    """False for a level that is only climbed on the way to an exact `size`."""
+    """False for one that is only searched on the way to an exact `size`."""
 
 
-def levels(space: SubsetSpace, spec: JobSpec, pool: Ints, rows: int) -> list[Level]:
+def size_limits(space: SubsetSpace, spec: JobSpec, pool: Ints, rows: int) -> list[SizeLimit]:
     """Ascending. Random genes are drawn from `pool`."""
     limits = space.limits
     usual = max(size for size in SIZES if size <= max(USUAL_MOST, rows // ROWS_A_COLUMN))
@@ -35,16 +35,16 @@ def levels(space: SubsetSpace, spec: JobSpec, pool: Ints, rows: int) -> list[Lev
     most = max(most, smallest)
     paid = limits.costs[limits.costs > 0]
     if spec.costs and len(paid):
-        free = float(paid.min()) / 2  # the level of columns that cost nothing, which must stand above guessing's
+        free = float(paid.min()) / 2  # the limit for columns that cost nothing, which must stand above guessing's
         wanted = [(budget or free, limits.least, most, budget) for budget in _budgets(space, spec.budget, paid.min())]
     else:
         most = most if spec.budget is None or spec.costs else min(most, int(spec.budget))
         sizes = sorted({size for size in (*SIZES, smallest, most) if size <= most})
-        # Sets of columns cannot make every size, so with them a level is an upper bound.
+        # Sets of columns cannot make every size, so with them a size is an upper bound.
         exact = sizes if limits.sizes.max() == 1 else [spec.size]
         wanted = [(size, size if size in exact else 1, size, limits.budget) for size in sizes]
     spaces = [(value, space.narrowed(least, size, budget, pool)) for value, least, size, budget in wanted]
-    return [Level(value, each, each.limits.least >= limits.least) for value, each in spaces if each]
+    return [SizeLimit(value, each, each.limits.least >= limits.least) for value, each in spaces if each]
 
 
 def _budgets(space: SubsetSpace, budget: float | None, unit: float) -> list[float]:

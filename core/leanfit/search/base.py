@@ -2,17 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import ClassVar, Self, cast
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict
 
-from leanfit.arrays import Bools, Floats
+from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.folds import Rows
 from leanfit.data.problem import Dataset, Problem
-from leanfit.errors import InputError
 from leanfit.evaluation.requests import Candidates, Fit
 from leanfit.models.constant import FAMILY as CONSTANT
 from leanfit.models.family import Family
@@ -20,37 +19,17 @@ from leanfit.models.settings import encode_settings
 from leanfit.result import Components, Generation
 from leanfit.search.space import SubsetSpace
 from leanfit.search.steps import Steps
-from leanfit.spec.job import MOST_POPULATION, JobSpec, MetricName
+from leanfit.spec.job import JobSpec, MetricName
 from leanfit.spec.registry import STRATEGIES
 from leanfit.spec.schemes import Split
 
 CALIBRATION_FOLDS = 3
-BASELINE = math.inf
-"""The level of a ladder's models on all columns, which are compared with and never chosen."""
 
 
 class SearchSettings(BaseModel):
     """The base of a strategy's `search` keys."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class ElitistSettings(SearchSettings):
-    """Of a genetic algorithm whose best individuals live on."""
-
-    ELITE_ONE_IN: ClassVar[int]
-    population: int = Field(50, ge=2, le=MOST_POPULATION)
-    elite: int | None = Field(None, ge=1)
-
-    @model_validator(mode="after")
-    def _room_for_children(self) -> Self:
-        if self.survivors >= self.population:
-            raise InputError('"search.elite" must be smaller than "search.population".', "search.elite")
-        return self
-
-    @property
-    def survivors(self) -> int:
-        return self.elite or max(self.population // self.ELITE_ONE_IN, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,11 +59,11 @@ class Context:
         settings = encode_settings(self.family.settings, self.spec.params)
         return Candidates(self.family, masks, np.tile(settings, (len(masks), 1)))
 
-    def fit(self, pick: "Pick", with_models: bool = False) -> Fit:
-        """The request that fits a pick as it would ship. Calibration gets folds that the search has not seen."""
-        calibration = None if pick.calibrated else Split(CALIBRATION_FOLDS, 1, self.seed + 1)
-        fold = None if pick.fold is None else (self.split, pick.fold)
-        return Fit(self.rows, pick.candidate, self.seed, calibration, fold, with_models=with_models)
+    def fit(self, proposal: "Proposal", with_models: bool = False) -> Fit:
+        """The request that fits a proposal as it would ship. Calibration gets folds that the search has not seen."""
+        calibration = None if proposal.calibrated else Split(CALIBRATION_FOLDS, 1, self.seed + 1)
+        fold = None if proposal.fold is None else (self.split, proposal.fold)
+        return Fit(self.rows, proposal.candidate, self.seed, calibration, fold, with_models=with_models)
 
     def guess(self) -> Candidates:
         """The model with no column."""
@@ -92,7 +71,7 @@ class Context:
 
 
 @dataclass(frozen=True, eq=False)
-class Pick:
+class Proposal:
     """One model that a search puts forward, with its loss inside that search."""
 
     candidate: Candidates
@@ -110,31 +89,31 @@ class Pick:
         return mask
 
 
-@dataclass(frozen=True, order=True)
-class Rung:
-    """The place of a pick in a strategy's fixed list: the same level and procedure in every outer fold."""
+@dataclass(frozen=True)
+class ProposalKey:
+    """Names the same proposal in every repeat and outer fold, so that the way of making it can be cross-validated."""
 
-    level: float
-    """The most columns that the pick may have or, where columns have costs, the most that it may cost."""
     procedure: str
-    steady: bool = False
-    """Whether the procedure is seldom far from the best, and so is its level's reference."""
+    limit: float | None = None
+    """The most columns that it may have or, with costs, the most that it may cost: its point of the front."""
+
+
+BEST = ProposalKey("best")
+"""For a search that proposes one model."""
+ALL_COLUMNS = math.inf
+"""The limit of proposals that are only compared with, and never chosen."""
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    """What one search found."""
-
-    winner: Pick
-    front: list[Pick]
-    """The best of each size that it tried."""
+class SearchResult:
+    proposals: dict[ProposalKey, Proposal]
     history: list[Generation]
     evaluations: int
     failures: int = 0
+    front: Sequence[Proposal] = ()
+    """The best of each size by search score, for a search whose proposals have no limits."""
     population: tuple[Candidates, Floats] | None = None
     """The last generation, best first, and its losses."""
-    ladder: dict[Rung, Pick] = field(default_factory=dict)
-    """If given, the outer folds choose among these, and `winner` only describes the search."""
     metric: MetricName | None = None
     """Of `history` and `population`, if it is not the job's."""
 
@@ -149,15 +128,19 @@ class Workload:
     generations: int = 0
     """Those that are scored, in all of its runs."""
     proposals: int = 1
-    """The picks that the outer folds test."""
+    """How many the outer folds test."""
 
 
 class Strategy(ABC):
     settings: type[SearchSettings]
     chooses_on_outer = False
-    """Whether its outcomes have a ladder. Outer folds then run even with `outer: none`."""
+    """Whether the outer folds choose among several proposals. They then run even with `outer: none`."""
     shapes_tails = False
     """Whether long-tailed numbers may become logarithms. A paper's method takes them as the paper did."""
+    has_generations = True
+    """Whether the report plots its history."""
+    history_caveat = ""
+    """If the history is not that of the search for the final model: what it is, for the plot's caption."""
 
     @abstractmethod
     def complete(self, spec: JobSpec, dataset: Dataset) -> JobSpec:
@@ -172,10 +155,31 @@ class Strategy(ABC):
         return Workload(space.limits.most, population, generations + 1)
 
     @abstractmethod
-    def search(self, context: Context) -> Steps[Outcome]:
+    def search(self, context: Context) -> Steps[SearchResult]:
         """One search. On TimeUp it returns the best so far, or lets TimeUp through if it has nothing."""
 
-    def components(self, problem: Problem, winner: Pick) -> Components | None:
+    def choose(self, keys: Sequence[ProposalKey], losses: Floats, shares: Floats, classes: int) -> Ints:
+        """The rule: which of `keys` wins in each resample of the held-out rows. By default, the lowest loss.
+
+        `losses` is (keys, blocks of rows), and `shares` (resamples, blocks) is each block's share of each resample.
+        """
+        chosen: Ints = (losses @ shares.T).argmin(axis=0)
+        return chosen
+
+    def search_loss(self, context: Context, proposal: Proposal) -> Steps[float]:
+        """The loss, in the job's metric, that the result gives as a proposal's search score."""
+        yield from ()
+        return proposal.loss
+
+    def baseline(self, context: Context) -> Proposal | None:
+        """The model on every column, to compare with; None if the search proposes its own under ALL_COLUMNS."""
+        return Proposal(context.candidates(np.ones((1, len(context.problem.x)), bool)), np.nan)
+
+    def describe(self, spec: JobSpec) -> str:
+        """For the report's methods: the words that follow "Variables were selected by"."""
+        return f'the strategy "{spec.strategy}"'
+
+    def components(self, problem: Problem, winner: Proposal) -> Components | None:
         """What the result says about principal components, if the strategy uses them."""
         return None
 

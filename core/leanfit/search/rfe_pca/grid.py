@@ -7,14 +7,14 @@ import numpy as np
 from leanfit.arrays import Floats, Ints
 from leanfit.data.folds import Rows, locate
 from leanfit.evaluation.requests import Candidates, Score
+from leanfit.search.base import Context, Proposal
 from leanfit.search.steps import Steps, ask, side_by_side
-from leanfit.search.strategy import Context, Pick
 
 FACTOR = 3
 FEWEST_ROWS = 30
 
 
-class Grid:
+class GridSearch:
     """Single candidates of one family, in the order in which they win ties."""
 
     def __init__(self, context: Context, points: Sequence[Candidates]) -> None:
@@ -23,14 +23,14 @@ class Grid:
         self.evaluations = 0
         self.failures = 0
 
-    def best(self, halving: bool) -> Steps[Pick]:
+    def best(self, halving: bool) -> Steps[Proposal]:
         """With halving, the best third go on to three times the rows. The last round has all of them."""
         context, alive = self._context, np.arange(len(self._points))
         for most in self._samples() if halving else ():
             losses = yield from self._score(alive, context.rows.at_most(most))
             alive = np.sort(alive[np.argsort(losses, kind="stable")[: -(-len(alive) // FACTOR)]])
         losses = yield from self._score(alive, context.rows)
-        return Pick(self._points[alive[losses.argmin()]], float(losses.min()))
+        return Proposal(self._points[alive[losses.argmin()]], float(losses.min()))
 
     def _samples(self) -> list[int]:
         """The rows of each round before the last."""

@@ -18,11 +18,11 @@ from leanfit.evaluation.requests import Candidates
 from leanfit.models.family import Family
 from leanfit.models.settings import encode_settings
 from leanfit.result import Components, Generation
-from leanfit.search.elimination import Elimination, Stage
-from leanfit.search.grid import Grid
+from leanfit.search.base import BEST, Context, Proposal, SearchResult, SearchSettings, Strategy, Workload
+from leanfit.search.rfe_pca.elimination import Elimination, Stage
+from leanfit.search.rfe_pca.grid import GridSearch
 from leanfit.search.space import ROUNDING, SubsetSpace
 from leanfit.search.steps import Steps, TimeUp, ask
-from leanfit.search.strategy import Context, Outcome, Pick, SearchSettings, Strategy, Workload
 from leanfit.spec.job import JobSpec
 from leanfit.stats.components import principal_axes, suitability
 from leanfit.stats.metrics import METRICS
@@ -47,6 +47,7 @@ class Settings(SearchSettings):
 
 class RfePca(Strategy):
     settings = Settings
+    has_generations = False
 
     def complete(self, spec: JobSpec, dataset: Dataset) -> JobSpec:
         search = spec.search
@@ -85,18 +86,18 @@ class RfePca(Strategy):
     def workload(self, spec: JobSpec, problem: Problem, space: SubsetSpace) -> Workload:
         return Workload(columns=None)
 
-    def search(self, context: Context) -> Steps[Outcome]:
+    def search(self, context: Context) -> Steps[SearchResult]:
         settings, elimination = Settings.model_validate(context.spec.search), Elimination(context)
         stages = yield from _eliminate(context, settings, elimination)
-        front: dict[int, Pick] = {}  # best first; of two equal ones, the smaller first
-        for pick in sorted((stage.pick for stage in stages if stage.allowed), key=lambda p: (p.loss, _size(p))):
-            if pick.loss < np.inf:
-                front.setdefault(_size(pick), pick)
+        front: dict[int, Proposal] = {}  # best first; of two equal ones, the smaller first
+        for proposal in sorted((stage.proposal for stage in stages if stage.allowed), key=lambda p: (p.loss, _size(p))):
+            if proposal.loss < np.inf:
+                front.setdefault(_size(proposal), proposal)
         if not front:
-            yield from ask(context.fit(stages[-1].pick, with_models=True))  # if this fails too, it gives the cause
+            yield from ask(context.fit(stages[-1].proposal, with_models=True))  # if this fails too, it gives the cause
             raise JobError(f'The model "{context.family.name}" gave no finite predictions. Try other settings.')
         ranked = list(front.values())
-        grid, winner = Grid(context, _points(context, settings, ranked)), ranked[0]
+        grid, winner = GridSearch(context, _points(context, settings, ranked)), ranked[0]
         if settings.components or settings.tuning != "none":
             try:
                 tuned = yield from grid.best(halving=settings.tuning == "halving")
@@ -105,12 +106,16 @@ class RfePca(Strategy):
             winner = tuned if tuned.loss < np.inf else winner
         sign, front[_size(winner)] = METRICS[context.metric].sign, winner
         context.report(1.0, sign * winner.loss)
-        scored = sorted((stage.pick for stage in stages if stage.pick.loss < np.inf), key=_size, reverse=True)
+        scored = sorted((stage.proposal for stage in stages if stage.proposal.loss < np.inf), key=_size, reverse=True)
         history = [Generation(best=sign * p.loss, mean=sign * p.loss, size=_size(p), complexity=0) for p in scored]
         evaluations, failures = elimination.evaluations + grid.evaluations, len(stages) - len(scored) + grid.failures
-        return Outcome(winner, [front[size] for size in sorted(front)], history, evaluations, failures)
+        return SearchResult({BEST: winner}, history, evaluations, failures, [front[size] for size in sorted(front)])
 
-    def components(self, problem: Problem, winner: Pick) -> Components | None:
+    def describe(self, spec: JobSpec) -> str:
+        joined = " with principal components" if spec.search["components"] else ""
+        return f"recursive feature elimination{joined} (Zhang et al.)"
+
+    def components(self, problem: Problem, winner: Proposal) -> Components | None:
         if not winner.candidate.components:
             return None
         design = design_of(problem, Rows())
@@ -127,8 +132,8 @@ class RfePca(Strategy):
         )
 
 
-def _size(pick: Pick) -> int:
-    return int(pick.mask.sum())
+def _size(proposal: Proposal) -> int:
+    return int(proposal.mask.sum())
 
 
 def _sizes(context: Context, settings: Settings) -> list[int]:
@@ -157,7 +162,7 @@ def _eliminate(context: Context, settings: Settings, elimination: Elimination) -
             if done == 1 and context.spec.time_limit and sizes[1:2] > [most]:
                 # An allowed subset from the first ranking, in case time runs out before the steps get down to one.
                 stages.append((yield from elimination.step(most, rerank=False)))
-            best = min((stage.pick.loss for stage in stages if stage.allowed), default=np.inf)
+            best = min((stage.proposal.loss for stage in stages if stage.allowed), default=np.inf)
             context.report(share * done / len(sizes), METRICS[context.metric].sign * best if best < np.inf else None)
     except TimeUp:
         if not any(stage.allowed for stage in stages):
@@ -177,20 +182,17 @@ def _tried_settings(settings: Settings, spec: JobSpec, family: Family) -> list[F
     if math.prod(map(len, grid.values())) > MOST_SETTINGS:
         raise LimitError(f'"search.grid" has more than {MOST_SETTINGS:,} combinations. Try fewer.', "search.grid")
     combinations = (dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values()))
-    try:
-        return [encode_settings(family.settings, spec.params | combination) for combination in combinations]
-    except InputError as error:
-        raise InputError(f'In "search.grid": {error}', "search.grid") from None
+    return [encode_settings(family.settings, spec.params | combination, "search.grid") for combination in combinations]
 
 
-def _points(context: Context, settings: Settings, ranked: Sequence[Pick]) -> list[Candidates]:
+def _points(context: Context, settings: Settings, ranked: Sequence[Proposal]) -> list[Candidates]:
     """The grid, fewest columns and components first. Without tuning, it only joins the components to the best."""
     most = settings.components or 0
     if settings.tuning == "none":
         return [replace(ranked[0].candidate, components=most)]
     return [
-        Candidates(context.family, pick.candidate.masks, tried[None], components)
-        for pick in sorted(ranked[:TUNED_COUNTS], key=_size)
+        Candidates(context.family, proposal.candidate.masks, tried[None], components)
+        for proposal in sorted(ranked[:TUNED_COUNTS], key=_size)
         for components in range(min(most, 1), most + 1)
         for tried in _tried_settings(settings, context.spec, context.family)
     ]

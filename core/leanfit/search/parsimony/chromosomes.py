@@ -6,7 +6,7 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.native.compiling import kernel
-from leanfit.search.operators import END
+from leanfit.search.genetic.operators import END
 from leanfit.search.space import SubsetSpace
 
 # These are the settings of the authors' own package, GAparsimony.

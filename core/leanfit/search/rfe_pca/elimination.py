@@ -9,8 +9,8 @@ from leanfit.arrays import Bools, Floats
 from leanfit.data.folds import Rows
 from leanfit.evaluation.design import folds_of
 from leanfit.evaluation.requests import Fit, Fits, Rank, RankMethod
+from leanfit.search.base import Context, Proposal
 from leanfit.search.steps import Steps, ask, side_by_side
-from leanfit.search.strategy import Context, Pick
 from leanfit.stats.metrics import METRICS
 
 
@@ -18,7 +18,7 @@ from leanfit.stats.metrics import METRICS
 class Stage:
     """The survivors on all of the search's rows, with the loss of the inner folds' own survivors at that step."""
 
-    pick: Pick
+    proposal: Proposal
     allowed: bool
     """False while more columns remain than the job may choose."""
 
@@ -88,7 +88,7 @@ class Elimination:
     def step(self, size: int, rerank: bool) -> Steps[Stage]:
         (mask, allowed, _), *folds = yield from side_by_side([path.step(size, rerank) for path in self._paths])
         loss = self._loss([predictions for *_, predictions in folds])
-        return Stage(Pick(self._context.candidates(mask[None]), loss), allowed)
+        return Stage(Proposal(self._context.candidates(mask[None]), loss), allowed)
 
     def _loss(self, by_fold: Sequence[Floats]) -> float:
         metric, predictions = METRICS[self._context.metric], np.concatenate(by_fold)

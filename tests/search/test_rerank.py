@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.stats import ttest_rel
 
-from leanfit.stats.rerank import SIGNIFICANCE, tiers_by_test, tiers_by_tolerance
+from leanfit.search.parsimony.rerank import SIGNIFICANCE, tiers_by_test, tiers_by_tolerance
 
 
 def test_tiers_agree_with_scipys_paired_test():

@@ -1,0 +1,1 @@
+"""The parts of a genetic algorithm that several strategies use."""
