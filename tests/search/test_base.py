@@ -8,8 +8,7 @@ import pytest
 
 from leanfit.facade import study
 from leanfit.search.base import Proposal, ProposalKey, SearchResult, Strategy
-from tests.problems import planted
-from tests.trials import plan_of
+from tests.problems import plan_of, planted
 
 ROOT = Path(__file__).parents[2]
 SOURCES = [
