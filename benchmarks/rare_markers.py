@@ -34,7 +34,7 @@ def draw(setting: str, seed: int) -> tuple[pd.DataFrame, pd.DataFrame, list[str]
 def measure(setting: str, seed: int) -> dict[str, float]:
     table, fresh, markers = draw(setting, seed)
     model = leanfit.run(table, target="y", seed=seed, workers=1)
-    true = float(roc_auc_score(fresh.y, model.predictor.predict(fresh).outputs[:, list(model.classes).index(1)]))
+    true = float(roc_auc_score(fresh.y, model.predictor.predict(fresh).whole.outputs[:, list(model.classes).index(1)]))
     reported = model.scores["roc_auc"]
     return {
         "useful": model.verdict == "useful",

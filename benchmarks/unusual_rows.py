@@ -45,7 +45,7 @@ def measure(signal: str, seed: int) -> list[float]:
         for count in (0, 1, 2, None)
     )
     held = [fresh.y.between(each.low, each.high).mean() for each in (whole, one, two, every)]
-    usual = ((fresh.y - one.prediction).abs() <= interval.reach).mean()
+    usual = ((fresh.y - one.prediction).abs() <= interval.half_width).mean()
     seen, cells = predictor.card.combinations, fresh[model.features].to_numpy().T
     flagged = seen.beyond(predictor.model.coding, cells).any(axis=0).mean() if seen else 0.0
     return [*held[:2], usual, *held[2:], flagged]

@@ -9,8 +9,14 @@ from leanfit.reading import read_table
 from leanfit.spec.job import parse_spec
 from leanfit.study.plan import plan_job
 from leanfit.study.running import run_study
+from leanfit.tasks.classification import Classification
+from leanfit.tasks.regression import Regression
 
 QUICK = {"strategy": "steady-state", "model": "ridge", "search": {"population": 16, "generations": 6}}
+
+
+def task_of(classes, positive=1):
+    return Classification(classes, positive) if classes else Regression()
 
 
 def problem_of(x, y, classes=0, units=None, times=None, weights=None, categorical=None):
@@ -20,8 +26,7 @@ def problem_of(x, y, classes=0, units=None, times=None, weights=None, categorica
         np.ascontiguousarray(x.T, dtype=float),
         np.zeros(columns, bool) if categorical is None else np.array(categorical),
         np.asarray(y, float),
-        classes,
-        int(classes == 2),
+        task_of(classes, int(classes == 2)),
         np.ones(rows) if weights is None else weights / weights.mean(),
         np.arange(rows) if units is None else np.unique(units, return_inverse=True)[1],
         times,

@@ -22,7 +22,7 @@ def test_the_auc_of_three_classes_is_scikit_learns_one_against_rest():
     frame, fresh = (planted(60, 3, lambda x: x[:, 0], noise=0.7, seed=seed) for seed in (0, 1))
     frame, fresh = (each.assign(y=pd.qcut(each.y, [0, 0.2, 0.5, 1], list("abc"))) for each in (frame, fresh))
     model = leanfit.run(frame, "y", metric="roc_auc", workers=1)
-    expected = roc_auc_score(fresh.y.astype(str), model.predictor.predict(fresh).outputs, multi_class="ovr")
+    expected = roc_auc_score(fresh.y.astype(str), model.predictor.predict(fresh).whole.outputs, multi_class="ovr")
     assert model.score(fresh).estimate.value == pytest.approx(expected)
 
 

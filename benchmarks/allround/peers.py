@@ -60,23 +60,23 @@ def score(problem: Problem, request: Score) -> tuple[Cost, dict[tuple[int, int],
     family, batch, y = request.candidates.family.name, design.batch(request.candidates), design.sample.y
     subsets = np.split(batch.inputs, batch.starts[1:-1])
     sides = [(folds.train(fold), folds.test(fold)) for fold in range(folds.total)]
-    goal = np.eye(problem.classes)[y.astype(int)] if problem.classes and family == "kernel-ridge" else y
+    goal = np.eye(problem.task.classes)[y.astype(int)] if problem.task.classes and family == "kernel-ridge" else y
     shortcut = request.split.folds == LEAVE_ONE_OUT and family in ("ridge", "knn")
     pieces, predictions = list(product(range(len(subsets)), range(1 if shortcut else folds.total))), {}
 
     def work(count: int) -> None:
         for candidate, fold in pieces[:count]:
             x, (train, test) = design.sample.x[subsets[candidate]].T, sides[fold]
-            model = estimator_of(family, problem.classes, len(train))
+            model = estimator_of(family, problem.task.classes, len(train))
             if not shortcut:
                 predictions[candidate, fold] = model.fit(x[train], goal[train]).predict(x[test])
             elif family == "knn":
                 model.fit(x, y).predict(None)
             else:
-                (linear_model.RidgeClassifierCV if problem.classes else linear_model.RidgeCV)([1.0]).fit(x, y)
+                (linear_model.RidgeClassifierCV if problem.task.classes else linear_model.RidgeCV)([1.0]).fit(x, y)
 
     def loss(predicted: Any, test: Any) -> float:
-        if not problem.classes:
+        if not problem.task.classes:
             return float(np.mean((design.target.restore(predicted) - problem.y[design.train[test]]) ** 2))
         return float(np.mean((predicted.argmax(axis=1) if predicted.ndim > 1 else predicted) != y[test]))
 

@@ -59,7 +59,7 @@ def run_table(split: Split, arguments: Arguments) -> Trial:
             model = leanfit.load(out / entry.folder)
             search.append(entry.runs.mean)
             share.append(len(entry.features) / model.usable_columns)
-            squares.append((model.predictor.predict(split.test).outputs.ravel() - actual) ** 2)
+            squares.append((model.predictor.predict(split.test).whole.outputs.ravel() - actual) ** 2)
     shape = (len(FAMILIES), len(POPULATIONS), len(RERANKS))
     contests = np.reshape(squares, (len(FAMILIES), -1, len(actual))).swapaxes(0, 1)
     return Trial(

@@ -41,7 +41,7 @@ def finds_structure(table: pd.DataFrame) -> bool:
 def measure(kind: str, signal: str, seed: int) -> dict[str, Any]:
     table, fresh = RELATED[kind](np.random.default_rng([FIRST_SEED + seed, SIGNALS.index(signal)]), signal == "signal")
     model = leanfit.run(table, target="y", seed=seed, workers=1)
-    predictions = model.predictor.predict(fresh).outputs
+    predictions = model.predictor.predict(fresh).whole.outputs
     if model.classes:
         name, true = "brier", np.mean((predictions[:, 1] - (fresh.y == model.classes[1])) ** 2)
     else:

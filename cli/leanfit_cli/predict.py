@@ -52,8 +52,8 @@ def command(
     sys.stdout.flush()
     for note in predictions.notes:
         tell(Message("Note: ", note))
-    if not predictor.card.classes:
-        tell(interval_sentence(predictor.card.interval))
+    if sentence := interval_sentence(predictor.model.task, predictor.card.interval):
+        tell(sentence)
 
 
 def _starts_a_file() -> bool:

@@ -21,7 +21,7 @@ def show_summary(result: Result, predictor: "Predictor") -> None:
     say(summary.task_sentence(result))
     say()
     say(verdicts.verdict_sentence(result), bold=True)
-    interval = None if result.classes else summary.interval_sentence(predictor.card.interval, result.spec.outer)
+    interval = summary.interval_sentence(predictor.model.task, predictor.card.interval, result.spec.outer)
     _bullets(*summary.error_sentences(result, predictor.card.interval), summary.rare_class_advice(result))
     _bullets(summary.r2_sentence(result) if result.metric == "r2" else None)
     _bullets(summary.method_sentence(result), summary.search_sentence(result))

@@ -70,9 +70,7 @@ class LeanModel:
 
     def predict_proba(self, data: Any) -> Floats:
         """(rows, classes), in the order of `classes`."""
-        if not self.result.classes:
-            raise InputError("Only a classifier has probabilities. For a prediction's interval, use predict_frame.")
-        return self._predictions(data).outputs
+        return self._predictions(data).whole.probabilities
 
     def predict_frame(self, data: Any, carry: str | Sequence[str] = ()) -> "pd.DataFrame":
         """What `leanfit predict` writes, with the index of `data` if that is a DataFrame."""

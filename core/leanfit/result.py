@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from leanfit.spec.job import JobSpec, MetricName, Task
+from leanfit.spec.job import JobSpec, MetricName, TaskName
 from leanfit.spec.messages import Message, Part, parts_of
 
 Verdict = Literal["useful", "unclear", "no-signal"]
@@ -170,7 +170,7 @@ class Result(Record):
     """`warnings` are to be read before the answer is trusted; they are repeated at the head of `notes`."""
 
     format: Literal[1] = 1
-    task: Task
+    task: TaskName
     target: str
     metric: MetricName
     spec: JobSpec

@@ -98,8 +98,11 @@ def test_classes_from_python_keep_their_type(frame, cells):
 
 def test_the_rarer_class_is_positive_unless_another_is_named(frame):
     frame["y"] = ["ash", "oak", "oak"] * 20
-    assert (build(frame).spec.positive, build(frame).problem.positive) == ("ash", 0)
-    assert (build(frame, positive="OAK").spec.positive, build(frame, positive="OAK").problem.positive) == ("oak", 1)
+    assert (build(frame).spec.positive, build(frame).problem.task.positive) == ("ash", 0)
+    assert (build(frame, positive="OAK").spec.positive, build(frame, positive="OAK").problem.task.positive) == (
+        "oak",
+        1,
+    )
 
 
 @pytest.mark.parametrize(

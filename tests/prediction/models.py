@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from leanfit.data.coding import TargetCoding, learn_coding
-from leanfit.models.calibration import Calibration
+from leanfit.data.coding import learn_coding
 from leanfit.models.family import Sample, load_family
 from leanfit.models.fitted import FittedModel, Projection
 from leanfit.models.settings import encode_settings
-from leanfit.stats.metrics import METRICS, class_weights_of
+from leanfit.tasks.calibration import Calibration
 from tests.trials import CAUSES, forming, run_on
 
 COLUMNS = [*CAUSES, "lubricant", "tool_path"]
@@ -24,12 +23,13 @@ def fitted_by_hand(name, target, frame=None, columns=COLUMNS, components=0, **ke
     if components:
         projection = Projection(np.array([1]), np.linalg.svd(inputs, full_matrices=False)[0].T[:components].copy())
         inputs = projection.apply(inputs)
-    scaling = TargetCoding() if problem.classes else TargetCoding.learn(problem.y, problem.log)
+    scaling = problem.task.learn_coding(problem.y, problem.log)
     settings = encode_settings(family.settings, {})[None]
-    settings = family.resolve(settings, np.array([len(problem.x)]), problem.classes)[0]
-    arrays = family.fit(Sample(inputs, scaling.apply(problem.y), problem.weights, problem.classes), settings, 0)
-    calibration = Calibration(1.7, np.linspace(-0.2, 0.3, problem.classes)) if problem.classes else None
+    settings = family.resolve(settings, np.array([len(problem.x)]), problem.task.classes)[0]
+    arrays = family.fit(Sample(inputs, scaling.apply(problem.y), problem.weights, problem.task.classes), settings, 0)
+    calibration = Calibration(1.7, np.linspace(-0.2, 0.3, problem.task.classes)) if problem.task.classes else None
     model = FittedModel(
+        task=problem.task,
         family=family,
         settings=settings,
         arrays=arrays,
@@ -38,6 +38,6 @@ def fitted_by_hand(name, target, frame=None, columns=COLUMNS, components=0, **ke
         target=scaling,
         projection=projection,
         calibration=None if family.calibrated else calibration,
-        class_weights=class_weights_of(problem.y, problem.weights, problem.classes, METRICS[job.metric].rebalance),
+        class_weights=problem.class_weights(problem.y, problem.weights),
     )
     return replace(job.predictor, model=model)

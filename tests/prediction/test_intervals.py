@@ -2,34 +2,35 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from leanfit.prediction.intervals import learn_interval
 from leanfit.report.summary import interval_sentence
-from leanfit.stats.metrics import Truth
-from leanfit.study.findings import HeldOut
-from tests.problems import planted
+from leanfit.tasks.held_out import HeldOut, HeldOutTargets
+from leanfit.tasks.intervals import learn_interval
+from tests.problems import planted, task_of
 from tests.trials import CAUSES, forming, run_on
 
 
 def held_out_with(errors, folds, repetitions=1):
     slots = len(errors)
-    truth = Truth(np.zeros(slots), np.ones(slots), np.linspace(0, slots, folds + 1).astype(int), repetitions, 0, 0)
+    truth = HeldOutTargets(
+        task_of(0), np.zeros(slots), np.ones(slots), np.linspace(0, slots, folds + 1).astype(int), repetitions
+    )
     return HeldOut(np.arange(slots) % (slots // repetitions), truth, np.array(errors, float)[:, None])
 
 
-def test_the_reach_is_the_conformal_order_statistic():
+def test_the_half_width_is_the_conformal_order_statistic():
     errors = np.random.default_rng(0).permutation(np.arange(1, 41)) * np.resize([1, -1], 40)
-    assert learn_interval(held_out_with(errors, 4), log=False, forward=False).reach == 37  # ceil(0.9 * 41)
+    assert learn_interval(held_out_with(errors, 4), log=False, forward=False).half_width == 37  # ceil(0.9 * 41)
 
 
 def test_repetitions_do_not_count_as_more_rows():
     once = learn_interval(held_out_with(np.arange(20), 2), log=False, forward=False)
     thrice = learn_interval(held_out_with(np.tile(np.arange(20), 3), 6, 3), log=False, forward=False)
-    assert (thrice.reach, thrice.rows) == (once.reach, 20)
+    assert (thrice.half_width, thrice.rows) == (once.half_width, 20)
 
 
 def test_coverage_is_measured_on_folds_that_did_not_set_the_interval():
     interval = learn_interval(held_out_with([1] * 30 + [100] * 10, 4), log=False, forward=False)
-    assert (interval.reach, interval.coverage, interval.rows) == (100, 0.75, 40)
+    assert (interval.half_width, interval.coverage, interval.rows) == (100, 0.75, 40)
 
 
 def test_in_time_only_earlier_folds_set_the_interval():
@@ -59,7 +60,7 @@ def test_under_a_log_intervals_grow_with_the_prediction():
 def test_without_enough_held_out_rows_there_is_no_interval_and_a_reason(rows, outer, reason):
     model = run_on(forming(rows), "depth", CAUSES, outer=outer)
     assert list(model.predict_frame(forming(rows))) == ["row", "prediction", "outside"]
-    assert reason in interval_sentence(model.predictor.card.interval, model.spec.outer)
+    assert reason in interval_sentence(task_of(0), model.predictor.card.interval, model.spec.outer)
 
 
 def test_nineteen_rows_are_enough_for_an_interval():

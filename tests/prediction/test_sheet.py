@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leanfit.prediction import sheet
-from leanfit.prediction.sheet import Labels, as_csv, as_records
+from leanfit.prediction.sheet import as_csv, as_records
+from leanfit.tasks.prediction import Labels
 
 
 def read_back(columns):

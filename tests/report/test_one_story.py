@@ -19,10 +19,10 @@ from leanfit.report.held_out import held_out_figures
 from leanfit.report.page import render_report, report_body
 from leanfit.report.summary import r2_sentence
 from leanfit.spec.job import MetricName
-from leanfit.stats.metrics import METRICS, applies
+from leanfit.stats.metrics import METRICS
 from leanfit.study.findings import Findings
 from leanfit_cli.summary import show_summary
-from tests.problems import findings_of, planted
+from tests.problems import findings_of, planted, task_of
 
 JOBS = 320
 BRIEF = {"population": 8, "generations": 2}
@@ -78,7 +78,7 @@ def random_job(seed):
     if cuts:
         y = np.array(["usual", "odd", "third"])[np.digitize(y, np.quantile(y, cuts))]
     frame = pd.DataFrame(x, columns=[f"x{place}" for place in range(columns)]).assign(y=y)
-    metrics = [name for name in get_args(MetricName) if applies(METRICS[name], len(cuts) + 1 if cuts else 0)]
+    metrics = [name for name in get_args(MetricName) if METRICS[name].serves(task_of(len(cuts) + 1 if cuts else 0))]
     keys = {"metric": str(random.choice(metrics))} if random.random() < 0.7 else {}
     extra = random.integers(12)
     if extra == 0:

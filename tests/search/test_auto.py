@@ -130,7 +130,7 @@ def test_probabilities_of_three_classes_are_calibrated(rows):
     frame["y"] = np.array(list("abc"))[(random.random((rows, 1)) * cumulative[:, -1:] > cumulative).sum(axis=1)]
     model = findings_of(frame, size=2, model="blend").model
     true = odds(new) / odds(new).sum(axis=1, keepdims=True)
-    given = model.predict(new[model.columns])
+    given = model.predict(new[model.columns]).outputs
     assert np.abs(given - true).mean() < 0.08
     assert given.max(axis=1).mean() == pytest.approx(true.max(axis=1).mean(), abs=0.05)
 

@@ -3,11 +3,12 @@ import pytest
 
 from leanfit.search.auto.rule import REFERENCES, choose
 from leanfit.search.base import ProposalKey
+from leanfit.tasks.regression import Regression
 
 
 def chosen(losses, limits, procedures=REFERENCES[:1] * 3):
     keys = list(map(ProposalKey, procedures, limits))
-    return choose(keys, np.array(losses), np.full((1, 100), 0.01), 0)[0]
+    return choose(keys, np.array(losses), np.full((1, 100), 0.01), Regression())[0]
 
 
 @pytest.mark.parametrize(

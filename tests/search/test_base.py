@@ -53,7 +53,7 @@ class LeadingColumns(Strategy):
 
 
 class Smallest(LeadingColumns):
-    def choose(self, keys, losses, shares, classes):
+    def choose(self, keys, losses, shares, task):
         return np.full(len(shares), np.argmin([key.limit for key in keys]))
 
 

@@ -85,7 +85,7 @@ def test_the_best_folds_model_ships_when_asked_for():
     frame, keys = planted(40, 8, linear), {"model": "ridge", "size": 3, "search": {"final_model": "best-fold"}}
     errors, predictions = ridge_errors(frame, [3, 5, 7], folds_of_the_search(plan_of(frame, **STEADY, **keys)))
     model = findings_of(frame, **STEADY, **keys).model
-    shipped = model.predict(frame[["x3", "x5", "x7"]].to_numpy().T)[:, 0]
+    shipped = model.predict(frame[["x3", "x5", "x7"]].to_numpy().T).point
     assert shipped == pytest.approx(predictions[np.argmin(errors)])
 
 

@@ -2,16 +2,18 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from leanfit.models.calibration import learn_calibration
 from leanfit.stats.estimates import Blocks, estimate
-from leanfit.stats.metrics import METRICS, Truth, choice_losses
+from leanfit.stats.metrics import METRICS, choice_losses
 from leanfit.stats.selection import select
 from leanfit.stats.stability import stability_index
 from leanfit.stats.verdict import verdict
+from leanfit.tasks.calibration import learn_calibration
+from leanfit.tasks.held_out import HeldOutTargets
+from tests.problems import task_of
 
 
 def blocks_of(y, classes=0, units=None, seed=0):
-    truth = Truth(np.array(y, float), np.ones(len(y)), np.array([0, len(y)]), 1, classes, 1)
+    truth = HeldOutTargets(task_of(classes), np.array(y, float), np.ones(len(y)), np.array([0, len(y)]))
     return Blocks.of(truth, np.arange(len(y)) if units is None else units, None, seed)
 
 

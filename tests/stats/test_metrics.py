@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from leanfit.stats.metrics import METRICS, Truth
+from leanfit.stats.metrics import METRICS
+from leanfit.tasks.held_out import HeldOutTargets
+from tests.problems import task_of
 
 REGRESSION = {
     "rmse": sk.root_mean_squared_error,
@@ -49,7 +51,7 @@ def draw(classes, rows=60, candidates=3):
 
 def truth_of(y, classes, starts=None, weights=None, repetitions=1):
     weights = np.ones(len(y)) if weights is None else weights
-    return Truth(np.array(y, float), weights, np.array(starts or [0, len(y)]), repetitions, classes, 1)
+    return HeldOutTargets(task_of(classes), np.array(y, float), weights, np.array(starts or [0, len(y)]), repetitions)
 
 
 @pytest.mark.parametrize(("classes", "name", "expected"), CASES, ids=[f"{name}-{k}" for k, name, _ in CASES])

@@ -5,13 +5,15 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import f1_score
 
-from leanfit.stats.metrics import METRICS, Truth
+from leanfit.stats.metrics import METRICS
 from leanfit.stats.paired import FoldScores, fold_scores, holm, paired_p
+from leanfit.tasks.held_out import HeldOutTargets
+from tests.problems import task_of
 
 
 def truth_of(y, folds, repetitions=1, classes=0):
     starts = np.linspace(0, len(y), folds * repetitions + 1).astype(int)
-    return Truth(y.astype(float), np.ones(len(y)), starts, repetitions, classes, int(classes == 2))
+    return HeldOutTargets(task_of(classes, int(classes == 2)), y.astype(float), np.ones(len(y)), starts, repetitions)
 
 
 def test_for_a_mean_it_is_the_paired_t_test_with_nadeau_and_bengios_variance():
@@ -33,7 +35,7 @@ def test_folds_of_one_row_have_a_part_in_f1():
 
 @pytest.mark.parametrize("metric", ["rmse", "r2", "accuracy", "roc_auc", "mcc"])
 def test_equally_good_procedures_are_seldom_told_apart_and_unequal_ones_mostly_are(metric):
-    random, classes, chances = np.random.default_rng(0), 2 * METRICS[metric].for_classes, []
+    random, classes, chances = np.random.default_rng(0), 2 * ("classification" in METRICS[metric].tasks), []
     for _ in range(150):
         y = random.permutation(np.arange(200) % 2)
         guesses = y + random.normal(size=(3, 200)) * [[0.3], [0.3], [2]]

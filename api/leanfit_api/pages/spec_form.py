@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-from leanfit.spec.job import JobSpec, MetricName, Task
+from leanfit.spec.job import JobSpec, MetricName, TaskName
 from leanfit.spec.labels import label_of
 from leanfit.spec.registry import FAMILIES, STRATEGIES
 from leanfit_api.pages.typed import typed_costs, typed_number, typed_settings
@@ -72,7 +72,7 @@ GROUPS = {
     ),
     "Rows": (Option("groups", "column"), Option("time", "column"), Option("weights", "column")),
     "Target": (
-        one_of("task", *get_args(Task)),
+        one_of("task", *get_args(TaskName)),
         one_of("metric", *get_args(MetricName)),
         one_of("transform", "log"),
         Option("positive"),

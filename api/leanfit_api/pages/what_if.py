@@ -104,6 +104,7 @@ def _page(
         job=jobs.get_job(service.database, job_id),
         outcome=outcome_of(service.database, job_id),
         card=model.card,
+        task=model.model.task,
         leans=model.model.class_weights is not None,
         entries=entries,
         another=ANOTHER,

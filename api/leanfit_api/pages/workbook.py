@@ -7,8 +7,8 @@ from typing import Any
 
 from leanfit.errors import LimitError
 from leanfit.prediction.predictor import Predictions
-from leanfit.prediction.sheet import Labels
 from leanfit.reading.numbers import decimal_mark, parse_number
+from leanfit.tasks.prediction import Labels
 
 MOST_CELLS = 2_000_000
 """It keeps a table within Excel's rows too."""

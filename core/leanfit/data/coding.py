@@ -116,28 +116,6 @@ class Coding:
         )
 
 
-@dataclass(frozen=True)
-class TargetCoding:
-    """Standardises a regression target, after its logarithm if `log`. Classes use the identity."""
-
-    mean: float = 0.0
-    scale: float = 1.0
-    log: bool = False
-
-    @classmethod
-    def learn(cls, y: Floats, log: bool) -> "TargetCoding":
-        values = np.log(y) if log else y
-        return cls(float(values.mean()), float(values.std()) or 1.0, log)
-
-    def apply(self, y: Floats) -> Floats:
-        coded: Floats = ((np.log(y) if self.log else y) - self.mean) / self.scale
-        return coded
-
-    def restore(self, coded: Floats) -> Floats:
-        values = coded * self.scale + self.mean
-        return np.exp(np.minimum(values, self.mean + 100.0)) if self.log else values
-
-
 def learn_coding(x: Floats, categorical: Bools) -> Coding:
     """The coding of `x` (columns, rows). Every column gets at least one input."""
     numbers = np.flatnonzero(~categorical)

@@ -7,12 +7,10 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data import suspicions
-from leanfit.data.censoring import check_censoring
 from leanfit.data.leaks import find_suspects
 from leanfit.data.problem import Dataset, Problem
 from leanfit.data.related.finding import Related, find_related
 from leanfit.data.roles import Roles, choose_features, link_sets, resolve_roles
-from leanfit.data.target import Target, as_numbers, make_target
 from leanfit.data.units import group_codes, make_units
 from leanfit.errors import InputError, listing
 from leanfit.reading import read_table
@@ -21,6 +19,8 @@ from leanfit.reading.missing import NO_CODES
 from leanfit.spec.job import NONE, JobSpec
 from leanfit.spec.messages import Message, Remedy
 from leanfit.table import Column, Table
+from leanfit.tasks.base import Target
+from leanfit.tasks.target import as_numbers, make_target
 
 FEWEST_ROWS = 5
 
@@ -40,7 +40,7 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
     special = {key: columns[column.name] for key, column in roles.special.items()}
     taken = {column.name for column in special.values()} - roles.keep
     free = [column for name, column in columns.items() if name not in taken]
-    row_notes += check_censoring(free, target, spec, roles)
+    row_notes += target.task.check_columns(target, [c for c in free if c.name not in roles.keep], roles.drop, spec)
     groups, group_notes = group_codes(special["groups"]) if "groups" in special else (None, [])
     times = _times(special["time"]) if "time" in special else None
     related = find_related(free, target, spec, roles, groups, times)
@@ -53,8 +53,7 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
         x=x,
         categorical=np.array([bool(column.levels) for column in features]),
         y=target.y,
-        classes=len(target.classes),
-        positive=target.positive,
+        task=target.task,
         weights=_weights(special.get("weights"), len(target.y)),
         units=units,
         times=related.drift.times if related.drift else times,
@@ -66,9 +65,7 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
     notes += suspicions.note_imputed(x, features)
     if NO_CODES not in spec.missing:
         notes += suspicions.note_missing_codes(compress(features, suspicions.may_hold_codes(x)))
-    notes += (
-        suspicions.note_rare_classes(target) if target.classes else suspicions.note_dominant_rows(target, rows, log)
-    )
+    notes += target.task.notes(target, rows, log)
     keep, together = _keep_and_together(features, roles)
     return Dataset(
         problem=problem,
@@ -150,7 +147,7 @@ def _times(column: Column) -> Ints:
 
 
 def _refuse_missing_code(target: Target, spec: JobSpec) -> None:
-    if target.classes or NO_CODES in spec.missing or (code := suspicions.missing_code(target.y)) is None:
+    if NO_CODES in spec.missing or (code := suspicions.missing_code(target.y)) is None:
         return
     others = target.y[target.y != code]
     raise InputError(
@@ -184,5 +181,5 @@ def _filled_spec(spec: JobSpec, target: Target, special: dict[str, Column], rela
     for key, found in (("groups", related.grouping), ("time", related.drift)):
         if found:
             names[key] = found.column.name if found.column else None
-    positive = str(target.classes[target.positive]) if len(target.classes) == 2 else None
-    return spec.model_copy(update={**names, "task": target.task, "positive": positive})
+    names["positive"] = None if (positive := target.task.positive_label(target.classes)) is None else str(positive)
+    return spec.model_copy(update={**names, "task": target.task.name})

@@ -107,10 +107,9 @@ def _renumbered(codes: Ints) -> Ints:
 
 
 def _strata(problem: Problem, rows: Ints, units: Ints) -> Ints:
-    """Each unit's commonest class."""
-    width = max(problem.classes, 1)
-    classes = problem.y[rows].astype(np.int64) if problem.classes else 0
-    counts = np.bincount(units * width + classes, minlength=(units.max() + 1) * width)
+    """Each unit's commonest stratum."""
+    width = problem.task.outputs
+    counts = np.bincount(units * width + problem.task.strata(problem.y[rows]), minlength=(units.max() + 1) * width)
     strata: Ints = counts.reshape(-1, width).argmax(axis=1)
     return strata
 
@@ -141,9 +140,9 @@ def _forward_folds(times: Ints, units: Ints, count: int) -> Folds:
 
 
 def _sample(problem: Problem, rows: Ints, most: int) -> Ints:
-    """Positions of about `most` rows, the same share of each class but never none of it."""
+    """Positions of about `most` rows, the same share of each stratum but never none of it."""
     random = np.random.default_rng(0)
-    strata = problem.y[rows] if problem.classes else np.zeros(len(rows))
+    strata = problem.task.strata(problem.y[rows])
     chosen = [
         random.permutation(members)[: max(len(members) * most // len(rows), 5)]
         for members in (np.flatnonzero(strata == stratum) for stratum in np.unique(strata))

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from leanfit.arrays import Bools, Floats
+from leanfit.correlation import SAME_ORDER, correlation, ranks
 from leanfit.data.related.designs import designed_factors
-from leanfit.data.suspicions import correlation, ranks
-from leanfit.data.target import Target
 from leanfit.table import Column
+from leanfit.tasks.base import Target
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_TERMS = 300, 240, 5
-_SAME_ORDER = 0.9995
 _EXACT = 1e-6
 """The share of the variance that rounding alone leaves."""
 
@@ -31,7 +30,7 @@ def find_suspects(x: Floats, columns: Sequence[Column], target: Target) -> Suspe
     designed = designed_factors(x)
     disguises = [column for column in _disguises(x, target) if not designed[column]]
     numbers = np.array([not column.levels for column in columns]) & ~designed
-    terms = [] if target.classes or disguises else _terms(x, numbers, target.y)
+    terms = [] if disguises else _terms(x, numbers, target.y)
     names = (tuple(columns[at].name for at in which) for which in (disguises, terms, np.flatnonzero(designed).tolist()))
     return Suspects(next(names), next(names), frozenset(next(names)))
 
@@ -40,32 +39,13 @@ def _disguises(x: Floats, target: Target) -> list[int]:
     """The columns that are the target in other units, or its classes under other labels."""
     order = np.argsort(target.y, kind="stable")
     pairs = np.unique(np.linspace(0, len(order) // 2 - 1, 100).astype(np.int64))
-    if target.classes:
-        # Rows next to each other in that order are of one class, bar a few, and equal in such a column.
-        differ = np.abs(x[:, order[2 * pairs]] - x[:, order[2 * pairs + 1]]) > 0
-        candidates, matches = np.flatnonzero(differ.sum(axis=1) < len(target.classes)), _same_classes
-    else:
-        # Rows from the upper half by the target are nearly all higher, or nearly all lower, in such a column.
-        low, high = x[:, order[pairs]], x[:, order[pairs + len(order) // 2]]
-        rises, falls = (high > low).sum(axis=1), (high < low).sum(axis=1)
-        candidates, matches = np.flatnonzero(np.minimum(rises, falls) <= 0.05 * np.maximum(rises, falls)), _same_numbers
+    candidates = np.flatnonzero(target.task.may_disguise(x, order, pairs))
     known = ~np.isnan(x[candidates])
     return [
         index
         for index, rows in zip(candidates.tolist(), known, strict=True)
-        if rows.sum() >= max(10, len(rows) / 2) and matches(x[index, rows], target.y[rows])
+        if rows.sum() >= max(10, len(rows) / 2) and target.task.is_disguise(x[index, rows], target.y[rows])
     ]
-
-
-def _same_numbers(values: Floats, y: Floats) -> bool:
-    by_rank = abs(correlation(ranks(values), ranks(y)))
-    return by_rank >= _SAME_ORDER or (by_rank >= 0.98 and abs(correlation(values, y)) >= 0.998)
-
-
-def _same_classes(values: Floats, y: Floats) -> bool:
-    distinct, codes = np.unique(values, return_inverse=True)
-    pairs = np.unique(codes + len(distinct) * y)
-    return len(pairs) == len(distinct) == len(np.unique(y)) > 1
 
 
 def _terms(x: Floats, numbers: Bools, y: Floats) -> list[int]:
@@ -114,4 +94,4 @@ def _add_up(terms: Floats, y: Floats) -> bool:
     terms = terms - terms.mean(axis=1, keepdims=True)
     weights = np.linalg.lstsq(terms.T, y - y.mean())[0]
     sums = np.sign(weights) @ terms
-    return correlation(weights @ terms, y) ** 2 >= 1 - _EXACT or correlation(ranks(sums), ranks(y)) >= _SAME_ORDER
+    return correlation(weights @ terms, y) ** 2 >= 1 - _EXACT or correlation(ranks(sums), ranks(y)) >= SAME_ORDER

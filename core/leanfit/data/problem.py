@@ -12,6 +12,7 @@ from leanfit.data.related.finding import Related
 from leanfit.result import Label
 from leanfit.spec.job import JobSpec
 from leanfit.table import Column
+from leanfit.tasks.base import Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +25,7 @@ class Problem:
     """(columns,)"""
     y: Floats
     """(rows,): the target in its own units, or class codes."""
-    classes: int
-    """The number of classes; 0 for regression."""
-    positive: int
-    """The code of the positive class where there are two classes, else 0."""
+    task: Task
     weights: Floats
     """(rows,): above zero, with mean 1."""
     units: Ints
@@ -42,6 +40,13 @@ class Problem:
     """The predicted class is the one with the highest probability over its share of the rows to this power."""
     shape_tails: bool = False
     """Whether long-tailed numbers may become logarithms or get wide fences; see `tails.py`."""
+
+    def class_weights(self, y: Floats, weights: Floats) -> Floats | None:
+        """What each class's probability is multiplied by in deciding, given some rows; None if all count alike."""
+        if not self.rebalance:
+            return None
+        shares = np.bincount(self.task.strata(y), weights, self.task.outputs) / weights.sum()
+        return 1 / np.where(shares > 0, shares**self.rebalance, np.inf)
 
     @cached_property
     def digest(self) -> str:

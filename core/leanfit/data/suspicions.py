@@ -1,42 +1,20 @@
-"""What in a table may fool its user: codes for missing, wild rows, rare classes, the target in disguise."""
+"""What in a table may fool its user: codes for missing, misread cells, imputed ones."""
 
 import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from leanfit.arrays import Bools, Floats, Ints
-from leanfit.data.target import Target
+from leanfit.arrays import Bools, Floats
 from leanfit.errors import listing
 from leanfit.reading.footer import TOTAL
 from leanfit.reading.labels import text_of
 from leanfit.spec.messages import Message, Remedy
 from leanfit.table import Column, Table
 
-RARE = 5
 _NINES = re.compile(r"-9+(?:\.9+)?|99+(?:\.9+)?|-?(?:777+|888+|99+[78])")
-_FEW_ROWS = 5
 _MOST_ROW_LABELS = 10_000
 _ROUNDING = 0.02
-
-
-def ranks(values: Floats) -> Floats:
-    """From 0; equal values share the mean of their ranks."""
-    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    shared: Floats = np.cumsum(counts) - (counts + 1) / 2
-    return shared[codes]
-
-
-def correlation(a: Floats, b: Floats) -> float:
-    """Pearson's, or 0 if either is constant."""
-    a, b = _unit_deviations(a), _unit_deviations(b)
-    return float(a @ b / np.sqrt((a @ a) * (b @ b))) if a.any() and b.any() else 0.0
-
-
-def _unit_deviations(values: Floats) -> Floats:
-    """Deviations from the mean, scaled so that their squares cannot overflow."""
-    scaled: Floats = values / (np.abs(values).max() or 1.0)
-    return scaled - scaled.mean() if np.ptp(scaled) else 0 * scaled
 
 
 def missing_code(values: Floats) -> float | None:
@@ -132,7 +110,7 @@ def summary_rows(table: Table, target: Column) -> Bools:
     if target.levels or not (labelled := _labelled_as_summaries(table)):
         return found
     start, block = 0, np.empty(0)
-    for row in np.flatnonzero(labelled[1]):
+    for row in np.flatnonzero(labelled[1]).tolist():
         block = target.values[start:row] if row > start else block
         start, terms = row + 1, block[~np.isnan(block)]
         if len(terms) > 1:
@@ -155,38 +133,3 @@ def note_imputed(x: Floats, columns: Sequence[Column]) -> list[str]:
     names = [columns[index].name for index in np.argsort(-missing, kind="stable") if missing[index]]
     cells = "1 missing cell is" if missing.sum() == 1 else f"{missing.sum():,} missing cells are"
     return [f"{cells} imputed from the training rows, in {listing(names, 5)}."]
-
-
-def note_rare_classes(target: Target) -> list[str]:
-    counts = np.bincount(target.y.astype(np.int64))
-    rare = [
-        f'"{label}" ({count} row{"s" * (count > 1)})'
-        for label, count in zip(target.classes, counts.tolist(), strict=True)
-        if count < RARE
-    ]
-    if not rare:
-        return []
-    rest = f" and {len(rare) - 10} more" if len(rare) > 10 else ""
-    return [f"Too rare to learn or to test well: class {', '.join(rare[:10])}{rest}."]
-
-
-def note_dominant_rows(target: Target, rows: Ints, log: bool) -> list[str]:
-    deviations = _unit_deviations(np.log(target.y) if log else target.y)
-    worst = np.argsort(-np.abs(deviations), kind="stable")[: min(_FEW_ROWS, round(len(rows) / 25))]
-    shares = np.cumsum(deviations[worst] ** 2) / (deviations @ deviations)
-    if not len(worst) or shares[-1] <= 0.5:
-        return []
-    # Those far smaller than the worst add little, and are ordinary rows.
-    count = max(np.argmax(shares > 0.5) + 1, np.sum(np.abs(deviations[worst]) > np.abs(deviations[worst[0]]) / 2))
-    named = ", ".join(map(str, np.sort(rows[worst[:count]])))
-    who = f"Row {named} holds" if count == 1 else f"Rows {named} hold"
-    can_log = not log and target.y.min() > 0 and deviations[worst[0]] > 0
-    remedy = Remedy("transform", "log") if can_log else Remedy("metric", "mae")
-    return [
-        Message(
-            f"{who} {shares[count - 1]:.0%} of the target's variance, and will sway the errors. ",
-            "Check for a mistake, or try ",
-            remedy,
-            ".",
-        )
-    ]

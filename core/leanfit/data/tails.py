@@ -4,13 +4,14 @@ Left as it is, such a column's few largest cells drown what the others say. But 
 line with them, they must be neither bent nor clipped. docs/spec.md gives the rule.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
+from leanfit.correlation import correlation, ranks
 from leanfit.data.coding import NUMBER, Coding, Scale
-from leanfit.data.suspicions import correlation, ranks
 
 SKEWED = 2.5
 """A column is skewed if its 95th percentile is this many times as far from the median as its 5th."""
@@ -48,16 +49,20 @@ class _Shapes:
     """Without its tails."""
 
 
-def shape_tails(coding: Coding, x: Floats, y: Floats, classes: int) -> tuple[Coding, Floats]:
+def _as_followed(coding: Coding, x: Floats, y: Floats) -> tuple[Coding, Floats]:
     """The coding that suits the target `y`, and the cells to train on. `coding` was learnt on `x` (columns, rows)."""
-    if classes:
-        return with_logarithms(y, coding, x), x
     cleaned = without_wild_cells(y, coding, x)
     if cleaned is not x:
         inputs = np.flatnonzero(coding.level == NUMBER)
         scale = Scale(coding.low, coding.high, coding.origin).of(inputs)
         coding = coding.rescaled(inputs, scale, cleaned[coding.source[inputs]])
     return with_tails_for(y, coding, cleaned), cleaned
+
+
+RULES: dict[str, Callable[[Coding, Floats, Floats], tuple[Coding, Floats]]] = {
+    "followed": _as_followed,
+    "logarithms": lambda coding, x, y: (with_logarithms(y, coding, x), x),
+}
 
 
 def with_logarithms(y: Floats, coding: Coding, x: Floats) -> Coding:

@@ -13,12 +13,12 @@ from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.design import Design, design_of, folds_of
 from leanfit.evaluation.ranking import rank
 from leanfit.evaluation.requests import Answer, Candidates, Fit, Fits, Request, Score, Scores, join
-from leanfit.models.calibration import learn_calibration
 from leanfit.models.family import Batch, CrossPredictions, CrossValidation
 from leanfit.models.fitted import FittedModel, Projection
 from leanfit.spec.schemes import Split
-from leanfit.stats.metrics import METRICS, Truth, class_weights_of
+from leanfit.stats.metrics import METRICS
 from leanfit.stopping import check
+from leanfit.tasks.held_out import HeldOutTargets
 
 MOST_PREDICTIONS = 2**17
 """Candidates are scored in chunks of at most so many predictions. Larger ones cost fresh pages of memory each time."""
@@ -55,19 +55,19 @@ def _cross_predict(
         key = (rows, split, candidates.components, family.name)
         prepared = CACHE.get(problem.digest, key, lambda: _whole(family.prepare(sample, folds)))
     crossed = _whole(family.cross_predict(CrossValidation(sample, folds, seed, prepared), batch))
-    return crossed, crossed.predictions if problem.classes else design.target.restore(crossed.predictions)
+    return crossed, design.target.restore(crossed.predictions)
 
 
 def _score(problem: Problem, request: Score) -> Scores:
     truth = folds_of(problem, request.rows, request.split)[1]
-    step = max(MOST_PREDICTIONS // (len(truth.y) * max(problem.classes, 1)), 1)
+    step = max(MOST_PREDICTIONS // (len(truth.y) * problem.task.outputs), 1)
     if design_of(problem, request.rows, request.candidates.components).compact:
         step = 1
     starts = range(0, len(request.candidates), step)
     return join([_score_chunk(problem, request, request.candidates[at : at + step], truth) for at in starts])
 
 
-def _score_chunk(problem: Problem, request: Score, candidates: Candidates, truth: Truth) -> Scores:
+def _score_chunk(problem: Problem, request: Score, candidates: Candidates, truth: HeldOutTargets) -> Scores:
     crossed, predictions = _cross_predict(problem, request.rows, request.split, candidates, request.seed)
     metric = METRICS[request.metric]
     with np.errstate(all="ignore"):
@@ -87,7 +87,7 @@ def _score_chunk(problem: Problem, request: Score, candidates: Candidates, truth
 def _fit(problem: Problem, request: Fit, candidate: Candidates) -> Fits:
     design = design_of(problem, request.rows, candidate.components)
     test = design.test if request.with_predictions else design.test[:0]
-    unknown = np.full((1, len(test), max(problem.classes, 1)), np.nan)
+    unknown = np.full((1, len(test), problem.task.outputs), np.nan)
     try:
         model = _fit_model(problem, request, candidate, design)
     except JobError:
@@ -104,7 +104,7 @@ def _fit(problem: Problem, request: Fit, candidate: Candidates) -> Fits:
         source = design.coding.source[candidate.masks[0, design.coding.source]]
         importance = np.bincount(source, by_input[: len(source)], len(problem.x))[None].astype(np.float64)
     # A scikit-learn estimator refuses to predict no rows.
-    predictions = model.predict(problem.x[model.columns[:, None], test])[None] if len(test) else unknown
+    predictions = model.predict(problem.x[model.columns[:, None], test]).outputs[None] if len(test) else unknown
     return Fits(predictions, importance, (model,) if request.with_models else ())
 
 
@@ -124,15 +124,14 @@ def _fit_model(problem: Problem, request: Fit, candidate: Candidates, design: De
         projection = Projection(batch.inputs[: -len(design.loadings)], design.loadings)
         mask = np.ones_like(mask)
     coding = design.coding.select(mask)
-    class_weights = class_weights_of(design.sample.y, design.sample.weights, problem.classes, problem.rebalance)
-    columns = mask.nonzero()[0]
+    columns, class_weights = mask.nonzero()[0], problem.class_weights(design.sample.y, design.sample.weights)
     return FittedModel(
-        family, batch.settings[0], arrays, columns, coding, design.target, projection, None, class_weights
+        problem.task, family, batch.settings[0], arrays, columns, coding, design.target, projection, None, class_weights
     )
 
 
 def _calibrated(problem: Problem, request: Fit, split: Split, candidate: Candidates, model: FittedModel) -> FittedModel:
-    if not (problem.log or (problem.classes and not model.family.calibrated)):
+    if not problem.task.needs_calibration(model.target, model.family.calibrated):
         return model
     rows = request.rows
     if len(problem.y) > MOST_CALIBRATION_ROWS:
@@ -140,10 +139,5 @@ def _calibrated(problem: Problem, request: Fit, split: Split, candidate: Candida
     held_out = _cross_predict(problem, rows, split, candidate, request.seed)[1][0]
     if not np.isfinite(held_out).all():
         return model
-    truth = folds_of(problem, rows, split)[1]
-    if problem.classes:
-        weights = truth.weights / truth.repetitions
-        return replace(model, calibration=learn_calibration(held_out, truth.y, weights))
-    # exp(mean of logs) is below the mean; scale it so that the held-out totals agree.
-    shortfall = np.log(truth.weights @ truth.y / (truth.weights @ held_out[:, 0]))
-    return replace(model, target=replace(model.target, mean=model.target.mean + float(shortfall)))
+    target, calibration = problem.task.calibrate(model.target, folds_of(problem, rows, split)[1], held_out)
+    return replace(model, target=target, calibration=calibration)

@@ -7,21 +7,22 @@ from typing import Any
 import msgpack
 import numpy as np
 
-from leanfit.data.coding import Coding, TargetCoding
+from leanfit.data.coding import Coding
 from leanfit.data.folds import Rows
 from leanfit.data.problem import Problem
 from leanfit.evaluation.requests import Candidates, Fit, Fits, Rank, Ranking, Score, Scores
-from leanfit.models.calibration import Calibration
 from leanfit.models.family import Family, load_family
 from leanfit.models.fitted import FittedModel, Projection
 from leanfit.spec.schemes import Split
+from leanfit.tasks.calibration import Calibration, TargetCoding
+from leanfit.tasks.target import TASKS
 
 ARRAY, FAMILY, RECORD = 1, 2, 3
 RECORDS: dict[str, Any] = {
     record.__name__: record
     for record in (
         *(Problem, Rows, Split, Candidates, Score, Scores, Fit, Fits, Rank, Ranking),
-        *(FittedModel, Coding, TargetCoding, Projection, Calibration),
+        *(FittedModel, Coding, TargetCoding, Projection, Calibration, *TASKS.values()),
     )
 }
 FIELDS = {record: [field.name for field in fields(record)] for record in RECORDS.values()}

@@ -6,23 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.data.coding import Coding, TargetCoding, learn_coding
+from leanfit.data import tails
+from leanfit.data.coding import Coding, learn_coding
 from leanfit.data.folds import Folds, Rows, locate, make_folds
 from leanfit.data.problem import Problem
-from leanfit.data.tails import shape_tails
 from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.requests import Candidates
 from leanfit.evaluation.width import BLOCK_CELLS, is_wide
 from leanfit.models.family import Batch, Sample
 from leanfit.spec.schemes import Split
 from leanfit.stats.components import principal_axes
-from leanfit.stats.metrics import Truth, class_weights_of
+from leanfit.tasks.base import Task
+from leanfit.tasks.calibration import TargetCoding
+from leanfit.tasks.held_out import HeldOutTargets
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
     """Where categories make far more inputs than the table has cells, inputs are coded only as they are needed."""
 
+    task: Task
     train: Ints
     test: Ints
     coding: Coding
@@ -93,9 +96,9 @@ def _design(problem: Problem, rows: Rows, components: int) -> Design:
     train, test = _locate(problem, rows)
     x, y, weights = problem.x.take(train, axis=1), problem.y[train], problem.weights[train]
     coding = learn_coding(x, problem.categorical)
-    target = TargetCoding() if problem.classes else TargetCoding.learn(y, problem.log)
+    target = problem.task.learn_coding(y, problem.log)
     if problem.shape_tails:
-        coding, x = shape_tails(coding, x, target.apply(y), problem.classes)
+        coding, x = tails.RULES[problem.task.tails](coding, x, target.apply(y))
     compact = not components and is_wide(len(coding.source), *x.shape)
     inputs, loadings = np.empty((0, len(train))) if compact else coding.apply(x), np.empty((0, len(coding.source)))
     if components:
@@ -103,33 +106,22 @@ def _design(problem: Problem, rows: Rows, components: int) -> Design:
         axes, variances = principal_axes(inputs * coding.scale[:, None])
         loadings = axes[:components] * coding.scale / np.sqrt(variances[:components, None])
         inputs = np.vstack([inputs, loadings @ inputs])
-    sample = Sample(inputs, target.apply(y), weights / weights.mean(), problem.classes)
+    sample = Sample(inputs, target.apply(y), weights / weights.mean(), problem.task.classes)
     cells = (lambda columns: problem.x[columns].take(train, axis=1)) if compact else None
-    return Design(train, test, coding, target, loadings, sample, cells)
+    return Design(problem.task, train, test, coding, target, loadings, sample, cells)
 
 
-def folds_of(problem: Problem, rows: Rows, split: Split) -> tuple[Folds, Truth]:
+def folds_of(problem: Problem, rows: Rows, split: Split) -> tuple[Folds, HeldOutTargets]:
     """The folds within `rows`, and what their held-out rows really are."""
 
-    def make() -> tuple[Folds, Truth]:
+    def make() -> tuple[Folds, HeldOutTargets]:
         train = _locate(problem, rows)[0]
         folds = make_folds(problem, train, split)
         slots, class_weights = train[folds.test_rows], None
         if problem.rebalance:
             y, weights, sides = problem.y[train], problem.weights[train], map(folds.train, range(folds.total))
-            class_weights = np.array(
-                [class_weights_of(y[at], weights[at], problem.classes, problem.rebalance) for at in sides]
-            )
-        truth = Truth(
-            problem.y[slots],
-            problem.weights[slots],
-            folds.test_starts,
-            len(folds.block_of),
-            problem.classes,
-            problem.positive,
-            problem.rebalance,
-            class_weights,
-        )
-        return folds, truth
+            class_weights = np.array([problem.class_weights(y[at], weights[at]) for at in sides])
+        y, weights = problem.y[slots], problem.weights[slots]
+        return folds, HeldOutTargets(problem.task, y, weights, folds.test_starts, len(folds.block_of), class_weights)
 
     return CACHE.get(problem.digest, (rows, split), make)

@@ -41,9 +41,8 @@ def _merits(design: Design, method: RankMethod, inputs: Bools) -> Floats:
 
 
 def _targets(design: Design) -> Floats:
-    """(outputs, rows): the target, or an indicator for each class."""
-    sample = design.sample
-    return (sample.y == np.arange(sample.classes)[:, None]).astype(np.float64) if sample.classes else sample.y[None]
+    """(outputs, rows)"""
+    return np.ascontiguousarray(design.task.ideal(design.sample.y).T, np.float64)
 
 
 def _variance(design: Design, inputs: Bools) -> Floats:

@@ -11,8 +11,8 @@ from leanfit.arrays import Arrays, Floats
 from leanfit.errors import InputError
 from leanfit.models.constant import FAMILY as CONSTANT
 from leanfit.models.family import Family, Sample
-from leanfit.models.softmax import softmax
 from leanfit.stopping import interruptible
+from leanfit.tasks.softmax import softmax
 
 
 class Estimator(Family):

@@ -12,7 +12,7 @@ from leanfit.data.folds import Folds
 from leanfit.errors import InputError
 from leanfit.models.rules import Branch, Leaf
 from leanfit.models.settings import Setting
-from leanfit.spec.job import Task
+from leanfit.spec.job import TaskName
 from leanfit.spec.registry import FAMILIES
 from leanfit.stopping import check
 
@@ -82,7 +82,7 @@ class Family(ABC):
 
     name: str
     settings: tuple[Setting, ...] = ()
-    tasks: tuple[Task, ...] = ("regression", "classification")
+    tasks: tuple[TaskName, ...] = ("regression", "classification")
     keeps_rows = False
     """Whether the fitted arrays hold training rows."""
     calibrated = False

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from leanfit.arrays import Arrays, Floats, Ints
-from leanfit.data.coding import Coding, TargetCoding
-from leanfit.models.calibration import Calibration
+from leanfit.data.coding import Coding
 from leanfit.models.family import Family
+from leanfit.tasks.base import Task
+from leanfit.tasks.calibration import Calibration, TargetCoding
+from leanfit.tasks.prediction import Prediction
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,7 @@ class Projection:
 
 @dataclass(frozen=True, eq=False)
 class FittedModel:
+    task: Task
     family: Family
     settings: Floats
     arrays: Arrays
@@ -33,10 +36,10 @@ class FittedModel:
     projection: Projection | None = None
     calibration: Calibration | None = None
     class_weights: Floats | None = None
-    """For `stats.metrics.decide`, which turns its probabilities into a class."""
 
-    def predict(self, x: Floats) -> Floats:
-        """Raw values (len(columns), rows) -> (rows, 1) in the target's units, or (rows, classes) probabilities."""
+    def predict(self, x: Floats) -> Prediction:
+        """From raw values (len(columns), rows)."""
         inputs = self.coding.apply(x)
         outputs = self.family.predict(self.arrays, self.projection.apply(inputs) if self.projection else inputs)
-        return self.calibration.apply(outputs) if self.calibration else self.target.restore(outputs)
+        outputs = self.calibration.apply(outputs) if self.calibration else self.target.restore(outputs)
+        return self.task.prediction(outputs, self.class_weights)

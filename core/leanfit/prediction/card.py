@@ -6,11 +6,11 @@ import numpy as np
 
 from leanfit.data.fences import fences
 from leanfit.prediction.combinations import Combinations, learn_combinations
-from leanfit.prediction.intervals import Interval, allow_for_blanks, learn_interval
 from leanfit.result import Label, Record
-from leanfit.spec.job import NONE
+from leanfit.spec.job import NONE, TaskName
 from leanfit.spec.reading import ReadOptions
 from leanfit.table import Column, Notation
+from leanfit.tasks.intervals import Interval, allow_for_blanks
 
 if TYPE_CHECKING:
     from leanfit.study.findings import Findings
@@ -44,6 +44,7 @@ class NeededColumn(Record):
 
 
 class Card(Record):
+    task: TaskName | None = None
     target: str
     metric: str
     classes: tuple[Label, ...]
@@ -69,24 +70,22 @@ class Card(Record):
 def card_of(findings: "Findings") -> Card:
     dataset, spec, held_out = findings.dataset, findings.result.spec, findings.held_out
     problem = dataset.problem
-    outcomes = problem.y[:, None] == np.arange(problem.classes) if problem.classes else problem.y[:, None]
-    interval = None
-    if held_out and not problem.classes:
-        interval = learn_interval(held_out, problem.log, forward=problem.times is not None)
-        interval = interval and allow_for_blanks(interval, held_out, findings.model, problem.x)
+    interval = held_out and problem.task.learn_interval(held_out, problem.log, forward=problem.times is not None)
+    model, x = findings.model, problem.x[findings.model.columns]
     return Card(
+        task=problem.task.name,
         target=spec.target,
         metric=findings.result.metric,
         classes=dataset.classes,
-        positive=problem.positive,
-        guess=np.average(outcomes, axis=0, weights=problem.weights).tolist(),
-        columns=tuple(NeededColumn.of(dataset.columns[column]) for column in findings.model.columns),
+        positive=problem.task.positive,
+        guess=np.average(problem.task.ideal(problem.y), axis=0, weights=problem.weights).tolist(),
+        columns=tuple(NeededColumn.of(dataset.columns[column]) for column in model.columns),
         last_number=dataset.last_number,
         width=dataset.width,
         groups=None if spec.groups == NONE else spec.groups,
         weights=spec.weights,
         reading=spec.reading.for_new_rows(),
-        interval=interval,
-        combinations=learn_combinations(findings.model.coding, problem.x[findings.model.columns]),
+        interval=held_out and interval and allow_for_blanks(interval, held_out, model.predict, x),
+        combinations=learn_combinations(model.coding, x),
         flags_blanks=True,
     )

@@ -7,14 +7,14 @@ import numpy as np
 
 from leanfit.arrays import Floats
 from leanfit.errors import InputError
-from leanfit.models.calibration import FLOOR, Calibration
 from leanfit.models.rules import LEAST_SHARE, Branch, Leaf
-from leanfit.prediction.intervals import Interval
 from leanfit.prediction.predictor import Predictor
 from leanfit.prediction.terms import Terms, exact, literal, readable, rounded, unit_of
 from leanfit.reading.missing import Spellings
 from leanfit.result import Record, Text
 from leanfit.spec.messages import Message, Remedy
+from leanfit.tasks.calibration import FLOOR, Calibration
+from leanfit.tasks.intervals import Interval
 
 ROW = 2
 LONGEST = 8192
@@ -75,10 +75,7 @@ def formula_of(predictor: Predictor) -> Formula:
             ),
             "model",
         )
-    if not predictor.card.classes:
-        writer.quantity(trees[0])
-    else:
-        writer.classes(writer.softmax(*linear) if linear else writer.shares(trees))
+    LINKS[model.task.link](writer, trees, linear)
     return writer.formula()
 
 
@@ -127,28 +124,28 @@ class _Writer:
             )
         return Formula(equation=self.equation, limits=self.terms.limits(), cells=self.cells, notes=notes)
 
-    def quantity(self, tree: Branch | Leaf) -> None:
-        target, interval = self.model.target, self.card.interval
+    def quantity(self, trees: Sequence[Branch | Leaf], _: tuple[Floats, Floats] | None) -> None:
+        [tree], target, interval = trees, self.model.target, self.card.interval
         name = readable(self.card.target)
         self.equation += self._in_words(tree, f"ln({name})" if target.log else name, target.scale, target.mean)
         value = self._in_cells(tree, target.scale, target.mean)
         cell = self._add("prediction", f"EXP({value})" if target.log else value)
         if interval:
-            reach = self._reach(interval)
-            signs, reach = ("/*", f"EXP({reach})") if interval.log else ("-+", reach)
+            width = self._half_width(interval)
+            signs, width = ("/*", f"EXP({width})") if interval.log else ("-+", width)
             for heading, sign in zip(("low", "high"), signs, strict=True):
-                self._add(heading, f"{cell}{sign}{reach}")
+                self._add(heading, f"{cell}{sign}{width}")
 
-    def _reach(self, interval: Interval) -> str:
-        """`Interval.reaches`, in cells."""
+    def _half_width(self, interval: Interval) -> str:
+        """`Interval.around`'s half-width, in cells."""
         blanks = [(extra, self.terms.unknown_in_cells(column)) for column, extra in enumerate(interval.blanks)]
         if not blanks:
-            return exact(interval.reach)
+            return exact(interval.half_width)
         total, squares = (
             self._add(heading, "+".join(f"{exact(extra**power)}*{unknown}" for extra, unknown in blanks))
             for heading, power in (("blanks_sum", 1), ("blanks_squares", 2))
         )
-        return f"SQRT({exact(interval.reach**2)}+MIN({total}^2,{exact(interval.overlap)}*{squares}))"
+        return f"SQRT({exact(interval.half_width**2)}+MIN({total}^2,{exact(interval.overlap)}*{squares}))"
 
     def softmax(self, coefficients: Floats, intercepts: Floats) -> list[_Probability]:
         """Each class's probability. Only differences of scores count, so one class needs none."""
@@ -176,7 +173,7 @@ class _Writer:
         ]
 
     def _calibrated(self, raw: list[_Probability], calibration: Calibration) -> list[_Probability]:
-        factors, power = np.exp(calibration.bias).tolist(), calibration.sharpness
+        factors, power = np.exp(calibration.bias).tolist(), calibration.inverse_temperature
         self.equation += [
             f"odds({label}) = {rounded(factor, factor)} * ({each.words} + {FLOOR}) ^ {rounded(power, 1.0)}"
             for label, factor, each in zip(self.labels, factors, raw, strict=True)
@@ -184,7 +181,8 @@ class _Writer:
         cells = zip(self._add_each("uncalibrated", [each.cells for each in raw]), factors, strict=True)
         return self._normalised("odds", [f"{exact(factor)}*({cell}+{FLOOR})^{exact(power)}" for cell, factor in cells])
 
-    def classes(self, probabilities: list[_Probability]) -> None:
+    def classes(self, trees: Sequence[Branch | Leaf], linear: tuple[Floats, Floats] | None) -> None:
+        probabilities = self.softmax(*linear) if linear else self.shares(trees)
         if calibration := self.model.calibration:
             probabilities = self._calibrated(probabilities, calibration)
         names = [f"p({label})" for label in self.labels]
@@ -244,3 +242,6 @@ class _Writer:
         projection = self.model.projection
         inputs = len(projection.picked) + len(projection.loadings) if projection else len(self.model.coding.source)
         return self._coded((np.arange(inputs) == branch.input).astype(np.float64))
+
+
+LINKS = {"identity": _Writer.quantity, "softmax": _Writer.classes}

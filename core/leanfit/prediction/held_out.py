@@ -4,9 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leanfit.prediction.predictor import outcome_column, probability_columns
-from leanfit.prediction.sheet import Sheet
-from leanfit.stats.metrics import decide
+from leanfit.tasks.prediction import Sheet
 
 if TYPE_CHECKING:
     from leanfit.study.findings import Findings
@@ -20,12 +18,12 @@ def held_out_sheet(findings: "Findings") -> Sheet:
     truth = held_out.truth
     order = np.lexsort((held_out.rows, truth.repetition))
     folds = (len(truth.starts) - 1) // truth.repetitions
-    predicted = decide(held_out.predictions, truth.class_weights) if classes else held_out.predictions[:, 0]
+    prediction = held_out.prediction
     return {
         "row": findings.dataset.rows[held_out.rows[order]],
         "repetition": truth.repetition[order] + 1,
         "fold": truth.fold[order] % folds + 1,
-        "actual": outcome_column(truth.y[order], classes),
-        "predicted": outcome_column(predicted[order], classes),
-        **probability_columns(held_out.predictions[order], classes),
+        "actual": truth.task.spelt(truth.y[order], classes),
+        "predicted": truth.task.spelt(prediction.point[order], classes),
+        **{name: column[order] for name, column in prediction.columns(classes).items()},
     }

@@ -14,9 +14,8 @@ import numpy as np
 from pydantic import JsonValue
 
 from leanfit.arrays import Arrays, Floats
-from leanfit.data.coding import NUMBER, Coding, TargetCoding
+from leanfit.data.coding import NUMBER, Coding
 from leanfit.errors import InputError
-from leanfit.models.calibration import Calibration
 from leanfit.models.family import Family, load_family
 from leanfit.models.fitted import FittedModel, Projection
 from leanfit.models.settings import decode_settings
@@ -25,10 +24,13 @@ from leanfit.prediction.predictor import Predictor
 from leanfit.release import VERSION
 from leanfit.result import Record
 from leanfit.spec.registry import FAMILIES
+from leanfit.tasks.calibration import Calibration, TargetCoding
+from leanfit.tasks.target import stored_task
 
 FORMAT = 2
 MANIFEST, DESCRIPTION = "manifest.json", "model.json"
 MOST_BYTES = 2**31
+STORED_AS = {"inverse_temperature": "sharpness"}
 _DAMAGE = (
     *(ValueError, KeyError, IndexError, TypeError, OSError, EOFError, RuntimeError, MemoryError),
     *(zipfile.BadZipFile, zlib.error),
@@ -60,7 +62,7 @@ def dump_model(predictor: Predictor) -> bytes:
         )
     params = decode_settings(family.settings, model.settings)
     description = Description(family=family.name, params=params, card=predictor.card)
-    members = {DESCRIPTION: description.model_dump_json(indent=2).encode()}
+    members = {DESCRIPTION: description.model_dump_json(indent=2, by_alias=True).encode()}
     members |= {f"{name}.npy": _npy(array) for name, array in _named_arrays(model).items()}
     manifest = Manifest(format=FORMAT, release=VERSION, sha256=_checksums(members))
     packed = io.BytesIO()
@@ -127,7 +129,7 @@ def _array(content: bytes) -> Any:
 def _named_arrays(model: FittedModel) -> Arrays:
     parts = {key: getattr(model, key) for key in ("coding", "target", "projection", "calibration")}
     named = {
-        f"{key}/{field.name}": getattr(part, field.name)
+        f"{key}/{STORED_AS.get(field.name, field.name)}": getattr(part, field.name)
         for key, part in parts.items()
         if part
         for field in fields(part)
@@ -141,11 +143,13 @@ def _assemble(description: Description, arrays: Arrays) -> FittedModel:
         return {name.removeprefix(f"{key}/"): array for name, array in arrays.items() if name.startswith(f"{key}/")}
 
     family, calibration, projection = load_family(description.family), part("calibration"), part("projection")
+    card = description.card
     return FittedModel(
+        task=stored_task(card.task, card.classes, card.positive),
         family=family,
         settings=_settings(family, description.params),
         arrays=part("family"),
-        columns=np.arange(len(description.card.columns)),
+        columns=np.arange(len(card.columns)),
         coding=Coding(**{"origin": np.full(len(arrays["coding/source"]), np.nan)} | part("coding")),
         target=TargetCoding(*(arrays[f"target/{name}"].item() for name in ("mean", "scale", "log"))),
         projection=Projection(**projection) if projection else None,
@@ -166,7 +170,7 @@ def _settings(family: Family, params: Mapping[str, JsonValue]) -> Floats:
 def _consistent(predictor: Predictor) -> bool:
     """Kernels index unchecked, so `Family.check` comes before the trial prediction, which tests every other shape."""
     card, model = predictor.card, predictor.model
-    outputs = max(len(card.classes), 1)
+    outputs = model.task.outputs
     if len(card.guess) != outputs or not 0 <= card.positive < outputs or not _coding_fits(model.coding, card):
         return False
     if model.class_weights is not None and model.class_weights.shape != (outputs,):
@@ -181,7 +185,7 @@ def _consistent(predictor: Predictor) -> bool:
         model.arrays, len(model.projection.apply(inputs) if model.projection else inputs), outputs
     ):
         return False
-    trial = model.predict(row)
+    trial = model.predict(row).outputs
     return trial.shape == (1, outputs) and bool(np.isfinite(trial).all())
 
 

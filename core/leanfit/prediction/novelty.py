@@ -10,8 +10,8 @@ from leanfit.data.coding import Coding
 from leanfit.errors import listing
 from leanfit.prediction.card import Card, NeededColumn
 from leanfit.prediction.combinations import Combinations
-from leanfit.prediction.sheet import Labels
 from leanfit.table import Column
+from leanfit.tasks.prediction import Labels
 
 TOLERANCE = 0.1
 """The share of its training range by which a number may pass that range unflagged. With few rows, ordinary new

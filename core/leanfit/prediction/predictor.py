@@ -15,14 +15,13 @@ from leanfit.models.fitted import FittedModel
 from leanfit.names import expand_names
 from leanfit.prediction.card import Card, card_of
 from leanfit.prediction.novelty import find_novelty
-from leanfit.prediction.sheet import Labels, Sheet, as_csv, as_json, as_records
+from leanfit.prediction.sheet import as_csv, as_json, as_records
 from leanfit.reading import read_table
 from leanfit.reading.files import load_bytes
 from leanfit.reading.raw_table import distinct_names
-from leanfit.result import Label
 from leanfit.spec.reading import ReadOptions
-from leanfit.stats.metrics import decide
 from leanfit.table import Column, Table
+from leanfit.tasks.prediction import Labels, Prediction, Sheet
 
 if TYPE_CHECKING:
     from leanfit.study.findings import Findings
@@ -30,15 +29,6 @@ if TYPE_CHECKING:
 CHUNK_CELLS = 2**20
 MOST_CHUNK_ROWS = 8192
 """Rows are predicted in pieces, as kernel models need memory for each pair of a new row and a training row."""
-
-
-def outcome_column(values: Floats | Ints, classes: Sequence[Label]) -> Floats | Ints | Labels:
-    """Values of the target (rows,), or class codes, as the user spells them."""
-    return Labels(classes, values.astype(np.int64)) if classes else values
-
-
-def probability_columns(outputs: Floats, classes: Sequence[Label]) -> dict[str, Floats]:
-    return {f"p_{label}": outputs[:, code] for code, label in enumerate(classes)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +50,7 @@ class Predictions:
     most_held: int | None = None
 
     @cached_property
-    def outputs(self) -> Floats:
-        """(rows, 1) in the target's units, or (rows, classes) probabilities."""
+    def whole(self) -> Prediction:
         classes = len(self.card.classes)
         if self.most_held and classes > 2 and len(self.rows) * classes > self.most_held:
             raise LimitError(
@@ -70,19 +59,17 @@ class Predictions:
             )
         outputs = np.empty((len(self.rows), len(self.card.guess)))
         for part in self._parts():
-            outputs[part] = self._predict(part)
-        return outputs
+            outputs[part] = self._predict(part).outputs
+        return self.model.task.prediction(outputs, self.model.class_weights)
 
     @property
-    def predicted(self) -> Floats | Labels:
-        if not self.card.classes:
-            return self.outputs[:, 0]
-        codes = [decide(self._predict(part), self.model.class_weights) for part in self._parts()]
-        return Labels(self.card.classes, np.concatenate(codes))
+    def predicted(self) -> Floats | Ints | Labels:
+        points: list[Any] = [self._predict(part).point for part in self._parts()]
+        return self.model.task.spelt(np.concatenate(points), self.card.classes)
 
     def columns(self) -> Sheet:
         """row, prediction, then `low` and `high` or `p_` and each class, then `outside` and the carried columns."""
-        return self._sheet(slice(None), self.outputs)
+        return self._sheet(slice(None), self.whole)
 
     def pieces(self) -> Iterator[Sheet]:
         """The same, for a run of rows at a time."""
@@ -103,16 +90,15 @@ class Predictions:
         step = min(MOST_CHUNK_ROWS, CHUNK_CELLS // max(len(self.model.coding.source), len(self.card.guess)) + 1)
         return [slice(start, start + step) for start in range(0, len(self.rows), step)]
 
-    def _predict(self, part: slice) -> Floats:
+    def _predict(self, part: slice) -> Prediction:
         x = np.array([column[part] for column in self.values])
         return self.model.predict(x.reshape(len(self.values), len(self.rows[part])))
 
-    def _sheet(self, part: slice, outputs: Floats) -> Sheet:
-        classes = self.card.classes
-        predicted = Labels(classes, decide(outputs, self.model.class_weights)) if classes else outputs[:, 0]
-        own = {"row": self.rows[part], "prediction": predicted, **probability_columns(outputs, classes)}
-        if self.card.interval:
-            own["low"], own["high"] = self.card.interval.around(outputs[:, 0], self.unknown[:, part])
+    def _sheet(self, part: slice, prediction: Prediction) -> Sheet:
+        classes, interval = self.card.classes, self.card.interval
+        prediction = interval.around(prediction, self.unknown[:, part]) if interval else prediction
+        point = self.model.task.spelt(prediction.point, classes)
+        own = {"row": self.rows[part], "prediction": point, **prediction.columns(classes)}
         labels = ((name, column[part]) for name, column in (("outside", self.outside), *self.carried))
         names, columns = zip(*own.items(), *labels, strict=True)
         return dict(zip(distinct_names(names)[0], columns, strict=True))

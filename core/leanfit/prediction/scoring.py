@@ -1,19 +1,22 @@
 """A saved model's metrics on a separate table that has the target."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.data.target import LARGEST
 from leanfit.errors import InputError, listing
 from leanfit.prediction.card import Card
-from leanfit.prediction.predictor import Predictor
+from leanfit.prediction.predictor import Predictions, Predictor
 from leanfit.result import Estimate, Label, Record, Text, Verdict
+from leanfit.spec.job import TaskName
 from leanfit.spec.messages import Message, Remedy
-from leanfit.stats.metrics import METRICS, REPORTED, Truth, applies
+from leanfit.stats.metrics import METRICS, REPORTED
 from leanfit.table import Column, Table
+from leanfit.tasks.base import Task
+from leanfit.tasks.held_out import HeldOutTargets
+from leanfit.tasks.target import LARGEST
 
 METHOD = "bootstrap on a separate table"
 
@@ -21,6 +24,7 @@ METHOD = "bootstrap on a separate table"
 class Validation(Record):
     """`constant` is the score of the training rows' guess; `coverage`, the share of rows inside their interval."""
 
+    task: TaskName
     target: str
     metric: str
     rows: int
@@ -33,25 +37,13 @@ class Validation(Record):
     notes: list[Text]
 
 
-@dataclass(frozen=True, eq=False)
-class _Judged(Truth):
-    """Rows whose classes are decided as `predict` decides them, whatever their own shares are."""
-
-    model_class_weights: Floats | None = None
-
-    @property
-    def class_weights(self) -> Floats | None:
-        own = self.model_class_weights
-        return None if own is None else np.pad(own, (0, self.classes - len(own)))
-
-
 def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -> Validation:
     """The job's `weights` and `groups` count, where the table has those columns."""
     from leanfit.stats.estimates import Blocks, estimate  # SciPy would slow down `predict`
     from leanfit.stats.verdict import verdict
 
-    card = predictor.card
-    table = predictor.read(source, name=name, also=_judging_columns(card))
+    card, model = predictor.card, predictor.model
+    table = predictor.read(source, name=name, also=_judging_columns(card, model.task))
     if card.target not in table.by_name:
         raise InputError(f'The table has no column "{card.target}". A score needs the true values of the target.')
     predictions, target = predictor.predict_table(table), table.by_name[card.target]
@@ -59,7 +51,7 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
     used = ~np.isnan(target.values) & (weights > 0)
     if not used.any():
         raise InputError(f'"{card.target}" is missing in every row. A score needs the true values of the target.')
-    y, classes = target.values[used], max(len(target.levels), len(card.classes))
+    y, task = target.values[used], replace(model.task, classes=max(len(target.levels), len(card.classes)))
     if np.abs(y).max() > LARGEST:
         raise InputError(
             Message(
@@ -69,11 +61,12 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
             )
         )
     weights, starts = weights[used] / weights[used].mean(), np.array([0, len(y)])
-    truth = _Judged(y, weights, starts, 1, classes, card.positive, model_class_weights=predictor.model.class_weights)
-    blocks = Blocks.of(truth, _units(card, table)[used], None, seed=0)
     # A class that the model never saw gets no probability, so its rows count as mistakes.
-    unseen = ((0, 0), (0, classes - len(card.classes)))
-    outputs, guesses = np.pad(predictions.outputs[used], unseen), np.pad(np.tile(card.guess, (len(y), 1)), unseen)
+    unseen, decisive = (0, task.outputs - model.task.outputs), model.class_weights
+    truth = HeldOutTargets(task, y, weights, starts, 1, None if decisive is None else np.pad(decisive, unseen))
+    blocks = Blocks.of(truth, _units(card, table)[used], None, seed=0)
+    outputs = np.pad(predictions.whole.outputs[used], ((0, 0), unseen))
+    guesses = np.tile(np.pad(card.guess, unseen), (len(y), 1))
 
     def measured(metric: str, of: Floats) -> Estimate:
         value, low, high = estimate(METRICS[metric], blocks, of)
@@ -81,25 +74,26 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
 
     names = dict.fromkeys((*REPORTED, card.metric))
     scores = {metric: measured(metric, outputs) for metric in names if _defined(metric, truth)}
-    metric = card.metric if card.metric in scores else "accuracy" if classes else "rmse"
+    metric = card.metric if card.metric in scores else task.usual_metric
     return Validation(
+        task=task.name,
         target=card.target,
         metric=metric,
         rows=len(y),
-        positive=card.classes[card.positive] if classes == 2 else None,
+        positive=task.positive_label(card.classes),
         estimate=scores[metric],
         scores=scores,
         constant=measured(metric, guesses),
         verdict=verdict(METRICS[metric], blocks, outputs, guesses),
-        coverage=_coverage(card, outputs[:, 0], predictions.unknown[:, used], y),
+        coverage=_coverage(predictions, used, y),
         notes=[*predictions.notes, *_notes(card, target, used)],
     )
 
 
-def _judging_columns(card: Card) -> list[Column]:
+def _judging_columns(card: Card, task: Task) -> list[Column]:
     nothing = np.empty(0)
     return [
-        Column(card.target, "category" if card.classes else "number", nothing, card.classes),
+        Column(card.target, task.column_kind, nothing, card.classes),
         *([Column(card.groups, "text", nothing)] if card.groups else []),
         *([Column(card.weights, "number", nothing)] if card.weights else []),
     ]
@@ -123,15 +117,15 @@ def _units(card: Card, table: Table) -> Ints:
     return np.where(np.isnan(groups), -1 - alone, np.unique(groups, return_inverse=True)[1])
 
 
-def _defined(metric: str, truth: Truth) -> bool:
+def _defined(metric: str, truth: HeldOutTargets) -> bool:
     needs_variety = METRICS[metric].needs_both_classes or METRICS[metric].two_classes_only or metric in ("r2", "nmse")
-    return applies(METRICS[metric], truth.classes) and (bool(np.ptp(truth.y)) or not needs_variety)
+    return METRICS[metric].serves(truth.task) and (bool(np.ptp(truth.y)) or not needs_variety)
 
 
-def _coverage(card: Card, predicted: Floats, unknown: Bools, y: Floats) -> float | None:
-    if card.interval is None:
+def _coverage(predictions: Predictions, used: Bools, y: Floats) -> float | None:
+    if (interval := predictions.card.interval) is None:
         return None
-    low, high = card.interval.around(predicted, unknown)
+    low, high = (end[used] for end in interval.around(predictions.whole, predictions.unknown).columns(()).values())
     return float(np.mean((low <= y) & (y <= high)))
 
 

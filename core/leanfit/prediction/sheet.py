@@ -2,8 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,36 +11,13 @@ from pydantic_core import to_json
 
 from leanfit.arrays import Floats, Ints
 from leanfit.result import Label
+from leanfit.tasks.prediction import Labels, Sheet
 
 CHUNK_CELLS = 2**16
 """Text is made for about this many cells at a time."""
 _STARTS_FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
 _HARMLESS = re.compile(r"[+-]+|[+-][\w.,% ]*|[+-][\d.]+[eE][+-]\d+")
 """Signs, numbers and labels such as `-ve`: nothing here can call a function or another program."""
-
-
-@dataclass(frozen=True, eq=False)
-class Labels:
-    """A column of labels: `codes` (rows,) are places in `levels`."""
-
-    levels: Sequence[Label]
-    codes: Ints
-
-    def __len__(self) -> int:
-        return len(self.codes)
-
-    def __getitem__(self, part: slice) -> "Labels":
-        """Those rows, with only their own levels: a column of IDs has one for every row."""
-        used, codes = np.unique(self.codes[part], return_inverse=True)
-        return Labels([self.levels[code] for code in used.tolist()], codes)
-
-    def array(self) -> NDArray[Any]:
-        """Labels of one type give an array of that type. Mixed ones stay objects, so that none is respelt."""
-        mixed = len({type(level) for level in self.levels}) > 1
-        return np.array(self.levels, object if mixed else None)[self.codes]
-
-
-Sheet = Mapping[str, Floats | Ints | Labels]
 
 
 def as_arrays(sheet: Sheet) -> dict[str, NDArray[Any]]:

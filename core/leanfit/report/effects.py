@@ -15,16 +15,24 @@ MOST_EFFECTS = 12
 
 def effects(findings: Findings) -> list[Figure]:
     """For the most important columns, on one scale so that their slopes can be compared."""
-    result = findings.result
-    shown = by_importance(result)[:MOST_EFFECTS]
-    if result.classes:
-        curves = [str(result.classes[code]) for code in shown_classes(findings)]
-        scale = share_axis(f"Probability of {curves[0]}" if len(curves) == 1 else "Probability")
-    else:
-        curves = [result.target]
-        scale = axis(result.target, [value for chosen in shown for value in chosen.effect.curves[result.target]])
+    shown = by_importance(findings.result)[:MOST_EFFECTS]
+    curves, scale = SCALES[findings.model.task.view](findings, shown)
     sources = {column.name: column for column in findings.dataset.columns}
     return [_effect(chosen, sources[chosen.name], curves, scale) for chosen in shown]
+
+
+def _in_own_units(findings: Findings, shown: list[ChosenColumn]) -> tuple[list[str], Axis]:
+    target = findings.result.target
+    return [target], axis(target, [value for chosen in shown for value in chosen.effect.curves[target]])
+
+
+def _as_shares(findings: Findings, _: list[ChosenColumn]) -> tuple[list[str], Axis]:
+    curves = [str(findings.result.classes[code]) for code in shown_classes(findings)]
+    return curves, share_axis(f"Probability of {curves[0]}" if len(curves) == 1 else "Probability")
+
+
+SCALES = {"quantity": _in_own_units, "probabilities": _as_shares}
+"""The curves to draw, and their axis."""
 
 
 def _effect(chosen: ChosenColumn, source: Column, curves: list[str], scale: Axis) -> Figure:

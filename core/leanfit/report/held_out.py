@@ -6,8 +6,8 @@ from leanfit.arrays import Bools, Floats, Ints
 from leanfit.report.axes import axis, share_axis
 from leanfit.report.figures import CLASS_TONES, Confusion, Figure, Plot, Series
 from leanfit.report.labels import to_within
-from leanfit.stats.metrics import Truth, decide
-from leanfit.study.findings import Findings, HeldOut
+from leanfit.study.findings import Findings
+from leanfit.tasks.held_out import HeldOut, HeldOutTargets
 
 MOST_POINTS = 800
 MOST_CORNERS = 200
@@ -18,17 +18,13 @@ ROWS_A_BIN = 10
 
 def held_out_figures(findings: Findings) -> list[Figure]:
     held_out = findings.held_out
-    if held_out is None:
-        return []
-    if findings.result.classes:
-        return [_confusion(findings, held_out), _roc(findings, held_out), _calibration(findings, held_out)]
-    return _scatters(findings, held_out)
+    return FIGURES[held_out.truth.task.figures](findings, held_out) if held_out else []
 
 
 def shown_classes(findings: Findings) -> Ints:
     """The codes of the classes that get a curve: the positive one of two, or else the commonest."""
-    problem = findings.dataset.problem
-    return np.array([problem.positive]) if problem.classes == 2 else _commonest(findings, len(CLASS_TONES))
+    task = findings.model.task
+    return np.array([task.positive]) if task.outputs == 2 else _commonest(findings, len(CLASS_TONES))
 
 
 def classes_left_out(findings: Findings) -> str:
@@ -78,14 +74,18 @@ def _scatters(findings: Findings, held_out: HeldOut) -> list[Figure]:
     ]
 
 
+def _decisions(findings: Findings, held_out: HeldOut) -> list[Figure]:
+    return [_confusion(findings, held_out), _roc(findings, held_out), _calibration(findings, held_out)]
+
+
 def _confusion(findings: Findings, held_out: HeldOut) -> Confusion:
     truth, shown = held_out.truth, _commonest(findings, MOST_CONFUSED)
     labels = [str(findings.result.classes[code]) for code in shown]
-    place = np.full(truth.classes, len(shown))
+    place = np.full(truth.task.outputs, len(shown))
     place[shown] = np.arange(len(shown))
-    labels += ["All others"] * (truth.classes > len(shown))
+    labels += ["All others"] * (truth.task.outputs > len(shown))
     counts = np.zeros((len(labels), len(labels)), np.int64)
-    np.add.at(counts, (place[truth.y.astype(np.int64)], place[decide(held_out.predictions, truth.class_weights)]), 1)
+    np.add.at(counts, (place[truth.y.astype(np.int64)], place[np.asarray(held_out.prediction.point, np.int64)]), 1)
     caption = "Rows, and their share of the actual class. The diagonal is right."
     if truth.repetitions > 1:
         caption += f" Each row counts once in each of {truth.repetitions} repetitions."
@@ -109,7 +109,7 @@ def _roc(findings: Findings, held_out: HeldOut) -> Plot:
     )
 
 
-def _mean_roc_curve(truth: Truth, member: Bools, scores: Floats) -> tuple[Floats, Floats]:
+def _mean_roc_curve(truth: HeldOutTargets, member: Bools, scores: Floats) -> tuple[Floats, Floats]:
     """The mean curve of the folds that hold both sides, whose area is `roc_auc`; if none does, that of all rows."""
     folds = [own for own in map(slice, truth.starts, truth.starts[1:]) if 0 < member[own].mean() < 1]
     curves = [roc_curve(member[own], scores[own], truth.weights[own]) for own in folds or [slice(None)]]
@@ -131,8 +131,8 @@ def roc_curve(member: Bools, scores: Floats, weights: Floats) -> tuple[Floats, F
 
 def _calibration(findings: Findings, held_out: HeldOut) -> Plot:
     truth, predictions = held_out.truth, held_out.predictions
-    if truth.classes == 2:
-        given, happened = predictions[:, truth.positive], truth.actual[truth.positive]
+    if truth.task.outputs == 2:
+        given, happened = predictions[:, truth.task.positive], truth.actual[truth.task.positive]
         titles = f"Probability given to {findings.result.positive}", f"Share that were {findings.result.positive}"
     else:
         given, happened = predictions.max(axis=1), predictions.argmax(axis=1) == truth.y
@@ -155,3 +155,6 @@ def calibration_curve(happened: Bools, given: Floats, weights: Floats, bins: int
     place = np.unique(np.searchsorted(edges, given), return_inverse=True)[1]
     total = np.bincount(place, weights)
     return np.bincount(place, weights * given) / total, np.bincount(place, weights * happened) / total
+
+
+FIGURES = {"scatters": _scatters, "decisions": _decisions}

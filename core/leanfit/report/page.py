@@ -4,7 +4,6 @@ import json
 
 from markupsafe import Markup, escape
 
-from leanfit.prediction.intervals import Interval
 from leanfit.report import choice, firmness, verdicts
 from leanfit.report.effects import effects
 from leanfit.report.held_out import classes_left_out, held_out_figures
@@ -14,6 +13,7 @@ from leanfit.report.summary import by_importance, has_honest_front
 from leanfit.report.templating import make_environment
 from leanfit.spec.messages import Terms, as_keyword
 from leanfit.study.findings import Findings
+from leanfit.tasks.intervals import Interval
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 """The Content-Security-Policy to serve a report with. Each report narrows it to the hash of its own style."""

@@ -1,18 +1,16 @@
 """A result in plain sentences, for the terminal, the report and Python alike. None of it is markup."""
 
 import math
-from typing import TYPE_CHECKING
 
-from leanfit.errors import listing
 from leanfit.models.family import load_family
 from leanfit.result import ChosenColumn, Estimate, Result, Verdict
 from leanfit.spec.job import NONE
 from leanfit.spec.messages import Message, Remedy
 from leanfit.spec.registry import FAMILIES
 from leanfit.stats.metrics import METRICS
-
-if TYPE_CHECKING:
-    from leanfit.prediction.intervals import Interval
+from leanfit.tasks.base import Task
+from leanfit.tasks.intervals import Interval
+from leanfit.tasks.target import stored_task
 
 VERDICTS: dict[Verdict, str] = {
     "useful": "Useful: the model beats guessing beyond reasonable doubt.",
@@ -58,46 +56,36 @@ def is_doubtful(result: Result) -> bool:
     return result.verdict in ("unclear", "no-signal")
 
 
+def task_of(result: Result) -> Task:
+    return stored_task(result.task, result.classes)
+
+
 def task_sentence(result: Result) -> str:
-    """What the target was taken to be, and how to say otherwise."""
-    rows = counted(result.rows, "row")
-    if not result.classes:
-        scale = ", on a log scale" if result.spec.transform == "log" else ""
-        return Message(
-            f'"{result.target}" is treated as a quantity (regression{scale}), from {rows}. '
-            "If its values are labels, use ",
-            Remedy("task", "classification"),
-            ".",
-        )
-    positive = "" if result.positive is None else f' "{result.positive}" counts as positive.'
-    return (
-        f'"{result.target}" is treated as {len(result.classes):,} classes (classification), from {rows}: '
-        f"{listing(result.classes, 6)}.{positive}"
-    )
+    return task_of(result).sentence(result)
 
 
-def error_sentences(result: Result, interval: "Interval | None") -> list[str]:
+def error_sentences(result: Result, interval: Interval | None) -> list[str]:
     """How far one prediction may be off, and then the averages."""
     return [*miss_sentences(result, interval), *estimate_sentences(result)]
 
 
-def miss_sentences(result: Result, interval: "Interval | None") -> list[str]:
+def miss_sentences(result: Result, interval: Interval | None) -> list[str]:
     if interval is None or result.estimate is None:
         return []
     units = "" if interval.log else f', in the units of "{result.target}"'
-    sentences = [f"About nine times in ten, a prediction is off by no more than {reach_text(interval)}{units}."]
+    sentences = [f"About nine times in ten, a prediction is off by no more than {half_width_text(interval)}{units}."]
     if round(interval.coverage, 2) < LEAST_COVERAGE:
         sentences = [
-            f"A prediction may well be off by {reach_text(interval)}{units}, or more: that bound should hold nine "
+            f"A prediction may well be off by {half_width_text(interval)}{units}, or more: that bound should hold nine "
             f"times in ten, but held {interval.coverage:.0%} of the rows that it was checked on."
         ]
-    if not interval.log and result.scores["rmse"].value > interval.reach:
+    if not interval.log and result.scores["rmse"].value > interval.half_width:
         sentences.append("A few misses are far larger, and they dominate the averages.")
     return sentences
 
 
-def reach_text(interval: "Interval") -> str:
-    return f"a factor of {number(math.exp(interval.reach))}" if interval.log else number(interval.reach)
+def half_width_text(interval: Interval) -> str:
+    return f"a factor of {number(math.exp(interval.half_width))}" if interval.log else number(interval.half_width)
 
 
 def tested_on(result: Result) -> str:
@@ -121,7 +109,7 @@ def estimate_sentences(result: Result) -> list[str]:
     metric, scope = result.metric, result.scope
     sentences = [f"On {tested_on(result)}, expect {measure(metric, result.estimate, result.target)}."]
     if constant := result.baselines.constant:
-        sentences.append(guessing_sentence(metric, constant, bool(result.classes), follows_recent_rows(result)))
+        sentences.append(guessing_sentence(task_of(result), metric, constant, follows_recent_rows(result)))
     if everything := result.baselines.all_features:
         columns = counted(result.usable_columns, "column")
         sentence = f"A model of all {columns} gives {score_text(result.metric, everything.value)}"
@@ -201,15 +189,15 @@ def model_sentence(result: Result) -> str:
     return f"The model is {described}.{cost} {saving}"
 
 
-def interval_sentence(interval: "Interval | None", outer: str | None = None) -> str:
-    """For regression. `outer` is the spec's key, where it is known."""
+def interval_sentence(task: Task, interval: Interval | None, outer: str | None = None) -> str:
+    """Empty where the task has no intervals. `outer` is the spec's key, where it is known."""
     if interval is None:
         reason = 'the job ran with "outer" none' if outer == NONE else "too few rows were held out to set and check one"
-        return f"Predictions come without an interval: {reason}."
+        return task.without_interval.format(reason)
     narrow = ", so expect them to be too narrow" if round(interval.coverage, 2) < LEAST_COVERAGE else ""
     blanks = ", or further where a cell is blank" if interval.blanks else ""
     return (
-        f"Each prediction comes with a 90% interval, reaching {reach_text(interval)} either way{blanks}. "
+        f"Each prediction comes with a 90% interval, reaching {half_width_text(interval)} either way{blanks}. "
         f"Such intervals held {interval.coverage:.0%} of {counted(interval.rows, 'row')} that had no part in "
         f"setting them{narrow}."
     )
@@ -249,15 +237,8 @@ def measure(metric: str, estimate: Estimate, target: str) -> str:
     )
 
 
-def guessing_sentence(metric: str, constant: Estimate, classes: bool, recent: bool = False) -> str:
-    if recent:
-        guess = "Guessing from the latest rows"
-    elif not classes:
-        guess = "Always guessing the average"
-    elif metric in ("accuracy", "error"):
-        guess = "Always guessing the commonest class of the training rows"
-    else:
-        guess = "Guessing from the classes' shares alone"
+def guessing_sentence(task: Task, metric: str, constant: Estimate, recent: bool = False) -> str:
+    guess = "Guessing from the latest rows" if recent else task.guessing(metric)
     return f"{guess} gives {score_text(metric, constant.value)}."
 
 

@@ -4,12 +4,14 @@ from typing import TYPE_CHECKING
 
 from leanfit.errors import listing
 from leanfit.report import summary
-from leanfit.report.summary import VERDICTS, beats, counted, metric_label, range_text
+from leanfit.report.summary import VERDICTS, beats, counted, metric_label, range_text, task_of
 from leanfit.result import Estimate, Result, Verdict
 from leanfit.stats.metrics import METRICS
+from leanfit.tasks.base import Task
+from leanfit.tasks.intervals import Interval
+from leanfit.tasks.target import stored_task
 
 if TYPE_CHECKING:
-    from leanfit.prediction.intervals import Interval
     from leanfit.prediction.scoring import Validation
 
 
@@ -42,12 +44,12 @@ def verdict_sentence(result: Result) -> str:
         return summary.NO_ESTIMATE
     if not result.features:
         return "No signal: no model was clearly better than guessing, so the saved one only guesses."
-    return _explained(result.verdict, result.metric, result.estimate, result.baselines.constant, bool(result.classes))
+    return _explained(task_of(result), result.verdict, result.metric, result.estimate, result.baselines.constant)
 
 
-def _explained(verdict: Verdict, metric: str, own: Estimate, guess: Estimate, classes: bool) -> str:
+def _explained(task: Task, verdict: Verdict, metric: str, own: Estimate, guess: Estimate) -> str:
     """The verdict is a paired test of a loss of its own, so the job's metric and its interval can seem to differ."""
-    name, tested = metric_label(metric), "the probabilities that it gives" if classes else "its squared errors"
+    name, tested = metric_label(metric), task.tested_loss
     ahead = beats(metric, own.value, guess.value)
     clear = beats(metric, own.low, guess.value) and beats(metric, own.high, guess.value)
     if not ahead and METRICS[metric].sign * (guess.value - own.value) > 0:  # the lead is in a digit that is not printed
@@ -68,18 +70,18 @@ def _explained(verdict: Verdict, metric: str, own: Estimate, guess: Estimate, cl
     return f"{VERDICTS[verdict]} {why}".rstrip()
 
 
-def brief(result: Result, interval: "Interval | None") -> list[str]:
+def brief(result: Result, interval: Interval | None) -> list[str]:
     """The few sentences that must not be missed, warnings first."""
     return [*result.warnings, headline(result), verdict_sentence(result), *summary.error_sentences(result, interval)]
 
 
 def validation_sentences(validation: "Validation") -> list[str]:
     metric, own, guess = validation.metric, validation.estimate, validation.constant
-    classes = "accuracy" in validation.scores
+    task = stored_task(validation.task)
     sentences = [
         f"On these {counted(validation.rows, 'row')}, the model has {summary.measure(metric, own, validation.target)}.",
-        summary.guessing_sentence(metric, guess, classes),
-        _explained(validation.verdict, metric, own, guess, classes),
+        summary.guessing_sentence(task, metric, guess),
+        _explained(task, validation.verdict, metric, own, guess),
         *summary.class_rates(validation.scores, validation.positive),
     ]
     if validation.coverage is not None:

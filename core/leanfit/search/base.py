@@ -22,6 +22,7 @@ from leanfit.search.steps import Steps
 from leanfit.spec.job import JobSpec, MetricName
 from leanfit.spec.registry import STRATEGIES
 from leanfit.spec.schemes import Split
+from leanfit.tasks.base import Task
 
 CALIBRATION_FOLDS = 3
 
@@ -158,7 +159,7 @@ class Strategy(ABC):
     def search(self, context: Context) -> Steps[SearchResult]:
         """One search. On TimeUp it returns the best so far, or lets TimeUp through if it has nothing."""
 
-    def choose(self, keys: Sequence[ProposalKey], losses: Floats, shares: Floats, classes: int) -> Ints:
+    def choose(self, keys: Sequence[ProposalKey], losses: Floats, shares: Floats, task: Task) -> Ints:
         """The rule: which of `keys` wins in each resample of the held-out rows. By default, the lowest loss.
 
         `losses` is (keys, blocks of rows), and `shares` (resamples, blocks) is each block's share of each resample.

@@ -34,7 +34,7 @@ class SteadyState(Strategy):
     settings = Settings
 
     def complete(self, spec: JobSpec, dataset: Dataset) -> JobSpec:
-        classes, given = dataset.problem.classes, Settings.model_validate(spec.search)
+        task, given = dataset.problem.task, Settings.model_validate(spec.search)
         variant = given.variant or ("orig" if spec.size else "dfdp")
         size = spec.size or spec.max_size
         if not size:
@@ -42,7 +42,7 @@ class SteadyState(Strategy):
             forced = int(sizes[np.unique(dataset.together[dataset.keep])].sum())
             size = max(PAPER_SIZE, int(sizes.max()) + forced if len(sizes) < sizes.sum() else forced + 1)
         spec = spec.filled(size=min(size, len(dataset.columns))) if variant == "orig" else spec.filled(max_size=size)
-        spec = spec.filled(model="svm" if classes else "network", cv="10-fold", metric="error" if classes else "mse")
+        spec = spec.filled(model=task.flexible_family, cv="10-fold", metric=task.error_metric)
         representation = given.representation or ("indexes" if variant == "orig" else "mask")
         if representation == "indexes" and not spec.size:
             raise InputError('A string of indexes has a fixed length; give "size".', "search.representation")

@@ -11,7 +11,7 @@ from leanfit.spec.registry import FAMILIES, METRICS, STRATEGIES
 from leanfit.spec.schemes import Split
 from leanfit.spec.validation import validated
 
-Task = Literal["regression", "classification"]
+TaskName = Literal["regression", "classification"]
 if TYPE_CHECKING:
     MetricName = str
 else:
@@ -26,7 +26,7 @@ class JobSpec(ReadOptions):
     """What to predict and how. A key left as None is filled in from the table and the strategy."""
 
     target: str = Field(description="The column to predict.")
-    task: Task | None = Field(None, description="regression or classification; guessed from the target.")
+    task: TaskName | None = Field(None, description="regression or classification; guessed from the target.")
     transform: Literal["none", "log"] = Field("none", description="Fit a regression target as it is, or its log.")
     strategy: str = Field("auto", description=f"How to search: {', '.join(STRATEGIES)}.")
     model: str | None = Field(None, description=f"The model family: {', '.join(FAMILIES)}.")

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from leanfit.arrays import Floats, Ints
-from leanfit.stats.metrics import Metric, Truth
+from leanfit.stats.metrics import Metric
 from leanfit.stats.student import t_quantile
+from leanfit.tasks.held_out import HeldOutTargets
 
 RESAMPLES = 500
 MOST_BLOCKS = 400
@@ -22,13 +23,13 @@ CONFIDENT = 0.99
 class Blocks:
     """The independent pieces of some held-out rows: their units or, where those are many, bundles of units."""
 
-    truth: Truth
+    truth: HeldOutTargets
     of_slot: Ints
     seed: int
     widening: float = WIDENING
 
     @classmethod
-    def of(cls, truth: Truth, units: Ints, times: Ints | None, seed: int) -> "Blocks":
+    def of(cls, truth: HeldOutTargets, units: Ints, times: Ints | None, seed: int) -> "Blocks":
         """`units` and `times` are by slot. Neighbours in time are not independent, so they are bundled in runs."""
         codes = np.unique(units, return_inverse=True)[1]
         count = int(codes.max()) + 1
@@ -50,6 +51,11 @@ class Blocks:
         flat = (drawn + self.count * np.arange(RESAMPLES)[:, None]).ravel()
         return np.bincount(flat, minlength=drawn.size).reshape(drawn.shape).astype(np.float64)
 
+    @cached_property
+    def deviations(self) -> float:
+        """Half of a 95% interval, in the bootstrap's standard deviations."""
+        return self.widening * self.quantile(0.975)
+
     def totals(self, terms: Floats) -> Floats:
         """(..., slots) -> (..., repetitions, blocks)."""
         cells, size = self.truth.repetition * self.count + self.of_slot, self.truth.repetitions * self.count
@@ -67,31 +73,35 @@ def estimate(metric: Metric, blocks: Blocks, predictions: Floats) -> tuple[float
     truth = blocks.truth
     totals = blocks.totals(metric.terms(truth, predictions[None])[:, 0])
     value = float(metric.combine(truth, totals.sum(axis=2)).mean())
-    resampled, reach = totals @ blocks.draws.T, blocks.widening * blocks.quantile(0.975)
-    if truth.classes:
-        ends = _ends_for_classes(metric, blocks, resampled, value, reach)
-    else:
-        # Errors are skewed, so the interval is symmetric in the logarithm of the distance from a perfect score.
-        perfect = metric.bounds[metric.higher_is_better]
-        distances = np.abs(metric.combine(truth, resampled).mean(axis=0) - perfect) + 1e-3 * abs(value - perfect)
-        spread = np.log(distances).std() if value != perfect else 0.0
-        ends = perfect + (value - perfect) * np.exp(np.array([-1, 1]) * min(reach * spread, 20.0))
+    ends = ENDS[truth.task.bootstrap](metric, blocks, totals @ blocks.draws.T, value)
     low, high = np.clip([min(*ends, value), max(*ends, value)], *metric.bounds)
     return value, float(low), float(high)
 
 
-def _ends_for_classes(metric: Metric, blocks: Blocks, resampled: Floats, value: float, reach: float) -> Floats:
+def _logarithmic_ends(metric: Metric, blocks: Blocks, resampled: Floats, value: float) -> Floats:
+    """Errors are skewed, so the interval is symmetric in the logarithm of the distance from a perfect score."""
+    perfect = metric.bounds[metric.higher_is_better]
+    distances = np.abs(metric.combine(blocks.truth, resampled).mean(axis=0) - perfect) + 1e-3 * abs(value - perfect)
+    spread = np.log(distances).std() if value != perfect else 0.0
+    return np.asarray(perfect + (value - perfect) * np.exp(np.array([-1, 1]) * min(blocks.deviations * spread, 20.0)))
+
+
+def _percentile_ends(metric: Metric, blocks: Blocks, resampled: Floats, value: float) -> Floats:
     """Percentiles, with one imagined wrong row for the bad end and one right row for the good.
 
     That is how Clopper and Pearson's interval arises, and it keeps a run of no mistakes from looking certain.
     """
-    truth = replace(blocks.truth, rebalance=0.0)  # so that the imagined rows are called as they are meant
-    balanced = (truth.actual / np.maximum(truth.actual @ truth.weights, 1e-300)[:, None]).sum(axis=0) / truth.classes
+    truth = replace(blocks.truth, fold_class_weights=None)  # so that the imagined rows are called as they are meant
+    classes = len(truth.actual)
+    balanced = (truth.actual / np.maximum(truth.actual @ truth.weights, 1e-300)[:, None]).sum(axis=0) / classes
     weights = np.random.default_rng(blocks.seed + 2).exponential(size=RESAMPLES)
     ends = []
     for called, level in ((np.roll(truth.actual, 1, axis=0), 0.975), (truth.actual, 0.025)):
-        imagined = np.where(called.T, CONFIDENT, (1 - CONFIDENT) / (truth.classes - 1))
+        imagined = np.where(called.T, CONFIDENT, (1 - CONFIDENT) / (classes - 1))
         row = metric.terms(truth, imagined[None])[:, 0] @ balanced
         losses = metric.sign * metric.combine(truth, resampled + row[:, None, None] * weights).mean(axis=0)
-        ends.append(value + (metric.sign * np.quantile(losses, level) - value) * reach / 1.96)
+        ends.append(value + (metric.sign * np.quantile(losses, level) - value) * blocks.deviations / 1.96)
     return np.array(ends)
+
+
+ENDS = {"logarithmic": _logarithmic_ends, "percentile": _percentile_ends}

@@ -5,69 +5,31 @@ One definition then serves a fold, a pooled repetition and a bootstrap resample,
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.spec import registry
+from leanfit.spec.job import TaskName
+from leanfit.tasks.base import Task
+from leanfit.tasks.held_out import HeldOutTargets
+from leanfit.tasks.prediction import decide
 
 LEAST_PROBABILITY = 1e-15
 STEADYING_ROWS = 2
 """Added to each class in balancing a choice, so that a class of one row does not make it alone."""
 
 
-@dataclass(frozen=True, eq=False)
-class Truth:
-    """The held-out rows of some folds, fold after fold. Each appearance of a row is a *slot*."""
-
-    y: Floats
-    weights: Floats
-    starts: Ints
-    """(folds + 1,): the first slot of each fold."""
-    repetitions: int
-    classes: int
-    positive: int
-    rebalance: float = 0.0
-    fold_class_weights: Floats | None = None
-    """(folds, classes), each from that fold's training rows. Without them, the rows are the training rows."""
-
-    @cached_property
-    def class_weights(self) -> Floats | None:
-        """(slots, classes), or (classes,) if they are the same for all."""
-        if self.rebalance and self.fold_class_weights is not None:
-            return self.fold_class_weights[self.fold]
-        return class_weights_of(self.y, self.weights, self.classes, self.rebalance)
-
-    @cached_property
-    def variance(self) -> float:
-        mean = np.average(self.y, weights=self.weights)
-        return float(np.average((self.y - mean) ** 2, weights=self.weights)) or 1.0
-
-    @cached_property
-    def actual(self) -> Bools:
-        """(classes, slots)"""
-        actual: Bools = self.y == np.arange(self.classes)[:, None]
-        return actual
-
-    @cached_property
-    def fold(self) -> Ints:
-        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
-
-    @cached_property
-    def repetition(self) -> Ints:
-        return self.fold // ((len(self.starts) - 1) // self.repetitions)
-
-
 @dataclass(frozen=True)
 class Metric:
     label: str
     """Its name in a sentence."""
-    terms: Callable[[Truth, Floats], Floats]
+    terms: Callable[[HeldOutTargets, Floats], Floats]
     """Predictions (candidates, slots, outputs) -> (terms, candidates, slots)."""
-    combine: Callable[[Truth, Floats], Floats]
+    combine: Callable[[HeldOutTargets, Floats], Floats]
     """Sums of terms (terms, ...) -> values (...)."""
-    for_classes: bool
+    tasks: tuple[TaskName, ...]
     higher_is_better: bool = False
     bounds: tuple[float, float] = (0.0, 1.0)
     two_classes_only: bool = False
@@ -81,12 +43,15 @@ class Metric:
     """Whether it is shown as a percentage."""
     in_target_units: bool = False
 
+    def serves(self, task: Task) -> bool:
+        return task.name in self.tasks and (task.outputs == 2 or not self.two_classes_only)
+
     @property
     def sign(self) -> float:
         """A value times this is a *loss*, for which lower is better; a loss times this is a value."""
         return -1.0 if self.higher_is_better else 1.0
 
-    def evaluate(self, truth: Truth, predictions: Floats) -> tuple[Floats, Floats]:
+    def evaluate(self, truth: HeldOutTargets, predictions: Floats) -> tuple[Floats, Floats]:
         """The mean of the pooled repetitions (candidates,), and the value in each fold (candidates, folds)."""
         by_fold = self._sums_by_fold(truth, predictions)
         pooled = by_fold.reshape(*by_fold.shape[:2], truth.repetitions, -1).sum(axis=3)
@@ -97,7 +62,7 @@ class Metric:
         """If so, its value in a small fold, which may lack a class, says little about its pooled value."""
         return self.terms is _confusion
 
-    def pseudo_values(self, truth: Truth, predictions: Floats) -> Floats:
+    def pseudo_values(self, truth: HeldOutTargets, predictions: Floats) -> Floats:
         """(candidates, folds): each fold's part in the value of its repetition, by the jackknife.
 
         For a mean over equal folds that is the fold's own value. Unlike that, it also exists for F1 or R² on one row.
@@ -108,13 +73,13 @@ class Metric:
         parts: Floats = folds * self.combine(truth, total) - (folds - 1) * self.combine(truth, total - sums)
         return parts.reshape(len(predictions), -1)
 
-    def _sums_by_fold(self, truth: Truth, predictions: Floats) -> Floats:
+    def _sums_by_fold(self, truth: HeldOutTargets, predictions: Floats) -> Floats:
         terms, starts = self.terms(truth, predictions), truth.starts[:-1]
         return np.ascontiguousarray(terms) if len(starts) == len(truth.y) else np.add.reduceat(terms, starts, axis=2)
 
 
-def mean_of(losses: Callable[[Truth, Floats], Floats]) -> Callable[[Truth, Floats], Floats]:
-    def terms(truth: Truth, predictions: Floats) -> Floats:
+def mean_of(losses: Callable[[HeldOutTargets, Floats], Floats]) -> Callable[[HeldOutTargets, Floats], Floats]:
+    def terms(truth: HeldOutTargets, predictions: Floats) -> Floats:
         both = np.empty((2, *predictions.shape[:2]))
         np.multiply(losses(truth, predictions), truth.weights, out=both[0])
         both[1] = truth.weights
@@ -123,49 +88,27 @@ def mean_of(losses: Callable[[Truth, Floats], Floats]) -> Callable[[Truth, Float
     return terms
 
 
-def squared_errors(truth: Truth, predictions: Floats) -> Floats:
-    """(candidates, slots): the squared error or, for classes, the Brier score (halved for two classes)."""
-    if not truth.classes:
-        return (predictions[..., 0] - truth.y) ** 2
-    squares: Floats = ((predictions - truth.actual.T) ** 2).sum(axis=-1)
-    return squares / 2 if truth.classes == 2 else squares
+def squared_errors(truth: HeldOutTargets, predictions: Floats) -> Floats:
+    return truth.task.squared_errors(truth, predictions)
 
 
-def _absolute_errors(truth: Truth, predictions: Floats) -> Floats:
+def _absolute_errors(truth: HeldOutTargets, predictions: Floats) -> Floats:
     return np.abs(predictions[..., 0] - truth.y)
 
 
-def class_weights_of(y: Floats, weights: Floats, classes: int, rebalance: float) -> Floats | None:
-    """What each class's probability is multiplied by in deciding; None if all count alike."""
-    if not rebalance:
-        return None
-    shares = np.bincount(y.astype(np.int64), weights, classes) / weights.sum()
-    return _share(np.ones(classes), shares**rebalance)
-
-
-def decide(predictions: Floats, class_weights: Floats | None) -> Ints:
-    """The predicted class codes, from probabilities (..., classes)."""
-    if class_weights is not None:
-        predictions = predictions * class_weights
-    if predictions.shape[-1] == 2:  # argmax is slow along a short axis
-        return (predictions[..., 1] > predictions[..., 0]).astype(np.int64)
-    classes: Ints = predictions.argmax(axis=-1)
-    return classes
-
-
-def _mistakes(truth: Truth, predictions: Floats) -> Floats:
+def _mistakes(truth: HeldOutTargets, predictions: Floats) -> Floats:
     mistakes: Floats = (decide(predictions, truth.class_weights) != truth.y).astype(np.float64)
     return mistakes
 
 
-def _surprises(truth: Truth, predictions: Floats) -> Floats:
+def _surprises(truth: HeldOutTargets, predictions: Floats) -> Floats:
     given = predictions[:, np.arange(len(truth.y)), truth.y.astype(np.int64)]
     return -np.log(np.maximum(given, LEAST_PROBABILITY))
 
 
-def _confusion(truth: Truth, predictions: Floats) -> Floats:
+def _confusion(truth: HeldOutTargets, predictions: Floats) -> Floats:
     """For each class, the rows that are it; then those called it; then those that are both."""
-    called = decide(predictions, truth.class_weights) == np.arange(truth.classes)[:, None, None]
+    called = decide(predictions, truth.class_weights) == np.arange(truth.task.classes)[:, None, None]
     actual = np.broadcast_to(truth.actual[:, None], called.shape)
     terms: Floats = np.concatenate([actual, called, actual & called]) * truth.weights
     return terms
@@ -183,7 +126,7 @@ def _total(values: Floats) -> Floats:
     return total
 
 
-def mean(_: Truth, sums: Floats) -> Floats:
+def mean(_: HeldOutTargets, sums: Floats) -> Floats:
     return _share(sums[0], sums[1])
 
 
@@ -192,43 +135,43 @@ def _recall(sums: Floats, of: int) -> Floats:
     return _share(both[of], actual[of])
 
 
-def _balanced_accuracy(_: Truth, sums: Floats) -> Floats:
+def _balanced_accuracy(_: HeldOutTargets, sums: Floats) -> Floats:
     actual, _called, both = np.split(sums, 3)
     return _share(_total(_share(both, actual)), (actual > 0).sum(axis=0))
 
 
-def _f1(truth: Truth, sums: Floats) -> Floats:
+def _f1(truth: HeldOutTargets, sums: Floats) -> Floats:
     actual, called, both = np.split(sums, 3)
     each = _share(2 * both, actual + called)
-    if truth.classes == 2:
-        positive: Floats = each[truth.positive]
+    if truth.task.classes == 2:
+        positive: Floats = each[truth.task.positive]
         return positive
     return _share(_total(each), (actual + called > 0).sum(axis=0))
 
 
-def _mcc(_: Truth, sums: Floats) -> Floats:
+def _mcc(_: HeldOutTargets, sums: Floats) -> Floats:
     actual, called, both = np.split(sums, 3)
     rows = _total(actual)
     spreads = _total(actual * (rows - actual)) * _total(called * (_total(called) - called))
     return _share(_total(both) * rows - _total(actual * called), np.sqrt(np.maximum(spreads, 0.0)))
 
 
-def _tpr_fpr(truth: Truth, sums: Floats) -> Floats:
+def _tpr_fpr(truth: HeldOutTargets, sums: Floats) -> Floats:
     """Half a false positive is added: the ratio stays finite, and finding no positive still scores 0."""
     actual, called, both = np.split(sums, 3)
-    false_rate = (called[truth.positive] - both[truth.positive] + 0.5) / (actual[1 - truth.positive] + 1)
-    ratio: Floats = _recall(sums, truth.positive) / false_rate
+    false_rate = (called[truth.task.positive] - both[truth.task.positive] + 0.5) / (actual[1 - truth.task.positive] + 1)
+    ratio: Floats = _recall(sums, truth.task.positive) / false_rate
     return ratio
 
 
-def _placements(truth: Truth, predictions: Floats) -> Floats:
+def _placements(truth: HeldOutTargets, predictions: Floats) -> Floats:
     """One-against-rest AUC in each fold that holds both sides, spread over the rows as in DeLong et al. (1988)."""
-    sides = [truth.positive] if truth.classes == 2 else range(truth.classes)
+    sides = [truth.task.positive] if truth.task.classes == 2 else range(truth.task.classes)
     each = [_class_placements(truth, predictions[..., side], truth.actual[side]) for side in sides]
     return np.stack(each, axis=1).reshape(-1, *predictions.shape[:2])
 
 
-def _class_placements(truth: Truth, scores: Floats, member: Bools) -> Floats:
+def _class_placements(truth: HeldOutTargets, scores: Floats, member: Bools) -> Floats:
     weights = np.stack([member, ~member]) * truth.weights
     totals = np.add.reduceat(weights, truth.starts[:-1], axis=1)
     mixed = (totals > 0).all(axis=0)
@@ -249,7 +192,7 @@ def _class_placements(truth: Truth, scores: Floats, member: Bools) -> Floats:
     return np.concatenate([spread * (2 * placement - area), spread])
 
 
-def _roc_auc(_: Truth, sums: Floats) -> Floats:
+def _roc_auc(_: HeldOutTargets, sums: Floats) -> Floats:
     members, others, member_weight, other_weight = np.split(sums, 4)
     defined = (member_weight > 0) & (other_weight > 0)
     areas = (_share(members, member_weight) + _share(others, other_weight)) / 2
@@ -258,34 +201,35 @@ def _roc_auc(_: Truth, sums: Floats) -> Floats:
 
 _SQUARES, _MISTAKES = mean_of(squared_errors), mean_of(_mistakes)
 _UNBOUNDED = (0.0, np.inf)
+_for_quantities = partial(Metric, tasks=("regression",), bounds=_UNBOUNDED)
+_for_classes = partial(Metric, tasks=("classification",))
+_class_score = partial(_for_classes, higher_is_better=True)
+_rate = partial(_class_score, two_classes_only=True, is_share=True)
 
 # fmt: off
-RMSE = Metric("typical error (RMSE)", _SQUARES, lambda truth, sums: np.sqrt(mean(truth, sums)), False,
-              bounds=_UNBOUNDED, in_target_units=True)
-MSE = Metric("mean squared error", _SQUARES, mean, False, bounds=_UNBOUNDED)
-NMSE = Metric("squared error over the variance (NMSE)", _SQUARES,
-              lambda truth, sums: mean(truth, sums) / truth.variance, False, bounds=_UNBOUNDED)
-MAE = Metric("average error (MAE)", mean_of(_absolute_errors), mean, False,
-             bounds=_UNBOUNDED, smooth=True, in_target_units=True)
-R2 = Metric("share of the variation explained (R²)", _SQUARES,
-            lambda truth, sums: 1 - mean(truth, sums) / truth.variance, False, True, (-np.inf, 1))
-ACCURACY = Metric("accuracy", _MISTAKES, lambda truth, sums: 1 - mean(truth, sums), True, True, is_share=True)
-ERROR = Metric("error rate", _MISTAKES, mean, True, is_share=True)
-BALANCED_ACCURACY = Metric("balanced accuracy", _confusion, _balanced_accuracy, True, True,
-                           rebalance=1.0, is_share=True)
-F1 = Metric("F1 score", _confusion, _f1, True, True, rebalance=0.5)
-MCC = Metric("Matthews correlation", _confusion, _mcc, True, True, (-1.0, 1.0), rebalance=0.5)
-ROC_AUC = Metric("area under the ROC curve", _placements, _roc_auc, True, True, needs_both_classes=True)
-LOG_LOSS = Metric("log loss", mean_of(_surprises), mean, True, bounds=_UNBOUNDED, smooth=True)
-BRIER = Metric("Brier score", _SQUARES, mean, True, bounds=(0.0, 2.0))
-TPR_FPR = Metric("ratio of true to false positive rates", _confusion, _tpr_fpr, True, True, _UNBOUNDED,
-                 two_classes_only=True, needs_both_classes=True)
+RMSE = _for_quantities("typical error (RMSE)", _SQUARES, lambda truth, sums: np.sqrt(mean(truth, sums)),
+                       in_target_units=True)
+MSE = _for_quantities("mean squared error", _SQUARES, mean)
+NMSE = _for_quantities("squared error over the variance (NMSE)", _SQUARES,
+                       lambda truth, sums: mean(truth, sums) / truth.variance)
+MAE = _for_quantities("average error (MAE)", mean_of(_absolute_errors), mean, smooth=True, in_target_units=True)
+R2 = _for_quantities("share of the variation explained (R²)", _SQUARES,
+                     lambda truth, sums: 1 - mean(truth, sums) / truth.variance,
+                     higher_is_better=True, bounds=(-np.inf, 1))
+ACCURACY = _class_score("accuracy", _MISTAKES, lambda truth, sums: 1 - mean(truth, sums), is_share=True)
+ERROR = _for_classes("error rate", _MISTAKES, mean, is_share=True)
+BALANCED_ACCURACY = _class_score("balanced accuracy", _confusion, _balanced_accuracy, rebalance=1.0, is_share=True)
+F1 = _class_score("F1 score", _confusion, _f1, rebalance=0.5)
+MCC = _class_score("Matthews correlation", _confusion, _mcc, bounds=(-1.0, 1.0), rebalance=0.5)
+ROC_AUC = _class_score("area under the ROC curve", _placements, _roc_auc, needs_both_classes=True)
+LOG_LOSS = _for_classes("log loss", mean_of(_surprises), mean, bounds=_UNBOUNDED, smooth=True)
+BRIER = _for_classes("Brier score", _SQUARES, mean, bounds=(0.0, 2.0))
+TPR_FPR = _class_score("ratio of true to false positive rates", _confusion, _tpr_fpr, bounds=_UNBOUNDED,
+                       two_classes_only=True, needs_both_classes=True)
 # These are not in the registry, so no job can optimise them: guessing one class would be their optimum.
 _RATES = {
-    "sensitivity": Metric("sensitivity", _confusion, lambda truth, sums: _recall(sums, truth.positive), True, True,
-                          two_classes_only=True, is_share=True),
-    "specificity": Metric("specificity", _confusion, lambda truth, sums: _recall(sums, 1 - truth.positive), True, True,
-                          two_classes_only=True, is_share=True),
+    "sensitivity": _rate("sensitivity", _confusion, lambda truth, sums: _recall(sums, truth.task.positive)),
+    "specificity": _rate("specificity", _confusion, lambda truth, sums: _recall(sums, 1 - truth.task.positive)),
 }
 REPORTED = (
     "rmse", "mse", "nmse", "mae", "r2", "accuracy", "error", "balanced_accuracy",
@@ -308,11 +252,7 @@ def any_fold_mixed(y: Floats, starts: Ints) -> bool:
     return bool((np.maximum.reduceat(y, starts[:-1]) > np.minimum.reduceat(y, starts[:-1])).any())
 
 
-def applies(metric: Metric, classes: int) -> bool:
-    return metric.for_classes == bool(classes) and (classes == 2 or not metric.two_classes_only)
-
-
-def choice_losses(metric: Metric, truth: Truth, predictions: Floats) -> Floats:
+def choice_losses(metric: Metric, truth: HeldOutTargets, predictions: Floats) -> Floats:
     """(candidates, slots): a smooth loss that adds over rows, by which to choose among models for this metric.
 
     Counts of mistakes are too coarse to choose on, so most metrics for classes are served by the Brier score. A
@@ -320,7 +260,7 @@ def choice_losses(metric: Metric, truth: Truth, predictions: Floats) -> Floats:
     """
     if (metric.needs_both_classes or metric.rebalance) and not metric.smooth:
         y = truth.y.astype(np.int64)
-        rarity = 1 / (np.bincount(y, truth.weights, truth.classes) / truth.repetitions + STEADYING_ROWS)
+        rarity = 1 / (np.bincount(y, truth.weights, truth.task.classes) / truth.repetitions + STEADYING_ROWS)
         balanced = predictions * rarity
         balanced /= balanced.sum(axis=-1, keepdims=True)
         return squared_errors(truth, balanced) * truth.weights * rarity[y]

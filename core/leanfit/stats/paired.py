@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from leanfit.arrays import Floats
-from leanfit.stats.metrics import Metric, Truth
+from leanfit.stats.metrics import Metric
+from leanfit.tasks.held_out import HeldOutTargets
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +18,7 @@ class FoldScores:
     """(repetitions, folds)"""
 
 
-def fold_scores(metric: Metric, truth: Truth, predictions: Floats) -> FoldScores:
+def fold_scores(metric: Metric, truth: HeldOutTargets, predictions: Floats) -> FoldScores:
     """A fold's part is its jackknife pseudo-value."""
     parts = metric.pseudo_values(truth, predictions[None]).reshape(truth.repetitions, -1)
     return FoldScores(float(metric.evaluate(truth, predictions[None])[0][0]), parts)

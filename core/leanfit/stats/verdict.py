@@ -5,7 +5,7 @@ import numpy as np
 from leanfit.arrays import Floats
 from leanfit.result import Verdict
 from leanfit.stats.estimates import SIGNIFICANCE, Blocks, estimate
-from leanfit.stats.metrics import ROC_AUC, Metric, any_fold_mixed, squared_errors
+from leanfit.stats.metrics import METRICS, Metric, any_fold_mixed, squared_errors
 
 ROUNDING = 1e-9
 SIGN_FLIPS = 1000
@@ -16,7 +16,8 @@ def verdict(metric: Metric, blocks: Blocks, predictions: Floats, guesses: Floats
     own, guess = metric.evaluate(blocks.truth, np.stack([predictions, guesses]))[0]
     ahead = metric.sign * (guess - own) > ROUNDING * abs(guess)
     shown = blocks.count > 2 and (
-        _errs_less(blocks, predictions, guesses) or _ranks_better(blocks, predictions, guesses)
+        _errs_less(blocks, predictions, guesses)
+        or any(_ranks_better(METRICS[name], blocks, predictions, guesses) for name in blocks.truth.task.ranking_metrics)
     )
     if shown and ahead:
         return "useful"
@@ -36,10 +37,9 @@ def _errs_less(blocks: Blocks, predictions: Floats, guesses: Floats) -> bool:
     return bool(np.mean(flipped @ gains <= 0) < SIGNIFICANCE / 5)
 
 
-def _ranks_better(blocks: Blocks, predictions: Floats, guesses: Floats) -> bool:
-    """Whether the AUC's whole interval is above guessing's. With a rare class, the Brier score is slow to show that."""
-    truth = blocks.truth
-    if not (truth.classes and any_fold_mixed(truth.y, truth.starts)):
+def _ranks_better(metric: Metric, blocks: Blocks, predictions: Floats, guesses: Floats) -> bool:
+    """Whether the metric's whole interval is above guessing's."""
+    if not any_fold_mixed(blocks.truth.y, blocks.truth.starts):
         return False
-    chance = max(float(ROC_AUC.evaluate(truth, guesses[None])[0][0]), 0.5)
-    return estimate(ROC_AUC, blocks, predictions)[1] > chance + ROUNDING
+    chance = max(float(metric.evaluate(blocks.truth, guesses[None])[0][0]), 0.5)
+    return estimate(metric, blocks, predictions)[1] > chance + ROUNDING

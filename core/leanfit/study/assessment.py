@@ -15,10 +15,10 @@ from leanfit.search.steps import Steps, TimeUp, side_by_side
 from leanfit.stats.estimates import Blocks
 from leanfit.stats.metrics import METRICS, choice_losses
 from leanfit.stats.selection import select
-from leanfit.study.findings import HeldOut
 from leanfit.study.plan import Plan
 from leanfit.study.scope import in_longer_runs, recent_guesses
 from leanfit.study.searches import Finalist, Repeats
+from leanfit.tasks.held_out import HeldOut
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +119,7 @@ def _choose(plan: Plan, blocks: Blocks, tested: dict[ProposalKey, CrossValidated
         return options[0]
     predictions = np.array([option.predictions for option in options])
     losses = blocks.totals(choice_losses(METRICS[plan.metric], blocks.truth, predictions)).sum(axis=1)
-    best, of_slot = select(blocks, partial(plan.strategy.choose, list(tested), losses, classes=blocks.truth.classes))
+    best, of_slot = select(blocks, partial(plan.strategy.choose, list(tested), losses, task=blocks.truth.task))
     chosen = options[best]
     if not chosen.finalist.proposal.mask.any():
         return chosen  # guessing cannot be lucky

@@ -85,7 +85,7 @@ def _trials(
         return {}, None
     leader = max((change for change in rises if change[1] is None), key=rises.__getitem__)[0]
     trio = np.array([np.zeros_like(mask), np.arange(len(mask)) == leader, mask])
-    nothing, alone, whole = yield from losses_of(trio, "error" if plan.problem.classes else "mse")
+    nothing, alone, whole = yield from losses_of(trio, plan.problem.task.error_metric)
     dominates = nothing - alone >= max(DOMINANT_GAIN * nothing, DOMINANT_SHARE * (nothing - whole)) and nothing > 0
     return rises, leader if dominates and len(mask) > 1 and not shipped.proposal.candidate.components else None
 
@@ -128,8 +128,8 @@ def _effect(dataset: Dataset, model: FittedModel, column: int) -> Effect:
     rows: Ints = np.unique(np.linspace(0, len(problem.y) - 1, EFFECT_ROWS).astype(np.int64))
     x = np.tile(problem.x[np.ix_(model.columns, rows)], len(values))
     x[model.columns == column] = np.repeat(values, len(rows))
-    means = model.predict(x).reshape(len(values), len(rows), -1).mean(axis=1)
-    names = [str(label) for label in dataset.classes] or [dataset.spec.target]
+    means = model.predict(x).outputs.reshape(len(values), len(rows), -1).mean(axis=1)
+    names = problem.task.output_names(dataset.spec.target, dataset.classes)
     return Effect(
         values=[levels[int(code)] for code in values] if levels else values.tolist(),
         curves=dict(zip(names, means.T.tolist(), strict=True)),

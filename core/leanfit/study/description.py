@@ -30,7 +30,7 @@ from leanfit.search.base import Proposal
 from leanfit.spec.job import NONE
 from leanfit.spec.messages import Message, Remedy
 from leanfit.stats.estimates import estimate
-from leanfit.stats.metrics import METRICS, REPORTED, Truth, any_fold_mixed, applies
+from leanfit.stats.metrics import METRICS, REPORTED, any_fold_mixed
 from leanfit.stats.paired import fold_scores
 from leanfit.stats.stability import stability_index
 from leanfit.stats.verdict import verdict
@@ -40,6 +40,7 @@ from leanfit.study.plan import Plan
 from leanfit.study.scope import scope_of
 from leanfit.study.searches import Finalist, Repeats
 from leanfit.study.wild_cells import note_wild_cells
+from leanfit.tasks.held_out import HeldOutTargets
 
 LIBRARIES = ("numpy", "numba", "scipy")
 FEW_TESTED = 1 / 3
@@ -81,7 +82,7 @@ def describe(plan: Plan, raw: RawResults, seconds: float) -> Result:
         rows=len(dataset.rows),
         usable_columns=len(dataset.columns),
         classes=list(dataset.classes),
-        positive=dataset.classes[plan.problem.positive] if plan.problem.classes == 2 else None,
+        positive=plan.problem.task.positive_label(dataset.classes),
         features=dataset.names(proposal.mask),
         kept=dataset.names(dataset.keep),
         cost=_cost(plan, proposal),
@@ -157,7 +158,7 @@ def _scores(plan: Plan, assessment: Assessment) -> dict[str, Estimate]:
         name: _estimate(plan, assessment, assessment.shipped.predictions, name, assessment.corrected)
         for name in dict.fromkeys((*REPORTED, plan.metric))
         for metric in [METRICS[name]]
-        if name == plan.metric or (applies(metric, truth.classes) and (mixed_folds or not metric.needs_both_classes))
+        if name == plan.metric or (metric.serves(truth.task) and (mixed_folds or not metric.needs_both_classes))
     }
 
 
@@ -206,8 +207,8 @@ def _stability(plan: Plan, choices: Bools) -> Stability:
 
 def _runs(plan: Plan, raw: RawResults) -> list[Run]:
     problem = plan.problem
-    one_fold = np.array([0, len(problem.y)])
-    truth = Truth(problem.y, problem.weights, one_fold, 1, problem.classes, problem.positive, problem.rebalance)
+    one_fold, class_weights = np.array([0, len(problem.y)]), problem.class_weights(problem.y, problem.weights)
+    truth = HeldOutTargets(problem.task, problem.y, problem.weights, one_fold, 1, class_weights)
     return [
         Run(
             features=plan.dataset.names(run.proposal.mask),

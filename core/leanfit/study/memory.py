@@ -41,7 +41,7 @@ def plan_memory(problem: Problem, spec: JobSpec, workload: Workload, outer: Spli
     limit, inner = _limit(), Split.parse(str(spec.cv))
     (columns, rows), population = problem.x.shape, workload.population
     size = workload.columns or columns
-    all_rows = 8 * rows * max(problem.classes, 1)  # one model's predictions
+    all_rows = 8 * rows * problem.task.outputs  # one model's predictions
     tested = workload.proposals * all_rows * (outer.repetitions if outer else 1)
     # Each score is remembered with its mask and its folds' losses, in a table that doubles as it grows.
     scores = population * workload.generations * (SCORE_BYTES + columns // 8 + 16 * _folds(inner, problem))

@@ -18,7 +18,7 @@ from leanfit.search.space import SubsetSpace, subset_space
 from leanfit.spec.job import NONE, JobSpec, MetricName
 from leanfit.spec.schemes import LEAVE_ONE_OUT, MOST_FOLDS, Split
 from leanfit.spec.validation import validated
-from leanfit.stats.metrics import METRICS, any_fold_mixed, applies
+from leanfit.stats.metrics import METRICS, any_fold_mixed
 from leanfit.study.memory import MemoryPlan, plan_memory
 from leanfit.table import Table
 
@@ -29,8 +29,6 @@ FORWARD_FOLDS = 10
 MOST_SLOTS = 10_000_000
 """Rows times the repetitions of a scheme."""
 NO_BASELINE = "There is no comparison with a model on all columns: their categories have too many levels in all."
-DOMINANT = 2 / 3
-"""A class with more than this share of the rows makes the others rare."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,14 +102,9 @@ def _with_schemes_that_suit(spec: JobSpec, given: JobSpec, dataset: Dataset) -> 
 
 
 def _default_metric(spec: JobSpec, problem: Problem) -> MetricName:
-    """Where one class outweighs the others, even a good model's accuracy is close to guessing's."""
-    if not problem.classes:
-        return "rmse"
-    if np.bincount(problem.y.astype(np.int64), problem.weights).max() <= DOMINANT * problem.weights.sum():
-        return "accuracy"
     schemes = {str(spec.cv), "5-fold" if spec.outer in (None, NONE) else str(spec.outer)}
     splits = [Split.parse(scheme, spec.seed) for scheme in schemes]
-    return "roc_auc" if all(_can_rank(problem, split) for split in splits) else "brier"
+    return problem.task.default_metric(problem.y, problem.weights, lambda: all(_can_rank(problem, s) for s in splits))
 
 
 def _can_rank(problem: Problem, split: Split) -> bool:
@@ -148,10 +141,11 @@ def _check_family(family: Family, spec: JobSpec, problem: Problem) -> None:
 
 
 def _check_metric(spec: JobSpec, problem: Problem) -> None:
-    if not applies(METRICS[str(spec.metric)], problem.classes):
-        usable = [name for name in get_args(MetricName) if applies(METRICS[name], problem.classes)]
-        what = f"{problem.classes} classes" if problem.classes else "regression"
-        raise InputError(f'The metric "{spec.metric}" is not for {what}. Choose from {listing(usable)}.', "metric")
+    if not METRICS[str(spec.metric)].serves(problem.task):
+        usable = [name for name in get_args(MetricName) if METRICS[name].serves(problem.task)]
+        raise InputError(
+            f'The metric "{spec.metric}" is not for {problem.task}. Choose from {listing(usable)}.', "metric"
+        )
 
 
 def _check_scheme(key: str, spec: JobSpec, problem: Problem) -> None:

@@ -11,15 +11,15 @@ from leanfit.data.related.scores import group_means, likeness, renumbered
 from leanfit.result import Estimate, Scope
 from leanfit.spec.job import NONE
 from leanfit.stats.estimates import Blocks, estimate
-from leanfit.stats.metrics import METRICS, Truth, squared_errors
-from leanfit.study.findings import HeldOut
+from leanfit.stats.metrics import METRICS, squared_errors
 from leanfit.study.plan import Plan
+from leanfit.tasks.held_out import HeldOut, HeldOutTargets
 
 FEWEST_RUNS = 5
 LITTLE_CORRELATION = 0.15
 
 
-def recent_guesses(problem: Problem, outer: Folds, truth: Truth, averages: Floats) -> Floats | None:
+def recent_guesses(problem: Problem, outer: Folds, truth: HeldOutTargets, averages: Floats) -> Floats | None:
     """For each fold in time, an average that weighs the last training rows most; None unless that beats `averages`.
 
     It sees no row that the model does not. Its half-life is chosen on the held-out rows, which favours the guess.
@@ -32,10 +32,10 @@ def recent_guesses(problem: Problem, outer: Folds, truth: Truth, averages: Float
         times = problem.times[train]
         later = len(train) - np.searchsorted(np.sort(times), times, side="right")
         weights = 0.5 ** (later / half_lives[:, None]) * problem.weights[train]
-        by_fold.append(weights @ _outputs(problem.y[train], problem.classes) / weights.sum(axis=1, keepdims=True))
-    options = np.array(by_fold)
-    if problem.classes:  # no class is ever ruled out
-        options = 0.95 * options + 0.05 * averages[truth.starts[:-1], None]
+        by_fold.append(
+            weights @ problem.task.ideal(problem.y[train]).astype(np.float64) / weights.sum(axis=1, keepdims=True)
+        )
+    options = (1 - problem.task.hedge) * np.array(by_fold) + problem.task.hedge * averages[truth.starts[:-1], None]
 
     def error(guesses: Floats) -> float:
         return float(squared_errors(truth, guesses[None])[0] @ truth.weights)
@@ -81,23 +81,16 @@ def scope_of(plan: Plan, blocks: Blocks, held_out: HeldOut, recent_guess: bool) 
         shifts, other_on = _errors_around(errors, related.drift.times[held_out.rows]), "rows between those of the table"
     else:
         return scope
-    predictions = held_out.predictions + shifts
-    if problem.classes:
-        predictions = np.maximum(predictions, 0.01)
-        predictions /= predictions.sum(axis=1, keepdims=True)
+    predictions = problem.task.admissible(held_out.predictions + shifts)
     value, low, high = estimate(METRICS[plan.metric], blocks, predictions)
     method = "the held-out predictions, each corrected by the errors on the rows related to it"
     other = Estimate(value=value, low=low, high=high, method=method)
     return scope.model_copy(update={"other": other, "other_on": other_on})
 
 
-def _outputs(y: Floats, classes: int) -> Floats:
-    """(rows, outputs): what a perfect model would predict."""
-    return np.asarray(y[:, None] == np.arange(classes), np.float64) if classes else y[:, None]
-
-
-def _errors(truth: Truth, predictions: Floats) -> Floats:
-    return _outputs(truth.y, truth.classes) - predictions
+def _errors(truth: HeldOutTargets, predictions: Floats) -> Floats:
+    errors: Floats = truth.task.ideal(truth.y) - predictions
+    return errors
 
 
 def _errors_of_kin(errors: Floats, units: Ints) -> Floats:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
+from leanfit.correlation import correlation
 from leanfit.data.related.scores import (
     CERTAIN,
     CLEAR,
@@ -20,7 +21,6 @@ from leanfit.data.related.scores import (
     renumbered,
     unexplained,
 )
-from leanfit.data.suspicions import correlation
 from leanfit.names import words
 from leanfit.reading.identifiers import named_as_quantity
 from leanfit.table import Column
@@ -218,7 +218,7 @@ def _ramps(series: Floats) -> Bools:
 
 def _sorted_by_outcome(scores: Scores, cells: Ints, files: int) -> bool:
     outcomes = renumbered(scores.outcomes)
-    if outcomes.max() >= FEW_LEVELS and not scores.classes:
+    if outcomes.max() >= max(FEW_LEVELS, scores.strata.max() + 1):  # many values, and more than there are strata
         steps = np.diff(outcomes)
         longest = max(np.diff(np.flatnonzero(np.r_[True, turns, True])).max() for turns in (steps < 0, steps > 0))
         return bool(_ramps(scores.y)[0] or longest >= max(2 * _FEWEST_TIMES, len(outcomes) / 3))

@@ -11,11 +11,11 @@ from leanfit.data.related.labels import Label, candidate_labels, fixes_outcome, 
 from leanfit.data.related.repeats import near_copies, repeated_settings
 from leanfit.data.related.scores import Scores, firsts, renumbered
 from leanfit.data.roles import Roles, why_unusable
-from leanfit.data.target import Target
 from leanfit.names import fold
 from leanfit.spec.job import NONE, JobSpec
 from leanfit.spec.messages import Message, Remedy
 from leanfit.table import Column
+from leanfit.tasks.base import Target
 
 _END_COLUMNS = 60
 """In a wide table, a number is taken for a label or a clock only among this many columns at either end."""

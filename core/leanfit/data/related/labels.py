@@ -183,7 +183,7 @@ def _filled_like_batches(label: Label, groups: Ints, scores: Scores) -> bool:
         steps = np.diff(np.unique(column.values[~np.isnan(column.values)]))
         if np.median(steps) != 1:
             return False
-    if scores.classes and constant_within(renumbered(scores.outcomes)[None], groups)[0]:
+    if scores.strata.any() and constant_within(scores.strata[None], groups)[0]:
         return in_blocks or (len(sizes) >= _MANY_LEVELS and column.kind != "number")
     even = f_deviate(sizes.var(ddof=1) / sizes.mean(), len(sizes) - 1, np.inf) < -CLEAR
     return _coded(column) and (in_blocks or even or len(sizes) in _USUAL_BATCHES) and not _crossed(groups, scores)

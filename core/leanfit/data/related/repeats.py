@@ -44,8 +44,10 @@ def repeated_settings(scores: Scores) -> Ints | None:
             if fixed.sum() >= 3 and len(distinct_factors(scores.codes[fixed & scores.numeric])) >= 3:
                 partitions.append(groups)
     # Whole copies of a row are dealt with already, and would pass for evidence.
-    originals = np.sort(firsts(combined(np.vstack([scores.codes, renumbered(scores.outcomes)]))))
-    distinct = scores if scores.classes or len(originals) == rows else scores.at(originals)
+    originals = np.sort(
+        firsts(combined(np.vstack([scores.codes, renumbered(scores.task.copy_marks(scores.outcomes))])))
+    )
+    distinct = scores if len(originals) == rows else scores.at(originals)
     for groups in sorted(partitions, key=np.max):
         tested = groups if distinct is scores else renumbered(groups[originals])
         if _enough(tested) and not are_planned_runs(distinct, tested) and outcome_likeness(distinct, tested) > LIKELY:
@@ -102,9 +104,9 @@ def _enough(groups: Ints) -> bool:
 
 
 def _are_kinds(scores: Scores, clusters: Ints) -> bool:
-    """Whether the clusters are so few that they are the classes themselves, or their varieties."""
-    count, classes = np.count_nonzero(np.bincount(clusters) > 1), len(np.unique(scores.outcomes))
-    return bool(scores.classes and count < max(10, 3 * classes) and likeness(scores.y, clusters)[1].mean() > 0.8)
+    """Whether the clusters are so few that they are the strata themselves, or their varieties."""
+    count, strata = np.count_nonzero(np.bincount(clusters) > 1), scores.strata.max() + 1
+    return bool(strata > 1 and count < max(10, 3 * strata) and likeness(scores.y, clusters)[1].mean() > 0.8)
 
 
 @dataclass(frozen=True, eq=False)

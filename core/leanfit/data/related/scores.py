@@ -10,15 +10,14 @@ from functools import cached_property
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.data.suspicions import ranks
-from leanfit.data.target import Target
+from leanfit.correlation import normal_scores, ranks
 from leanfit.table import Column
+from leanfit.tasks.base import Target, Task
 
 LIKELY, CLEAR, CERTAIN = 1.64, 2.33, 3.3
 """One chance in 20, in 100 and in 2,000."""
 FEW_LEVELS = 12
 _MOST_CELLS = 2_000_000
-_MOST_CLASSES = 4
 _FOLDS = 8
 _PENALTIES = np.array([1e-3, 0.03, 0.3, 3.0, 1e6])
 
@@ -35,10 +34,10 @@ class Scores:
     x: Floats
     """(columns, rows); 0 where missing."""
     y: Floats
-    """(outputs, rows): the target, or an indicator for each of its commonest classes."""
+    """(contrasts, rows), from `Task.contrasts`."""
     outcomes: Floats
     """(rows,): the target's own values or class codes."""
-    classes: bool
+    task: Task
 
     @classmethod
     def of(cls, inputs: Sequence[Column], target: Target) -> "Scores":
@@ -50,18 +49,17 @@ class Scores:
         for scores, places, cells in zip(x, codes, values, strict=True):
             known = ~np.isnan(cells)
             places[known] = 1 - known.all() + np.unique(cells[known], return_inverse=True)[1]
-            scores[known] = _normal_scores(places[known])
+            scores[known] = normal_scores(places[known])
             cells[~known] = cells[known].min()
-        if target.classes:
-            commonest = np.argsort(-np.bincount(target.y.astype(np.int64)), kind="stable")
-            y = (target.y == commonest[: min(len(commonest) - 1, _MOST_CLASSES), None]).astype(np.float64)
-        else:
-            y = _normal_scores(np.unique(target.y, return_inverse=True)[1])[None]
-        return cls(columns, values, codes, x, y, target.y, bool(target.classes))
+        return cls(columns, values, codes, x, target.task.contrasts(target.y), target.y, target.task)
 
     def at(self, rows: Ints) -> "Scores":
         values, x, y = (array[:, rows] for array in (self.values, self.x, self.y))
-        return Scores(self.columns, values, self.codes[:, rows], x, y, self.outcomes[rows], self.classes)
+        return Scores(self.columns, values, self.codes[:, rows], x, y, self.outcomes[rows], self.task)
+
+    @cached_property
+    def strata(self) -> Ints:
+        return renumbered(self.task.strata(self.outcomes))
 
     @cached_property
     def numeric(self) -> Bools:
@@ -78,14 +76,6 @@ class Scores:
         """(terms, rows): the numbers, and the levels of the first few small categories."""
         small = np.flatnonzero(~self.numeric & (self.levels <= FEW_LEVELS))[:8]
         return np.vstack([self.x[self.numeric], *(2.0 * indicators(self.codes[column]) for column in small)])
-
-
-def _normal_scores(codes: Ints) -> Floats:
-    """Tukey's lambda distribution, which is within 0.02 of the normal here, spares an import of SciPy."""
-    counts = np.bincount(codes)
-    shares = (np.cumsum(counts) - counts / 2) / len(codes)
-    scores: Floats = (4.91 * (shares**0.14 - (1 - shares) ** 0.14))[codes]
-    return scores
 
 
 def indicators(codes: Ints) -> Floats:

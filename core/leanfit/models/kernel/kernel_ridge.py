@@ -10,8 +10,8 @@ from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Fami
 from leanfit.models.kernel import kernel_ridge_solver, nystrom
 from leanfit.models.least_squares import ALPHA, LEAST_ALPHA, FoldLayout, as_predictions, blank_scores, layout_of
 from leanfit.models.settings import Setting
-from leanfit.models.softmax import softmax
 from leanfit.stopping import check
+from leanfit.tasks.softmax import softmax
 
 EXACT_ROWS = 2
 """Up to this many rows a centre, the exact fit is no dearer, and every row is a centre."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from leanfit.arrays import Arrays, Floats
 from leanfit.models.family import Family
-from leanfit.models.softmax import softmax
+from leanfit.tasks.softmax import softmax
 
 
 class Linear(Family):

@@ -25,8 +25,8 @@ import numpy as np
 from leanfit.arrays import Arrays, Floats, Ints
 from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Family, Sample, one_fold
 from leanfit.models.settings import Setting
-from leanfit.models.softmax import softmax
 from leanfit.stopping import check, interruptible
+from leanfit.tasks.softmax import softmax
 
 MOST_ORDER = 500
 INVERSE_TEMPERATURE = 2.0

@@ -5,9 +5,9 @@ import numpy as np
 from leanfit.arrays import Arrays, Floats, Ints
 from leanfit.models.family import Family, Sample
 from leanfit.models.settings import Setting
-from leanfit.models.softmax import softmax
 from leanfit.models.trees.boosting_solver import Boost, boost
 from leanfit.models.trees.nodes import sum_of_trees, well_formed
+from leanfit.tasks.softmax import softmax
 
 TALL = 10_000
 """Above this many rows, a tenth is held back to say when to stop."""

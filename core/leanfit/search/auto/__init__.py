@@ -34,6 +34,7 @@ from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
 from leanfit.search.trials import held_out_losses
 from leanfit.spec.job import MOST_GENERATIONS, MOST_POPULATION, NONE, JobSpec, MetricName
 from leanfit.stats.metrics import METRICS
+from leanfit.tasks.base import Task
 
 WATCHED_ROWS = 300
 PROCEDURES = 5
@@ -96,8 +97,8 @@ class Auto(Strategy):
             metric=metric,
         )
 
-    def choose(self, keys: Sequence[ProposalKey], losses: Floats, shares: Floats, classes: int) -> Ints:
-        return rule.choose(keys, losses, shares, classes)
+    def choose(self, keys: Sequence[ProposalKey], losses: Floats, shares: Floats, task: Task) -> Ints:
+        return rule.choose(keys, losses, shares, task)
 
     def search_loss(self, context: Context, proposal: Proposal) -> Steps[float]:
         """A proposal's own loss is that of its tuning, and serves only to compare repeats."""
@@ -117,7 +118,7 @@ class Auto(Strategy):
 def _smooth_metric(context: Context) -> MetricName:
     """A positive loss to search on. Counts of mistakes are too coarse."""
     assert context.spec.metric
-    return context.spec.metric if METRICS[context.metric].smooth else "brier" if context.problem.classes else "mse"
+    return context.spec.metric if METRICS[context.metric].smooth else context.problem.task.squared_metric
 
 
 def _best_so_far(scorer: Scorer, search: SizeSearch, metric: str) -> Steps[float | None]:
@@ -139,7 +140,7 @@ class _Procedures:
         ]
         self._context, self._ordered = context, ordered
         self._flexible = given or load_family("blend")
-        self._plain = given or load_family("logistic" if context.problem.classes else "ridge")
+        self._plain = given or load_family(context.problem.task.linear_family)
         self._proposals: dict[tuple[Family, bytes], Proposal] = {}
 
     def at(self, limit: SizeLimit) -> Steps[dict[ProposalKey, Proposal]]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.search.base import ALL_COLUMNS, ProposalKey
+from leanfit.tasks.base import Task
 
 REFERENCES = ("trees, flexible", "lasso, flexible", "flexible")
 """The procedures that are seldom far from the best, against which the others of their size are measured."""
@@ -21,23 +22,16 @@ ROUNDING = 1e-6
 """Unless it is behind by less than this share of the worst size's risk."""
 CERTAIN = 3.0
 """A lead of this many standard errors counts in full."""
-DECISIVE = 2 / 3
-"""For a quantity, so does a lead of this share of the loss. One far row can make both it and its standard error."""
 SMOOTHING = 0.6
 """How far a size's risk moves towards its neighbours' mean, by one standard error at most."""
 
 
-def price_of(classes: int) -> float:
-    """Loss times size to this power is minimised: twice the columns must cut it by 10.5% or, for classes, 4.1%."""
-    return 0.06 if classes else 0.16
-
-
-def choose(keys: Sequence[ProposalKey], of_key: Floats, shares: Floats, classes: int) -> Ints:
+def choose(keys: Sequence[ProposalKey], of_key: Floats, shares: Floats, task: Task) -> Ints:
     """See `Strategy.choose`."""
     limits = np.array([0.0 if key.limit == ALL_COLUMNS else key.limit for key in keys], np.float64)
     is_reference = np.array([key.procedure in REFERENCES for key in keys])
     sizes, each = np.unique(limits), np.arange(len(shares))
-    by_size = [_best_of(np.flatnonzero(limits == size), of_key, is_reference, shares, classes) for size in sizes]
+    by_size = [_best_of(np.flatnonzero(limits == size), of_key, is_reference, shares, task) for size in sizes]
     winners, risks = (np.array(field) for field in zip(*by_size, strict=True))  # (sizes, resamples)
     losses = of_key[winners]
     # The first sizes are too unlike one another to borrow from. No size is raised past the next, so an elbow stays.
@@ -49,13 +43,13 @@ def choose(keys: Sequence[ProposalKey], of_key: Floats, shares: Floats, classes:
     behind = np.minimum(risks - risks[best, each], (excess * shares).sum(axis=2))
     near = behind <= np.maximum(DOUBT * _standard_error(shares, excess), ROUNDING * worst)
     least = sizes[sizes > 0].min(initial=np.inf) if sizes.any() else 1.0
-    prices = (np.maximum(sizes, least) + least) ** price_of(classes)
+    prices = (np.maximum(sizes, least) + least) ** task.column_price
     priced = (np.maximum(risks, 0.0) + FLOOR * worst) * prices[:, None]
     chosen: Ints = winners[np.where(near, priced, np.inf).argmin(axis=0), each]
     return chosen
 
 
-def _best_of(members: Ints, losses: Floats, is_reference: Bools, shares: Floats, classes: int) -> tuple[Ints, Floats]:
+def _best_of(members: Ints, losses: Floats, is_reference: Bools, shares: Floats, task: Task) -> tuple[Ints, Floats]:
     """The size's winner, and its risk: the reference's loss, less the winner's lead over it.
 
     One standard error is taken off a lead, unless that is certain.
@@ -65,8 +59,7 @@ def _best_of(members: Ints, losses: Floats, is_reference: Bools, shares: Floats,
     differences = losses[members] - reference
     leads = differences @ shares.T
     errors = _standard_error(shares, differences[:, None])
-    if not classes:
-        errors[leads < -DECISIVE * np.abs(shares @ reference)] = 0.0
+    errors[leads / task.decisive_lead < -np.abs(shares @ reference)] = 0.0
     sure = np.minimum(leads + np.clip(CERTAIN * errors + leads, 0.0, errors), 0.0)
     winner = np.where(sure.any(axis=0), sure.argmin(axis=0), leads.argmin(axis=0))
     return members[winner], shares @ reference + sure.min(axis=0)

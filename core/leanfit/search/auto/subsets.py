@@ -10,7 +10,6 @@ from leanfit.evaluation.width import affordable_columns
 from leanfit.models.family import load_family
 from leanfit.models.settings import encode_settings
 from leanfit.result import Generation
-from leanfit.search.auto.rule import price_of
 from leanfit.search.auto.sizes import SizeLimit
 from leanfit.search.base import Context
 from leanfit.search.genetic.evolution import EvolutionSettings, evolve
@@ -139,6 +138,6 @@ class SizeSearch:
             count = int(np.count_nonzero(genes != END))
             prefixes = space.repaired(np.where(np.tri(count, dtype=bool), genes[:, :count], END), seeds[1])
             losses = (yield from self.scorer.score(self._model.with_masks(space.masks(prefixes)))).loss
-            genes = prefixes[[(losses * np.arange(2, count + 2) ** price_of(self._context.problem.classes)).argmin()]]
+            genes = prefixes[[(losses * np.arange(2, count + 2) ** self._context.problem.task.column_price).argmin()]]
         mask: Bools = space.masks(genes)[0]
         return mask

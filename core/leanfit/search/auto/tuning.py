@@ -9,13 +9,13 @@ from pydantic import JsonValue
 
 from leanfit.arrays import Bools, Floats
 from leanfit.evaluation.requests import Candidates, Score
-from leanfit.models.calibration import learn_calibration
 from leanfit.models.family import Family, Mixture
 from leanfit.models.settings import Setting, encode_settings
 from leanfit.search.base import Context, Proposal
 from leanfit.search.steps import Steps, ask, side_by_side
 from leanfit.search.trials import race
-from leanfit.stats.metrics import Truth
+from leanfit.tasks.calibration import TargetCoding
+from leanfit.tasks.held_out import HeldOutTargets
 
 MANY_COEFFICIENTS = 100
 """Columns times classes, where those are more than two. Tuning is then most of a job, so it gets three folds."""
@@ -42,12 +42,12 @@ class Tuner:
         context, size = self._context, int(np.count_nonzero(mask))
         given = encode_settings(family.settings, params)[None]
         factors = _factors(family.settings, frozenset(params))
-        settings = family.resolve(given, np.array([size]), context.problem.classes) * factors
+        settings = family.resolve(given, np.array([size]), context.problem.task.classes) * factors
         candidates = Candidates(family, mask[None].repeat(len(settings), axis=0), settings)
         if len(settings) == 1 and context.spec.repeats == 1:
             return Proposal(candidates, np.nan)
         rows = context.rows.at_most(family.tuning_rows)
-        split, classes = context.split, context.problem.classes
+        split, classes = context.split, context.problem.task.classes
         if classes > 2 and size * classes > MANY_COEFFICIENTS and split.folds > 3:
             split = replace(split, folds=3)
         losses = (yield from ask(Score(rows, candidates, split, context.metric, context.seed))).loss
@@ -58,8 +58,10 @@ class Tuner:
 
     def _mix(self, family: Mixture, mask: Bools, params: dict[str, JsonValue]) -> Steps[Proposal]:
         problem = self._context.problem
-        proposals = yield from side_by_side([self.tune(each, mask, {}) for each in family.tuned_alone(problem.classes)])
-        own = family.adopt([proposal.candidate.settings[0] for proposal in proposals], problem.classes)
+        proposals = yield from side_by_side(
+            [self.tune(each, mask, {}) for each in family.tuned_alone(problem.task.classes)]
+        )
+        own = family.adopt([proposal.candidate.settings[0] for proposal in proposals], problem.task.classes)
         weighed = len(problem.y) >= WEIGHED_FROM and not params.keys() & set(family.members)
         if weighed:
             own |= yield from self._weigh(family, mask, own | params)
@@ -91,17 +93,15 @@ def _candidates(family: Family, mask: Bools, params: list[dict[str, JsonValue]])
     return Candidates(family, mask[None].repeat(len(params), axis=0), settings)
 
 
-def _best_mixture(truth: Truth, predictions: Floats) -> tuple[Floats, float]:
+def _best_mixture(truth: HeldOutTargets, predictions: Floats) -> tuple[Floats, float]:
     """Of all weights on a grid, those with the least squared error, after a pull towards equal ones."""
     members = len(predictions)
-    misses = (predictions - (truth.actual.T if truth.classes else truth.y[:, None])) * np.sqrt(truth.weights)[:, None]
+    misses = (predictions - truth.actual.T) * np.sqrt(truth.weights)[:, None]
     products = np.einsum("asc,bsc->ab", misses, misses)
     grid = (
         np.array([each for each in itertools.product(range(STEPS + 1), repeat=members) if sum(each) == STEPS]) / STEPS
     )
     errors = np.einsum("ga,ab,gb->g", grid, products, grid)
     weights = grid[(errors + PULL * errors.min() / len(truth.y) * (grid**2).sum(axis=1)).argmin()]
-    if not truth.classes:
-        return weights, 1.0
-    mean = np.tensordot(weights, predictions, 1)
-    return weights, min(learn_calibration(mean, truth.y, truth.weights).sharpness, 100.0)
+    calibration = truth.task.calibrate(TargetCoding(), truth, np.tensordot(weights, predictions, 1))[1]
+    return weights, min(calibration.inverse_temperature, 100.0) if calibration else 1.0

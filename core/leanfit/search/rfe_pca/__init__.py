@@ -77,9 +77,10 @@ class RfePca(Strategy):
                 'Nothing is left to choose the columns. Set "search.filter", or leave "search.eliminate" on.',
                 "search.eliminate",
             )
-        if settings.filter == "chi2" and (not problem.classes or (problem.x < 0).any()):
+        unfit = settings.filter not in ("none", *problem.task.filters)
+        if unfit or (settings.filter == "chi2" and (problem.x < 0).any()):
             negative = dataset.names(np.fmin.reduce(problem.x, axis=1) < 0)
-            cause = f'values of 0 or more, and "{negative[0]}" has lower ones' if problem.classes else "classes"
+            cause = "classes" if unfit else f'values of 0 or more, and "{negative[0]}" has lower ones'
             raise InputError(f'The filter "chi2" needs {cause}. Use "variance" or "none".', "search.filter")
         _tried_settings(settings, spec, family)
 

@@ -36,7 +36,7 @@ class GridSearch:
         """The rows of each round before the last."""
         context = self._context
         rows = len(locate(context.problem, context.rows)[0])
-        fewest = max(FEWEST_ROWS, 2 * context.split.folds * context.problem.classes)
+        fewest = max(FEWEST_ROWS, 2 * context.split.folds * context.problem.task.classes)
         shrinks = (FACTOR**power for power in range(12, 0, -1))
         return [rows // shrink for shrink in shrinks if shrink < len(self._points) and rows // shrink >= fewest]
 

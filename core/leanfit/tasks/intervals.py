@@ -1,19 +1,18 @@
 """Conformal prediction intervals, from the errors that the outer folds made on rows they had not seen."""
 
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable
+from typing import Annotated
 
 import numpy as np
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.result import Record
-
-if TYPE_CHECKING:
-    from leanfit.models.fitted import FittedModel
-    from leanfit.study.findings import HeldOut
+from leanfit.tasks.held_out import HeldOut
+from leanfit.tasks.prediction import Prediction, Quantities
 
 PERCENT = 90
-NORMAL_REACH = 1.645
+NORMAL_QUANTILE = 1.645
 """In standard deviations, for PERCENT."""
 MOST_BLANKED_ROWS = 200
 MOST_TRIALS = 64
@@ -23,39 +22,35 @@ Width = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Interval(Record):
-    """A prediction plus or minus `reach` or, if `log`, multiplied and divided by exp(`reach`)."""
+    """A prediction plus or minus `half_width` or, if `log`, multiplied and divided by its exponential."""
 
-    reach: Width
+    model_config = ConfigDict(populate_by_name=True)
+
+    half_width: Width = Field(alias="reach")
     log: bool
     coverage: float
     """The share of held-out rows inside an interval that was set without their own fold."""
     rows: int
     """How many rows that share was measured on."""
     blanks: tuple[Width, ...] = ()
-    """For each of the model's columns, the reach of the further error that comes of not knowing it."""
+    """For each of the model's columns, the half-width of the further error that comes of not knowing it."""
     overlap: Width = 1.0
     """The largest eigenvalue of those errors' correlations: 1 if they are independent."""
 
-    def reaches(self, unknown: Bools) -> Floats:
-        """(rows,), given which cells (columns, rows) are blank or an unknown level.
+    def around(self, prediction: Prediction, unknown: Bools) -> Quantities:
+        """Wider in a row with cells (columns, rows) that are blank or an `unknown` level.
 
         Several columns' errors add up to no more than their sum, nor, in squares, to more than `overlap` times theirs.
         """
-        reaches, rows = np.full(unknown.shape[1], self.reach), unknown.any(axis=0)
+        widths, rows = np.full(unknown.shape[1], self.half_width), unknown.any(axis=0)
         if self.blanks:
             extras = np.array(self.blanks)[:, None] * unknown[:, rows]
             further = np.minimum(extras.sum(axis=0) ** 2, self.overlap * (extras**2).sum(axis=0))
-            reaches[rows] = np.sqrt(self.reach**2 + further)
-        return reaches
-
-    def around(self, predictions: Floats, unknown: Bools) -> tuple[Floats, Floats]:
-        reaches = self.reaches(unknown)
-        if self.log:
-            return predictions * np.exp(-reaches), predictions * np.exp(reaches)
-        return predictions - reaches, predictions + reaches
+            widths[rows] = np.sqrt(self.half_width**2 + further)
+        return Quantities(prediction.outputs, widths, self.log)
 
 
-def learn_interval(held_out: "HeldOut", log: bool, forward: bool) -> Interval | None:
+def learn_interval(held_out: HeldOut, log: bool, forward: bool) -> Interval | None:
     """None if there are too few rows to set an interval and check it. Folds in time are `forward`."""
     truth, predicted = held_out.truth, held_out.predictions[:, 0]
     errors = np.abs(_gaps(truth.y, predicted, log))
@@ -63,32 +58,34 @@ def learn_interval(held_out: "HeldOut", log: bool, forward: bool) -> Interval | 
     checked: list[Ints] = []
     for fold, first in enumerate(truth.starts[:-1]):
         others = (truth.fold < fold if forward else truth.fold != fold) & (truth.repetition == truth.repetition[first])
-        if (reach := _conformal_reach(errors[others], int(others.sum()))) is not None:
+        if (width := _conformal_quantile(errors[others], int(others.sum()))) is not None:
             own = slice(first, truth.starts[fold + 1])
-            covered += (errors[own] <= reach).tolist()
+            covered += (errors[own] <= width).tolist()
             checked.append(held_out.rows[own])
-    reach = _conformal_reach(errors, len(np.unique(held_out.rows)))
-    if reach is None or not covered:
+    width = _conformal_quantile(errors, len(np.unique(held_out.rows)))
+    if width is None or not covered:
         return None
-    return Interval(reach=reach, log=log, coverage=float(np.mean(covered)), rows=len(set(np.concatenate(checked))))
+    return Interval(half_width=width, log=log, coverage=float(np.mean(covered)), rows=len(set(np.concatenate(checked))))
 
 
-def allow_for_blanks(interval: Interval, held_out: "HeldOut", model: "FittedModel", x: Floats) -> Interval:
-    """Blank each of the model's columns in `x` (all columns, rows), and add the shift to the held-out errors."""
-    if not len(model.columns):
+def allow_for_blanks(
+    interval: Interval, held_out: HeldOut, predict: Callable[[Floats], Prediction], x: Floats
+) -> Interval:
+    """Blank each of the model's columns in `x` (columns, rows), and add the shift to the held-out errors."""
+    if not len(x):
         return interval
     slots = np.random.default_rng(0).permutation(len(held_out.rows))[:MOST_BLANKED_ROWS]
     errors = _gaps(held_out.truth.y[slots], held_out.predictions[slots, 0], interval.log)
-    cells = x[np.ix_(model.columns, held_out.rows[slots])]
+    cells = x.take(held_out.rows[slots], axis=1)
     runs = np.arange(len(cells)) * min(len(cells), MOST_TRIALS) // len(cells)
-    whole = model.predict(cells)[:, 0]
+    whole = predict(cells).outputs[:, 0]
     blanked = (np.where((runs == run)[:, None], np.nan, cells) for run in range(runs[-1] + 1))
-    shifts = np.array([_gaps(whole, model.predict(each)[:, 0], interval.log) for each in blanked])
+    shifts = np.array([_gaps(whole, predict(each).outputs[:, 0], interval.log) for each in blanked])
     rows = len(np.unique(held_out.rows[slots]))
-    usual, *wider = (_conformal_reach(np.abs(each), rows) or 0.0 for each in (errors, *(errors + shifts)))
+    usual, *wider = (_conformal_quantile(np.abs(each), rows) or 0.0 for each in (errors, *(errors + shifts)))
     sizes = np.sqrt((shifts**2).mean(axis=1))
     # A quantile is blind to a large shift in a few rows, and several such columns together would pass it.
-    extras = np.maximum(np.sqrt(np.maximum(np.square(wider) - usual**2, 0.0)), NORMAL_REACH * sizes)
+    extras = np.maximum(np.sqrt(np.maximum(np.square(wider) - usual**2, 0.0)), NORMAL_QUANTILE * sizes)
     directions = shifts / np.where(sizes > 0, sizes, np.inf)[:, None]
     overlap = max(float(np.linalg.eigvalsh(directions @ directions.T / len(slots))[-1]), 1.0)
     # Single precision, so that the model's bytes do not depend on how many threads multiplied the matrices.
@@ -100,7 +97,7 @@ def _gaps(values: Floats, others: Floats, log: bool) -> Floats:
     return np.log(np.maximum(values, 1e-300)) - np.log(np.maximum(others, 1e-300)) if log else values - others
 
 
-def _conformal_reach(errors: Floats, rows: int) -> float | None:
+def _conformal_quantile(errors: Floats, rows: int) -> float | None:
     """The ceil(0.9 (n + 1))-th smallest of n errors. Repetitions give more errors, but no more rows."""
     rank = -(-(rows + 1) * PERCENT // 100)
     if rank > rows:

@@ -1,18 +1,17 @@
 """Times to an event that some rows never reached. Fitted as plain numbers, they teach a model when watching stopped."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 import numpy as np
 
 from leanfit.arrays import Bools
-from leanfit.data.roles import Roles
-from leanfit.data.target import Target
 from leanfit.errors import InputError
 from leanfit.names import words
 from leanfit.spec.job import JobSpec
 from leanfit.spec.messages import Message, Remedy
 from leanfit.table import Column
+from leanfit.tasks.base import Target
 
 _DURATION = re.compile(
     r"\b(?:\w{0,4}time|t|surv\w*|os|pfs|dfs|rfs|efs|tt[efp]|life\w*|duration|tenure|follow\w*"
@@ -26,23 +25,21 @@ _STATES = re.compile(r"\b(?:censored|alive|living|dead|died|deceased|run.?out|su
 _OTHER_STATUS = re.compile(r"\b(?:marital|smok\w+|employ\w+|performance|er|pr|her|node|nodal|menopaus\w+|mutation)\b")
 
 
-def check_censoring(columns: Sequence[Column], target: Target, spec: JobSpec, roles: Roles) -> list[str]:
+def check_censoring(target: Target, columns: Sequence[Column], dropped: Set[str], spec: JobSpec) -> list[str]:
     """Stops at a column that seems to say whether each time ended in an event, unless the spec has settled it."""
-    if target.classes or target.y.min() < 0:
+    if target.y.min() < 0:
         return []
     is_duration = bool(_DURATION.search(" ".join(words(target.name))))
     at_limit = target.y == target.y.max()
     has_limit = at_limit.sum() >= 3 and len(np.unique(target.y)) >= 10
     for column in columns:
-        if column.name in roles.keep or not (
-            (is_duration and _names_events(column)) or (has_limit and _marks_limit(column, at_limit))
-        ):
+        if not ((is_duration and _names_events(column)) or (has_limit and _marks_limit(column, at_limit))):
             continue
         doubt = (
             f'"{column.name}" seems to say whether each "{target.name}" ended in an event or was cut short (censored). '
             "Regression takes every time as complete, and gives a wrong model of such times."
         )
-        if spec.task == "regression" or column.name in roles.drop:
+        if spec.task == "regression" or column.name in dropped:
             return [doubt]
         raise InputError(
             Message(

@@ -1,7 +1,7 @@
 """The target of a job: its task, its classes and the one that counts as positive."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,9 +10,12 @@ from leanfit.errors import InputError, unknown
 from leanfit.names import fold
 from leanfit.reading.labels import label_key, text_of
 from leanfit.result import Label
-from leanfit.spec.job import JobSpec, Task
+from leanfit.spec.job import JobSpec, TaskName
 from leanfit.spec.messages import Message, Remedy
 from leanfit.table import Column
+from leanfit.tasks.base import Target, Task
+from leanfit.tasks.classification import Classification
+from leanfit.tasks.regression import Regression
 
 MOST_CLASSES = 200
 LARGEST = 1e75
@@ -27,20 +30,12 @@ _POSITIVE = re.compile(
     r"|(?:positive|pos|present|cases?|diseased?|ill|sick|tumou?r|cancer|malignant|abnormal|dead|died|deceased|bad"
     r"|fail|failed|failure|defect|defective|faulty|reject|rejected)(?:[\W_].*)?"
 )
+TASKS: dict[TaskName, type[Task]] = {task.name: task for task in (Regression, Classification)}
 
 
-@dataclass(frozen=True, eq=False)
-class Target:
-    """`y` (rows,) holds numbers, or indexes of `classes`."""
-
-    name: str
-    y: Floats
-    classes: tuple[Label, ...] = ()
-    positive: int = 0
-
-    @property
-    def task(self) -> Task:
-        return "classification" if self.classes else "regression"
+def stored_task(name: TaskName | None, labels: Sequence[Label] = (), positive: int = 0) -> Task:
+    """The task of a result or a model file. Format 1 does not name it."""
+    return TASKS[name or ("classification" if labels else "regression")](len(labels), positive)
 
 
 def make_target(column: Column, used: Floats, spec: JobSpec) -> Target:
@@ -68,7 +63,8 @@ def make_target(column: Column, used: Floats, spec: JobSpec) -> Target:
     if spec.transform != "none":
         raise InputError(f'"transform" is for regression, and "{name}" holds classes. Leave it out.', "transform")
     classes = _labels(column, distinct)
-    return Target(name, codes.astype(np.float64), classes, _positive(classes, np.bincount(codes).tolist(), spec))
+    task = Classification(len(classes), _positive(classes, np.bincount(codes).tolist(), spec))
+    return Target(name, task, codes.astype(np.float64), classes)
 
 
 def as_numbers(column: Column) -> Floats | None:
@@ -115,7 +111,7 @@ def _regression(column: Column, used: Floats, spec: JobSpec) -> Target:
             ),
             "transform",
         )
-    return Target(column.name, y)
+    return Target(column.name, Regression(), y)
 
 
 def _labels(column: Column, distinct: Floats) -> tuple[Label, ...]:

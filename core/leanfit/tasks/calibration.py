@@ -1,27 +1,46 @@
-"""Makes a classifier's probabilities mean what they say, by one temperature and a bias for each class."""
+"""Between the target and a family's outputs: the coding of a quantity, and the calibration of probabilities."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from leanfit.arrays import Floats
-from leanfit.models.softmax import softmax
+from leanfit.tasks.softmax import softmax
 
 FLOOR = 1e-3
 """Added before the logarithm, so that a vote of zero is unlikely and not impossible."""
-SHARPNESS_PRIOR, BIAS_PRIOR = 2.0, 10.0
+TEMPERATURE_PRIOR, BIAS_PRIOR = 2.0, 10.0
 """The pull of the temperature towards 1, and of the biases towards 0. A bias moves decisions, so it needs more rows."""
+
+
+@dataclass(frozen=True)
+class TargetCoding:
+    """Standardises a regression target, after its logarithm if `log`. Classes use the identity."""
+
+    mean: float = 0.0
+    scale: float = 1.0
+    log: bool = False
+
+    def apply(self, y: Floats) -> Floats:
+        coded: Floats = ((np.log(y) if self.log else y) - self.mean) / self.scale
+        return coded
+
+    def restore(self, coded: Floats) -> Floats:
+        if (self.mean, self.scale, self.log) == (0, 1, False):
+            return coded
+        values = coded * self.scale + self.mean
+        return np.exp(np.minimum(values, self.mean + 100.0)) if self.log else values
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """softmax(sharpness * log(p + FLOOR) + bias)."""
+    """softmax(inverse_temperature * log(p + FLOOR) + bias)."""
 
-    sharpness: float
+    inverse_temperature: float
     bias: Floats
 
     def apply(self, probabilities: Floats) -> Floats:
-        return softmax(self.sharpness * np.log(probabilities + FLOOR) + self.bias)
+        return softmax(self.inverse_temperature * np.log(probabilities + FLOOR) + self.bias)
 
 
 def learn_calibration(probabilities: Floats, y: Floats, weights: Floats) -> Calibration:
@@ -30,7 +49,7 @@ def learn_calibration(probabilities: Floats, y: Floats, weights: Floats) -> Cali
     logs = np.log(probabilities + FLOOR)
     actual = y[:, None] == np.arange(classes)
     start = np.concatenate([[1.0], np.zeros(classes)])
-    point, prior = start.copy(), np.array([SHARPNESS_PRIOR] + [BIAS_PRIOR] * classes)
+    point, prior = start.copy(), np.array([TEMPERATURE_PRIOR] + [BIAS_PRIOR] * classes)
     for _ in range(25):
         fitted = Calibration(point[0], point[1:]).apply(probabilities)
         weighted = fitted * weights[:, None]

@@ -1,0 +1,1 @@
+"""One class a task, with all that depends on the kind of target."""

@@ -1,0 +1,160 @@
+"""What a task is: all that depends on the kind of target, so that no other package has to ask."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leanfit.arrays import Bools, Floats, Ints
+from leanfit.result import Label, Result
+from leanfit.spec.job import JobSpec, TaskName
+from leanfit.table import Column
+from leanfit.tasks.calibration import Calibration, TargetCoding
+from leanfit.tasks.held_out import HeldOut, HeldOutTargets
+from leanfit.tasks.intervals import Interval
+from leanfit.tasks.prediction import Labels, Prediction
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    """`y` is (rows,), and a model's `outputs` are (..., rows, outputs). Workers get a task, so it holds no labels."""
+
+    classes: int = 0
+    """As families take it: 0 unless `y` holds class codes."""
+    positive: int = 0
+    """Of two classes, the code of the positive one."""
+
+    name: ClassVar[TaskName]
+    column_kind: ClassVar[Literal["number", "category"]]
+    """How the target is read from a new table."""
+    linear_family: ClassVar[str]
+    flexible_family: ClassVar[str]
+    usual_metric: ClassVar[str]
+    """It is defined on any rows."""
+    error_metric: ClassVar[str]
+    """It is 0 for a perfect model, and judges the point prediction alone."""
+    squared_metric: ClassVar[str]
+    """The mean of `squared_errors`."""
+    ranking_metrics: ClassVar[tuple[str, ...]] = ()
+    """Those, with 0.5 for chance, by which a verdict may also find signal."""
+    column_price: ClassVar[float]
+    """Loss times size to this power is minimised."""
+    decisive_lead: ClassVar[float] = np.inf
+    """A lead of this share of the loss counts in full, whatever its standard error."""
+    hedge: ClassVar[float] = 0.0
+    """The share of the overall guess in one that follows the latest rows."""
+    tested_loss: ClassVar[str]
+    """`squared_errors`, in a sentence."""
+    without_interval: ClassVar[str] = ""
+    """What is said of a model that has no interval, with `{}` for the reason."""
+
+    # Its parts in higher layers, by name.
+    tails: ClassVar[str]
+    """In `data.tails.RULES`."""
+    filters: ClassVar[tuple[str, ...]] = ("variance",)
+    """In `evaluation.ranking.METHODS`."""
+    bootstrap: ClassVar[str]
+    """In `stats.estimates.ENDS`."""
+    link: ClassVar[str]
+    """From a linear score to a prediction, in `prediction.formula.LINKS`."""
+    figures: ClassVar[str]
+    """In `report.held_out.FIGURES`."""
+    view: ClassVar[str]
+    """How an output is drawn: in `report.effects.SCALES`, and the pages' `templates/outcomes/`."""
+
+    @property
+    def outputs(self) -> int:
+        return max(self.classes, 1)
+
+    @abstractmethod
+    def ideal(self, y: Floats) -> NDArray[Any]:
+        """(rows, outputs): what a perfect model would predict. The guess is its mean."""
+
+    @abstractmethod
+    def strata(self, y: Floats) -> Ints:
+        """(rows,): codes below `outputs`, which folds and samples keep in proportion."""
+
+    @abstractmethod
+    def contrasts(self, y: Floats) -> Floats:
+        """(contrasts, rows): the target on a few tame scales, for tests of likeness between rows."""
+
+    @abstractmethod
+    def copy_marks(self, y: Floats) -> Floats:
+        """(rows,): two rows with equal inputs are taken for copies, and not for replicates, if they share this."""
+
+    @abstractmethod
+    def may_disguise(self, x: Floats, order: Ints, pairs: Ints) -> Bools:
+        """(columns,): a quick screen for `is_disguise`. `order` sorts `y`, and `pairs` are places in its first half."""
+
+    @abstractmethod
+    def is_disguise(self, values: Floats, y: Floats) -> bool:
+        """Whether a column is the target in other units, or under other labels."""
+
+    def check_columns(self, target: "Target", columns: Sequence[Column], dropped: Set[str], spec: JobSpec) -> list[str]:
+        """Notes on columns which suggest that the task is the wrong one. It may raise an InputError."""
+        return []
+
+    @abstractmethod
+    def notes(self, target: "Target", rows: Ints, log: bool) -> list[str]:
+        """What about the target's values may fool the user."""
+
+    def default_metric(self, y: Floats, weights: Floats, can_rank: Callable[[], bool]) -> str:
+        return self.usual_metric
+
+    @abstractmethod
+    def squared_errors(self, truth: HeldOutTargets, outputs: Floats) -> Floats:
+        """(candidates, slots): the loss that the verdict tests."""
+
+    def learn_coding(self, y: Floats, log: bool) -> TargetCoding:
+        return TargetCoding()
+
+    @abstractmethod
+    def needs_calibration(self, coding: TargetCoding, calibrated: bool) -> bool:
+        """`calibrated` is what the family declares."""
+
+    @abstractmethod
+    def calibrate(
+        self, coding: TargetCoding, truth: HeldOutTargets, outputs: Floats
+    ) -> tuple[TargetCoding, Calibration | None]:
+        """What makes a model's outputs mean what they say, given those for held-out rows."""
+
+    def learn_interval(self, held_out: HeldOut, log: bool, forward: bool) -> Interval | None:
+        return None
+
+    def admissible(self, outputs: Floats) -> Floats:
+        """Outputs that have been shifted, as ones that a model could give."""
+        return outputs
+
+    @abstractmethod
+    def prediction(self, outputs: Floats, class_weights: Floats | None) -> Prediction: ...
+
+    @abstractmethod
+    def spelt(self, y: Floats | Ints, labels: Sequence[Label]) -> Floats | Ints | Labels:
+        """Values of the target as the user writes them."""
+
+    @abstractmethod
+    def output_names(self, target: str, labels: Sequence[Label]) -> list[str]: ...
+
+    def positive_label(self, labels: Sequence[Label]) -> Label | None:
+        return labels[self.positive] if self.classes == 2 else None
+
+    @abstractmethod
+    def sentence(self, result: Result) -> str:
+        """What the target was taken to be, and how to say otherwise."""
+
+    @abstractmethod
+    def guessing(self, metric: str) -> str:
+        """The guess, as the subject of a sentence."""
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """`y` (rows,) holds numbers, or indexes of `classes`."""
+
+    name: str
+    task: Task
+    y: Floats
+    classes: tuple[Label, ...] = ()
