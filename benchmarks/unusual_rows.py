@@ -37,7 +37,7 @@ def measure(signal: str, seed: int) -> list[float]:
     """The shares of fresh rows, in the order of the table's columns."""
     table = draw(signal, seed)
     model, fresh = leanfit.run(table[:ROWS], "y", workers=1), table[ROWS:]
-    predictor, interval = model.predictor, model.predictor.card.interval
+    predictor, interval = model.predictor, model.predictor.metadata.interval
     assert interval
     names = [column.name for column in sorted(model.columns, key=lambda column: -(column.importance or 0))]
     whole, one, two, every = (
@@ -46,7 +46,7 @@ def measure(signal: str, seed: int) -> list[float]:
     )
     held = [fresh.y.between(each.low, each.high).mean() for each in (whole, one, two, every)]
     usual = ((fresh.y - one.prediction).abs() <= interval.half_width).mean()
-    seen, cells = predictor.card.combinations, fresh[model.features].to_numpy().T
+    seen, cells = predictor.metadata.combinations, fresh[model.features].to_numpy().T
     flagged = seen.beyond(predictor.model.coding, cells).any(axis=0).mean() if seen else 0.0
     return [*held[:2], usual, *held[2:], flagged]
 

@@ -10,11 +10,11 @@ import numpy as np
 from benchmarks.allround import peers
 from benchmarks.allround.measuring import Cell, Figures, Target, measure_each
 from benchmarks.allround.tables import CAUSES, ROWS, TARGET, Shape, frame_of
-from leanfit.data.folds import Rows
+from leanfit.data.folds import TrainingRows
 from leanfit.evaluation.answering import answer
 from leanfit.evaluation.cache import CACHE
-from leanfit.evaluation.design import design_of
 from leanfit.evaluation.requests import Candidates, Score, part_of
+from leanfit.evaluation.training_set import training_set_of
 from leanfit.facade import plan_for
 from leanfit.models.settings import encode_settings
 from leanfit.spec.registry import FAMILIES
@@ -39,8 +39,11 @@ def candidate(family: str, cv: str, shape: Shape, size: int = CAUSES) -> Figures
         mask[random.choice(CAUSES, 2, replace=False)] = True
         mask[random.choice(np.flatnonzero(~mask), size - 2, replace=False)] = True
     settings = np.tile(encode_settings(plan.family.settings, peers.PARAMS.get(family, {})), (BATCH, 1))
-    request, losses = Score(Rows(), Candidates(plan.family, masks, settings), Split.parse(cv), plan.metric, 0, True), {}
-    design_of(plan.problem, request.rows)
+    request, losses = (
+        Score(TrainingRows(), Candidates(plan.family, masks, settings), Split.parse(cv), plan.metric, 0, True),
+        {},
+    )
+    training_set_of(plan.problem, request.rows)
 
     def work(count: int) -> None:
         losses.update(enumerate(answer(plan.problem, part_of(request, 0, count)).fold_loss))

@@ -16,8 +16,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from benchmarks.allround.measuring import Cost, measure_each
 from benchmarks.candidates import MLP, PEER_TREES, TREES
 from leanfit.data.problem import Problem
-from leanfit.evaluation.design import design_of, folds_of
 from leanfit.evaluation.requests import Score
+from leanfit.evaluation.training_set import folds_of, training_set_of
 from leanfit.spec.schemes import LEAVE_ONE_OUT
 
 GAMMA, CENTRES = 0.2, 1000
@@ -56,8 +56,8 @@ def coder() -> Any:
 
 def score(problem: Problem, request: Score) -> tuple[Cost, dict[tuple[int, int], float]]:
     """The cost of one of the request's candidates, and the loss of each (candidate, fold) that there was time for."""
-    design, folds = design_of(problem, request.rows), folds_of(problem, request.rows, request.split)[0]
-    family, batch, y = request.candidates.family.name, design.batch(request.candidates), design.sample.y
+    training, folds = training_set_of(problem, request.rows), folds_of(problem, request.rows, request.split)[0]
+    family, batch, y = request.candidates.family.name, training.batch(request.candidates), training.sample.y
     subsets = np.split(batch.inputs, batch.starts[1:-1])
     sides = [(folds.train(fold), folds.test(fold)) for fold in range(folds.total)]
     goal = np.eye(problem.task.classes)[y.astype(int)] if problem.task.classes and family == "kernel-ridge" else y
@@ -66,7 +66,7 @@ def score(problem: Problem, request: Score) -> tuple[Cost, dict[tuple[int, int],
 
     def work(count: int) -> None:
         for candidate, fold in pieces[:count]:
-            x, (train, test) = design.sample.x[subsets[candidate]].T, sides[fold]
+            x, (train, test) = training.sample.x[subsets[candidate]].T, sides[fold]
             model = estimator_of(family, problem.task.classes, len(train))
             if not shortcut:
                 predictions[candidate, fold] = model.fit(x[train], goal[train]).predict(x[test])
@@ -77,7 +77,7 @@ def score(problem: Problem, request: Score) -> tuple[Cost, dict[tuple[int, int],
 
     def loss(predicted: Any, test: Any) -> float:
         if not problem.task.classes:
-            return float(np.mean((design.target.restore(predicted) - problem.y[design.train[test]]) ** 2))
+            return float(np.mean((training.target.restore(predicted) - problem.y[training.train[test]]) ** 2))
         return float(np.mean((predicted.argmax(axis=1) if predicted.ndim > 1 else predicted) != y[test]))
 
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):

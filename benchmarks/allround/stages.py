@@ -15,7 +15,7 @@ from benchmarks.allround.measuring import Cell, Figures, Target, measure
 from benchmarks.allround.tables import CAUSES, ROWS, TARGET, Shape, csv_of, frame_of
 from leanfit.data.coding import learn_coding
 from leanfit.facade import plan_for, run_plan, study
-from leanfit.prediction.card import card_of
+from leanfit.prediction.metadata import metadata_of
 from leanfit.reading import read_table
 from leanfit.report.page import render_report
 from tests.browser import chromium
@@ -69,7 +69,7 @@ def predicting(family: str, shape: Shape) -> Figures:
 
 def report(shape: Shape) -> Figures:
     findings = study(plan_for(frame_of(shape), given_columns("ridge")), 1)
-    render, openings = partial(render_report, findings, card_of(findings).interval), []
+    render, openings = partial(render_report, findings, metadata_of(findings).interval), []
     cost = measure(render)
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         size = (file := Path(folder, "report.html")).write_bytes(render().encode())

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from benchmarks.yardstick.tables import Table
 
-Rows = NDArray[np.intp]
+TrainingRows = NDArray[np.intp]
 
 REGIMES = {"small": ("100", "50", "200"), "full": ("full",)}
 SMALL_SHARE = 0.7
@@ -28,7 +28,7 @@ class Split:
     name: str
     train: pd.DataFrame
     test: pd.DataFrame
-    test_blocks: Rows
+    test_blocks: TrainingRows
 
     @property
     def digest(self) -> int:
@@ -36,7 +36,7 @@ class Split:
         return zlib.crc32(repr((self.train.index.tolist(), self.test.index.tolist())).encode())
 
 
-def units(table: Table, frame: pd.DataFrame) -> Rows:
+def units(table: Table, frame: pd.DataFrame) -> TrainingRows:
     """Label each row with the first row that it must stay with: its group, or a copy in the features."""
     features = table.features(frame)
     ties = [pd.factorize(pd.util.hash_pandas_object(features, index=False))[0]]
@@ -51,11 +51,11 @@ def units(table: Table, frame: pd.DataFrame) -> Rows:
             return labels.to_numpy()
 
 
-def _shuffled_units(labels: Rows, strata: Rows, seed: int) -> list[Rows]:
+def _shuffled_units(labels: TrainingRows, strata: TrainingRows, seed: int) -> list[TrainingRows]:
     """Order the units at random, with each stratum spread evenly so that any prefix is stratified."""
     # RandomState's stream is frozen across NumPy releases; Generator's is not.
     random = np.random.RandomState(seed)
-    members: dict[int, list[Rows]] = defaultdict(list)
+    members: dict[int, list[TrainingRows]] = defaultdict(list)
     for first in random.permutation(np.unique(labels)):
         members[int(strata[first])].append(np.flatnonzero(labels == first))
     placed = [((rank + 0.5) / len(stratum), rows) for stratum in members.values() for rank, rows in enumerate(stratum)]

@@ -39,7 +39,7 @@ def command(
 
     predictor = open_predictor(saved, keys)
     predictions = predictor.predict(data, carry=carry or ())
-    words = [*predictor.card.classes, *(column.name for column in predictor.card.columns)]
+    words = [*predictor.metadata.classes, *(column.name for column in predictor.metadata.columns)]
     words += [word for name, labels in predictions.carried for word in (name, *labels.levels)]
     # Excel needs the mark in a file. A program at the end of a pipe may not expect it.
     if not all(str(word).isascii() for word in words) and _starts_a_file():
@@ -52,7 +52,7 @@ def command(
     sys.stdout.flush()
     for note in predictions.notes:
         tell(Message("Note: ", note))
-    if sentence := interval_sentence(predictor.model.task, predictor.card.interval):
+    if sentence := interval_sentence(predictor.model.task, predictor.metadata.interval):
         tell(sentence)
 
 

@@ -13,7 +13,7 @@ from leanfit.errors import InputError
 from leanfit.keywords import job_inputs
 from leanfit.outputs import REPORT_FILE, job_files, open_files, read_files
 from leanfit.outputs.folder import write_files
-from leanfit.prediction.predictor import Predictions, Predictor
+from leanfit.prediction.predictor import Predictor, TablePredictions
 from leanfit.prediction.scoring import Validation, score_table
 from leanfit.prediction.sheet import as_arrays
 from leanfit.report import summary, verdicts
@@ -53,7 +53,7 @@ class LeanModel:
         return [*super().__dir__(), *Result.model_fields]
 
     def __repr__(self) -> str:
-        brief = verdicts.brief(self.result, self.predictor.card.interval)
+        brief = verdicts.brief(self.result, self.predictor.metadata.interval)
         return "\n".join([*brief, summary.model_sentence(self.result)])
 
     def _repr_html_(self) -> str | None:
@@ -61,7 +61,7 @@ class LeanModel:
         from leanfit.report.page import framed, render_report
 
         if isinstance(self._origin, Findings):
-            return framed(render_report(self._origin, self.predictor.card.interval))
+            return framed(render_report(self._origin, self.predictor.metadata.interval))
         return framed(self._origin[REPORT_FILE].decode(errors="replace")) if REPORT_FILE in self._origin else None
 
     def predict(self, data: Any) -> NDArray[Any]:
@@ -94,7 +94,7 @@ class LeanModel:
         files = job_files(self._origin) if isinstance(self._origin, Findings) else self._origin
         write_files(Path(folder).expanduser(), files, overwrite)
 
-    def _predictions(self, data: Any, carry: Sequence[str] = ()) -> Predictions:
+    def _predictions(self, data: Any, carry: Sequence[str] = ()) -> TablePredictions:
         predictions = self.predictor.predict(data, carry=carry)
         for note in predictions.notes:
             warnings.warn(note, PredictionWarning, stacklevel=3)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from leanfit.data.folds import Rows, locate, make_folds
+from leanfit.data.folds import TrainingRows, locate, make_folds
 from leanfit.errors import InputError
 from leanfit.models.network.levenberg_marquardt import training_rows
 from leanfit.spec.schemes import Split
@@ -69,7 +69,7 @@ def test_groups_that_span_all_times_are_refused():
 def test_no_group_is_on_both_sides_of_a_nested_split():
     units = np.repeat(np.arange(12), 4)
     problem = problem_of(np.zeros((48, 1)), np.zeros(48), units=units)
-    outer = Rows().within(Split(4), 1)
+    outer = TrainingRows().within(Split(4), 1)
     held_out = set(units[locate(problem, outer)[1]])
     for fold in range(3):
         train, test = (set(units[rows]) for rows in locate(problem, outer.within(Split(3), fold)))
@@ -78,7 +78,7 @@ def test_no_group_is_on_both_sides_of_a_nested_split():
 
 def test_a_subsample_keeps_the_rare_class_and_stays_within_the_training_rows():
     y = np.repeat([0, 1], [990, 10])
-    problem, rows = problem_of(np.zeros((1000, 1)), y, classes=2), Rows().within(Split(5), 0)
+    problem, rows = problem_of(np.zeros((1000, 1)), y, classes=2), TrainingRows().within(Split(5), 0)
     sample = locate(problem, rows.at_most(100))[0]
     assert set(sample) < set(locate(problem, rows)[0])
     assert np.bincount(y[sample]).tolist() == [99, 5]
@@ -98,6 +98,6 @@ def test_the_first_third_only_trains_though_a_long_tie_runs_across_its_end():
 
 def test_a_sample_can_be_split_though_one_group_dwarfs_the_others():
     problem = problem_of(np.zeros((1000, 1)), np.zeros(1000), units=np.repeat([0, 1], [999, 1]))
-    sample = locate(problem, Rows(most=10))[0]
+    sample = locate(problem, TrainingRows(most=10))[0]
     assert len(sample) <= 12
     assert make_folds(problem, sample, Split(5)).total == 2

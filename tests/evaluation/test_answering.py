@@ -6,7 +6,7 @@ from sklearn.feature_selection import chi2, r_regression
 from sklearn.linear_model import Ridge, lars_path
 from sklearn.preprocessing import StandardScaler
 
-from leanfit.data.folds import Rows, locate
+from leanfit.data.folds import TrainingRows, locate
 from leanfit.evaluation.answering import answer
 from leanfit.evaluation.cache import Cache
 from leanfit.evaluation.codec import decode, encode
@@ -19,7 +19,7 @@ RANDOM = np.random.default_rng(0)
 X = RANDOM.uniform(size=(60, 8)) * np.arange(1, 9)
 Y = 8 * X[:, 0] + X[:, 3] - 0.3 * X[:, 6] + 0.2 * RANDOM.normal(size=60)
 MASKS = (RANDOM.random((7, 8)) < 0.4) | np.eye(7, 8, dtype=bool)
-FOLD = Rows().within(Split(4), 2)
+FOLD = TrainingRows().within(Split(4), 2)
 EVERY_COLUMN = np.ones(8, bool)
 
 
@@ -52,7 +52,7 @@ def test_filters_equal_scikit_learns():
     labels = Y > np.median(Y)
 
     def merit(method, problem):
-        return answer(problem, Rank(Rows(), method, EVERY_COLUMN)).merit
+        return answer(problem, Rank(TrainingRows(), method, EVERY_COLUMN)).merit
 
     assert merit("variance", problem_of(X, Y)) == pytest.approx(X.var(axis=0))
     assert merit("correlation", problem_of(X, Y)) == pytest.approx(np.abs(r_regression(X, Y)))
@@ -60,7 +60,7 @@ def test_filters_equal_scikit_learns():
 
 
 def test_the_lasso_ranks_columns_as_least_angle_regression_takes_them_up():
-    merit = answer(problem_of(X, Y), Rank(Rows(), "lasso", EVERY_COLUMN)).merit
+    merit = answer(problem_of(X, Y), Rank(TrainingRows(), "lasso", EVERY_COLUMN)).merit
     expected = lars_path(StandardScaler().fit_transform(X), Y - Y.mean(), method="lasso")[1]
     assert np.argsort(-merit)[:3].tolist() == expected[:3] == [0, 3, 6]
 

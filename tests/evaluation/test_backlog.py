@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from leanfit.data.folds import Rows
+from leanfit.data.folds import TrainingRows
 from leanfit.evaluation.backlog import Backlog
 from leanfit.evaluation.requests import Candidates, Fit, Fits
 from leanfit.models.family import load_family
 
 
 def fit_of(columns):
-    return Fit(Rows(), Candidates(load_family("ridge"), np.arange(2000)[None] < columns, np.ones((1, 1))), 0)
+    return Fit(TrainingRows(), Candidates(load_family("ridge"), np.arange(2000)[None] < columns, np.ones((1, 1))), 0)
 
 
 @pytest.mark.parametrize(("columns", "brief"), [(1, True), (4, True), (2000, False)])

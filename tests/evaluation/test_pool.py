@@ -8,7 +8,7 @@ import pytest
 from sklearn.dummy import DummyRegressor
 
 import leanfit
-from leanfit.data.folds import Rows
+from leanfit.data.folds import TrainingRows
 from leanfit.evaluation import pool as pools
 from leanfit.evaluation.answering import answer
 from leanfit.evaluation.codec import encode
@@ -47,7 +47,7 @@ class Stuck(Constant):
 
 def request_of(family, **params):
     candidates = Candidates(family, np.ones((1, 4), bool), encode_settings(family.settings, params)[None])
-    return Score(Rows(), candidates, Split(4, 1, 0), "mse", 0)
+    return Score(TrainingRows(), candidates, Split(4, 1, 0), "mse", 0)
 
 
 def gather(job, count=1):
@@ -72,7 +72,7 @@ def test_a_job_that_ends_leaves_the_slot_of_its_endless_network_to_the_next(pool
     with pool.evaluator(PROBLEM) as waiting:
         with pool.evaluator(PROBLEM) as cancelled:
             endless = request_of(load_family("network"), hidden=1000, epochs=10**6, validation=0)
-            cancelled.submit(0, Score(Rows(), endless.candidates, Split(400, 10, 0), "mse", 0))
+            cancelled.submit(0, Score(TrainingRows(), endless.candidates, Split(400, 10, 0), "mse", 0))
             while not pool.busy:
                 assert cancelled.collect(0.2) == []
             waiting.submit(0, QUICK)

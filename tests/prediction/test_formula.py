@@ -43,9 +43,9 @@ def assert_both_agree(predictor, frame):
     formula, target = formula_of(predictor), predictor.model.target
     for entries, expected in zip(frame.to_dict("records"), predictor.predict(frame).records(), strict=True):
         read, value = read_off(formula, entries), expected["prediction"]
-        for label in predictor.card.classes:
+        for label in predictor.metadata.classes:
             assert read[f"p({label})"] == pytest.approx(expected[f"p_{label}"], abs=1e-4)
-        if not predictor.card.classes:
+        if not predictor.metadata.classes:
             value = pytest.approx(value, rel=0, abs=1e-3 * target.scale * (value if target.log else 1))
         assert read["prediction"] == value
 

@@ -60,11 +60,11 @@ def test_under_a_log_intervals_grow_with_the_prediction():
 def test_without_enough_held_out_rows_there_is_no_interval_and_a_reason(rows, outer, reason):
     model = run_on(forming(rows), "depth", CAUSES, outer=outer)
     assert list(model.predict_frame(forming(rows))) == ["row", "prediction", "outside"]
-    assert reason in interval_sentence(task_of(0), model.predictor.card.interval, model.spec.outer)
+    assert reason in interval_sentence(task_of(0), model.predictor.metadata.interval, model.spec.outer)
 
 
 def test_nineteen_rows_are_enough_for_an_interval():
-    assert run_on(forming(19), "depth", CAUSES).predictor.card.interval.rows == 19
+    assert run_on(forming(19), "depth", CAUSES).predictor.metadata.interval.rows == 19
 
 
 def table_with(kind, rows, seed):

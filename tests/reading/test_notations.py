@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from leanfit.errors import InputError
-from leanfit.prediction.card import NeededColumn
+from leanfit.prediction.metadata import NeededColumn
 from leanfit.reading import read_table
 from leanfit.spec.messages import Remedy
 from leanfit.spec.reading import ReadOptions

@@ -102,7 +102,7 @@ def told(frame, **keys):
     predictor = Predictor.of(findings)
     with contextlib.redirect_stdout(io.StringIO()) as terminal:
         show_summary(findings.result, predictor)
-    page = re.sub(r"<[^>]*>", " ", str(report_body(render_report(findings, predictor.card.interval))))
+    page = re.sub(r"<[^>]*>", " ", str(report_body(render_report(findings, predictor.metadata.interval))))
     return Told(findings, terminal.getvalue(), " ".join(html.unescape(page).split()))
 
 

@@ -29,7 +29,7 @@ def test_the_first_screen_has_the_columns_the_error_in_the_targets_units_the_bas
         assert score_text("rmse", estimate.value) in text
     assert '"x2" alone gives most' in text
     assert "ridge" in text
-    reach = Predictor.of(findings).card.interval.half_width
+    reach = Predictor.of(findings).metadata.interval.half_width
     assert answer.locator(".score b").first.inner_text() == f"±{reach:.3f}"
 
 

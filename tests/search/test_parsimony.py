@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from leanfit.data.folds import Rows
+from leanfit.data.folds import TrainingRows
 from leanfit.errors import InputError, JobError
 from leanfit.evaluation.requests import Scores
 from leanfit.search.base import BEST, Context
@@ -21,7 +21,9 @@ def flat(candidates):
 def searched(loss=flat, answers=np.inf, model="knn", **keys):
     """The result under a made-up loss, and the masks and settings of all that was scored."""
     plan = plan_of(TABLE, strategy="parsimony", model=model, **keys)
-    context = Context(plan.problem, plan.spec, plan.family, plan.space, Rows(), Split(5, 1, 0), 0, lambda *_: None)
+    context = Context(
+        plan.problem, plan.spec, plan.family, plan.space, TrainingRows(), Split(5, 1, 0), 0, lambda *_: None
+    )
     search, asked = plan.strategy.search(context), []
     try:
         request = next(search)

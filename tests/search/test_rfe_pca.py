@@ -6,7 +6,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from leanfit.data.folds import Rows, make_folds
+from leanfit.data.folds import TrainingRows, make_folds
 from leanfit.errors import InputError
 from leanfit.evaluation.answering import answer
 from leanfit.evaluation.codec import encode
@@ -54,7 +54,7 @@ def search(frame, answers=np.inf, **keys):
             else:
                 resume = steps.send
 
-    context = Context(plan.problem, plan.spec, plan.family, plan.space, Rows(), Split(5), 0, lambda *_: None)
+    context = Context(plan.problem, plan.spec, plan.family, plan.space, TrainingRows(), Split(5), 0, lambda *_: None)
     return drive(plan.strategy.search(context)), asked
 
 

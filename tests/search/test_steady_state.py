@@ -5,7 +5,7 @@ import pytest
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
-from leanfit.data.folds import Rows, make_folds
+from leanfit.data.folds import TrainingRows, make_folds
 from leanfit.errors import InputError
 from leanfit.evaluation.requests import Scores
 from leanfit.search.base import BEST, Context
@@ -21,7 +21,7 @@ def linear(x):
 
 def context_of(plan, seed=0):
     split = Split.parse(plan.spec.cv, seed)
-    return Context(plan.problem, plan.spec, plan.family, plan.space, Rows(), split, seed, lambda *_: None)
+    return Context(plan.problem, plan.spec, plan.family, plan.space, TrainingRows(), split, seed, lambda *_: None)
 
 
 def search_with(fitness, plan):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from leanfit.data.folds import Rows
+from leanfit.data.folds import TrainingRows
 from leanfit.evaluation.answering import answer
 from leanfit.evaluation.requests import Candidates
 from leanfit.models.family import load_family
@@ -13,7 +13,7 @@ def raced(rows, **columns):
     frame = planted(rows, 3, lambda x: 5 * x[:, 0]).assign(**columns)
     problem = plan_of(frame, **{key: key for key in columns}).problem
     masks = np.array([[0, 1, 0], [1, 0, 0], [1, 0, 1]], bool)
-    steps, asked = race(problem, Rows(), Candidates(load_family("ridge"), masks, np.ones((3, 1))), 0), []
+    steps, asked = race(problem, TrainingRows(), Candidates(load_family("ridge"), masks, np.ones((3, 1))), 0), []
     return asked, *finished(problem, steps, asked)
 
 

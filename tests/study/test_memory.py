@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from leanfit.data.folds import Rows
+from leanfit.data.folds import TrainingRows
 from leanfit.errors import InputError, LimitError
-from leanfit.evaluation import design as designs
+from leanfit.evaluation import training as designs
 from leanfit.evaluation.answering import answer
 from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.codec import encode
@@ -37,13 +37,13 @@ def narrow_memory(monkeypatch):
     monkeypatch.setattr("leanfit.evaluation.width.HELD_CELLS", 1000)
     monkeypatch.setattr("leanfit.evaluation.width.OPTIONAL_CELLS", 6000)
     monkeypatch.setattr("leanfit.evaluation.ranking.HELD_CELLS", 2400)
-    monkeypatch.setattr("leanfit.evaluation.design.BLOCK_CELLS", 2000)
+    monkeypatch.setattr("leanfit.evaluation.training_set.BLOCK_CELLS", 2000)
 
 
 def test_a_compact_design_gives_the_answers_of_a_whole_one_however_a_request_is_split(monkeypatch):
     problem = plan_of(categories(120, 12, 6)).problem
     masks = (np.random.default_rng(1).random((5, 13)) < 0.3) | np.eye(5, 13, dtype=bool)
-    ridges, rows = Candidates(load_family("ridge"), masks, np.ones((5, 1))), Rows().within(Split(4), 1)
+    ridges, rows = Candidates(load_family("ridge"), masks, np.ones((5, 1))), TrainingRows().within(Split(4), 1)
     score, fit = Score(rows, ridges, Split(5), "mse", 0), Fit(rows, ridges, 0, fold=(Split(3), 1))
     ranks = [Rank(rows, method, masks[0] | masks[1]) for method in ("variance", "correlation")]
 
@@ -56,7 +56,7 @@ def test_a_compact_design_gives_the_answers_of_a_whole_one_however_a_request_is_
     narrow_memory(monkeypatch)
     for compact, expected in zip(answers(), whole, strict=True):
         np.testing.assert_allclose(compact, expected, rtol=1e-9)
-    assert designs.design_of(problem, rows).sample.x.size == 0
+    assert designs.training_set_of(problem, rows).sample.x.size == 0
     parts = [answer(problem, part_of(score, *ends)) for ends in ((0, 2), (2, 5))]
     assert encode(join(parts)) == encode(answer(problem, score))
     CACHE.forget(problem.digest)
@@ -64,9 +64,9 @@ def test_a_compact_design_gives_the_answers_of_a_whole_one_however_a_request_is_
 
 def test_the_default_job_finds_its_columns_among_wide_categories_and_never_codes_them_all(monkeypatch):
     narrow_memory(monkeypatch)
-    coded, widths = designs.Design.coded, []
+    coded, widths = designs.TrainingSet.coded, []
     monkeypatch.setattr(
-        designs.Design, "coded", lambda self, inputs: widths.append(inputs.sum()) or coded(self, inputs)
+        designs.TrainingSet, "coded", lambda self, inputs: widths.append(inputs.sum()) or coded(self, inputs)
     )
     frame = categories(120, 40, 6)
     result = result_of(frame.assign(twin="T" + frame.c0), max_size=3)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from leanfit.data.folds import Rows
+from leanfit.data.folds import TrainingRows
 from leanfit.errors import JobError
 from leanfit.evaluation.answering import answer
 from leanfit.evaluation.cache import CACHE
@@ -24,7 +24,7 @@ PROBLEM = problem_of(RANDOM.normal(size=(30, 12)), RANDOM.normal(size=30))
 def request_of(count, seed=0):
     masks = np.random.default_rng(seed).random((count, 12)) < 0.4
     masks[:, 0] = True
-    return Score(Rows(), Candidates(load_family("ridge"), masks, np.ones((count, 1))), Split(3, 1, 0), "mse", 0)
+    return Score(TrainingRows(), Candidates(load_family("ridge"), masks, np.ones((count, 1))), Split(3, 1, 0), "mse", 0)
 
 
 def sent(broker, *requests, job="job"):

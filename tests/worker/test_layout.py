@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from leanfit.data.folds import Rows
+from leanfit.data.folds import TrainingRows
 from leanfit.evaluation.answering import answer
 from leanfit.evaluation.backlog import Backlog
 from leanfit.evaluation.codec import decode, encode
@@ -15,7 +15,7 @@ def test_a_local_answer_is_laid_out_as_one_that_crossed_the_broker():
     """A model in Fortran order, as the svm's is, predicts other last bits than its decoded copy."""
     x = np.random.default_rng(0).normal(size=(20, 3))
     candidate = Candidates(load_family("ridge"), np.ones((1, 3), bool), np.ones((1, 1)))
-    request = Fit(Rows(), candidate, 0, with_models=True)
+    request = Fit(TrainingRows(), candidate, 0, with_models=True)
     fits = answer(problem_of(x, x[:, 0]), request)
     fits = replace(fits, models=(replace(fits.models[0], arrays={"vectors": x.T}),))
     backlog = Backlog()

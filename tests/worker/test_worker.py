@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from benchmarks.cluster.rig import Process
-from leanfit.data.folds import Rows
+from leanfit.data.folds import TrainingRows
 from leanfit.errors import JobError
 from leanfit.evaluation.answering import answer
 from leanfit.evaluation.requests import Candidates, Score
@@ -90,9 +90,12 @@ def test_an_endless_fit_leaves_its_slot_to_the_next_job(start, broker, deaf):
     settings = encode_settings(network.settings, {"hidden": 1000, "epochs": 10**6, "validation": 0})
     candidate, random = Candidates(network, np.ones((1, 4), bool), settings[None]), np.random.default_rng(0)
     problem = problem_of(random.normal(size=(400, 4)), random.normal(size=400))
-    answer(problem, Score(Rows(), replace(candidate, settings=np.array([[1.0, 0, 0, 1]])), Split(2, 1, 0), "mse", 0))
+    answer(
+        problem,
+        Score(TrainingRows(), replace(candidate, settings=np.array([[1.0, 0, 0, 1]])), Split(2, 1, 0), "mse", 0),
+    )
     with closing(Dispatcher(broker, "endless", problem)) as cancelled:  # the line above has compiled its kernel
-        cancelled.submit(0, Score(Rows(), candidate, Split(400, 10, 0), "mse", 0))
+        cancelled.submit(0, Score(TrainingRows(), candidate, Split(400, 10, 0), "mse", 0))
         wait_until_busy(cancelled, broker)
 
     assert_answered(asking(broker))

@@ -18,16 +18,16 @@ from leanfit_service.store.database import Database
 def typical_row(database: Database, job_id: str) -> tuple[str, ...]:
     """A cell for each of the model's columns. It comes from the table, as a model's file must not give a row away."""
     model = load_model(jobs.read_file(database, job_id, MODEL_FILE))
-    if not model.card.columns:
+    if not model.metadata.columns:
         return ()
     content = datasets.read_content(database, jobs.get_job(database, job_id).dataset)
     try:
         table = model.read(content)
     except InputError:  # an earlier release read it, and this one has a question
-        return ("",) * len(model.card.columns)
-    columns = [table.by_name[column.name] for column in model.card.columns]
+        return ("",) * len(model.metadata.columns)
+    columns = [table.by_name[column.name] for column in model.metadata.columns]
     row = int(np.argmin(np.sum([_oddness(column, len(columns)) for column in columns], axis=0)))
-    marks = [column.notation.decimal or "." for column in model.card.columns]
+    marks = [column.notation.decimal or "." for column in model.metadata.columns]
     return tuple(_as_typed(each, float(each.values[row]), mark) for each, mark in zip(columns, marks, strict=True))
 
 

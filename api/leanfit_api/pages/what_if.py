@@ -7,9 +7,9 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from leanfit.errors import InputError
-from leanfit.prediction.card import NeededColumn
+from leanfit.prediction.metadata import NeededColumn
 from leanfit.prediction.novelty import known_range, range_text
-from leanfit.prediction.predictor import Predictions, Predictor
+from leanfit.prediction.predictor import Predictor, TablePredictions
 from leanfit.prediction.sheet import as_arrays
 from leanfit.reading import read_table
 from leanfit.reading.limits import MAX_COLUMNS
@@ -78,10 +78,10 @@ def _for_file(service: Service, job_id: str, upload: Upload, draft: Draft) -> Re
     return _page(service, job_id, model, {}, draft, predictions)
 
 
-def _beside_own_columns(model: Predictor, upload: Upload) -> Predictions:
+def _beside_own_columns(model: Predictor, upload: Upload) -> TablePredictions:
     content = upload.file.read()
     whole = read_table(
-        content, model.card.reading, name=upload.name, like=[each.template for each in model.card.columns]
+        content, model.metadata.reading, name=upload.name, like=[each.template for each in model.metadata.columns]
     )
     return model.predict(content, name=upload.name, carry=list(whole.by_name))
 
@@ -92,7 +92,7 @@ def _page(
     model: Predictor,
     form: Mapping[str, Any],
     draft: Draft,
-    for_file: Predictions | None = None,
+    for_file: TablePredictions | None = None,
 ) -> Response:
     entries = [_entry(model, place, form, start) for place, start in enumerate(typical_row(service.database, job_id))]
     try:
@@ -103,7 +103,7 @@ def _page(
         "what_if.html",
         job=jobs.get_job(service.database, job_id),
         outcome=outcome_of(service.database, job_id),
-        card=model.card,
+        metadata=model.metadata,
         task=model.model.task,
         leans=model.model.class_weights is not None,
         entries=entries,
@@ -118,7 +118,7 @@ def _page(
 
 
 def _entry(model: Predictor, place: int, form: Mapping[str, Any], start: str) -> Entry:
-    key, column = f"value-{place}", model.card.columns[place]
+    key, column = f"value-{place}", model.metadata.columns[place]
     text = str(form.get(key, start))
     if other := text == ANOTHER:
         text = str(form.get(f"{key}-other", ""))
@@ -135,13 +135,13 @@ def _frame(entries: list[Entry]) -> Any:
 
 def _is_readable(model: Predictor, entry: Entry) -> bool:
     try:
-        read_table(_frame([entry]), model.card.reading, like=[entry.column.template])
+        read_table(_frame([entry]), model.metadata.reading, like=[entry.column.template])
     except InputError:
         return False
     return True
 
 
-def _first_rows(predictions: Predictions) -> dict[str, list[Any]]:
+def _first_rows(predictions: TablePredictions) -> dict[str, list[Any]]:
     sheet = next(replace(predictions, carried=predictions.carried[:SHOWN_OWN_COLUMNS]).pieces())
     first = as_arrays({name: cells[:SHOWN_ROWS] for name, cells in sheet.items()})
     return {name: cells.tolist() for name, cells in first.items()}

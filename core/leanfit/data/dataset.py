@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.data import suspicions
+from leanfit.data import checks
 from leanfit.data.leaks import find_suspects
 from leanfit.data.problem import Dataset, Problem
 from leanfit.data.related.finding import Related, find_related
@@ -60,11 +60,11 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
         log=log,
     )
     rows = table.rows[used]
-    notes = [*table.notes, *suspicions.note_misreadings(table, used), *row_notes, *related.notes, *feature_notes]
+    notes = [*table.notes, *checks.note_misreadings(table, used), *row_notes, *related.notes, *feature_notes]
     notes += [*group_notes, *unit_notes, *_note_unpriced(features, roles)]
-    notes += suspicions.note_imputed(x, features)
+    notes += checks.note_imputed(x, features)
     if NO_CODES not in spec.missing:
-        notes += suspicions.note_missing_codes(compress(features, suspicions.may_hold_codes(x)))
+        notes += checks.note_missing_codes(compress(features, checks.may_hold_codes(x)))
     notes += target.task.notes(target, rows, log)
     keep, together = _keep_and_together(features, roles)
     return Dataset(
@@ -96,7 +96,7 @@ def _last_number(table: Table, target: Column) -> str | None:
 def _usable_rows(table: Table, roles: Roles) -> tuple[Bools, list[str]]:
     target = roles.special["target"]
     lacking = {f'the target "{target.name}" is missing': np.isnan(target.values)}
-    lacking["the target only sums up the rows above"] = suspicions.summary_rows(table, target)
+    lacking["the target only sums up the rows above"] = checks.summary_rows(table, target)
     if time := roles.special.get("time"):
         lacking[f'the time "{time.name}" is missing'] = np.isnan(time.values)
     if weights := roles.special.get("weights"):
@@ -147,7 +147,7 @@ def _times(column: Column) -> Ints:
 
 
 def _refuse_missing_code(target: Target, spec: JobSpec) -> None:
-    if NO_CODES in spec.missing or (code := suspicions.missing_code(target.y)) is None:
+    if NO_CODES in spec.missing or (code := checks.missing_code(target.y)) is None:
         return
     others = target.y[target.y != code]
     raise InputError(

@@ -43,7 +43,7 @@ class Folds(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rows:
+class TrainingRows:
     """The recipe of a set of training rows: the training side of each (split, fold) in turn.
 
     With `most`, a fixed random sample of about that many of them.
@@ -52,21 +52,23 @@ class Rows:
     path: tuple[tuple[Split, int], ...] = ()
     most: int | None = None
 
-    def within(self, split: Split, fold: int) -> "Rows":
-        return Rows((*self.path, (split, fold)), self.most)
+    def within(self, split: Split, fold: int) -> "TrainingRows":
+        return TrainingRows((*self.path, (split, fold)), self.most)
 
-    def at_most(self, most: int | None) -> "Rows":
-        return Rows(self.path, most)
+    def at_most(self, most: int | None) -> "TrainingRows":
+        return TrainingRows(self.path, most)
 
 
-def locate(problem: Problem, rows: Rows, known: Callable[[Rows, Split], Folds] | None = None) -> tuple[Ints, Ints]:
+def locate(
+    problem: Problem, rows: TrainingRows, known: Callable[[TrainingRows, Split], Folds] | None = None
+) -> tuple[Ints, Ints]:
     """The training rows, and the rows to predict: the last fold's test side or, with no path, every row.
 
     `known` gives the folds along the path, where the caller keeps them.
     """
     train = test = np.arange(len(problem.y))
     for depth, (split, fold) in enumerate(rows.path):
-        folds = known(Rows(rows.path[:depth]), split) if known else make_folds(problem, train, split)
+        folds = known(TrainingRows(rows.path[:depth]), split) if known else make_folds(problem, train, split)
         train, test = train[folds.train(fold)], train[folds.test(fold)]
     if rows.most is not None and len(train) > rows.most:
         train = train[_sample(problem, train, rows.most)]

@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from leanfit.arrays import Floats
+from leanfit.data.checks import missing_code, note_misreadings, note_missing_codes
 from leanfit.data.roles import why_unusable
-from leanfit.data.suspicions import missing_code, note_misreadings, note_missing_codes
 from leanfit.reading.dates import DAY
 from leanfit.reading.labels import text_of
 from leanfit.result import Text

@@ -6,13 +6,13 @@ from typing import TypeVar
 import numpy as np
 
 from leanfit.arrays import Floats
-from leanfit.data.folds import Rows
+from leanfit.data.folds import TrainingRows
 from leanfit.data.problem import Problem
 from leanfit.errors import JobError
 from leanfit.evaluation.cache import CACHE
-from leanfit.evaluation.design import Design, design_of, folds_of
 from leanfit.evaluation.ranking import rank
 from leanfit.evaluation.requests import Answer, Candidates, Fit, Fits, Request, Score, Scores, join
+from leanfit.evaluation.training_set import TrainingSet, folds_of, training_set_of
 from leanfit.models.family import Batch, CrossPredictions, CrossValidation
 from leanfit.models.fitted import FittedModel, Projection
 from leanfit.spec.schemes import Split
@@ -42,26 +42,26 @@ def _whole(made: Made) -> Made:
 
 
 def _cross_predict(
-    problem: Problem, rows: Rows, split: Split, candidates: Candidates, seed: int
+    problem: Problem, rows: TrainingRows, split: Split, candidates: Candidates, seed: int
 ) -> tuple[CrossPredictions, Floats]:
-    """The family's answer, and its predictions in the target's units. A compact design takes one candidate."""
-    family, design = candidates.family, design_of(problem, rows, candidates.components)
+    """The family's answer, and its predictions in the target's units. A compact training set takes one candidate."""
+    family, training = candidates.family, training_set_of(problem, rows, candidates.components)
     folds = folds_of(problem, rows, split)[0]
-    sample, batch = design.sample, design.batch(candidates)
-    if design.compact:
-        sample, batch = design.alone(batch), Batch.of_one(len(batch.inputs), batch.settings[0])
+    sample, batch = training.sample, training.batch(candidates)
+    if training.compact:
+        sample, batch = training.alone(batch), Batch.of_one(len(batch.inputs), batch.settings[0])
         prepared = family.prepare(sample, folds)
     else:
         key = (rows, split, candidates.components, family.name)
         prepared = CACHE.get(problem.digest, key, lambda: _whole(family.prepare(sample, folds)))
     crossed = _whole(family.cross_predict(CrossValidation(sample, folds, seed, prepared), batch))
-    return crossed, design.target.restore(crossed.predictions)
+    return crossed, training.target.restore(crossed.predictions)
 
 
 def _score(problem: Problem, request: Score) -> Scores:
     truth = folds_of(problem, request.rows, request.split)[1]
     step = max(MOST_PREDICTIONS // (len(truth.y) * problem.task.outputs), 1)
-    if design_of(problem, request.rows, request.candidates.components).compact:
+    if training_set_of(problem, request.rows, request.candidates.components).compact:
         step = 1
     starts = range(0, len(request.candidates), step)
     return join([_score_chunk(problem, request, request.candidates[at : at + step], truth) for at in starts])
@@ -85,11 +85,11 @@ def _score_chunk(problem: Problem, request: Score, candidates: Candidates, truth
 
 
 def _fit(problem: Problem, request: Fit, candidate: Candidates) -> Fits:
-    design = design_of(problem, request.rows, candidate.components)
-    test = design.test if request.with_predictions else design.test[:0]
+    training = training_set_of(problem, request.rows, candidate.components)
+    test = training.test if request.with_predictions else training.test[:0]
     unknown = np.full((1, len(test), problem.task.outputs), np.nan)
     try:
-        model = _fit_model(problem, request, candidate, design)
+        model = _fit_model(problem, request, candidate, training)
     except JobError:
         if request.with_models or request.with_importance:
             raise
@@ -101,16 +101,16 @@ def _fit(problem: Problem, request: Fit, candidate: Candidates) -> Fits:
         by_input = model.family.importance(model.arrays)
         if by_input is None:
             raise JobError(f'The model "{model.family.name}" cannot rank columns. Choose another model or strategy.')
-        source = design.coding.source[candidate.masks[0, design.coding.source]]
+        source = training.coding.source[candidate.masks[0, training.coding.source]]
         importance = np.bincount(source, by_input[: len(source)], len(problem.x))[None].astype(np.float64)
     # A scikit-learn estimator refuses to predict no rows.
     predictions = model.predict(problem.x[model.columns[:, None], test]).outputs[None] if len(test) else unknown
     return Fits(predictions, importance, (model,) if request.with_models else ())
 
 
-def _fit_model(problem: Problem, request: Fit, candidate: Candidates, design: Design) -> FittedModel:
-    family, mask, batch = candidate.family, candidate.masks[0], design.batch(candidate)
-    sample, seed = design.alone(batch), request.seed
+def _fit_model(problem: Problem, request: Fit, candidate: Candidates, training: TrainingSet) -> FittedModel:
+    family, mask, batch = candidate.family, candidate.masks[0], training.batch(candidate)
+    sample, seed = training.alone(batch), request.seed
     if request.fold:
         split, fold = request.fold
         rows = folds_of(problem, request.rows, split)[0].train(fold)
@@ -120,13 +120,22 @@ def _fit_model(problem: Problem, request: Fit, candidate: Candidates, design: De
     except Exception as error:  # a library may raise anything
         raise JobError(f'The model "{family.name}" could not be fitted: {type(error).__name__}: {error}') from error
     projection = None
-    if len(design.loadings):
-        projection = Projection(batch.inputs[: -len(design.loadings)], design.loadings)
+    if len(training.loadings):
+        projection = Projection(batch.inputs[: -len(training.loadings)], training.loadings)
         mask = np.ones_like(mask)
-    coding = design.coding.select(mask)
-    columns, class_weights = mask.nonzero()[0], problem.class_weights(design.sample.y, design.sample.weights)
+    coding = training.coding.select(mask)
+    columns, class_weights = mask.nonzero()[0], problem.class_weights(training.sample.y, training.sample.weights)
     return FittedModel(
-        problem.task, family, batch.settings[0], arrays, columns, coding, design.target, projection, None, class_weights
+        problem.task,
+        family,
+        batch.settings[0],
+        arrays,
+        columns,
+        coding,
+        training.target,
+        projection,
+        None,
+        class_weights,
     )
 
 

@@ -8,7 +8,7 @@ import msgpack
 import numpy as np
 
 from leanfit.data.coding import Coding
-from leanfit.data.folds import Rows
+from leanfit.data.folds import TrainingRows
 from leanfit.data.problem import Problem
 from leanfit.evaluation.requests import Candidates, Fit, Fits, Rank, Ranking, Score, Scores
 from leanfit.models.family import Family, load_family
@@ -21,7 +21,7 @@ ARRAY, FAMILY, RECORD = 1, 2, 3
 RECORDS: dict[str, Any] = {
     record.__name__: record
     for record in (
-        *(Problem, Rows, Split, Candidates, Score, Scores, Fit, Fits, Rank, Ranking),
+        *(Problem, TrainingRows, Split, Candidates, Score, Scores, Fit, Fits, Rank, Ranking),
         *(FittedModel, Coding, TargetCoding, Projection, Calibration, *TASKS.values()),
     )
 }

@@ -6,9 +6,9 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats
 from leanfit.data.problem import Problem
-from leanfit.evaluation.design import Design, design_of
 from leanfit.evaluation.lasso import lasso_merit
 from leanfit.evaluation.requests import Rank, Ranking, RankMethod
+from leanfit.evaluation.training_set import TrainingSet, training_set_of
 from leanfit.evaluation.width import HELD_CELLS
 
 MOST_PAIRED = 1000
@@ -20,40 +20,40 @@ JOINT: tuple[RankMethod, ...] = ("lasso", "interaction")
 
 def rank(problem: Problem, request: Rank) -> Ranking:
     """A column's merit is that of its best input."""
-    design = design_of(problem, request.rows)
-    inputs = request.mask[design.coding.source]
+    training = training_set_of(problem, request.rows)
+    inputs = request.mask[training.coding.source]
     merit = np.full(len(problem.x), -np.inf)
-    np.maximum.at(merit, design.coding.source[inputs], _merits(design, request.method, inputs))
+    np.maximum.at(merit, training.coding.source[inputs], _merits(training, request.method, inputs))
     return Ranking(merit)
 
 
-def _merits(design: Design, method: RankMethod, inputs: Bools) -> Floats:
-    """In a compact design, a joint method sees only the best correlated inputs. The others follow, by correlation."""
-    if not design.compact:
-        return METHODS[method](design, inputs)
+def _merits(training: TrainingSet, method: RankMethod, inputs: Bools) -> Floats:
+    """In a compact training set, a joint method sees only the best correlated inputs. The rest follow in order."""
+    if not training.compact:
+        return METHODS[method](training, inputs)
     if method not in JOINT:
-        return np.concatenate([METHODS[method](design, block) for block in design.blocks(inputs)])
-    merits, screened = _merits(design, "correlation", inputs) - 2.0, np.zeros_like(inputs)
-    strongest = np.sort(np.argsort(-merits, kind="stable")[: HELD_CELLS // len(design.train) + 1])
+        return np.concatenate([METHODS[method](training, block) for block in training.blocks(inputs)])
+    merits, screened = _merits(training, "correlation", inputs) - 2.0, np.zeros_like(inputs)
+    strongest = np.sort(np.argsort(-merits, kind="stable")[: HELD_CELLS // len(training.train) + 1])
     screened[np.flatnonzero(inputs)[strongest]] = True
-    merits[strongest] = METHODS[method](design, screened)
+    merits[strongest] = METHODS[method](training, screened)
     return merits
 
 
-def _targets(design: Design) -> Floats:
+def _targets(training: TrainingSet) -> Floats:
     """(outputs, rows)"""
-    return np.ascontiguousarray(design.task.ideal(design.sample.y).T, np.float64)
+    return np.ascontiguousarray(training.task.ideal(training.sample.y).T, np.float64)
 
 
-def _variance(design: Design, inputs: Bools) -> Floats:
-    variance: Floats = design.coded(inputs).var(axis=1) * design.coding.scale[inputs] ** 2
+def _variance(training: TrainingSet, inputs: Bools) -> Floats:
+    variance: Floats = training.coded(inputs).var(axis=1) * training.coding.scale[inputs] ** 2
     return variance
 
 
-def _chi2(design: Design, inputs: Bools) -> Floats:
+def _chi2(training: TrainingSet, inputs: Bools) -> Floats:
     """Each class's total of a non-negative column, against what its share of the rows would give."""
-    values = design.coded(inputs) * design.coding.scale[inputs, None] + design.coding.mean[inputs, None]
-    members = _targets(design) * design.sample.weights
+    values = training.coded(inputs) * training.coding.scale[inputs, None] + training.coding.mean[inputs, None]
+    members = _targets(training) * training.sample.weights
     observed = values @ members.T
     expected = np.outer(observed.sum(axis=1), members.sum(axis=1) / members.sum())
     statistic: Floats = ((observed - expected) ** 2 / np.where(expected > 0, expected, np.inf)).sum(axis=1)
@@ -68,23 +68,23 @@ def _standardised(values: Floats, weights: Floats) -> Floats:
     return unit
 
 
-def _correlation(design: Design, inputs: Bools) -> Floats:
-    weights = design.sample.weights
-    correlations = _standardised(design.coded(inputs), weights) @ _standardised(_targets(design), weights).T
+def _correlation(training: TrainingSet, inputs: Bools) -> Floats:
+    weights = training.sample.weights
+    correlations = _standardised(training.coded(inputs), weights) @ _standardised(_targets(training), weights).T
     strongest: Floats = np.abs(correlations).max(axis=1)
     return strongest
 
 
-def _lasso(design: Design, inputs: Bools) -> Floats:
-    weights = design.sample.weights
-    x = np.ascontiguousarray(_standardised(design.coded(inputs), weights))
-    return lasso_merit(x, np.ascontiguousarray(_standardised(_targets(design), weights) @ x.T))
+def _lasso(training: TrainingSet, inputs: Bools) -> Floats:
+    weights = training.sample.weights
+    x = np.ascontiguousarray(_standardised(training.coded(inputs), weights))
+    return lasso_merit(x, np.ascontiguousarray(_standardised(_targets(training), weights) @ x.T))
 
 
-def _interaction(design: Design, inputs: Bools) -> Floats:
+def _interaction(training: TrainingSet, inputs: Bools) -> Floats:
     """The z-score of an input's best product with another, against what the strongest single inputs leave over."""
-    weights, rows = design.sample.weights, len(design.train)
-    x, targets = _standardised(design.coded(inputs), weights), _standardised(_targets(design), weights)
+    weights, rows = training.sample.weights, len(training.train)
+    x, targets = _standardised(training.coded(inputs), weights), _standardised(_targets(training), weights)
     strongest = np.argsort(-np.abs(x @ targets.T).max(axis=1), kind="stable")
     paired, main = strongest[: min(MOST_PAIRED, int(np.sqrt(MOST_PRODUCTS / rows)))], x[strongest[: min(8, rows // 8)]]
     residuals = targets - np.linalg.lstsq(main.T, targets.T)[0].T @ main
@@ -97,7 +97,7 @@ def _interaction(design: Design, inputs: Bools) -> Floats:
     return np.sqrt(merit)
 
 
-METHODS: dict[RankMethod, Callable[[Design, Bools], Floats]] = {
+METHODS: dict[RankMethod, Callable[[TrainingSet, Bools], Floats]] = {
     "variance": _variance,
     "chi2": _chi2,
     "correlation": _correlation,

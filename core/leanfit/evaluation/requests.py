@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from leanfit.arrays import Bools, Floats
-from leanfit.data.folds import Rows
+from leanfit.data.folds import TrainingRows
 from leanfit.models.family import Family
 from leanfit.models.fitted import FittedModel
 from leanfit.spec.schemes import Split
@@ -41,7 +41,7 @@ class Candidates:
 class Score:
     """Cross-validate candidates on `rows`. With `fold_mean`, the loss is the folds' mean and not pooled."""
 
-    rows: Rows
+    rows: TrainingRows
     candidates: Candidates
     split: Split
     metric: str
@@ -63,7 +63,7 @@ class Scores:
 class Fit:
     """Fit candidates on `rows` and predict the rows that those hold out (all rows, if they hold out none)."""
 
-    rows: Rows
+    rows: TrainingRows
     candidates: Candidates
     seed: int
     calibration: Split | None = None
@@ -94,7 +94,7 @@ RankMethod = Literal["variance", "chi2", "correlation", "lasso", "interaction"]
 class Rank:
     """Give each column in `mask` a merit on `rows`."""
 
-    rows: Rows
+    rows: TrainingRows
     method: RankMethod
     mask: Bools
 

@@ -34,7 +34,7 @@ def job_files(findings: "Findings", terms: Terms = as_keyword) -> dict[str, byte
     return {
         MODEL_FILE: dump_model(predictor),
         HELD_OUT_FILE: for_excel(b"".join(as_csv(held_out_sheet(findings)))),
-        REPORT_FILE: render_report(findings, predictor.card.interval, terms).encode(errors="replace"),
+        REPORT_FILE: render_report(findings, predictor.metadata.interval, terms).encode(errors="replace"),
         RESULT_FILE: findings.result.model_dump_json(indent=2).encode() + b"\n",
     }
 

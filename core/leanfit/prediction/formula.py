@@ -60,7 +60,7 @@ class Formula(Record):
 def formula_of(predictor: Predictor) -> Formula:
     """Raises an InputError if the model is of a family that has no short formula."""
     model = predictor.model
-    if not predictor.card.columns:
+    if not predictor.metadata.columns:
         raise InputError("The model uses no column: it gives every row the same guess, so there is no formula.")
     writer = _Writer(predictor)
     if linear := model.family.linear(model.arrays):
@@ -95,23 +95,25 @@ class _Probability(NamedTuple):
 
 class _Writer:
     def __init__(self, predictor: Predictor) -> None:
-        self.card, self.model = predictor.card, predictor.model
-        self.cells = [Cell(address=_address(at), heading=column.name) for at, column in enumerate(self.card.columns)]
+        self.metadata, self.model = predictor.metadata, predictor.model
+        self.cells = [
+            Cell(address=_address(at), heading=column.name) for at, column in enumerate(self.metadata.columns)
+        ]
         self.equation: list[str] = []
-        self.labels = [readable(label) for label in self.card.classes]
-        missing = sorted(Spellings.of(self.card.reading.missing, ".").numbers)
-        self.terms = Terms(self.card.columns, self.model.coding, [cell.address for cell in self.cells], missing)
+        self.labels = [readable(label) for label in self.metadata.classes]
+        missing = sorted(Spellings.of(self.metadata.reading.missing, ".").numbers)
+        self.terms = Terms(self.metadata.columns, self.model.coding, [cell.address for cell in self.cells], missing)
 
     def formula(self) -> Formula:
         notes = [
             f"Enter {readable(column.name)} as a plain number, in {unit}."
-            for column in self.card.columns
+            for column in self.metadata.columns
             if (unit := unit_of(column))
         ]
         notes += [
             f"Enter a value of {readable(column.name)} under a detection limit as half that limit, or as {below:g} "
             "if the limit is not stated."
-            for column in self.card.columns
+            for column in self.metadata.columns
             if (below := column.notation.below) is not None
         ]
         if any(len(cell.formula or "") > LONGEST for cell in self.cells):
@@ -125,8 +127,8 @@ class _Writer:
         return Formula(equation=self.equation, limits=self.terms.limits(), cells=self.cells, notes=notes)
 
     def quantity(self, trees: Sequence[Branch | Leaf], _: tuple[Floats, Floats] | None) -> None:
-        [tree], target, interval = trees, self.model.target, self.card.interval
-        name = readable(self.card.target)
+        [tree], target, interval = trees, self.model.target, self.metadata.interval
+        name = readable(self.metadata.target)
         self.equation += self._in_words(tree, f"ln({name})" if target.log else name, target.scale, target.mean)
         value = self._in_cells(tree, target.scale, target.mean)
         cell = self._add("prediction", f"EXP({value})" if target.log else value)
@@ -149,7 +151,7 @@ class _Writer:
 
     def softmax(self, coefficients: Floats, intercepts: Floats) -> list[_Probability]:
         """Each class's probability. Only differences of scores count, so one class needs none."""
-        base = 1 - self.card.positive if len(intercepts) == 2 else 0
+        base = 1 - self.metadata.positive if len(intercepts) == 2 else 0
         scores = [
             "0"
             if code == base
@@ -192,9 +194,9 @@ class _Writer:
             names = [f"{factor:.6g} * {name}" for name, factor in zip(names, class_weights, strict=True)]
             weighted = zip(votes, class_weights, strict=True)
             votes = self._add_each("vote", [f"{cell}*{exact(factor)}" for cell, factor in weighted])
-        self.equation.append(f"{readable(self.card.target)} = the class with the highest of {', '.join(names)}")
+        self.equation.append(f"{readable(self.metadata.target)} = the class with the highest of {', '.join(names)}")
         span = f"{votes[0]}:{votes[-1]}"
-        self._add("prediction", f"CHOOSE(MATCH(MAX({span}),{span},0),{','.join(map(literal, self.card.classes))})")
+        self._add("prediction", f"CHOOSE(MATCH(MAX({span}),{span},0),{','.join(map(literal, self.metadata.classes))})")
 
     def _add(self, heading: str, expression: str) -> str:
         self.cells.append(Cell(address=_address(len(self.cells)), heading=heading, formula=f"={expression}"))
@@ -202,11 +204,11 @@ class _Writer:
 
     def _add_each(self, prefix: str, expressions: list[str]) -> list[str]:
         return [
-            self._add(f"{prefix}_{label}", each) for label, each in zip(self.card.classes, expressions, strict=True)
+            self._add(f"{prefix}_{label}", each) for label, each in zip(self.metadata.classes, expressions, strict=True)
         ]
 
     def _score(self, code: int, tree: Branch | Leaf) -> str:
-        label = self.card.classes[code]
+        label = self.metadata.classes[code]
         self.equation += self._in_words(tree, f"score({readable(label)})", 1.0, 0.0)
         return self._add(f"score_{label}", self._in_cells(tree, 1.0, 0.0))
 

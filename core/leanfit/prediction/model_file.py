@@ -19,7 +19,7 @@ from leanfit.errors import InputError
 from leanfit.models.family import Family, load_family
 from leanfit.models.fitted import FittedModel, Projection
 from leanfit.models.settings import decode_settings
-from leanfit.prediction.card import Card
+from leanfit.prediction.metadata import ModelMetadata
 from leanfit.prediction.predictor import Predictor
 from leanfit.release import VERSION
 from leanfit.result import Record
@@ -48,7 +48,7 @@ class Manifest(Record):
 class Description(Record):
     family: str
     params: dict[str, JsonValue]
-    card: Card
+    card: ModelMetadata
 
 
 def dump_model(predictor: Predictor) -> bytes:
@@ -61,7 +61,7 @@ def dump_model(predictor: Predictor) -> bytes:
             "model",
         )
     params = decode_settings(family.settings, model.settings)
-    description = Description(family=family.name, params=params, card=predictor.card)
+    description = Description(family=family.name, params=params, card=predictor.metadata)
     members = {DESCRIPTION: description.model_dump_json(indent=2, by_alias=True).encode()}
     members |= {f"{name}.npy": _npy(array) for name, array in _named_arrays(model).items()}
     manifest = Manifest(format=FORMAT, release=VERSION, sha256=_checksums(members))
@@ -143,13 +143,13 @@ def _assemble(description: Description, arrays: Arrays) -> FittedModel:
         return {name.removeprefix(f"{key}/"): array for name, array in arrays.items() if name.startswith(f"{key}/")}
 
     family, calibration, projection = load_family(description.family), part("calibration"), part("projection")
-    card = description.card
+    metadata = description.card
     return FittedModel(
-        task=stored_task(card.task, card.classes, card.positive),
+        task=stored_task(metadata.task, metadata.classes, metadata.positive),
         family=family,
         settings=_settings(family, description.params),
         arrays=part("family"),
-        columns=np.arange(len(card.columns)),
+        columns=np.arange(len(metadata.columns)),
         coding=Coding(**{"origin": np.full(len(arrays["coding/source"]), np.nan)} | part("coding")),
         target=TargetCoding(*(arrays[f"target/{name}"].item() for name in ("mean", "scale", "log"))),
         projection=Projection(**projection) if projection else None,
@@ -169,17 +169,21 @@ def _settings(family: Family, params: Mapping[str, JsonValue]) -> Floats:
 
 def _consistent(predictor: Predictor) -> bool:
     """Kernels index unchecked, so `Family.check` comes before the trial prediction, which tests every other shape."""
-    card, model = predictor.card, predictor.model
+    metadata, model = predictor.metadata, predictor.model
     outputs = model.task.outputs
-    if len(card.guess) != outputs or not 0 <= card.positive < outputs or not _coding_fits(model.coding, card):
+    if (
+        len(metadata.guess) != outputs
+        or not 0 <= metadata.positive < outputs
+        or not _coding_fits(model.coding, metadata)
+    ):
         return False
     if model.class_weights is not None and model.class_weights.shape != (outputs,):
         return False
-    if card.interval and len(card.interval.blanks) not in (0, len(card.columns)):
+    if metadata.interval and len(metadata.interval.blanks) not in (0, len(metadata.columns)):
         return False
-    row = np.zeros((len(card.columns), 1))
-    if card.combinations:
-        card.combinations.beyond(model.coding, row)
+    row = np.zeros((len(metadata.columns), 1))
+    if metadata.combinations:
+        metadata.combinations.beyond(model.coding, row)
     inputs = model.coding.apply(row)
     if not model.family.check(
         model.arrays, len(model.projection.apply(inputs) if model.projection else inputs), outputs
@@ -189,12 +193,12 @@ def _consistent(predictor: Predictor) -> bool:
     return trial.shape == (1, outputs) and bool(np.isfinite(trial).all())
 
 
-def _coding_fits(coding: Coding, card: Card) -> bool:
+def _coding_fits(coding: Coding, metadata: ModelMetadata) -> bool:
     each_input = (coding.source, coding.level, coding.low, coding.high, coding.mean, coding.scale)
-    levels = np.array([len(column.levels) for column in card.columns], np.int64)
+    levels = np.array([len(column.levels) for column in metadata.columns], np.int64)
     return bool(
         all(array.shape == (len(coding.source),) and np.isfinite(array).all() for array in each_input)
-        and set(coding.source.tolist()) == set(range(len(card.columns)))
+        and set(coding.source.tolist()) == set(range(len(metadata.columns)))
         and all((np.diff(columns) >= 0).all() for columns in (coding.source, coding.known[0]))
         and (coding.scale > 0).all()
         and coding.origin.shape == coding.low.shape
@@ -202,5 +206,5 @@ def _coding_fits(coding: Coding, card: Card) -> bool:
         and np.array_equal(coding.level == NUMBER, levels[coding.source] == 0)
         and (coding.level < levels[coding.source]).all()
         and (coding.known[1] < levels[coding.known[0]]).all()
-        and all(column.levels or None not in (column.low, column.high) for column in card.columns)
+        and all(column.levels or None not in (column.low, column.high) for column in metadata.columns)
     )

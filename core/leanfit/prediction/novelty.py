@@ -8,8 +8,8 @@ import numpy as np
 from leanfit.arrays import Bools, Ints
 from leanfit.data.coding import Coding
 from leanfit.errors import listing
-from leanfit.prediction.card import Card, NeededColumn
 from leanfit.prediction.combinations import Combinations
+from leanfit.prediction.metadata import ModelMetadata, NeededColumn
 from leanfit.table import Column
 from leanfit.tasks.prediction import Labels
 
@@ -29,8 +29,8 @@ class Novelty:
     notes: list[str]
 
 
-def find_novelty(card: Card, coding: Coding, columns: Sequence[Column], rows: Ints) -> Novelty:
-    needed = card.columns
+def find_novelty(metadata: ModelMetadata, coding: Coding, columns: Sequence[Column], rows: Ints) -> Novelty:
+    needed = metadata.columns
     flags, unknown = np.zeros((2, len(needed), len(rows)), bool)
     notes = []
     for place, (known, column) in enumerate(zip(needed, columns, strict=True)):
@@ -44,16 +44,16 @@ def find_novelty(card: Card, coding: Coding, columns: Sequence[Column], rows: In
             notes += _note_range(known, known_range(known, coding, place), flags[place], rows)
         if missing.any():
             notes.append(f'"{known.name}" is missing in {_where(missing, rows)}; the training average is used.')
-    if card.combinations:
+    if metadata.combinations:
         ordinary = np.flatnonzero(~(flags | unknown).any(axis=0))
-        odd = _new_combinations(card.combinations, coding, columns, ordinary)
+        odd = _new_combinations(metadata.combinations, coding, columns, ordinary)
         flags |= odd
         notes += _note_combinations(needed, odd, rows)
     if len(notes) > 2 * MOST_NAMED:
         notes[2 * MOST_NAMED :] = [f"There are {len(notes) - 2 * MOST_NAMED:,} more notes like these."]
-    if card.flags_blanks:
+    if metadata.flags_blanks:
         flags |= unknown
-    elif card.interval and unknown.any():
+    elif metadata.interval and unknown.any():
         notes.append("Those rows' intervals are too narrow, as this model is from leanfit 0.1. Run its job again.")
     return Novelty(_names_by_row([known.name for known in needed], flags), unknown, notes)
 

@@ -1,4 +1,4 @@
-"""A fitted model together with its card: from a new table, as it was saved, to predictions."""
+"""A fitted model together with its metadata: from a new table, as it was saved, to predictions."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from leanfit.arrays import Bools, Floats, Ints
 from leanfit.errors import InputError, LimitError, listing
 from leanfit.models.fitted import FittedModel
 from leanfit.names import expand_names
-from leanfit.prediction.card import Card, card_of
+from leanfit.prediction.metadata import ModelMetadata, metadata_of
 from leanfit.prediction.novelty import find_novelty
 from leanfit.prediction.sheet import as_csv, as_json, as_records
 from leanfit.reading import read_table
@@ -32,10 +32,10 @@ MOST_CHUNK_ROWS = 8192
 
 
 @dataclass(frozen=True, eq=False)
-class Predictions:
+class TablePredictions:
     """They are computed as they are asked for, so `pieces`, `csv` and `json` never hold those of all the rows."""
 
-    card: Card
+    metadata: ModelMetadata
     model: FittedModel
     values: Sequence[Floats]
     """(rows,) for each column that the model needs."""
@@ -51,13 +51,13 @@ class Predictions:
 
     @cached_property
     def whole(self) -> Prediction:
-        classes = len(self.card.classes)
+        classes = len(self.metadata.classes)
         if self.most_held and classes > 2 and len(self.rows) * classes > self.most_held:
             raise LimitError(
                 f"With {classes:,} classes, at most {self.most_held // classes:,} rows can be handled at once here, "
                 f"and the table has {len(self.rows):,}. Send fewer, or download the model and use it on your machine."
             )
-        outputs = np.empty((len(self.rows), len(self.card.guess)))
+        outputs = np.empty((len(self.rows), len(self.metadata.guess)))
         for part in self._parts():
             outputs[part] = self._predict(part).outputs
         return self.model.task.prediction(outputs, self.model.class_weights)
@@ -65,7 +65,7 @@ class Predictions:
     @property
     def predicted(self) -> Floats | Ints | Labels:
         points: list[Any] = [self._predict(part).point for part in self._parts()]
-        return self.model.task.spelt(np.concatenate(points), self.card.classes)
+        return self.model.task.spelt(np.concatenate(points), self.metadata.classes)
 
     def columns(self) -> Sheet:
         """row, prediction, then `low` and `high` or `p_` and each class, then `outside` and the carried columns."""
@@ -87,7 +87,7 @@ class Predictions:
         return as_json(self.pieces())
 
     def _parts(self) -> list[slice]:
-        step = min(MOST_CHUNK_ROWS, CHUNK_CELLS // max(len(self.model.coding.source), len(self.card.guess)) + 1)
+        step = min(MOST_CHUNK_ROWS, CHUNK_CELLS // max(len(self.model.coding.source), len(self.metadata.guess)) + 1)
         return [slice(start, start + step) for start in range(0, len(self.rows), step)]
 
     def _predict(self, part: slice) -> Prediction:
@@ -95,7 +95,7 @@ class Predictions:
         return self.model.predict(x.reshape(len(self.values), len(self.rows[part])))
 
     def _sheet(self, part: slice, prediction: Prediction) -> Sheet:
-        classes, interval = self.card.classes, self.card.interval
+        classes, interval = self.metadata.classes, self.metadata.interval
         prediction = interval.around(prediction, self.unknown[:, part]) if interval else prediction
         point = self.model.task.spelt(prediction.point, classes)
         own = {"row": self.rows[part], "prediction": point, **prediction.columns(classes)}
@@ -104,48 +104,48 @@ class Predictions:
         return dict(zip(distinct_names(names)[0], columns, strict=True))
 
 
-def _check_places(table: Table, card: Card) -> None:
+def _check_places(table: Table, metadata: ModelMetadata) -> None:
     """A number may be a column's place from 1, or its name, as pandas' 0, 1, 2 are: mixing them shifts the columns."""
-    if card.last_number is None:
+    if metadata.last_number is None:
         if any(column.numbered for column in table.columns):
-            needs = listing(column.name for column in card.columns)
+            needs = listing(column.name for column in metadata.columns)
             raise InputError(f"The table has no header, and the model knows its columns by name. It needs {needs}.")
     elif "0" in table.by_name:
         raise InputError("The model numbers its columns from 1, and the table from 0. Give it without its names.")
-    elif fault := _wrong_width(table, card):
+    elif fault := _wrong_width(table, metadata):
         raise InputError(
             f"The model knows its columns by number, and the table has {fault}. "
             "Give it the training table's columns, in the same places; those not used may be empty."
         )
 
 
-def _wrong_width(table: Table, card: Card) -> str | None:
-    if card.last_number not in (*table.numbers, *table.by_name):
-        return f"no column {card.last_number}"
-    wider = card.width and len(table.numbers) > card.width
-    return f"{len(table.numbers)} columns, not {card.width}" if wider else None
+def _wrong_width(table: Table, metadata: ModelMetadata) -> str | None:
+    if metadata.last_number not in (*table.numbers, *table.by_name):
+        return f"no column {metadata.last_number}"
+    wider = metadata.width and len(table.numbers) > metadata.width
+    return f"{len(table.numbers)} columns, not {metadata.width}" if wider else None
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
     """A `source` is whatever `read_table` takes, and `name` is what messages call it."""
 
-    card: Card
+    metadata: ModelMetadata
     model: FittedModel
     most_held: int | None = None
     """With over two classes, the most probabilities that may be held at once, as for a score. Streams are exempt."""
 
     @classmethod
     def of(cls, findings: "Findings") -> "Predictor":
-        return cls(card_of(findings), findings.model)
+        return cls(metadata_of(findings), findings.model)
 
     def reading_with(self, options: ReadOptions) -> "Predictor":
         """The same model, for a file that needs the keys set in `options`. The training file's missing codes stay."""
-        lists = {key: getattr(self.card.reading, key) + getattr(options, key) for key in ("missing", "undetected")}
-        reading = self.card.reading.model_copy(update=options.model_dump(exclude_unset=True) | lists)
-        return replace(self, card=self.card.model_copy(update={"reading": reading}))
+        lists = {key: getattr(self.metadata.reading, key) + getattr(options, key) for key in ("missing", "undetected")}
+        reading = self.metadata.reading.model_copy(update=options.model_dump(exclude_unset=True) | lists)
+        return replace(self, metadata=self.metadata.model_copy(update={"reading": reading}))
 
-    def predict(self, source: Any, *, name: str | None = None, carry: Sequence[str] = ()) -> Predictions:
+    def predict(self, source: Any, *, name: str | None = None, carry: Sequence[str] = ()) -> TablePredictions:
         """`carry` names columns to copy, as they are written, beside the predictions."""
         if carry and isinstance(source, str | PathLike):
             source, name = load_bytes(Path(source).expanduser()), name or Path(source).name  # a pipe is read once
@@ -154,37 +154,37 @@ class Predictor:
 
     def read(self, source: Any, *, name: str | None = None, also: Sequence[Column] = ()) -> Table:
         """The columns that the model needs, read as they were in training, and any of `also` that are there."""
-        card = self.card
-        like = [*also, *(column.template for column in card.columns)]
-        only = [*(column.name for column in like), *([card.last_number, "0"] if card.last_number else [])]
+        metadata = self.metadata
+        like = [*also, *(column.template for column in metadata.columns)]
+        only = [*(column.name for column in like), *([metadata.last_number, "0"] if metadata.last_number else [])]
         # A model that only guesses needs no column, but the reader must still know that this is not a training file.
-        like = like or [Column(card.target, "text", np.empty(0))]
-        table = read_table(source, card.reading, name=name, like=like, only=only or None)
-        if card.columns:
-            _check_places(table, card)
-        if absent := [column.name for column in card.columns if column.name not in table.by_name]:
-            needs = listing(column.name for column in card.columns)
+        like = like or [Column(metadata.target, "text", np.empty(0))]
+        table = read_table(source, metadata.reading, name=name, like=like, only=only or None)
+        if metadata.columns:
+            _check_places(table, metadata)
+        if absent := [column.name for column in metadata.columns if column.name not in table.by_name]:
+            needs = listing(column.name for column in metadata.columns)
             raise InputError(f"The table has no column {listing(absent)}. The model needs {needs}.")
         return table
 
-    def predict_table(self, table: Table) -> Predictions:
+    def predict_table(self, table: Table) -> TablePredictions:
         """`table` comes from `read`."""
-        columns = [table.by_name[column.name] for column in self.card.columns]
-        novelty = find_novelty(self.card, self.model.coding, columns, table.rows)
+        columns = [table.by_name[column.name] for column in self.metadata.columns]
+        novelty = find_novelty(self.metadata, self.model.coding, columns, table.rows)
         values, notes = [column.values for column in columns], [*table.notes, *novelty.notes]
-        return Predictions(
-            self.card, self.model, values, table.rows, novelty.outside, novelty.unknown, notes, (), self.most_held
+        return TablePredictions(
+            self.metadata, self.model, values, table.rows, novelty.outside, novelty.unknown, notes, (), self.most_held
         )
 
     def _carried(self, source: Any, name: str | None, entries: Sequence[str]) -> tuple[tuple[str, Labels], ...]:
         def as_text(names: Sequence[str]) -> Table:
             like = [Column(each, "text", np.empty(0)) for each in names]
-            return read_table(source, self.card.reading, name=name, like=like, only=names)
+            return read_table(source, self.metadata.reading, name=name, like=like, only=names)
 
         table, names = as_text(entries), list(entries)
         if not table.by_name.keys() >= set(entries):  # a list or a range, whose meaning depends on all the names
-            needed = [column.template for column in self.card.columns]
-            names = expand_names(entries, read_table(source, self.card.reading, like=needed).by_name, "carry")
+            needed = [column.template for column in self.metadata.columns]
+            names = expand_names(entries, read_table(source, self.metadata.reading, like=needed).by_name, "carry")
             table = as_text(names)
         return tuple(
             (column.name, Labels([*column.levels, ""], np.nan_to_num(column.values, nan=-1).astype(np.int64)))

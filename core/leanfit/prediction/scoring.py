@@ -7,8 +7,8 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.errors import InputError, listing
-from leanfit.prediction.card import Card
-from leanfit.prediction.predictor import Predictions, Predictor
+from leanfit.prediction.metadata import ModelMetadata
+from leanfit.prediction.predictor import Predictor, TablePredictions
 from leanfit.result import Estimate, Label, Record, Text, Verdict
 from leanfit.spec.job import TaskName
 from leanfit.spec.messages import Message, Remedy
@@ -42,20 +42,20 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
     from leanfit.stats.estimates import Blocks, estimate  # SciPy would slow down `predict`
     from leanfit.stats.verdict import verdict
 
-    card, model = predictor.card, predictor.model
-    table = predictor.read(source, name=name, also=_judging_columns(card, model.task))
-    if card.target not in table.by_name:
-        raise InputError(f'The table has no column "{card.target}". A score needs the true values of the target.')
-    predictions, target = predictor.predict_table(table), table.by_name[card.target]
-    weights = _weights(card, table)
+    metadata, model = predictor.metadata, predictor.model
+    table = predictor.read(source, name=name, also=_judging_columns(metadata, model.task))
+    if metadata.target not in table.by_name:
+        raise InputError(f'The table has no column "{metadata.target}". A score needs the true values of the target.')
+    predictions, target = predictor.predict_table(table), table.by_name[metadata.target]
+    weights = _weights(metadata, table)
     used = ~np.isnan(target.values) & (weights > 0)
     if not used.any():
-        raise InputError(f'"{card.target}" is missing in every row. A score needs the true values of the target.')
-    y, task = target.values[used], replace(model.task, classes=max(len(target.levels), len(card.classes)))
+        raise InputError(f'"{metadata.target}" is missing in every row. A score needs the true values of the target.')
+    y, task = target.values[used], replace(model.task, classes=max(len(target.levels), len(metadata.classes)))
     if np.abs(y).max() > LARGEST:
         raise InputError(
             Message(
-                f'"{card.target}" holds {y[np.abs(y).argmax()]:g}, too large to score. Name it in ',
+                f'"{metadata.target}" holds {y[np.abs(y).argmax()]:g}, too large to score. Name it in ',
                 Remedy("missing"),
                 ".",
             )
@@ -64,56 +64,56 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
     # A class that the model never saw gets no probability, so its rows count as mistakes.
     unseen, decisive = (0, task.outputs - model.task.outputs), model.class_weights
     truth = HeldOutTargets(task, y, weights, starts, 1, None if decisive is None else np.pad(decisive, unseen))
-    blocks = Blocks.of(truth, _units(card, table)[used], None, seed=0)
+    blocks = Blocks.of(truth, _units(metadata, table)[used], None, seed=0)
     outputs = np.pad(predictions.whole.outputs[used], ((0, 0), unseen))
-    guesses = np.tile(np.pad(card.guess, unseen), (len(y), 1))
+    guesses = np.tile(np.pad(metadata.guess, unseen), (len(y), 1))
 
     def measured(metric: str, of: Floats) -> Estimate:
         value, low, high = estimate(METRICS[metric], blocks, of)
         return Estimate(value=value, low=low, high=high, method=METHOD)
 
-    names = dict.fromkeys((*REPORTED, card.metric))
+    names = dict.fromkeys((*REPORTED, metadata.metric))
     scores = {metric: measured(metric, outputs) for metric in names if _defined(metric, truth)}
-    metric = card.metric if card.metric in scores else task.usual_metric
+    metric = metadata.metric if metadata.metric in scores else task.usual_metric
     return Validation(
         task=task.name,
-        target=card.target,
+        target=metadata.target,
         metric=metric,
         rows=len(y),
-        positive=task.positive_label(card.classes),
+        positive=task.positive_label(metadata.classes),
         estimate=scores[metric],
         scores=scores,
         constant=measured(metric, guesses),
         verdict=verdict(METRICS[metric], blocks, outputs, guesses),
         coverage=_coverage(predictions, used, y),
-        notes=[*predictions.notes, *_notes(card, target, used)],
+        notes=[*predictions.notes, *_notes(metadata, target, used)],
     )
 
 
-def _judging_columns(card: Card, task: Task) -> list[Column]:
+def _judging_columns(metadata: ModelMetadata, task: Task) -> list[Column]:
     nothing = np.empty(0)
     return [
-        Column(card.target, task.column_kind, nothing, card.classes),
-        *([Column(card.groups, "text", nothing)] if card.groups else []),
-        *([Column(card.weights, "number", nothing)] if card.weights else []),
+        Column(metadata.target, task.column_kind, nothing, metadata.classes),
+        *([Column(metadata.groups, "text", nothing)] if metadata.groups else []),
+        *([Column(metadata.weights, "number", nothing)] if metadata.weights else []),
     ]
 
 
-def _weights(card: Card, table: Table) -> Floats:
-    if card.weights not in table.by_name:
+def _weights(metadata: ModelMetadata, table: Table) -> Floats:
+    if metadata.weights not in table.by_name:
         return np.ones(len(table.rows))
-    weights = table.by_name[card.weights].values
-    if (wrong := ~(weights >= 0) & ~np.isnan(table.by_name[card.target].values)).any():
-        raise InputError(f'The weight "{card.weights}" in row {table.rows[wrong][0]} must be a number, 0 or more.')
+    weights = table.by_name[metadata.weights].values
+    if (wrong := ~(weights >= 0) & ~np.isnan(table.by_name[metadata.target].values)).any():
+        raise InputError(f'The weight "{metadata.weights}" in row {table.rows[wrong][0]} must be a number, 0 or more.')
     relative: Floats = weights / (np.nanmax(weights, initial=0.0) or 1.0)
     return relative
 
 
-def _units(card: Card, table: Table) -> Ints:
+def _units(metadata: ModelMetadata, table: Table) -> Ints:
     alone = np.arange(len(table.rows))
-    if card.groups not in table.by_name:
+    if metadata.groups not in table.by_name:
         return alone
-    groups = table.by_name[card.groups].values
+    groups = table.by_name[metadata.groups].values
     return np.where(np.isnan(groups), -1 - alone, np.unique(groups, return_inverse=True)[1])
 
 
@@ -122,17 +122,19 @@ def _defined(metric: str, truth: HeldOutTargets) -> bool:
     return METRICS[metric].serves(truth.task) and (bool(np.ptp(truth.y)) or not needs_variety)
 
 
-def _coverage(predictions: Predictions, used: Bools, y: Floats) -> float | None:
-    if (interval := predictions.card.interval) is None:
+def _coverage(predictions: TablePredictions, used: Bools, y: Floats) -> float | None:
+    if (interval := predictions.metadata.interval) is None:
         return None
     low, high = (end[used] for end in interval.around(predictions.whole, predictions.unknown).columns(()).values())
     return float(np.mean((low <= y) & (y <= high)))
 
 
-def _notes(card: Card, target: Column, used: Bools) -> list[str]:
+def _notes(metadata: ModelMetadata, target: Column, used: Bools) -> list[str]:
     notes = []
     if count := int(np.count_nonzero(~used)):
-        notes.append(f'Left out {count:,} row{"s" * (count > 1)} where "{card.target}" is missing or has no weight.')
-    if new := target.levels[len(card.classes) :]:
+        notes.append(
+            f'Left out {count:,} row{"s" * (count > 1)} where "{metadata.target}" is missing or has no weight.'
+        )
+    if new := target.levels[len(metadata.classes) :]:
         notes.append(f"The model never saw the class {listing(new)}, so those rows count as mistakes.")
     return notes

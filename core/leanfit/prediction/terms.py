@@ -10,7 +10,7 @@ import numpy as np
 
 from leanfit.arrays import Floats
 from leanfit.data.coding import NUMBER, Coding
-from leanfit.prediction.card import NeededColumn
+from leanfit.prediction.metadata import NeededColumn
 from leanfit.reading.dates import DAY, SERIAL_OF_EPOCH
 from leanfit.reading.labels import label_key, text_of
 from leanfit.result import Label

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.data.folds import Rows
+from leanfit.data.folds import TrainingRows
 from leanfit.data.problem import Dataset, Problem
 from leanfit.evaluation.requests import Candidates, Fit
 from leanfit.models.constant import FAMILY as CONSTANT
@@ -43,7 +43,7 @@ class Context:
     """Completed: no key that the strategy needs is None."""
     family: Family
     space: SubsetSpace
-    rows: Rows
+    rows: TrainingRows
     split: Split
     """The inner folds."""
     seed: int

@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.data.folds import Rows
+from leanfit.data.folds import TrainingRows
 from leanfit.data.problem import Problem
-from leanfit.evaluation.design import folds_of
 from leanfit.evaluation.requests import Candidates, Fit
+from leanfit.evaluation.training_set import folds_of
 from leanfit.search.base import Context
 from leanfit.search.steps import Steps, ask, side_by_side
 from leanfit.spec.schemes import Split
@@ -19,13 +19,15 @@ from leanfit.stats.metrics import METRICS, squared_errors
 from leanfit.tasks.held_out import HeldOutTargets
 
 FOLDS = 5
-SAMPLE = Rows(most=2000)
+SAMPLE = TrainingRows(most=2000)
 ENOUGH_ROWS = 300
 HOPELESS = 2.0
 """A candidate whose squared error in one fold is this many times the best one's gets no further fold."""
 
 
-def try_out(problem: Problem, rows: Rows, candidates: Candidates, seed: int) -> Steps[tuple[HeldOutTargets, Floats]]:
+def try_out(
+    problem: Problem, rows: TrainingRows, candidates: Candidates, seed: int
+) -> Steps[tuple[HeldOutTargets, Floats]]:
     """The held-out rows, and (candidates, slots, outputs) predictions for them."""
     split, truth, folds = _enough_folds(problem, rows, seed)
     fits = yield from side_by_side([ask(Fit(rows.within(split, fold), candidates, seed)) for fold in folds])
@@ -45,7 +47,9 @@ def held_out_losses(context: Context, model: Candidates, masks: Bools, metric: s
     return losses
 
 
-def race(problem: Problem, rows: Rows, candidates: Candidates, seed: int) -> Steps[tuple[Ints, HeldOutTargets, Floats]]:
+def race(
+    problem: Problem, rows: TrainingRows, candidates: Candidates, seed: int
+) -> Steps[tuple[Ints, HeldOutTargets, Floats]]:
     """Which candidates are not hopeless, and what `try_out` gives for those on two folds at most.
 
     Uneven groups can leave the last fold too small to judge by. All candidates then get all of `try_out`'s folds.
@@ -64,7 +68,7 @@ def race(problem: Problem, rows: Rows, candidates: Candidates, seed: int) -> Ste
     return hopeful, _from_fold(truth, folds[-2]), np.concatenate([before, last[hopeful]], axis=1)
 
 
-def _enough_folds(problem: Problem, rows: Rows, seed: int) -> tuple[Split, HeldOutTargets, range]:
+def _enough_folds(problem: Problem, rows: TrainingRows, seed: int) -> tuple[Split, HeldOutTargets, range]:
     split = Split(FOLDS, 1, seed)
     truth = folds_of(problem, rows.at_most(None), split)[1]
     first = max(int(np.searchsorted(truth.starts, truth.starts[-1] - ENOUGH_ROWS, side="right")) - 1, 0)

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from leanfit.arrays import Bools, Floats
-from leanfit.data.folds import Rows
+from leanfit.data.folds import TrainingRows
 from leanfit.errors import JobError
-from leanfit.evaluation.design import folds_of
+from leanfit.evaluation.training_set import folds_of
 from leanfit.search.base import ALL_COLUMNS, Proposal, ProposalKey
 from leanfit.search.steps import Steps, TimeUp, side_by_side
 from leanfit.stats.estimates import Blocks
@@ -50,7 +50,7 @@ class Assessment:
 def assess(plan: Plan, whole: Repeats, folds: Sequence[Repeats]) -> Steps[Assessment]:
     assert plan.outer
     problem = plan.problem
-    outer, truth = folds_of(problem, Rows(), plan.outer)
+    outer, truth = folds_of(problem, TrainingRows(), plan.outer)
     times = None if problem.times is None else problem.times[outer.test_rows]
     blocks = Blocks.of(truth, problem.units[outer.test_rows], times, plan.spec.seed)
     keys = [key for key in whole.finalists if all(key in fold.finalists for fold in folds)]

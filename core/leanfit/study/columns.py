@@ -7,7 +7,7 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.problem import Dataset
-from leanfit.evaluation.design import design_of
+from leanfit.evaluation.training_set import training_set_of
 from leanfit.models.fitted import FittedModel
 from leanfit.result import ChosenColumn, Effect, StandIn
 from leanfit.search.steps import Steps, TimeUp, side_by_side
@@ -92,14 +92,14 @@ def _trials(
 
 def _alike(plan: Plan, mask: Bools) -> dict[int, dict[int, float]]:
     """For each chosen column, the unchosen ones that correlate most with it."""
-    design = design_of(plan.problem, SAMPLE)
-    source = design.coding.source
-    chosen, owners = _unit_length(design.coded(mask[source])), source[mask[source]]
+    training = training_set_of(plan.problem, SAMPLE)
+    source = training.coding.source
+    chosen, owners = _unit_length(training.coded(mask[source])), source[mask[source]]
     weakest = np.zeros((len(mask), np.count_nonzero(mask)))
-    for block in design.blocks(~mask[source]):
+    for block in training.blocks(~mask[source]):
         others, starts = np.unique(source[block], return_index=True)
         # A category is replaced only if each of its levels is: take the weakest of their best matches.
-        best = np.maximum.reduceat(np.abs(_unit_length(design.coded(block)) @ chosen.T), starts)
+        best = np.maximum.reduceat(np.abs(_unit_length(training.coded(block)) @ chosen.T), starts)
         weakest[others] = np.minimum.reduceat(best, np.unique(owners, return_index=True)[1], axis=1)
     alike = {}
     for column, closeness in zip(np.flatnonzero(mask).tolist(), weakest.T, strict=True):

@@ -7,7 +7,7 @@ import numpy as np
 
 from leanfit.arrays import Ints
 from leanfit.data.dataset import build_dataset
-from leanfit.data.folds import Rows, locate, make_folds
+from leanfit.data.folds import TrainingRows, locate, make_folds
 from leanfit.data.problem import Dataset, Problem
 from leanfit.errors import InputError, LimitError, listing
 from leanfit.evaluation.width import affords_baseline
@@ -179,7 +179,7 @@ def _check_both_classes(key: str, spec: JobSpec, problem: Problem, rows: Ints) -
 
 def _check_nesting(spec: JobSpec, problem: Problem, outer: Split | None) -> None:
     """The outer fold that is first in time, or any one otherwise, must leave enough rows for inner folds."""
-    rows = Rows()
+    rows = TrainingRows()
     if outer:
         searches = make_folds(problem, np.arange(len(problem.y)), outer).total * spec.repeats
         if searches > MOST_SEARCHES:

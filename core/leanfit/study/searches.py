@@ -6,9 +6,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from leanfit.data.folds import Rows
-from leanfit.evaluation.design import folds_of
+from leanfit.data.folds import TrainingRows
 from leanfit.evaluation.requests import Fits
+from leanfit.evaluation.training_set import folds_of
 from leanfit.search.base import Context, Proposal, ProposalKey, SearchResult
 from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
 from leanfit.spec.schemes import Split
@@ -58,10 +58,11 @@ class Repeats:
 
 def search_everywhere(plan: Plan, tracker: Tracker) -> Steps[list[Repeats]]:
     """The searches on all rows, followed by those of each outer fold."""
-    scopes = [Rows()]
+    scopes = [TrainingRows()]
     if plan.outer:
         scopes += [
-            Rows().within(plan.outer, fold) for fold in range(folds_of(plan.problem, Rows(), plan.outer)[0].total)
+            TrainingRows().within(plan.outer, fold)
+            for fold in range(folds_of(plan.problem, TrainingRows(), plan.outer)[0].total)
         ]
     repeats = plan.spec.repeats
     contexts = []

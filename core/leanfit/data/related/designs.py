@@ -8,7 +8,7 @@ from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.related.scores import (
     CERTAIN,
     LIKELY,
-    Scores,
+    RankedTable,
     combined,
     constant_within,
     f_deviate,
@@ -70,7 +70,7 @@ def _mostly_one_step_apart(factors: Ints) -> bool:
     return bool(np.any([np.bincount(rest)[rest] > 1 for rest in others], axis=0).mean() > 0.6)
 
 
-def are_planned_runs(scores: Scores, groups: Ints) -> bool:
+def are_planned_runs(scores: RankedTable, groups: Ints) -> bool:
     """Whether the groups are just the settings of a planned experiment, whose effects account for their likeness."""
     fixed = constant_within(scores.codes, groups)
     if not fixed.any():

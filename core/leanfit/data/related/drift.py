@@ -12,7 +12,7 @@ from leanfit.data.related.scores import (
     CLEAR,
     FEW_LEVELS,
     LIKELY,
-    Scores,
+    RankedTable,
     combined,
     counts_off,
     firsts,
@@ -46,7 +46,7 @@ class Drift:
     """(rows,): ranks, equal for equal times."""
 
 
-def find_drift(scores: Scores, columns: Sequence[Column], units: Ints) -> Drift | None:
+def find_drift(scores: RankedTable, columns: Sequence[Column], units: Ints) -> Drift | None:
     """Each unit counts once, or rows of one batch that lie side by side would pass for drift."""
     for column in _clocks(scores, columns):
         times = renumbered(np.nan_to_num(column.values, nan=np.nanmin(column.values)))
@@ -62,7 +62,7 @@ def find_drift(scores: Scores, columns: Sequence[Column], units: Ints) -> Drift 
     return Drift(None, rows)
 
 
-def steps_between(scores: Scores, times: Ints, units: Ints) -> tuple[float, float]:
+def steps_between(scores: RankedTable, times: Ints, units: Ints) -> tuple[float, float]:
     """The inputs' mean squared step from one row to the next, across units and within: 2 if they are independent."""
     order = np.argsort(times, kind="stable")
     x = scores.x[scores.numeric & (scores.levels > FEW_LEVELS)][:, order]
@@ -92,7 +92,7 @@ def _counts_off(values: Floats) -> bool:
     return counts_off(values, 0.3) and len(np.unique(values)) >= 2 * _FEWEST_TIMES
 
 
-def _clocks(scores: Scores, columns: Sequence[Column]) -> Iterator[Column]:
+def _clocks(scores: RankedTable, columns: Sequence[Column]) -> Iterator[Column]:
     """Dates first, then the few other columns along which neighbouring outcomes are most alike."""
     timed = [column for column in columns if not column.levels and not column.fault and column.kind != "empty"]
     shuffled = np.random.default_rng(0).permutation(len(scores.outcomes))[: _STRETCHES * _STRETCH_ROWS]
@@ -110,7 +110,7 @@ def _clocks(scores: Scores, columns: Sequence[Column]) -> Iterator[Column]:
     yield from (numbers[at] for at in np.argsort(promise, kind="stable")[::-1][:_MOST_ORDERS] if promise[at] > 0.15)
 
 
-def _drifts_along(scores: Scores, times: Ints, units: Ints, column: Column | None) -> bool:
+def _drifts_along(scores: RankedTable, times: Ints, units: Ints, column: Column | None) -> bool:
     rows = np.arange(len(units)) if steps_between(scores, times, units)[0] < SMALL_STEP else firsts(units)
     rows = rows[firsts(times[rows])]
     if len(rows) < _FEWEST_TIMES:
@@ -158,7 +158,7 @@ class _Evidence:
         return not self.sorted_by_outcome and self.outcome > (LIKELY if self.inputs_drift else CERTAIN)
 
     @classmethod
-    def along(cls, scores: Scores, sorted_by_inputs: bool, clock: bool) -> "_Evidence":
+    def along(cls, scores: RankedTable, sorted_by_inputs: bool, clock: bool) -> "_Evidence":
         """From rows in order, after taking out whatever the keys of a sort could explain."""
         rows = len(scores.outcomes)
         stepped = _stepped(scores) & sorted_by_inputs
@@ -192,7 +192,7 @@ class _Evidence:
         return cls(outcome, drift, memory, by_outcome)
 
 
-def _stepped(scores: Scores) -> Bools:
+def _stepped(scores: RankedTable) -> Bools:
     """The columns of a few levels that stay the same from row to row far more often than chance has it."""
     rows = len(scores.outcomes)
     few = (scores.levels <= FEW_LEVELS) | ~scores.numeric
@@ -216,7 +216,7 @@ def _ramps(series: Floats) -> Bools:
     return np.asarray((forward > 1) & ((back <= 0.02 * forward) | resets))
 
 
-def _sorted_by_outcome(scores: Scores, cells: Ints, files: int) -> bool:
+def _sorted_by_outcome(scores: RankedTable, cells: Ints, files: int) -> bool:
     outcomes = renumbered(scores.outcomes)
     if outcomes.max() >= max(FEW_LEVELS, scores.strata.max() + 1):  # many values, and more than there are strata
         steps = np.diff(outcomes)

@@ -9,7 +9,7 @@ from leanfit.arrays import Ints
 from leanfit.data.related.drift import SMALL_STEP, Drift, can_test_forward, find_drift, steps_between
 from leanfit.data.related.labels import Label, candidate_labels, fixes_outcome, names_groups, names_subjects
 from leanfit.data.related.repeats import near_copies, repeated_settings
-from leanfit.data.related.scores import Scores, firsts, renumbered
+from leanfit.data.related.scores import RankedTable, firsts, renumbered
 from leanfit.data.roles import Roles, why_unusable
 from leanfit.names import fold
 from leanfit.spec.job import NONE, JobSpec
@@ -51,7 +51,7 @@ def find_related(
     inputs = [column for column in _sample(inputs) if not why_unusable(column)]
     if not inputs or (spec.groups is not None and spec.groups != NONE and spec.time is not None):
         return Related()
-    scores = Scores.of(inputs, target)
+    scores = RankedTable.of(inputs, target)
     free = [
         c for c in columns if c.name not in roles.keep and (c.kind != "number" or c in ends or c.name in roles.drop)
     ]
@@ -76,7 +76,7 @@ def find_related(
     return _with_drift(related, drift) if drift else related
 
 
-def _are_stretches(scores: Scores, times: Ints, clusters: Ints) -> bool:
+def _are_stretches(scores: RankedTable, times: Ints, clusters: Ints) -> bool:
     """Drifting rows lie in clusters too, but pass from one to the next in an ordinary step."""
     across, within = steps_between(scores, times, clusters)
     return across < min(SMALL_STEP, 6 * within)
@@ -86,7 +86,7 @@ def _sample(inputs: list[Column]) -> list[Column]:
     return inputs[:: 1 + len(inputs) // 400]
 
 
-def _grouping(scores: Scores, columns: Sequence[Column]) -> tuple[Grouping | None, Label | None]:
+def _grouping(scores: RankedTable, columns: Sequence[Column]) -> tuple[Grouping | None, Label | None]:
     """The coarsest grouping that has evidence of its own: a factor of each specimen is no batch for their repeats."""
     found, named = _repeats(scores), None
     for label in candidate_labels(columns, scores):
@@ -103,7 +103,7 @@ def _grouping(scores: Scores, columns: Sequence[Column]) -> tuple[Grouping | Non
     return found, named
 
 
-def _repeats(scores: Scores) -> Grouping | None:
+def _repeats(scores: RankedTable) -> Grouping | None:
     if (groups := near_copies(scores)) is not None:
         finding = f"The rows form {groups.max() + 1:,} sets of near-copies, like repeated measurements of a specimen"
         return Grouping(groups, finding, "new specimens", "repeats of a specimen in the table")

@@ -11,7 +11,7 @@ from leanfit.data.related.designs import are_planned_runs
 from leanfit.data.related.scores import (
     CLEAR,
     LIKELY,
-    Scores,
+    RankedTable,
     constant_within,
     counts_off,
     f_deviate,
@@ -62,7 +62,7 @@ class Label:
         return int(self.groups.max()) + 1
 
 
-def candidate_labels(columns: Sequence[Column], scores: Scores) -> list[Label]:
+def candidate_labels(columns: Sequence[Column], scores: RankedTable) -> list[Label]:
     """The few that repeat and say most about the outcome, those with the most levels first."""
     labels = [label for column in columns for label in _labels_in(column) if _repeats(label)]
     labels.sort(key=lambda label: (not _named_as_group(label.column.name), -likeness(scores.y, label.groups)[0].max()))
@@ -131,11 +131,11 @@ def names_subjects(label: Label) -> bool:
     return named and not label.stem and label.count >= _FEWEST_LEVELS and (column.kind == "id" or _coded(column))
 
 
-def fixes_outcome(label: Label, scores: Scores) -> bool:
+def fixes_outcome(label: Label, scores: RankedTable) -> bool:
     return bool(constant_within(renumbered(scores.outcomes)[None], label.groups)[0])
 
 
-def names_groups(label: Label, scores: Scores, rows: Ints) -> bool:
+def names_groups(label: Label, scores: RankedTable, rows: Ints) -> bool:
     """Whether rows that share the label are related, judged on `rows`, which are known to be so in no other way.
 
     A factor moves the outcome. A batch leaves its mark on the measured columns too, or was filled to a plan.
@@ -173,7 +173,7 @@ def _changes_smoothly(values: Floats, groups: Ints) -> bool:
     return bool(np.median(2 - (2 - ratios) / real) < _SMOOTH)
 
 
-def _filled_like_batches(label: Label, groups: Ints, scores: Scores) -> bool:
+def _filled_like_batches(label: Label, groups: Ints, scores: RankedTable) -> bool:
     """For a label that only moves the outcome: whether it may as well be a batch, which is the cautious reading."""
     sizes, column = np.bincount(groups), label.column
     if len(sizes) < _SEVERAL_LEVELS or not scores.numeric.any():
@@ -189,7 +189,7 @@ def _filled_like_batches(label: Label, groups: Ints, scores: Scores) -> bool:
     return _coded(column) and (in_blocks or even or len(sizes) in _USUAL_BATCHES) and not _crossed(groups, scores)
 
 
-def _crossed(groups: Ints, scores: Scores) -> bool:
+def _crossed(groups: Ints, scores: RankedTable) -> bool:
     """Whether most inputs take the same few values in every group, or one alone: the label is a factor of a design."""
     count = int(groups.max()) + 1
     cells = np.array([len(firsts(codes * count + groups)) for codes in scores.codes])

@@ -11,7 +11,7 @@ from leanfit.data.related.linkage import clusters_within, squared_distances
 from leanfit.data.related.scores import (
     CERTAIN,
     LIKELY,
-    Scores,
+    RankedTable,
     combined,
     constant_within,
     firsts,
@@ -32,7 +32,7 @@ _CLEAR_GAP, _SOME_GAP = 2.0, 1.5
 _LOOSE_REPEATS = (1, 2, 3, 5, 9)
 
 
-def repeated_settings(scores: Scores) -> Ints | None:
+def repeated_settings(scores: RankedTable) -> Ints | None:
     """Rows that are equal in every input, or in three or more that tell the groups apart as a name would."""
     rows = len(scores.outcomes)
     repeating = np.flatnonzero(scores.numeric & (scores.levels >= FEWEST_UNITS) & (scores.levels <= 0.6 * rows))
@@ -55,7 +55,7 @@ def repeated_settings(scores: Scores) -> Ints | None:
     return None
 
 
-def near_copies(scores: Scores) -> Ints | None:
+def near_copies(scores: RankedTable) -> Ints | None:
     """Small clusters that stand apart and whose outcomes are alike, or to which like outcomes are confined."""
     measured = _measured(scores)
     same = combined(scores.codes[measured])
@@ -71,7 +71,7 @@ def near_copies(scores: Scores) -> Ints | None:
     return None
 
 
-def _measured(scores: Scores) -> Bools:
+def _measured(scores: RankedTable) -> Bools:
     """Columns of few values put rows on a grid, whose gaps mean nothing, unless there are many of them."""
     binary, coarse = scores.numeric & (scores.levels == 2), scores.numeric & (scores.levels < _MANY_VALUES)
     coarse &= ~binary
@@ -103,7 +103,7 @@ def _enough(groups: Ints) -> bool:
     )
 
 
-def _are_kinds(scores: Scores, clusters: Ints) -> bool:
+def _are_kinds(scores: RankedTable, clusters: Ints) -> bool:
     """Whether the clusters are so few that they are the strata themselves, or their varieties."""
     count, strata = np.count_nonzero(np.bincount(clusters) > 1), scores.strata.max() + 1
     return bool(strata > 1 and count < max(10, 3 * strata) and likeness(scores.y, clusters)[1].mean() > 0.8)
@@ -131,7 +131,7 @@ class _Probes:
         return cls(points, rows, np.log(np.sort(distances, axis=None)[: distances.size * 2 // 3]), nearest)
 
 
-def _set_apart(probes: _Probes, scores: Scores) -> Ints | None:
+def _set_apart(probes: _Probes, scores: RankedTable) -> Ints | None:
     """Clusters with a gap around them.
 
     Among independent rows, the number within a distance r grows as a power of r, or more slowly further out. So the
@@ -177,7 +177,7 @@ def _confined_to(probes: _Probes, y: Floats) -> int:
     return max((count for count, deviate in deviates.items() if deviate > CERTAIN), default=0)
 
 
-def _loosely_gathered(probes: _Probes, scores: Scores) -> Ints | None:
+def _loosely_gathered(probes: _Probes, scores: RankedTable) -> Ints | None:
     """Clusters that overlap, and so leave no gap. Once their outcomes have shown them, those help to part them."""
     points = probes.points
     count = _confined_to(probes, scores.y)

@@ -23,7 +23,7 @@ _PENALTIES = np.array([1e-3, 0.03, 0.3, 3.0, 1e6])
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
+class RankedTable:
     """An even sample of the inputs, and the target. Ranks make every test blind to units, skew and wild cells."""
 
     columns: Sequence[Column]
@@ -40,7 +40,7 @@ class Scores:
     task: Task
 
     @classmethod
-    def of(cls, inputs: Sequence[Column], target: Target) -> "Scores":
+    def of(cls, inputs: Sequence[Column], target: Target) -> "RankedTable":
         most = int(np.clip(_MOST_CELLS // len(target.y), 16, 96))
         columns = [inputs[at] for at in np.unique(np.linspace(0, len(inputs) - 1, most).round().astype(np.int64))]
         values = np.array([column.values for column in columns])
@@ -53,9 +53,9 @@ class Scores:
             cells[~known] = cells[known].min()
         return cls(columns, values, codes, x, target.task.contrasts(target.y), target.y, target.task)
 
-    def at(self, rows: Ints) -> "Scores":
+    def at(self, rows: Ints) -> "RankedTable":
         values, x, y = (array[:, rows] for array in (self.values, self.x, self.y))
-        return Scores(self.columns, values, self.codes[:, rows], x, y, self.outcomes[rows], self.task)
+        return RankedTable(self.columns, values, self.codes[:, rows], x, y, self.outcomes[rows], self.task)
 
     @cached_property
     def strata(self) -> Ints:
@@ -167,7 +167,7 @@ def unexplained(x: Floats, y: Floats, groups: Ints) -> Floats:
     return best
 
 
-def outcome_likeness(scores: Scores, groups: Ints, labelled: bool = False) -> float:
+def outcome_likeness(scores: RankedTable, groups: Ints, labelled: bool = False) -> float:
     """How surely a group's outcomes are alike beyond what the columns explain; 0 if by too little to matter.
 
     With no label to vouch for the groups, they must share nearly all of the error, or a tenth of all variation.

@@ -10,11 +10,11 @@ import numpy as np
 from pydantic import Field, JsonValue
 
 from leanfit.arrays import Floats
-from leanfit.data.folds import Rows
+from leanfit.data.folds import TrainingRows
 from leanfit.data.problem import Dataset, Problem
 from leanfit.errors import InputError, JobError, LimitError
-from leanfit.evaluation.design import design_of
 from leanfit.evaluation.requests import Candidates
+from leanfit.evaluation.training_set import training_set_of
 from leanfit.models.family import Family
 from leanfit.models.settings import encode_settings
 from leanfit.result import Components, Generation
@@ -119,11 +119,11 @@ class RfePca(Strategy):
     def components(self, problem: Problem, winner: Proposal) -> Components | None:
         if not winner.candidate.components:
             return None
-        design = design_of(problem, Rows())
-        inputs = design.coded(np.ones(len(design.coding.source), bool))
-        variances = principal_axes(inputs * design.coding.scale[:, None])[1]
+        training = training_set_of(problem, TrainingRows())
+        inputs = training.coded(np.ones(len(training.coding.source), bool))
+        variances = principal_axes(inputs * training.coding.scale[:, None])[1]
         # A category's indicators add up to a constant, which would leave the correlations without an inverse.
-        suited = suitability(inputs[~problem.categorical[design.coding.source]])
+        suited = suitability(inputs[~problem.categorical[training.coding.source]])
         return Components(
             count=min(winner.candidate.components, len(variances)),
             explained_variance=(variances / variances.sum()).tolist(),

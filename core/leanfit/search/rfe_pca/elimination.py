@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from leanfit.arrays import Bools, Floats
-from leanfit.data.folds import Rows
-from leanfit.evaluation.design import folds_of
+from leanfit.data.folds import TrainingRows
 from leanfit.evaluation.requests import Fit, Fits, Rank, RankMethod
+from leanfit.evaluation.training_set import folds_of
 from leanfit.search.base import Context, Proposal
 from leanfit.search.steps import Steps, ask, side_by_side
 from leanfit.stats.metrics import METRICS
@@ -26,7 +26,7 @@ class Stage:
 class Path:
     """The elimination on one set of rows."""
 
-    def __init__(self, context: Context, rows: Rows) -> None:
+    def __init__(self, context: Context, rows: TrainingRows) -> None:
         self._context = context
         self._rows = rows
         # Shuffled, as on a wide table many columns tie at no importance.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from leanfit.arrays import Floats, Ints
-from leanfit.data.folds import Rows, locate
+from leanfit.data.folds import TrainingRows, locate
 from leanfit.evaluation.requests import Candidates, Score
 from leanfit.search.base import Context, Proposal
 from leanfit.search.steps import Steps, ask, side_by_side
@@ -40,7 +40,7 @@ class GridSearch:
         shrinks = (FACTOR**power for power in range(12, 0, -1))
         return [rows // shrink for shrink in shrinks if shrink < len(self._points) and rows // shrink >= fewest]
 
-    def _score(self, alive: Ints, rows: Rows) -> Steps[Floats]:
+    def _score(self, alive: Ints, rows: TrainingRows) -> Steps[Floats]:
         context = self._context
         requests = [Score(rows, self._points[at], context.split, context.metric, context.seed) for at in alive.tolist()]
         losses = np.concatenate([scores.loss for scores in (yield from side_by_side(list(map(ask, requests))))])

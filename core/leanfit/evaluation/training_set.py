@@ -8,7 +8,7 @@ import numpy as np
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data import tails
 from leanfit.data.coding import Coding, learn_coding
-from leanfit.data.folds import Folds, Rows, locate, make_folds
+from leanfit.data.folds import Folds, TrainingRows, locate, make_folds
 from leanfit.data.problem import Problem
 from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.requests import Candidates
@@ -22,7 +22,7 @@ from leanfit.tasks.held_out import HeldOutTargets
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class TrainingSet:
     """Where categories make far more inputs than the table has cells, inputs are coded only as they are needed."""
 
     task: Task
@@ -33,9 +33,9 @@ class Design:
     loadings: Floats
     """(components, coded inputs). The components are the sample's last inputs."""
     sample: Sample
-    """It has no inputs if the design is compact."""
+    """It has no inputs if it is compact."""
     cells: Callable[[Ints], Floats] | None = None
-    """If the design is compact, it gives some columns (columns, rows) from the problem's own table."""
+    """If it is compact, it gives some columns (columns, rows) from the problem's own table."""
 
     @property
     def compact(self) -> bool:
@@ -82,17 +82,17 @@ class Design:
         return Batch(owner.searchsorted(np.arange(len(masks) + 1)), inputs, settings)
 
 
-def design_of(problem: Problem, rows: Rows, components: int = 0) -> Design:
+def training_set_of(problem: Problem, rows: TrainingRows, components: int = 0) -> TrainingSet:
     if rows.most and rows.most >= len(problem.y):  # the same rows under another recipe
         rows = rows.at_most(None)
-    return CACHE.get(problem.digest, (rows, components), lambda: _design(problem, rows, components))
+    return CACHE.get(problem.digest, (rows, components), lambda: _training_set(problem, rows, components))
 
 
-def _locate(problem: Problem, rows: Rows) -> tuple[Ints, Ints]:
+def _locate(problem: Problem, rows: TrainingRows) -> tuple[Ints, Ints]:
     return locate(problem, rows, lambda above, split: folds_of(problem, above, split)[0])
 
 
-def _design(problem: Problem, rows: Rows, components: int) -> Design:
+def _training_set(problem: Problem, rows: TrainingRows, components: int) -> TrainingSet:
     train, test = _locate(problem, rows)
     x, y, weights = problem.x.take(train, axis=1), problem.y[train], problem.weights[train]
     coding = learn_coding(x, problem.categorical)
@@ -108,10 +108,10 @@ def _design(problem: Problem, rows: Rows, components: int) -> Design:
         inputs = np.vstack([inputs, loadings @ inputs])
     sample = Sample(inputs, target.apply(y), weights / weights.mean(), problem.task.classes)
     cells = (lambda columns: problem.x[columns].take(train, axis=1)) if compact else None
-    return Design(problem.task, train, test, coding, target, loadings, sample, cells)
+    return TrainingSet(problem.task, train, test, coding, target, loadings, sample, cells)
 
 
-def folds_of(problem: Problem, rows: Rows, split: Split) -> tuple[Folds, HeldOutTargets]:
+def folds_of(problem: Problem, rows: TrainingRows, split: Split) -> tuple[Folds, HeldOutTargets]:
     """The folds within `rows`, and what their held-out rows really are."""
 
     def make() -> tuple[Folds, HeldOutTargets]:

@@ -43,7 +43,7 @@ class NeededColumn(Record):
         return Column(self.name, self.kind, span, self.levels, notation=self.notation)
 
 
-class Card(Record):
+class ModelMetadata(Record):
     task: TaskName | None = None
     target: str
     metric: str
@@ -67,12 +67,12 @@ class Card(Record):
     """Whether a blank cell flags its row and widens its interval. A model of format 1 predicts as it always did."""
 
 
-def card_of(findings: "Findings") -> Card:
+def metadata_of(findings: "Findings") -> ModelMetadata:
     dataset, spec, held_out = findings.dataset, findings.result.spec, findings.held_out
     problem = dataset.problem
     interval = held_out and problem.task.learn_interval(held_out, problem.log, forward=problem.times is not None)
     model, x = findings.model, problem.x[findings.model.columns]
-    return Card(
+    return ModelMetadata(
         task=problem.task.name,
         target=spec.target,
         metric=findings.result.metric,
