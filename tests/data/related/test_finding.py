@@ -195,3 +195,10 @@ def test_a_name_that_says_factor_breaks_the_tie_with_a_batch(random):
     frame, codes = clustered(random, unit, 3), [f"K{each}" for each in unit]
     assert build(frame.assign(qq=codes)).spec.groups == "qq"
     assert "supplier" in names(build(frame.assign(supplier=codes)))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_label_wins_over_the_rough_clusters_that_its_batches_form(seed):
+    unit = np.arange(120) // 10
+    frame = clustered(np.random.default_rng(seed), unit, 0.5, columns=10).assign(qq=[f"B{each}" for each in unit])
+    assert build(frame).spec.groups == "qq"

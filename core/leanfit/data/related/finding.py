@@ -93,10 +93,12 @@ def _grouping(scores: RankedTable, columns: Sequence[Column]) -> tuple[Grouping 
         rows = np.arange(len(label.groups))
         if found:
             leaders = firsts(found.groups)
-            holds_them = np.mean(label.groups == label.groups[leaders][found.groups]) > 0.8
+            # Clusters found without a label are rough, and may join two of its groups.
+            agree = np.count_nonzero(label.groups == label.groups[leaders][found.groups]) - len(leaders)
+            holds_them = agree > (0.8 if named else 0.4) * (len(rows) - len(leaders))
             if holds_them and len(leaders) >= (1.5 if named else 3) * label.count:
                 rows = np.sort(leaders)
-            elif named or not (holds_them or names_subjects(label) or 0.7 < label.count / len(leaders) < 3):
+            elif named or not (holds_them or names_subjects(label) or 0.5 < label.count / len(leaders) < 3):
                 continue
         if (names_subjects(label) and not named) or names_groups(label, scores, rows):
             found, named = _by_label(label), label
