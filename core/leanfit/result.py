@@ -195,7 +195,7 @@ class Result(Record):
     front: list[FrontPoint]
     stability: Stability | None
     columns: list[ChosenColumn]
-    components: Components | None
+    components: Components | None = None
     runs: list[Run]
     run_statistics: RunStatistics
     evaluations: int

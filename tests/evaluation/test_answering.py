@@ -7,6 +7,7 @@ from sklearn.linear_model import Ridge, lars_path
 from sklearn.preprocessing import StandardScaler
 
 from leanfit.data.folds import TrainingRows, locate
+from leanfit.data.preprocessing.components import PrincipalComponents
 from leanfit.evaluation.answering import answer
 from leanfit.evaluation.cache import Cache
 from leanfit.evaluation.codec import decode, encode
@@ -23,8 +24,8 @@ FOLD = TrainingRows().within(Split(4), 2)
 EVERY_COLUMN = np.ones(8, bool)
 
 
-def ridges(masks, components=0):
-    return Candidates(load_family("ridge"), masks, np.ones((len(masks), 1)), components)
+def ridges(masks, steps=()):
+    return Candidates(load_family("ridge"), masks, np.ones((len(masks), 1)), steps)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +45,7 @@ def test_components_are_learnt_on_the_training_rows_and_joined_to_the_columns():
     train, test = locate(problem, FOLD)
     inputs = np.hstack([X[:, MASKS[0]], PCA(2).fit(X[train]).transform(X)])
     inputs = StandardScaler().fit(inputs[train]).transform(inputs)
-    predictions = answer(problem, Fit(FOLD, ridges(MASKS[:1], components=2), 0)).predictions
+    predictions = answer(problem, Fit(FOLD, ridges(MASKS[:1], (PrincipalComponents(2),)), 0)).predictions
     assert predictions[0, :, 0] == pytest.approx(Ridge().fit(inputs[train], Y[train]).predict(inputs[test]))
 
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from leanfit.data.coding import learn_coding
+from leanfit.data.preprocessing.components import Projection
 from leanfit.models.family import Sample, load_family
-from leanfit.models.fitted import FittedModel, Projection
+from leanfit.models.fitted import FittedModel
 from leanfit.models.settings import encode_settings
 from leanfit.tasks.calibration import Calibration
 from tests.trials import CAUSES, forming, run_on
@@ -36,7 +37,7 @@ def fitted_by_hand(name, target, frame=None, columns=COLUMNS, components=0, **ke
         columns=np.arange(len(problem.x)),
         coding=coding,
         target=scaling,
-        projection=projection,
+        preprocessing=(projection,) if projection else (),
         calibration=None if family.calibrated else calibration,
         class_weights=problem.class_weights(problem.y, problem.weights),
     )

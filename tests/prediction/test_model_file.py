@@ -56,7 +56,8 @@ def test_every_family_predicts_the_same_after_saving(family, target):
 
 def test_components_calibration_and_class_weights_are_saved():
     predictor, fresh = fitted_by_hand("ridge", "quality", components=2, metric="f1"), forming(30, seed=1)
-    assert None not in (predictor.model.projection, predictor.model.calibration)
+    assert predictor.model.preprocessing
+    assert predictor.model.calibration
     loaded = load_model(dump_model(predictor))
     np.testing.assert_array_equal(loaded.model.class_weights, predictor.model.class_weights)
     assert loaded.predict(fresh).records() == predictor.predict(fresh).records()

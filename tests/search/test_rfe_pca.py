@@ -135,7 +135,7 @@ def test_whatever_it_puts_forward_is_allowed(keys, holds, stages):
     assert all(
         holds(set(np.flatnonzero(proposal.mask).tolist())) for proposal in [result.proposals[BEST], *result.front]
     )
-    assert not result.proposals[BEST].candidate.components
+    assert not result.proposals[BEST].candidate.preprocessing
 
 
 def test_the_grid_picks_the_best_of_all_its_points():

@@ -7,6 +7,7 @@ import numpy as np
 
 from leanfit.arrays import Floats
 from leanfit.data.folds import TrainingRows
+from leanfit.data.preprocessing.base import FittedStep
 from leanfit.data.problem import Problem
 from leanfit.errors import JobError
 from leanfit.evaluation.cache import CACHE
@@ -14,7 +15,7 @@ from leanfit.evaluation.ranking import rank
 from leanfit.evaluation.requests import Answer, Candidates, Fit, Fits, Request, Score, Scores, join
 from leanfit.evaluation.training_set import TrainingSet, folds_of, training_set_of
 from leanfit.models.family import Batch, CrossPredictions, CrossValidation
-from leanfit.models.fitted import FittedModel, Projection
+from leanfit.models.fitted import FittedModel
 from leanfit.spec.schemes import Split
 from leanfit.stats.metrics import METRICS
 from leanfit.stopping import check
@@ -45,14 +46,14 @@ def _cross_predict(
     problem: Problem, rows: TrainingRows, split: Split, candidates: Candidates, seed: int
 ) -> tuple[CrossPredictions, Floats]:
     """The family's answer, and its predictions in the target's units. A compact training set takes one candidate."""
-    family, training = candidates.family, training_set_of(problem, rows, candidates.components)
+    family, training = candidates.family, training_set_of(problem, rows, candidates.preprocessing)
     folds = folds_of(problem, rows, split)[0]
     sample, batch = training.sample, training.batch(candidates)
     if training.compact:
         sample, batch = training.alone(batch), Batch.of_one(len(batch.inputs), batch.settings[0])
         prepared = family.prepare(sample, folds)
     else:
-        key = (rows, split, candidates.components, family.name)
+        key = (rows, split, candidates.preprocessing, family.name)
         prepared = CACHE.get(problem.digest, key, lambda: _whole(family.prepare(sample, folds)))
     crossed = _whole(family.cross_predict(CrossValidation(sample, folds, seed, prepared), batch))
     return crossed, training.target.restore(crossed.predictions)
@@ -61,7 +62,7 @@ def _cross_predict(
 def _score(problem: Problem, request: Score) -> Scores:
     truth = folds_of(problem, request.rows, request.split)[1]
     step = max(MOST_PREDICTIONS // (len(truth.y) * problem.task.outputs), 1)
-    if training_set_of(problem, request.rows, request.candidates.components).compact:
+    if training_set_of(problem, request.rows, request.candidates.preprocessing).compact:
         step = 1
     starts = range(0, len(request.candidates), step)
     return join([_score_chunk(problem, request, request.candidates[at : at + step], truth) for at in starts])
@@ -85,7 +86,7 @@ def _score_chunk(problem: Problem, request: Score, candidates: Candidates, truth
 
 
 def _fit(problem: Problem, request: Fit, candidate: Candidates) -> Fits:
-    training = training_set_of(problem, request.rows, candidate.components)
+    training = training_set_of(problem, request.rows, candidate.preprocessing)
     test = training.test if request.with_predictions else training.test[:0]
     unknown = np.full((1, len(test), problem.task.outputs), np.nan)
     try:
@@ -109,7 +110,7 @@ def _fit(problem: Problem, request: Fit, candidate: Candidates) -> Fits:
 
 
 def _fit_model(problem: Problem, request: Fit, candidate: Candidates, training: TrainingSet) -> FittedModel:
-    family, mask, batch = candidate.family, candidate.masks[0], training.batch(candidate)
+    family, mask, batch = candidate.family, candidate.needed(candidate.masks)[0], training.batch(candidate)
     sample, seed = training.alone(batch), request.seed
     if request.fold:
         split, fold = request.fold
@@ -119,10 +120,10 @@ def _fit_model(problem: Problem, request: Fit, candidate: Candidates, training: 
         arrays = _whole(family.fit(sample, batch.settings[0], seed))
     except Exception as error:  # a library may raise anything
         raise JobError(f'The model "{family.name}" could not be fitted: {type(error).__name__}: {error}') from error
-    projection = None
-    if len(training.loadings):
-        projection = Projection(batch.inputs[: -len(training.loadings)], training.loadings)
-        mask = np.ones_like(mask)
+    steps, inputs = tuple[FittedStep, ...](), batch.inputs
+    for step in reversed(training.preprocessing):
+        step, inputs = step.restricted(inputs)
+        steps = (step, *steps)
     coding = training.coding.select(mask)
     columns, class_weights = mask.nonzero()[0], problem.class_weights(training.sample.y, training.sample.weights)
     return FittedModel(
@@ -133,7 +134,7 @@ def _fit_model(problem: Problem, request: Fit, candidate: Candidates, training: 
         columns,
         coding,
         training.target,
-        projection,
+        steps,
         None,
         class_weights,
     )

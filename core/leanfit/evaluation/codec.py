@@ -9,10 +9,11 @@ import numpy as np
 
 from leanfit.data.coding import Coding
 from leanfit.data.folds import TrainingRows
+from leanfit.data.preprocessing import STEPS
 from leanfit.data.problem import Problem
 from leanfit.evaluation.requests import Candidates, Fit, Fits, Rank, Ranking, Score, Scores
 from leanfit.models.family import Family, load_family
-from leanfit.models.fitted import FittedModel, Projection
+from leanfit.models.fitted import FittedModel
 from leanfit.spec.schemes import Split
 from leanfit.tasks.calibration import Calibration, TargetCoding
 from leanfit.tasks.target import TASKS
@@ -22,7 +23,7 @@ RECORDS: dict[str, Any] = {
     record.__name__: record
     for record in (
         *(Problem, TrainingRows, Split, Candidates, Score, Scores, Fit, Fits, Rank, Ranking),
-        *(FittedModel, Coding, TargetCoding, Projection, Calibration, *TASKS.values()),
+        *(FittedModel, Coding, TargetCoding, *STEPS, *STEPS.values(), Calibration, *TASKS.values()),
     )
 }
 FIELDS = {record: [field.name for field in fields(record)] for record in RECORDS.values()}

@@ -8,6 +8,7 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats
 from leanfit.data.folds import TrainingRows
+from leanfit.data.preprocessing.base import PreprocessingStep
 from leanfit.models.family import Family
 from leanfit.models.fitted import FittedModel
 from leanfit.spec.schemes import Split
@@ -22,19 +23,24 @@ class Candidates:
     """(candidates, columns)"""
     settings: Floats
     """(candidates, settings); NaN leaves a value to the family."""
-    components: int = 0
-    """How many principal components of all columns are joined to each candidate's own."""
+    preprocessing: tuple[PreprocessingStep, ...] = ()
 
     def __len__(self) -> int:
         return len(self.masks)
 
     def __getitem__(self, which: Any) -> "Candidates":
         """Some of them, by a slice, a list of positions or a mask."""
-        return Candidates(self.family, self.masks[which], self.settings[which], self.components)
+        return Candidates(self.family, self.masks[which], self.settings[which], self.preprocessing)
 
     def with_masks(self, masks: Bools) -> "Candidates":
         """The first one's model on each of these sets of columns."""
-        return Candidates(self.family, masks, self.settings[:1].repeat(len(masks), axis=0), self.components)
+        return Candidates(self.family, masks, self.settings[:1].repeat(len(masks), axis=0), self.preprocessing)
+
+    def needed(self, masks: Bools) -> Bools:
+        """(sets, columns): those that must be measured for a model on each of these sets of columns."""
+        for step in reversed(self.preprocessing):
+            masks = step.needed(masks)
+        return masks
 
 
 @dataclass(frozen=True, eq=False)

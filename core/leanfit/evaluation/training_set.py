@@ -9,13 +9,13 @@ from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data import tails
 from leanfit.data.coding import Coding, learn_coding
 from leanfit.data.folds import Folds, TrainingRows, locate, make_folds
+from leanfit.data.preprocessing.base import FittedStep, PreprocessingStep
 from leanfit.data.problem import Problem
 from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.requests import Candidates
 from leanfit.evaluation.width import BLOCK_CELLS, is_wide
 from leanfit.models.family import Batch, Sample
 from leanfit.spec.schemes import Split
-from leanfit.stats.components import principal_axes
 from leanfit.tasks.base import Task
 from leanfit.tasks.calibration import TargetCoding
 from leanfit.tasks.held_out import HeldOutTargets
@@ -30,8 +30,7 @@ class TrainingSet:
     test: Ints
     coding: Coding
     target: TargetCoding
-    loadings: Floats
-    """(components, coded inputs). The components are the sample's last inputs."""
+    preprocessing: tuple[FittedStep, ...]
     sample: Sample
     """It has no inputs if it is compact."""
     cells: Callable[[Ints], Floats] | None = None
@@ -72,43 +71,42 @@ class TrainingSet:
 
     def batch(self, candidates: Candidates) -> Batch:
         masks, family = candidates.masks, candidates.family
-        sizes = masks.sum(axis=1) + len(self.loadings)
+        added = 0 if self.compact else len(self.sample.x) - len(self.coding.source)  # by preprocessing
+        sizes = masks.sum(axis=1) + added
         if len(self.coding.source) > masks.shape[1]:
             masks = masks[:, self.coding.source]
-        if len(self.loadings):
-            masks = np.pad(masks, ((0, 0), (0, len(self.loadings))), constant_values=True)
+        if added:
+            masks = np.pad(masks, ((0, 0), (0, added)), constant_values=True)
         owner, inputs = np.divmod(masks.ravel().nonzero()[0], masks.shape[1])
         settings = family.resolve(np.array(candidates.settings, order="C"), sizes, self.sample.classes)
         return Batch(owner.searchsorted(np.arange(len(masks) + 1)), inputs, settings)
 
 
-def training_set_of(problem: Problem, rows: TrainingRows, components: int = 0) -> TrainingSet:
+def training_set_of(problem: Problem, rows: TrainingRows, steps: tuple[PreprocessingStep, ...] = ()) -> TrainingSet:
     if rows.most and rows.most >= len(problem.y):  # the same rows under another recipe
         rows = rows.at_most(None)
-    return CACHE.get(problem.digest, (rows, components), lambda: _training_set(problem, rows, components))
+    return CACHE.get(problem.digest, (rows, steps), lambda: _training_set(problem, rows, steps))
 
 
 def _locate(problem: Problem, rows: TrainingRows) -> tuple[Ints, Ints]:
     return locate(problem, rows, lambda above, split: folds_of(problem, above, split)[0])
 
 
-def _training_set(problem: Problem, rows: TrainingRows, components: int) -> TrainingSet:
+def _training_set(problem: Problem, rows: TrainingRows, steps: tuple[PreprocessingStep, ...]) -> TrainingSet:
     train, test = _locate(problem, rows)
     x, y, weights = problem.x.take(train, axis=1), problem.y[train], problem.weights[train]
     coding = learn_coding(x, problem.categorical)
     target = problem.task.learn_coding(y, problem.log)
     if problem.shape_tails:
         coding, x = tails.RULES[problem.task.tails](coding, x, target.apply(y))
-    compact = not components and is_wide(len(coding.source), *x.shape)
-    inputs, loadings = np.empty((0, len(train))) if compact else coding.apply(x), np.empty((0, len(coding.source)))
-    if components:
-        # Components are of the unscaled columns, as in Zhang et al., and are then standardised themselves.
-        axes, variances = principal_axes(inputs * coding.scale[:, None])
-        loadings = axes[:components] * coding.scale / np.sqrt(variances[:components, None])
-        inputs = np.vstack([inputs, loadings @ inputs])
+    compact = not steps and is_wide(len(coding.source), *x.shape)
+    inputs, fitted = np.empty((0, len(train))) if compact else coding.apply(x), list[FittedStep]()
+    for step in steps:
+        fitted.append(step.fit(inputs, coding))
+        inputs = fitted[-1].apply(inputs)
     sample = Sample(inputs, target.apply(y), weights / weights.mean(), problem.task.classes)
     cells = (lambda columns: problem.x[columns].take(train, axis=1)) if compact else None
-    return TrainingSet(problem.task, train, test, coding, target, loadings, sample, cells)
+    return TrainingSet(problem.task, train, test, coding, target, tuple(fitted), sample, cells)
 
 
 def folds_of(problem: Problem, rows: TrainingRows, split: Split) -> tuple[Folds, HeldOutTargets]:

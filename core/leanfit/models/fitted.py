@@ -2,25 +2,13 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from leanfit.arrays import Arrays, Floats, Ints
 from leanfit.data.coding import Coding
+from leanfit.data.preprocessing.base import FittedStep
 from leanfit.models.family import Family
 from leanfit.tasks.base import Task
 from leanfit.tasks.calibration import Calibration, TargetCoding
 from leanfit.tasks.prediction import Prediction
-
-
-@dataclass(frozen=True, eq=False)
-class Projection:
-    """The inputs `picked` as they are, followed by `loadings` (components, inputs) times all inputs."""
-
-    picked: Ints
-    loadings: Floats
-
-    def apply(self, inputs: Floats) -> Floats:
-        return np.vstack([inputs[self.picked], self.loadings @ inputs])
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,16 +18,22 @@ class FittedModel:
     settings: Floats
     arrays: Arrays
     columns: Ints
-    """The problem's columns that it needs: the chosen ones or, with a projection, all."""
+    """The problem's columns that it needs: the chosen ones, and any more that its preprocessing takes."""
     coding: Coding
     target: TargetCoding
-    projection: Projection | None = None
+    preprocessing: tuple[FittedStep, ...] = ()
     calibration: Calibration | None = None
     class_weights: Floats | None = None
 
+    def inputs(self, x: Floats) -> Floats:
+        """Raw values (len(columns), rows) -> the family's (inputs, rows)."""
+        inputs = self.coding.apply(x)
+        for step in self.preprocessing:
+            inputs = step.apply(inputs)
+        return inputs
+
     def predict(self, x: Floats) -> Prediction:
         """From raw values (len(columns), rows)."""
-        inputs = self.coding.apply(x)
-        outputs = self.family.predict(self.arrays, self.projection.apply(inputs) if self.projection else inputs)
+        outputs = self.family.predict(self.arrays, self.inputs(x))
         outputs = self.calibration.apply(outputs) if self.calibration else self.target.restore(outputs)
         return self.task.prediction(outputs, self.class_weights)

@@ -233,16 +233,13 @@ class _Writer:
         return self._add(f"branch_{len(self.cells)}", expression) if len(expression) > LONGEST // 3 else expression
 
     def _coded(self, weights: Floats) -> Floats:
-        """Weights on the family's inputs, which may be principal components, as weights on the coded columns."""
-        if (projection := self.model.projection) is None:
-            return weights
-        coded: Floats = weights[len(projection.picked) :] @ projection.loadings
-        coded[projection.picked] += weights[: len(projection.picked)]
-        return coded
+        """Weights on the family's inputs, as weights on the coded columns."""
+        for step in reversed(self.model.preprocessing):
+            weights = step.weights_on_inputs(weights)
+        return weights
 
     def _tested(self, branch: Branch) -> Floats:
-        projection = self.model.projection
-        inputs = len(projection.picked) + len(projection.loadings) if projection else len(self.model.coding.source)
+        inputs = len(self.model.inputs(np.zeros((len(self.model.columns), 0))))
         return self._coded((np.arange(inputs) == branch.input).astype(np.float64))
 
 

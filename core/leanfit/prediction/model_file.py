@@ -15,9 +15,10 @@ from pydantic import JsonValue
 
 from leanfit.arrays import Arrays, Floats
 from leanfit.data.coding import NUMBER, Coding
+from leanfit.data.preprocessing import STEPS
 from leanfit.errors import InputError
 from leanfit.models.family import Family, load_family
-from leanfit.models.fitted import FittedModel, Projection
+from leanfit.models.fitted import FittedModel
 from leanfit.models.settings import decode_settings
 from leanfit.prediction.metadata import ModelMetadata
 from leanfit.prediction.predictor import Predictor
@@ -48,6 +49,8 @@ class Manifest(Record):
 class Description(Record):
     family: str
     params: dict[str, JsonValue]
+    preprocessing: list[str] | None = None
+    """The names of the steps, in order. Format 1 has no list, and one step at most."""
     card: ModelMetadata
 
 
@@ -61,7 +64,8 @@ def dump_model(predictor: Predictor) -> bytes:
             "model",
         )
     params = decode_settings(family.settings, model.settings)
-    description = Description(family=family.name, params=params, card=predictor.metadata)
+    steps = [step.name for step in model.preprocessing]
+    description = Description(family=family.name, params=params, preprocessing=steps, card=predictor.metadata)
     members = {DESCRIPTION: description.model_dump_json(indent=2, by_alias=True).encode()}
     members |= {f"{name}.npy": _npy(array) for name, array in _named_arrays(model).items()}
     manifest = Manifest(format=FORMAT, release=VERSION, sha256=_checksums(members))
@@ -127,7 +131,8 @@ def _array(content: bytes) -> Any:
 
 
 def _named_arrays(model: FittedModel) -> Arrays:
-    parts = {key: getattr(model, key) for key in ("coding", "target", "projection", "calibration")}
+    parts = {key: getattr(model, key) for key in ("coding", "target", "calibration")}
+    parts |= {step.name: step for step in model.preprocessing}
     named = {
         f"{key}/{STORED_AS.get(field.name, field.name)}": getattr(part, field.name)
         for key, part in parts.items()
@@ -142,7 +147,9 @@ def _assemble(description: Description, arrays: Arrays) -> FittedModel:
     def part(key: str) -> dict[str, Any]:
         return {name.removeprefix(f"{key}/"): array for name, array in arrays.items() if name.startswith(f"{key}/")}
 
-    family, calibration, projection = load_family(description.family), part("calibration"), part("projection")
+    family, calibration = load_family(description.family), part("calibration")
+    kinds = {kind.name: kind for kind in STEPS.values()}
+    steps = description.preprocessing or filter(part, kinds)
     metadata = description.card
     return FittedModel(
         task=stored_task(metadata.task, metadata.classes, metadata.positive),
@@ -152,7 +159,7 @@ def _assemble(description: Description, arrays: Arrays) -> FittedModel:
         columns=np.arange(len(metadata.columns)),
         coding=Coding(**{"origin": np.full(len(arrays["coding/source"]), np.nan)} | part("coding")),
         target=TargetCoding(*(arrays[f"target/{name}"].item() for name in ("mean", "scale", "log"))),
-        projection=Projection(**projection) if projection else None,
+        preprocessing=tuple(kinds[name](**part(name)) for name in steps),
         calibration=Calibration(calibration["sharpness"].item(), calibration["bias"]) if calibration else None,
         class_weights=arrays.get("leanings"),
     )
@@ -184,10 +191,7 @@ def _consistent(predictor: Predictor) -> bool:
     row = np.zeros((len(metadata.columns), 1))
     if metadata.combinations:
         metadata.combinations.beyond(model.coding, row)
-    inputs = model.coding.apply(row)
-    if not model.family.check(
-        model.arrays, len(model.projection.apply(inputs) if model.projection else inputs), outputs
-    ):
+    if not model.family.check(model.arrays, len(model.inputs(row)), outputs):
         return False
     trial = model.predict(row).outputs
     return trial.shape == (1, outputs) and bool(np.isfinite(trial).all())

@@ -1,5 +1,6 @@
 """A methods paragraph for a paper, from the job as it was run."""
 
+from leanfit.report.preprocessing import added_inputs
 from leanfit.report.summary import counted, follows_recent_rows, is_doubtful, metric_label, range_text, score_text
 from leanfit.result import Estimate, Result
 from leanfit.search.base import load_strategy
@@ -58,8 +59,7 @@ def _validation(result: Result) -> list[str]:
 
 def _outcome(result: Result) -> list[str]:
     names = f" ({', '.join(result.features)})" if 0 < len(result.features) <= 12 else ""
-    if result.components and result.components.count:
-        names += f" and {counted(result.components.count, 'principal component')} of all the candidates"
+    names += added_inputs(result, "all the candidates")
     sentences = [f"The final model, {result.model.family}, uses {counted(len(result.features), 'variable')}{names}."]
     guess = (
         "a prediction from the latest observations alone" if follows_recent_rows(result) else "a constant prediction"

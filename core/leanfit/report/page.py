@@ -8,7 +8,8 @@ from leanfit.report import choice, firmness, verdicts
 from leanfit.report.effects import effects
 from leanfit.report.held_out import classes_left_out, held_out_figures
 from leanfit.report.methods import methods_paragraph
-from leanfit.report.searching import explained_variance, history_figures, repeat_figures
+from leanfit.report.preprocessing import explained_variance
+from leanfit.report.searching import history_figures, repeat_figures
 from leanfit.report.summary import by_importance, has_honest_front
 from leanfit.report.templating import make_environment
 from leanfit.spec.messages import Terms, as_keyword
@@ -40,7 +41,7 @@ def render_report(findings: Findings, interval: Interval | None, terms: Terms = 
         held_out_figures=held_out_figures(findings),
         classes_left_out=classes_left_out(findings),
         history_figures=history_figures(result),
-        variance=explained_variance(result.components),
+        variance=explained_variance(result),
         repeat_figures=repeat_figures(result),
         methods=methods_paragraph(result),
         spec=json.dumps(result.spec.model_dump(mode="json", exclude_none=True), ensure_ascii=False),

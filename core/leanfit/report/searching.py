@@ -1,16 +1,15 @@
-"""The papers' figures: how the search went, how its repeats differed, and what the principal components hold."""
+"""The papers' figures: how the search went, and how its repeats differed."""
 
 import numpy as np
 
 from leanfit.arrays import Floats
-from leanfit.report.axes import axis, score_axis, share_axis
+from leanfit.report.axes import axis, score_axis
 from leanfit.report.figures import Mark, Plot, Series, Strip, Strips, box
 from leanfit.report.summary import counted, score_text, search_label
-from leanfit.result import Components, Result, Run
+from leanfit.result import Result, Run
 from leanfit.search.base import load_strategy
 
 MOST_STEPS = 250
-MOST_COMPONENTS = 20
 
 
 def repeat_figures(result: Result) -> list[Strips]:
@@ -77,21 +76,3 @@ def _sizes(result: Result) -> Strips:
         axis("Repeats", [0, *sizes.values()], whole=True),
         [Strip(counted(size, "column"), str(count), [Mark("bar", 0, count)]) for size, count in sizes.items()],
     )
-
-
-def explained_variance(components: Components | None) -> Plot | None:
-    if not components or not components.explained_variance:
-        return None
-    shares = np.cumsum(components.explained_variance)[: max(components.count, MOST_COMPONENTS)]
-    x = np.arange(1, len(shares) + 1)
-    tips = [f"{count}: {share:.2%}" for count, share in zip(x, shares, strict=True)]
-    series = [Series("line", x, shares), Series("dots", x, shares, tips=tips)]
-    if 0 < components.count <= len(shares):
-        used = slice(components.count - 1, components.count)
-        series.append(Series("dots", x[used], shares[used], "accent", "In the model", tips[used]))
-    caption = ""
-    if components.kmo is not None and components.bartlett_p is not None:
-        chance = "< 0.001" if components.bartlett_p < 0.001 else f"= {components.bartlett_p:.3f}"
-        caption = f"KMO is {components.kmo:.3f} (above 0.6 suits components). Bartlett's test gives p {chance}."
-    across = axis("Principal components", x, whole=True)
-    return Plot("Explained variance", across, share_axis("Share of the variance, summed"), series, caption)

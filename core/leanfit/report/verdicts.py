@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from leanfit.errors import listing
 from leanfit.report import summary
+from leanfit.report.preprocessing import added_inputs
 from leanfit.report.summary import VERDICTS, beats, counted, metric_label, range_text, task_of
 from leanfit.result import Estimate, Result, Verdict
 from leanfit.stats.metrics import METRICS
@@ -34,9 +35,7 @@ def headline(result: Result) -> str:
 
 def _share_of_columns(result: Result) -> str:
     chosen = f"{len(result.features):,} of {counted(result.usable_columns, 'column')}"
-    if result.components and result.components.count:
-        return f"{chosen} and {counted(result.components.count, 'principal component')} of them all"
-    return chosen
+    return chosen + added_inputs(result, "them all")
 
 
 def verdict_sentence(result: Result) -> str:

@@ -16,7 +16,7 @@ from leanfit.evaluation.requests import Candidates, Fit
 from leanfit.models.constant import FAMILY as CONSTANT
 from leanfit.models.family import Family
 from leanfit.models.settings import encode_settings
-from leanfit.result import Components, Generation
+from leanfit.result import Generation
 from leanfit.search.space import SubsetSpace
 from leanfit.search.steps import Steps
 from leanfit.spec.job import JobSpec, MetricName
@@ -179,10 +179,6 @@ class Strategy(ABC):
     def describe(self, spec: JobSpec) -> str:
         """For the report's methods: the words that follow "Variables were selected by"."""
         return f'the strategy "{spec.strategy}"'
-
-    def components(self, problem: Problem, winner: Proposal) -> Components | None:
-        """What the result says about principal components, if the strategy uses them."""
-        return None
 
 
 def load_strategy(name: str) -> Strategy:

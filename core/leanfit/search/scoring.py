@@ -28,7 +28,7 @@ def _from_keys(like: Candidates, keys: list[bytes]) -> Candidates:
 
 
 class Scorer:
-    """For candidates of one family and number of components, on the context's rows and inner folds."""
+    """For candidates of one family and preprocessing, on the context's rows and inner folds."""
 
     def __init__(self, context: Context, fold_mean: bool = False) -> None:
         self._context = context

@@ -36,7 +36,7 @@ def try_out(
 
 def held_out_losses(context: Context, model: Candidates, masks: Bools, metric: str) -> Steps[Floats]:
     """The losses of a model with each set of columns, on folds that the search has not seen."""
-    empty = ~masks.any(axis=1) & (not model.components)
+    empty = ~model.needed(masks).any(axis=1)
     asked = [(context.guess(), empty), (model.with_masks(masks[~empty]), ~empty)]
     losses = np.empty(len(masks))
     for candidates, which in asked:

@@ -87,7 +87,8 @@ def _trials(
     trio = np.array([np.zeros_like(mask), np.arange(len(mask)) == leader, mask])
     nothing, alone, whole = yield from losses_of(trio, plan.problem.task.error_metric)
     dominates = nothing - alone >= max(DOMINANT_GAIN * nothing, DOMINANT_SHARE * (nothing - whole)) and nothing > 0
-    return rises, leader if dominates and len(mask) > 1 and not shipped.proposal.candidate.components else None
+    by_itself = shipped.proposal.candidate.needed(trio)[1].sum() == 1
+    return rises, leader if dominates and len(mask) > 1 and by_itself else None
 
 
 def _alike(plan: Plan, mask: Bools) -> dict[int, dict[int, float]]:

@@ -5,11 +5,16 @@ import sys
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from leanfit.arrays import Bools, Floats
+from leanfit.data.folds import TrainingRows
+from leanfit.data.preprocessing.base import PreprocessingStep
+from leanfit.data.problem import Problem
 from leanfit.errors import listing
+from leanfit.evaluation.training_set import training_set_of
 from leanfit.models.fitted import FittedModel
 from leanfit.models.settings import decode_settings
 from leanfit.release import VERSION
@@ -101,7 +106,6 @@ def describe(plan: Plan, raw: RawResults, seconds: float) -> Result:
         front=_front(plan, raw, assessment),
         stability=assessment and _stability(plan, assessment.shipped.choices),
         columns=raw.examination.columns,
-        components=plan.strategy.components(plan.problem, proposal),
         runs=runs,
         run_statistics=_run_statistics(runs),
         evaluations=sum(search.evaluations for search in searches),
@@ -110,6 +114,7 @@ def describe(plan: Plan, raw: RawResults, seconds: float) -> Result:
         warnings=warnings,
         notes=[*warnings, *dataset.notes, *_notes(plan, raw, failures)],
         provenance=Provenance(table_hash=dataset.table_hash, versions=_versions()),
+        **_of_preprocessing(plan.problem, proposal.candidate.preprocessing),
     )
 
 
@@ -131,12 +136,21 @@ def final_populations(plan: Plan, whole: Repeats) -> list[Individual]:
     return individuals
 
 
+def _of_preprocessing(problem: Problem, steps: tuple[PreprocessingStep, ...]) -> dict[str, Any]:
+    keys: dict[str, Any] = {}
+    for place, step in enumerate(steps):
+        before = training_set_of(problem, TrainingRows(), steps[:place])
+        inputs = before.coded(np.ones(len(before.coding.source), bool))
+        keys |= step.result_keys(inputs, before.coding, problem.categorical)
+    return keys
+
+
 def _score(plan: Plan, loss: float) -> float:
     return METRICS[plan.metric].sign * float(loss)
 
 
 def _cost(plan: Plan, proposal: Proposal) -> float | None:
-    measured = proposal.mask | bool(proposal.candidate.components)
+    measured = proposal.candidate.needed(proposal.candidate.masks)[0]
     return float(plan.dataset.costs[measured].sum()) if plan.spec.costs or plan.spec.budget is not None else None
 
 
@@ -266,9 +280,7 @@ def _notes(plan: Plan, raw: RawResults, failures: int) -> list[str]:
         )
     if failures:
         notes.append(f"{failures:,} of the candidates could not be fitted, and were ranked last.")
-    if raw.model.projection:
-        notes.append("The model uses principal components of all the columns, so every column must still be measured.")
-    return notes
+    return notes + [note for step in raw.shipped.proposal.candidate.preprocessing for note in step.notes]
 
 
 def _versions() -> dict[str, str]:

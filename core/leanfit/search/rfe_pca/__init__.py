@@ -10,21 +10,19 @@ import numpy as np
 from pydantic import Field, JsonValue
 
 from leanfit.arrays import Floats
-from leanfit.data.folds import TrainingRows
+from leanfit.data.preprocessing.components import PrincipalComponents
 from leanfit.data.problem import Dataset, Problem
 from leanfit.errors import InputError, JobError, LimitError
 from leanfit.evaluation.requests import Candidates
-from leanfit.evaluation.training_set import training_set_of
 from leanfit.models.family import Family
 from leanfit.models.settings import encode_settings
-from leanfit.result import Components, Generation
+from leanfit.result import Generation
 from leanfit.search.base import BEST, Context, Proposal, SearchResult, SearchSettings, Strategy, Workload
 from leanfit.search.rfe_pca.elimination import Elimination, Stage
 from leanfit.search.rfe_pca.grid import GridSearch
 from leanfit.search.space import ROUNDING, SubsetSpace
 from leanfit.search.steps import Steps, TimeUp, ask
 from leanfit.spec.job import JobSpec
-from leanfit.stats.components import principal_axes, suitability
 from leanfit.stats.metrics import METRICS
 
 PAPER_COMPONENTS = 2
@@ -116,22 +114,6 @@ class RfePca(Strategy):
         joined = " with principal components" if spec.search["components"] else ""
         return f"recursive feature elimination{joined} (Zhang et al.)"
 
-    def components(self, problem: Problem, winner: Proposal) -> Components | None:
-        if not winner.candidate.components:
-            return None
-        training = training_set_of(problem, TrainingRows())
-        inputs = training.coded(np.ones(len(training.coding.source), bool))
-        variances = principal_axes(inputs * training.coding.scale[:, None])[1]
-        # A category's indicators add up to a constant, which would leave the correlations without an inverse.
-        suited = suitability(inputs[~problem.categorical[training.coding.source]])
-        return Components(
-            count=min(winner.candidate.components, len(variances)),
-            explained_variance=(variances / variances.sum()).tolist(),
-            kmo=suited.kmo if suited else None,
-            bartlett_chi2=suited.chi2 if suited else None,
-            bartlett_p=suited.p if suited else None,
-        )
-
 
 def _size(proposal: Proposal) -> int:
     return int(proposal.mask.sum())
@@ -190,13 +172,17 @@ def _points(context: Context, settings: Settings, ranked: Sequence[Proposal]) ->
     """The grid, fewest columns and components first. Without tuning, it only joins the components to the best."""
     most = settings.components or 0
     if settings.tuning == "none":
-        return [replace(ranked[0].candidate, components=most)]
+        return [replace(ranked[0].candidate, preprocessing=_joining(most))]
     return [
-        Candidates(context.family, proposal.candidate.masks, tried[None], components)
+        Candidates(context.family, proposal.candidate.masks, tried[None], _joining(components))
         for proposal in sorted(ranked[:TUNED_COUNTS], key=_size)
         for components in range(min(most, 1), most + 1)
         for tried in _tried_settings(settings, context.spec, context.family)
     ]
+
+
+def _joining(components: int) -> tuple[PrincipalComponents, ...]:
+    return (PrincipalComponents(components),) if components else ()
 
 
 STRATEGY = RfePca()

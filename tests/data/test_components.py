@@ -4,7 +4,7 @@ from scipy import stats
 from sklearn.datasets import load_breast_cancer
 from sklearn.decomposition import PCA
 
-from leanfit.stats.components import principal_axes, suitability
+from leanfit.data.preprocessing.components import principal_axes, suitability
 
 
 def test_axes_and_variances_are_scikit_learns():
