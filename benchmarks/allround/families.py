@@ -15,7 +15,7 @@ from leanfit.evaluation.answering import answer
 from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.requests import Candidates, Score, part_of
 from leanfit.evaluation.training_set import training_set_of
-from leanfit.facade import plan_for
+from leanfit.interface.running import plan_for
 from leanfit.models.settings import encode_settings
 from leanfit.spec.registry import FAMILIES
 from leanfit.spec.schemes import Split

@@ -14,7 +14,7 @@ from benchmarks.allround.measuring import LONG, Cell, Cost, Figures, Target, mea
 from benchmarks.allround.stages import TRAINING_ROWS, given_columns
 from benchmarks.allround.tables import TARGET, Shape, csv_of, frame_of
 from benchmarks.default_job import LEANFIT
-from leanfit.facade import plan_for, run_plan
+from leanfit.interface.running import plan_for, run_plan
 from tests.services import ServeProcess, client_of, ended, upload
 
 METHODS = {

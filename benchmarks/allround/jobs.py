@@ -16,7 +16,7 @@ from benchmarks.allround.tables import ROWS, TARGET, Shape, frame_of
 from leanfit.evaluation import pool
 from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.requests import Score
-from leanfit.facade import plan_for, run_plan
+from leanfit.interface.running import plan_for, run_plan
 from leanfit.spec.registry import STRATEGIES
 
 METHODS = {

@@ -14,7 +14,7 @@ from benchmarks.allround import peers
 from benchmarks.allround.measuring import Cell, Figures, Target, measure
 from benchmarks.allround.tables import CAUSES, ROWS, TARGET, Shape, csv_of, frame_of
 from leanfit.data.coding import learn_coding
-from leanfit.facade import plan_for, run_plan, study
+from leanfit.interface.running import plan_for, run_plan, study
 from leanfit.prediction.metadata import metadata_of
 from leanfit.reading import read_table
 from leanfit.report.page import render_report

@@ -84,7 +84,7 @@ def _plan(data: Path, spec: JobSpec) -> "Plan":
 
 
 def run_here(plan: "Plan", folder: "OutputFolder", workers: int | None) -> dict[str, bytes]:
-    from leanfit.facade import study
+    from leanfit.interface.running import study
     from leanfit.outputs import job_files
 
     try:

@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from leanfit.errors import LimitError as LimitError
     from leanfit.estimators import LeanClassifier as LeanClassifier
     from leanfit.estimators import LeanRegressor as LeanRegressor
-    from leanfit.facade import LeanModel as LeanModel
-    from leanfit.facade import PredictionWarning as PredictionWarning
-    from leanfit.facade import load as load
-    from leanfit.facade import run as run
+    from leanfit.interface.running import LeanModel as LeanModel
+    from leanfit.interface.running import PredictionWarning as PredictionWarning
+    from leanfit.interface.running import load as load
+    from leanfit.interface.running import run as run
     from leanfit.result import Result as Result
     from leanfit.spec.job import JobSpec as JobSpec
 
@@ -30,15 +30,15 @@ _HOMES = {
     "JobError": "errors",
     "JobSpec": "spec.job",
     "LeanClassifier": "estimators",
-    "LeanModel": "facade",
+    "LeanModel": "interface.running",
     "LeanRegressor": "estimators",
     "LeanfitError": "errors",
     "LimitError": "errors",
-    "PredictionWarning": "facade",
+    "PredictionWarning": "interface.running",
     "Result": "result",
     "compare": "comparison.running",
-    "load": "facade",
-    "run": "facade",
+    "load": "interface.running",
+    "run": "interface.running",
 }
 
 __version__ = VERSION

@@ -16,11 +16,11 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from leanfit.arrays import Bools, Floats
 from leanfit.errors import InputError, listing
-from leanfit.facade import LeanModel, plan_for, run_plan
-from leanfit.keywords import check_row_order
+from leanfit.interface.keywords import check_row_order
+from leanfit.interface.running import LeanModel, plan_for, run_plan
+from leanfit.interface.splitters import plan_with_folds
 from leanfit.names import find_name
 from leanfit.reading.frames import frame_names
-from leanfit.splitters import plan_with_folds
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

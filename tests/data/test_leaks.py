@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import leanfit
-from leanfit.facade import plan_for
+from leanfit.interface.running import plan_for
 
 
 @pytest.fixture

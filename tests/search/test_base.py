@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from leanfit.facade import study
+from leanfit.interface.running import study
 from leanfit.search.base import Proposal, ProposalKey, SearchResult, Strategy
 from tests.problems import plan_of, planted
 

@@ -14,8 +14,8 @@ from leanfit.comparison.result import Comparison, spelt
 from leanfit.comparison.standings import Standings
 from leanfit.comparison.variants import Variant, variants_of
 from leanfit.errors import InputError
-from leanfit.facade import study
-from leanfit.keywords import job_inputs
+from leanfit.interface.keywords import job_inputs
+from leanfit.interface.running import study
 from leanfit.outputs import REPORT_FILE, RESULT_FILE, job_files, open_files, read_files
 from leanfit.outputs.folder import OutputFolder, claim, key_of
 from leanfit.release import VERSION

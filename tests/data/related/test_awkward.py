@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from leanfit.errors import InputError
-from leanfit.facade import plan_for
+from leanfit.interface.running import plan_for
 
 
 def awkward_column(random, rows):

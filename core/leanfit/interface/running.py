@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from leanfit.arrays import Floats
 from leanfit.errors import InputError
-from leanfit.keywords import job_inputs
+from leanfit.interface.keywords import job_inputs
 from leanfit.outputs import REPORT_FILE, job_files, open_files, read_files
 from leanfit.outputs.folder import write_files
 from leanfit.prediction.predictor import Predictor, TablePredictions

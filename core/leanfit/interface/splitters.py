@@ -8,7 +8,7 @@ import numpy as np
 
 from leanfit.arrays import Bools, Ints
 from leanfit.errors import InputError
-from leanfit.keywords import job_inputs
+from leanfit.interface.keywords import job_inputs
 from leanfit.spec.job import NONE
 from leanfit.study.plan import Plan, plan_job
 from leanfit.table import Table
