@@ -45,14 +45,14 @@ def plan_of(frame, family=None, **keys):
     return plan_job(read_table(frame, target="y"), parse_spec({"target": "y", **keys}), family)
 
 
-def findings_of(frame, workers=1, log=None, watch=None, family=None, **keys):
+def finished_job(frame, workers=1, log=None, watch=None, family=None, **keys):
     plan = plan_of(frame, family, **keys)
     with ThreadPool(workers) as pool, pool.evaluator(plan.problem) as evaluator:
         return run_study(plan, evaluator, log, watch)
 
 
 def result_of(frame, **keys):
-    return findings_of(frame, **keys).result
+    return finished_job(frame, **keys).result
 
 
 def timeless(result):

@@ -68,8 +68,8 @@ def predicting(family: str, shape: Shape) -> Figures:
 
 
 def report(shape: Shape) -> Figures:
-    findings = study(plan_for(frame_of(shape), given_columns("ridge")), 1)
-    render, openings = partial(render_report, findings, metadata_of(findings).interval), []
+    finished = study(plan_for(frame_of(shape), given_columns("ridge")), 1)
+    render, openings = partial(render_report, finished, metadata_of(finished).interval), []
     cost = measure(render)
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         size = (file := Path(folder, "report.html")).write_bytes(render().encode())

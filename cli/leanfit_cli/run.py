@@ -94,8 +94,8 @@ def run_here(plan: "Plan", folder: "OutputFolder", workers: int | None) -> dict[
             elif log.ignored:
                 tell(f"Starting afresh: the unfinished work in {folder.path} is from another table, spec or release.")
             with progress_bar() as show:
-                findings = study(plan, workers, log, show)
-        return job_files(findings, as_flag)
+                finished = study(plan, workers, log, show)
+        return job_files(finished, as_flag)
     except KeyboardInterrupt:
         tell(f"Stopped. Run the same command again to go on from here; the work so far is in {folder.path}.")
         raise

@@ -10,7 +10,7 @@ import pytest
 from leanfit import InputError
 from leanfit.outputs import FILES, job_files, open_files
 from leanfit.outputs.folder import LOG_FILE, claim, new_folder, write_files
-from tests.problems import findings_of
+from tests.problems import finished_job
 from tests.trials import CAUSES, QUICK, forming
 
 
@@ -23,36 +23,36 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-def held_out_of(findings):
-    return pd.read_csv(io.BytesIO(job_files(findings)["held_out.csv"]))
+def held_out_of(finished):
+    return pd.read_csv(io.BytesIO(job_files(finished)["held_out.csv"]))
 
 
 def test_held_out_rows_give_the_estimate_and_name_their_source_rows():
     frame = forming()[CAUSES].assign(y=forming().depth)
     frame.loc[4, "y"] = np.nan
-    findings = findings_of(frame, **QUICK, outer="2x3", metric="mse")
-    held_out = held_out_of(findings)
+    finished = finished_job(frame, **QUICK, outer="2x3", metric="mse")
+    held_out = held_out_of(finished)
     assert list(held_out) == ["row", "repetition", "fold", "actual", "predicted"]
     assert list(held_out.row) == [row for row in range(1, 41) if row != 5] * 2
     assert set(zip(held_out.repetition, held_out.fold, strict=True)) == {(r, f) for r in (1, 2) for f in (1, 2, 3)}
     np.testing.assert_array_equal(held_out.actual, frame.y[held_out.row - 1])
-    assert ((held_out.actual - held_out.predicted) ** 2).mean() == pytest.approx(findings.result.estimate.value)
+    assert ((held_out.actual - held_out.predicted) ** 2).mean() == pytest.approx(finished.result.estimate.value)
 
 
 def test_held_out_classes_have_labels_and_probabilities_that_give_the_estimate():
-    findings = findings_of(forming(80)[CAUSES].assign(y=forming(80).quality), **QUICK, metric="balanced_accuracy")
-    held_out = held_out_of(findings)
+    finished = finished_job(forming(80)[CAUSES].assign(y=forming(80).quality), **QUICK, metric="balanced_accuracy")
+    held_out = held_out_of(finished)
     np.testing.assert_allclose(held_out.p_BAD + held_out.p_GOOD, 1)
     recalls = (held_out.actual == held_out.predicted).groupby(held_out.actual).mean()
-    assert recalls.mean() == pytest.approx(findings.result.estimate.value)
+    assert recalls.mean() == pytest.approx(finished.result.estimate.value)
 
 
 def test_the_files_give_back_the_result_even_without_outer_folds():
-    findings = findings_of(forming()[CAUSES].assign(y=forming().depth), **QUICK, outer="none")
-    files = job_files(findings)
+    finished = finished_job(forming()[CAUSES].assign(y=forming().depth), **QUICK, outer="none")
+    files = job_files(finished)
     assert files.keys() == set(FILES)
-    assert open_files(files)[0] == findings.result
-    assert held_out_of(findings).empty
+    assert open_files(files)[0] == finished.result
+    assert held_out_of(finished).empty
     with pytest.raises(InputError, match=r'result\.json" is damaged'):
         open_files(files | {"result.json": files["result.json"][:99]})
 

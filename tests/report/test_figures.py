@@ -8,7 +8,7 @@ from leanfit.report.figures import box
 from leanfit.report.held_out import MOST_CORNERS, MOST_POINTS, calibration_curve, held_out_figures, roc_curve
 from leanfit.report.searching import mean_history, repeat_figures
 from leanfit.result import Generation, Run
-from tests.problems import QUICK, findings_of, planted
+from tests.problems import QUICK, finished_job, planted
 
 
 def scored(rows, digits=9):
@@ -40,17 +40,17 @@ def test_the_calibration_curve_is_scikit_learns():
 def test_the_confusion_matrix_agrees_with_the_estimate_when_decisions_lean_to_a_rare_class():
     table = planted(150, 3, lambda x: x[:, 0], noise=1)
     table["y"] = np.where(table["y"] > 1.5, "rare", "usual")
-    findings = findings_of(table, metric="balanced_accuracy", **QUICK)
-    confusion = held_out_figures(findings)[0]
+    finished = finished_job(table, metric="balanced_accuracy", **QUICK)
+    confusion = held_out_figures(finished)[0]
     counts = np.array(confusion.counts)
     assert dict(zip(confusion.labels, counts.sum(axis=1), strict=True)) == table["y"].value_counts().to_dict()
-    assert (counts.diagonal() / counts.sum(axis=1)).mean() == pytest.approx(findings.result.estimate.value)
+    assert (counts.diagonal() / counts.sum(axis=1)).mean() == pytest.approx(finished.result.estimate.value)
 
 
 def test_many_classes_are_gathered_and_no_row_is_lost():
     table = planted(300, 2, lambda x: x[:, 0])
     table["y"] = [f"class {rank // 15}" for rank in table["y"].argsort().argsort()]
-    confusion, roc, _ = held_out_figures(findings_of(table, **QUICK))
+    confusion, roc, _ = held_out_figures(finished_job(table, **QUICK))
     assert (len(confusion.labels), confusion.labels[-1], np.sum(confusion.counts)) == (13, "All others", 300)
     assert len(roc.series) == 1 + 6
 
@@ -58,7 +58,7 @@ def test_many_classes_are_gathered_and_no_row_is_lost():
 def test_a_long_table_is_sampled_and_its_worst_row_is_still_named():
     table = planted(2000, 2, lambda x: x[:, 0])
     table.loc[1233, "y"] += 5
-    scatter, residuals = held_out_figures(findings_of(table, **QUICK))
+    scatter, residuals = held_out_figures(finished_job(table, **QUICK))
     cloud = scatter.series[-1]
     rows = [int(tip.split()[1].rstrip(":")) for tip in cloud.tips]
     assert len(set(rows)) == MOST_POINTS
@@ -70,14 +70,14 @@ def test_a_long_table_is_sampled_and_its_worst_row_is_still_named():
 def test_effects_follow_the_planted_slope_and_levels_with_the_most_important_first():
     table = planted(200, 1, lambda x: -x[:, 0], noise=0.05).assign(alloy=["A", "B"] * 100)
     table["y"] += 5 * (table["alloy"] == "B")
-    levels, slope = effects(findings_of(table, **QUICK))
+    levels, slope = effects(finished_job(table, **QUICK))
     assert [row.label for row in levels.rows] == ["A", "B"]
     assert levels.rows[1].marks[0].start - levels.rows[0].marks[0].start == pytest.approx(5, abs=0.1)
     assert np.polyfit(slope.series[0].x, slope.series[0].y, 1)[0] == pytest.approx(-1, abs=0.05)
 
 
 def test_a_front_of_search_scores_is_labelled_so_and_goes_by_cost_where_there_are_costs():
-    result = findings_of(planted(60, 4, lambda x: x[:, 0] + x[:, 1]), costs={"x0": 7}, max_size=2, **QUICK).result
+    result = finished_job(planted(60, 4, lambda x: x[:, 0] + x[:, 1]), costs={"x0": 7}, max_size=2, **QUICK).result
     front = choice.front(result)
     assert front.legend[0].label.startswith("Search score")
     assert "band" not in [series.shape for series in front.series]
@@ -85,7 +85,7 @@ def test_a_front_of_search_scores_is_labelled_so_and_goes_by_cost_where_there_ar
 
 
 def test_repeats_get_box_plots_and_a_histogram_of_sizes():
-    result = findings_of(planted(40, 8, lambda x: x[:, 0]), repeats=4, outer="none", **QUICK).result
+    result = finished_job(planted(40, 8, lambda x: x[:, 0]), repeats=4, outer="none", **QUICK).result
     boxes, sizes = repeat_figures(result)
     whisker = boxes.rows[1].marks[0]
     scores = [run.whole_table_score for run in result.runs]

@@ -20,9 +20,9 @@ from leanfit.report.page import render_report, report_body
 from leanfit.report.summary import r2_sentence
 from leanfit.spec.job import MetricName
 from leanfit.stats.metrics import METRICS
-from leanfit.study.findings import Findings
+from leanfit.study.finished import FinishedJob
 from leanfit_cli.summary import show_summary
-from tests.problems import findings_of, planted, task_of
+from tests.problems import finished_job, planted, task_of
 
 JOBS = 320
 BRIEF = {"population": 8, "generations": 2}
@@ -41,7 +41,7 @@ FIGURE = r"(-?\d(?:[\d,]*\d)?(?:\.\d+)?(?:e[-+]\d+)?)%?"
 
 @dataclass
 class Told:
-    findings: Findings
+    finished: FinishedJob
     summary: str
     report: str
 
@@ -54,7 +54,7 @@ class Told:
         return found and [float(number.replace(",", "")) for number in found.groups()]
 
     def better(self, one, other):
-        return one > other if METRICS[self.findings.result.metric].higher_is_better else one < other
+        return one > other if METRICS[self.finished.result.metric].higher_is_better else one < other
 
     @property
     def estimate(self):
@@ -98,12 +98,12 @@ def random_job(seed):
 
 
 def told(frame, **keys):
-    findings = findings_of(frame, **keys)
-    predictor = Predictor.of(findings)
+    finished = finished_job(frame, **keys)
+    predictor = Predictor.of(finished)
     with contextlib.redirect_stdout(io.StringIO()) as terminal:
-        show_summary(findings.result, predictor)
-    page = re.sub(r"<[^>]*>", " ", str(report_body(render_report(findings, predictor.metadata.interval))))
-    return Told(findings, terminal.getvalue(), " ".join(html.unescape(page).split()))
+        show_summary(finished.result, predictor)
+    page = re.sub(r"<[^>]*>", " ", str(report_body(render_report(finished, predictor.metadata.interval))))
+    return Told(finished, terminal.getvalue(), " ".join(html.unescape(page).split()))
 
 
 def verdict_agrees_with_the_headline(job):
@@ -127,16 +127,16 @@ def only_a_useful_model_has_findings(job):
     assert useful == bool(re.search(r"^Chose \d", job.summary, re.MULTILINE)) == ("Predicting y with" in job.report)
     for text in (job.summary, job.report):
         assert useful or not re.search(r"Firm,|The chosen columns|What each column does", text)
-        assert ("are not findings" in text) == (not useful and bool(job.findings.result.features))
+        assert ("are not findings" in text) == (not useful and bool(job.finished.result.features))
 
 
 def firm_columns_were_chosen_again_and_matter(job):
     rows = re.findall(r"^  (x\d) +(\d+)% of folds +(no)?", job.summary, re.MULTILINE)
-    assert len(rows) == len(job.findings.result.features)
+    assert len(rows) == len(job.finished.result.features)
     for name, share, idle in rows if job.verdict.startswith("Useful") else ():
         (line,) = re.findall(rf'^  - ((Firm|Spare|Not firm|Kept), .*"{name}".*)', job.summary, re.MULTILINE)
         expected = "Not firm" if int(share) < 80 else "Spare" if idle else "Firm"
-        assert line[1] == ("Kept" if name == "x1" and job.findings.result.spec.keep else expected)
+        assert line[1] == ("Kept" if name == "x1" and job.finished.result.spec.keep else expected)
         assert line[0] in job.report
 
 
@@ -170,17 +170,17 @@ def the_size_of_a_miss_comes_first_and_is_true(job):
         assert re.search(r"off by", text).start() < text.index("95% interval")
         assert ("About nine times in ten" in text) == (checked[0] >= 85) != ("too narrow" in text)
     if reach := job.figures("off by no more than #"):
-        held_out = job.findings.held_out
+        held_out = job.finished.held_out
         misses = np.abs(held_out.truth.y - held_out.predictions[:, 0])
         assert np.mean(misses <= 1.01 * reach[0]) >= 0.9
         assert ("A few misses are far larger" in job.summary) == (np.sqrt(np.mean(misses**2)) > reach[0])
 
 
 def the_rates_and_the_curve_are_those_of_the_scores(job):
-    result = job.findings.result
+    result = job.finished.result
     if len(result.classes) != 2 or not result.features:
         return
-    confusion, roc, _ = held_out_figures(job.findings)
+    confusion, roc, _ = held_out_figures(job.finished)
     recalls = 100 * np.diagonal(confusion.counts) / np.sum(confusion.counts, axis=1)
     positive = confusion.labels.index(result.positive)
     said = job.figures(r"finds # of the .*? right on # of the others")
@@ -237,7 +237,7 @@ def labelled(frame):
 
 def test_a_lucky_fit_to_noise_reads_as_not_shown():
     jobs = (told(labelled(planted(60, 15, lambda x: 0, seed=seed)), model="logistic") for seed in range(40))
-    job = next(job for job in jobs if job.findings.result.verdict == "unclear")
+    job = next(job for job in jobs if job.finished.result.verdict == "unclear")
     first_screen = job.report.partition("The columns that")[0]
     assert job.summary.startswith('No column was shown to predict "y"')
     assert "do not show that the model beats guessing" in first_screen
@@ -246,7 +246,7 @@ def test_a_lucky_fit_to_noise_reads_as_not_shown():
 
 def test_real_columns_are_firm_where_nearly_all_are_chosen():
     job = told(planted(150, 7, lambda x: x[:, :5].sum(axis=1)), size=6, model="ridge")
-    assert job.findings.result.stability.index < 0.75
+    assert job.finished.result.stability.index < 0.75
     firm = re.search("Firm, .*", job.summary)[0]
     assert sorted(re.findall(r"x\d", firm))[:5] == ["x0", "x1", "x2", "x3", "x4"]
     assert "unstable" not in job.summary + job.report
@@ -254,7 +254,7 @@ def test_real_columns_are_firm_where_nearly_all_are_chosen():
 
 def test_a_useful_model_with_a_negative_r2_says_why():
     job = told(planted(40, 2, lambda x: x[:, 0]), metric="r2", **STRATEGIES[2])
-    result = job.findings.result
+    result = job.finished.result
     drifted = result.scores | {"r2": result.estimate.model_copy(update={"value": -0.2})}
     assert "own average" not in job.summary + job.report
     assert "own average" in r2_sentence(result.model_copy(update={"scores": drifted}))

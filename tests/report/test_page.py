@@ -9,19 +9,19 @@ from leanfit.prediction.predictor import Predictor
 from leanfit.report.methods import methods_paragraph
 from leanfit.report.summary import score_text
 from tests.browser import DESKTOP, fits_a_phone
-from tests.problems import QUICK, findings_of, planted
+from tests.problems import QUICK, finished_job, planted
 
 HOSTILE = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "</title></svg></main>{{ 7 * 7 }}" + "w" * 90]
 
 
-def report_of(findings):
-    return job_files(findings)[REPORT_FILE].decode()
+def report_of(finished):
+    return job_files(finished)[REPORT_FILE].decode()
 
 
 def test_the_first_screen_has_the_columns_the_error_in_the_targets_units_the_baselines_and_the_warning(show):
     table = planted(60, 5, lambda x: x[:, 2])
-    findings = findings_of(table, **QUICK)
-    result, answer = findings.result, show(report_of(findings)).locator("#answer")
+    finished = finished_job(table, **QUICK)
+    result, answer = finished.result, show(report_of(finished)).locator("#answer")
     box, text = answer.bounding_box(), answer.inner_text()
     assert box["y"] + box["height"] < DESKTOP["height"]
     assert sorted(answer.locator(".chips li").all_inner_texts()) == result.features
@@ -29,12 +29,12 @@ def test_the_first_screen_has_the_columns_the_error_in_the_targets_units_the_bas
         assert score_text("rmse", estimate.value) in text
     assert '"x2" alone gives most' in text
     assert "ridge" in text
-    reach = Predictor.of(findings).metadata.interval.half_width
+    reach = Predictor.of(finished).metadata.interval.half_width
     assert answer.locator(".score b").first.inner_text() == f"±{reach:.3f}"
 
 
 def test_a_dot_is_drawn_where_its_axis_says(show):
-    page = show(report_of(findings_of(planted(40, 2, lambda x: 3 * x[:, 0]), **QUICK)))
+    page = show(report_of(finished_job(planted(40, 2, lambda x: 3 * x[:, 0]), **QUICK)))
     figure = page.locator("figure", has_text="Predicted against actual")
     centres = """all => all.map(each => {
         const box = each.getBoundingClientRect();
@@ -67,7 +67,7 @@ def test_long_labels_push_no_class_out_of_the_confusion_matrix(show):
     table = planted(60, 2, lambda x: x[:, 0])
     labels = np.array(["Austenitic (nonmagnetic)", "Martensitic (ferromagnetic)", "Duplex (intermediate)"])
     table["y"] = labels[np.digitize(table["y"], [-0.4, 0.4])]
-    matrix = show(report_of(findings_of(table, **QUICK))).locator(".confusion .scroll")
+    matrix = show(report_of(finished_job(table, **QUICK))).locator(".confusion .scroll")
     assert matrix.evaluate("box => box.scrollWidth <= box.clientWidth")
 
 
@@ -83,7 +83,7 @@ def test_long_labels_push_no_class_out_of_the_confusion_matrix(show):
     ],
 )
 def test_unusual_jobs_get_a_sound_report(show, rows, columns, slope, keys, expected):
-    html = report_of(findings_of(planted(rows, columns, lambda x: slope * x[:, 0]), **QUICK, **keys))
+    html = report_of(finished_job(planted(rows, columns, lambda x: slope * x[:, 0]), **QUICK, **keys))
     page = show(html)
     assert expected in page.inner_text("main")
     assert not any(word in html for word in ("nan", "inf%", "None"))
@@ -91,10 +91,10 @@ def test_unusual_jobs_get_a_sound_report(show, rows, columns, slope, keys, expec
 
 
 def test_the_default_strategy_gets_an_honest_front_with_a_band_that_starts_at_guessing(show):
-    findings = findings_of(planted(50, 4, lambda x: x[:, 0] + x[:, 1]))
-    front = show(report_of(findings)).locator("figure", has_text="What more columns gain")
+    finished = finished_job(planted(50, 4, lambda x: x[:, 0] + x[:, 1]))
+    front = show(report_of(finished)).locator("figure", has_text="What more columns gain")
     tips = front.locator(".area title").all_text_contents()
-    assert tips[0] == f"{score_text('rmse', findings.result.baselines.constant.value)} with no column"
+    assert tips[0] == f"{score_text('rmse', finished.result.baselines.constant.value)} with no column"
     assert tips[-1].endswith('with "x0", "x1"')
     assert front.locator(".area .band").count() == 1
     assert "optimistic" not in front.inner_text()
@@ -102,10 +102,10 @@ def test_the_default_strategy_gets_an_honest_front_with_a_band_that_starts_at_gu
 
 def test_the_spec_in_the_report_runs_the_same_job(show):
     table = planted(40, 6, lambda x: x[:, 0] - x[:, 3])
-    findings = findings_of(table, seed=5, drop="x1", **QUICK)
-    page = show(report_of(findings))
+    finished = finished_job(table, seed=5, drop="x1", **QUICK)
+    page = show(report_of(finished))
     again = leanfit.run(table, **json.loads(page.inner_text("#methods pre")))
-    assert (again.features, again.estimate) == (findings.result.features, findings.result.estimate)
+    assert (again.features, again.estimate) == (finished.result.features, finished.result.estimate)
     assert again.provenance.table_hash in page.inner_text("#methods")
 
 
@@ -121,13 +121,13 @@ def test_a_notebook_shows_the_report_of_a_new_and_of_a_loaded_result_without_tak
 
 def test_the_methods_paragraph_states_the_design():
     table = planted(60, 3, lambda x: x[:, 0]).assign(batch=np.arange(60) % 12)
-    text = methods_paragraph(findings_of(table, groups="batch", repeats=2, size=1, cv="5x2", seed=3, **QUICK).result)
+    text = methods_paragraph(finished_job(table, groups="batch", repeats=2, size=1, cv="5x2", seed=3, **QUICK).result)
     for fact in ("seed 3", "60 observations", "5x2 cross", "exactly 1 ", "repeated 2 times", "same batch", "(x0)"):
         assert fact in text
 
 
 def test_the_methods_paragraph_has_the_strategys_own_words_and_no_weights_that_are_none():
-    result = findings_of(planted(30, 3, lambda x: x[:, 0]), weights="none", **QUICK).result
+    result = finished_job(planted(30, 3, lambda x: x[:, 0]), weights="none", **QUICK).result
     text = methods_paragraph(result)
     assert "selected by a steady-state genetic algorithm (Villar et al. 2012);" in text
     assert "weighted" not in text

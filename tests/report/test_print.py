@@ -5,7 +5,7 @@ import pytest
 
 from leanfit.outputs import REPORT_FILE, job_files
 from tests.browser import fits_a_phone
-from tests.problems import QUICK, findings_of, planted
+from tests.problems import QUICK, finished_job, planted
 
 A4 = {"width": 688, "height": 1017}
 """In CSS pixels, within the margins."""
@@ -53,7 +53,7 @@ def long_named(labels):
     ids=len,
 )
 def test_on_paper_nothing_overlaps_and_no_name_is_cut(show, labels):
-    page = show(job_files(findings_of(long_named(labels), **QUICK))[REPORT_FILE].decode())
+    page = show(job_files(finished_job(long_named(labels), **QUICK))[REPORT_FILE].decode())
     assert fits_a_phone(page)
     page.emulate_media(media="print")
     page.set_viewport_size(A4)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from leanfit.errors import InputError
-from tests.problems import findings_of, plan_of, planted, result_of
+from tests.problems import finished_job, plan_of, planted, result_of
 
 
 def linear(x):
@@ -128,7 +128,7 @@ def test_probabilities_of_three_classes_are_calibrated(rows):
     frame, new = planted(rows, 3, lambda x: 0), random.normal(size=(3, 2000))
     cumulative = odds(frame.to_numpy().T).cumsum(axis=1)
     frame["y"] = np.array(list("abc"))[(random.random((rows, 1)) * cumulative[:, -1:] > cumulative).sum(axis=1)]
-    model = findings_of(frame, size=2, model="blend").model
+    model = finished_job(frame, size=2, model="blend").model
     true = odds(new) / odds(new).sum(axis=1, keepdims=True)
     given = model.predict(new[model.columns]).outputs
     assert np.abs(given - true).mean() < 0.08

@@ -14,7 +14,7 @@ from leanfit.evaluation.requests import Score
 from leanfit.search.base import BEST, Context
 from leanfit.search.steps import Branches, TimeUp
 from leanfit.spec.schemes import Split
-from tests.problems import findings_of, plan_of, planted, result_of, timeless
+from tests.problems import finished_job, plan_of, planted, result_of, timeless
 
 BARE = {"components": 0, "tuning": "none"}
 SMALL = {"strategy": "rfe-pca", "params": {"trees": 15}, "outer": "none"}
@@ -80,14 +80,14 @@ def test_ties_go_to_the_fewest_columns():
 
 def test_the_whole_pipeline_on_the_papers_table():
     frame = cancer()
-    findings = findings_of(frame, **SMALL | {"outer": "3-fold"}, search={"one_by_one": 1, "step": 0.4})
-    result = findings.result
+    finished = finished_job(frame, **SMALL | {"outer": "3-fold"}, search={"one_by_one": 1, "step": 0.4})
+    result = finished.result
     assert result.estimate.value > 0.93
     assert result.components.kmo == pytest.approx(0.832, abs=5e-4)
     assert result.components.bartlett_p < 1e-9
     assert sum(result.components.explained_variance[:2]) == pytest.approx(0.998, abs=5e-4)
     assert result.components.count in (1, 2)
-    assert len(findings.model.columns) == 30
+    assert len(finished.model.columns) == 30
     assert any("every column must still be measured" in note for note in result.notes)
 
 

@@ -10,7 +10,7 @@ from leanfit.errors import InputError
 from leanfit.evaluation.requests import Scores
 from leanfit.search.base import BEST, Context
 from leanfit.spec.schemes import Split
-from tests.problems import QUICK, findings_of, plan_of, planted, result_of
+from tests.problems import QUICK, finished_job, plan_of, planted, result_of
 
 STEADY = {"strategy": "steady-state", "outer": "none"}
 
@@ -84,7 +84,7 @@ def test_on_a_small_table_it_matches_exhaustive_search(cv):
 def test_the_best_folds_model_ships_when_asked_for():
     frame, keys = planted(40, 8, linear), {"model": "ridge", "size": 3, "search": {"final_model": "best-fold"}}
     errors, predictions = ridge_errors(frame, [3, 5, 7], folds_of_the_search(plan_of(frame, **STEADY, **keys)))
-    model = findings_of(frame, **STEADY, **keys).model
+    model = finished_job(frame, **STEADY, **keys).model
     shipped = model.predict(frame[["x3", "x5", "x7"]].to_numpy().T).point
     assert shipped == pytest.approx(predictions[np.argmin(errors)])
 

@@ -21,7 +21,7 @@ from leanfit.search.steady_state import SteadyState
 from leanfit.spec.messages import Remedy
 from leanfit.spec.schemes import Split
 from leanfit.study.running import run_study
-from tests.problems import QUICK, findings_of, plan_of, planted, result_of, timeless
+from tests.problems import QUICK, finished_job, plan_of, planted, result_of, timeless
 
 
 def categories(rows, columns, levels):
@@ -97,7 +97,7 @@ def test_an_outer_fold_lets_go_of_its_population_when_its_search_ends(monkeypatc
 
     monkeypatch.setattr(SteadyState, "search", watched)
     monkeypatch.setattr("leanfit.study.memory.SEARCHES_BYTES", 1)
-    findings_of(planted(30, 6, lambda x: x[:, 0]), **QUICK, repeats=2)
+    finished_job(planted(30, 6, lambda x: x[:, 0]), **QUICK, repeats=2)
     assert len(alive) == 12
     assert max(alive) == 2  # those on all rows
 

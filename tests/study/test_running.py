@@ -13,7 +13,7 @@ from leanfit.evaluation.answering import answer
 from leanfit.models.estimator import Estimator
 from leanfit.search.steady_state import SteadyState
 from leanfit.study.progress import CLOCK_KEY
-from tests.problems import QUICK, findings_of, planted, result_of, timeless
+from tests.problems import QUICK, finished_job, planted, result_of, timeless
 
 STRATEGIES = {
     "auto": {},
@@ -58,11 +58,11 @@ def test_a_held_out_rows_prediction_owes_nothing_to_its_own_fold(keys):
     """With one size and one model there is no choice on the outer folds, so the whole path is tested."""
     keys = keys | {"model": "ridge", "size": 1}
     frame = planted(40, 8, lambda x: 10 * x[:, 3])
-    before = findings_of(frame, **keys).held_out
+    before = finished_job(frame, **keys).held_out
     first, *others = before.rows[before.truth.fold == 0]
     frame.loc[[first, *others], "y"] += np.arange(1 + len(others))
     frame.iloc[others, :-1] *= 1.5
-    after = findings_of(frame, **keys).held_out
+    after = finished_job(frame, **keys).held_out
     assert after.rows[0] == first
     assert after.predictions[0] == before.predictions[0]
     assert after.predictions[-1] != before.predictions[-1]
@@ -80,8 +80,8 @@ def test_pure_noise_fools_the_search_but_is_not_called_useful(seed, classes):
 
 def test_the_estimate_is_the_error_of_the_held_out_predictions_and_near_the_truth():
     frame = planted(200, 10, linear, noise=0.5)
-    findings = findings_of(frame, metric="rmse", max_size=2, **QUICK)
-    result, held_out = findings.result, findings.held_out
+    finished = finished_job(frame, metric="rmse", max_size=2, **QUICK)
+    result, held_out = finished.result, finished.held_out
     residuals = held_out.predictions[:, 0] - frame.y.to_numpy()[held_out.rows]
     assert result.estimate.value == pytest.approx(np.sqrt(np.mean(residuals**2)))
     assert 0.4 < result.estimate.low < 0.5 < result.estimate.high < 0.65
@@ -119,7 +119,7 @@ def test_a_second_outcome_that_gives_most_of_the_gain_is_questioned():
 
 def test_a_logarithm_is_undone_without_bias():
     frame = planted(600, 4, lambda x: x[:, 0], noise=0.8).assign(y=lambda frame: np.exp(frame.y))
-    predictions = findings_of(frame, transform="log", **QUICK).held_out.predictions
+    predictions = finished_job(frame, transform="log", **QUICK).held_out.predictions
     assert predictions.mean() == pytest.approx(frame.y.mean(), rel=0.05)  # exp alone would give 0.73 of it
 
 
@@ -227,9 +227,9 @@ def test_a_note_says_when_time_and_groups_leave_few_rows_to_test_on():
 @every_strategy
 def test_three_seasons_are_enough_for_folds_in_time(keys):
     frame = planted(39, 8, linear).assign(season=np.arange(39) // 13)
-    findings = findings_of(frame, time="season", **(keys | {"model": "ridge"}))
-    assert findings.held_out.rows.tolist() == list(range(26, 39))
-    assert {"x3", "x5"} <= set(findings.result.features)
+    finished = finished_job(frame, time="season", **(keys | {"model": "ridge"}))
+    assert finished.held_out.rows.tolist() == list(range(26, 39))
+    assert {"x3", "x5"} <= set(finished.result.features)
 
 
 def test_the_units_of_a_target_do_not_change_the_fit_of_its_logarithm():
@@ -241,10 +241,10 @@ def test_the_units_of_a_target_do_not_change_the_fit_of_its_logarithm():
 def test_a_held_out_rows_class_is_decided_by_the_shares_of_its_training_rows():
     frame = planted(60, 4, lambda x: x[:, 0], noise=1.0).assign(day=np.arange(60.0))
     frame["y"] = frame.y > np.where(frame.day < 20, 1.0, -0.5)  # a rare class becomes common
-    findings = findings_of(frame, time="day", outer="2-fold", metric="balanced_accuracy", **QUICK)
+    finished = finished_job(frame, time="day", outer="2-fold", metric="balanced_accuracy", **QUICK)
     shares = np.repeat([frame.y[:20].mean(), frame.y[:40].mean()], 20)
-    called = findings.held_out.predictions[:, 1] > shares
-    assert findings.result.estimate.value == pytest.approx(balanced_accuracy_score(frame.y[20:], called))
+    called = finished.held_out.predictions[:, 1] > shares
+    assert finished.result.estimate.value == pytest.approx(balanced_accuracy_score(frame.y[20:], called))
 
 
 def test_progress_and_times_carry_on_when_a_job_is_resumed(monkeypatch):

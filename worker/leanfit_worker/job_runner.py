@@ -129,14 +129,14 @@ class JobRunner:
         with self._backend.evaluator(self._lease.job_id, plan.problem) as evaluator:
             self._dispatcher = evaluator if isinstance(evaluator, Dispatcher) else None
             excused = self._dispatcher.excused if self._dispatcher else None
-            findings = run_study(plan, evaluator, self._log, self._watch, excused)
+            finished = run_study(plan, evaluator, self._log, self._watch, excused)
         progress = replace(
             self._progress or Progress(1.0, None, 0.0, 0.0),
             fraction=1.0,
-            seconds=findings.result.seconds,
+            seconds=finished.result.seconds,
             seconds_left=0.0,
         )
-        return _Done(job_files(findings, as_field), findings.individuals, progress)
+        return _Done(job_files(finished, as_field), finished.individuals, progress)
 
     def _plan(self) -> Plan:
         spec = parse_spec(self._lease.spec)

@@ -18,7 +18,7 @@ from leanfit.prediction.scoring import Validation, score_table
 from leanfit.prediction.sheet import as_arrays
 from leanfit.report import summary, verdicts
 from leanfit.result import Result
-from leanfit.study.findings import Findings
+from leanfit.study.finished import FinishedJob
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +39,7 @@ class LeanModel:
     `data` is a path, a DataFrame or an array. It needs only the chosen columns, which are found by name.
     """
 
-    def __init__(self, result: Result, predictor: Predictor, origin: Findings | dict[str, bytes]) -> None:
+    def __init__(self, result: Result, predictor: Predictor, origin: FinishedJob | dict[str, bytes]) -> None:
         self.result = result
         self.predictor = predictor
         self._origin = origin
@@ -60,7 +60,7 @@ class LeanModel:
         """The report, in a notebook."""
         from leanfit.report.page import framed, render_report
 
-        if isinstance(self._origin, Findings):
+        if isinstance(self._origin, FinishedJob):
             return framed(render_report(self._origin, self.predictor.metadata.interval))
         return framed(self._origin[REPORT_FILE].decode(errors="replace")) if REPORT_FILE in self._origin else None
 
@@ -91,7 +91,7 @@ class LeanModel:
 
     def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the files that `leanfit run` writes."""
-        files = job_files(self._origin) if isinstance(self._origin, Findings) else self._origin
+        files = job_files(self._origin) if isinstance(self._origin, FinishedJob) else self._origin
         write_files(Path(folder).expanduser(), files, overwrite)
 
     def _predictions(self, data: Any, carry: Sequence[str] = ()) -> TablePredictions:
@@ -126,13 +126,13 @@ def plan_for(data: Any, keys: Mapping[str, Any]) -> "Plan":
 
 
 def run_plan(plan: "Plan", workers: int | None) -> LeanModel:
-    findings = study(plan, workers)
-    return LeanModel(findings.result, Predictor.of(findings), findings)
+    finished = study(plan, workers)
+    return LeanModel(finished.result, Predictor.of(finished), finished)
 
 
 def study(
     plan: "Plan", workers: int | None, log: "AnswerLog | None" = None, watch: "Callable[[Progress], None] | None" = None
-) -> Findings:
+) -> FinishedJob:
     """`run_study` on this machine's threads."""
     from leanfit.evaluation.pool import ThreadPool
     from leanfit.study.running import run_study

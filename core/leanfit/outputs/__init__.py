@@ -16,7 +16,7 @@ from leanfit.result import Result
 from leanfit.spec.messages import Terms, as_keyword
 
 if TYPE_CHECKING:
-    from leanfit.study.findings import Findings
+    from leanfit.study.finished import FinishedJob
 
 RESULT_FILE = "result.json"
 MODEL_FILE = "model.leanfit"
@@ -26,16 +26,16 @@ FILES = (MODEL_FILE, HELD_OUT_FILE, REPORT_FILE, RESULT_FILE)
 """In the order of writing: a folder that has a result has everything."""
 
 
-def job_files(findings: "Findings", terms: Terms = as_keyword) -> dict[str, bytes]:
+def job_files(finished: "FinishedJob", terms: Terms = as_keyword) -> dict[str, bytes]:
     """`terms` are those of the report's reader."""
     from leanfit.report.page import render_report  # predicting needs no templates
 
-    predictor = Predictor.of(findings)
+    predictor = Predictor.of(finished)
     return {
         MODEL_FILE: dump_model(predictor),
-        HELD_OUT_FILE: for_excel(b"".join(as_csv(held_out_sheet(findings)))),
-        REPORT_FILE: render_report(findings, predictor.metadata.interval, terms).encode(errors="replace"),
-        RESULT_FILE: findings.result.model_dump_json(indent=2).encode() + b"\n",
+        HELD_OUT_FILE: for_excel(b"".join(as_csv(held_out_sheet(finished)))),
+        REPORT_FILE: render_report(finished, predictor.metadata.interval, terms).encode(errors="replace"),
+        RESULT_FILE: finished.result.model_dump_json(indent=2).encode() + b"\n",
     }
 
 

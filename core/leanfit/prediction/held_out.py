@@ -7,12 +7,12 @@ import numpy as np
 from leanfit.tasks.prediction import Sheet
 
 if TYPE_CHECKING:
-    from leanfit.study.findings import Findings
+    from leanfit.study.finished import FinishedJob
 
 
-def held_out_sheet(findings: "Findings") -> Sheet:
+def held_out_sheet(finished: "FinishedJob") -> Sheet:
     """Repetitions and folds count from 1. Without outer folds there are no rows."""
-    held_out, classes = findings.held_out, findings.dataset.classes
+    held_out, classes = finished.held_out, finished.dataset.classes
     if held_out is None:
         return dict.fromkeys(("row", "repetition", "fold", "actual", "predicted"), np.empty(0))
     truth = held_out.truth
@@ -20,7 +20,7 @@ def held_out_sheet(findings: "Findings") -> Sheet:
     folds = (len(truth.starts) - 1) // truth.repetitions
     prediction = held_out.prediction
     return {
-        "row": findings.dataset.rows[held_out.rows[order]],
+        "row": finished.dataset.rows[held_out.rows[order]],
         "repetition": truth.repetition[order] + 1,
         "fold": truth.fold[order] % folds + 1,
         "actual": truth.task.spelt(truth.y[order], classes),

@@ -13,7 +13,7 @@ from leanfit.table import Column, Notation
 from leanfit.tasks.intervals import Interval, allow_for_blanks
 
 if TYPE_CHECKING:
-    from leanfit.study.findings import Findings
+    from leanfit.study.finished import FinishedJob
 
 
 class NeededColumn(Record):
@@ -67,15 +67,15 @@ class ModelMetadata(Record):
     """Whether a blank cell flags its row and widens its interval. A model of format 1 predicts as it always did."""
 
 
-def metadata_of(findings: "Findings") -> ModelMetadata:
-    dataset, spec, held_out = findings.dataset, findings.result.spec, findings.held_out
+def metadata_of(finished: "FinishedJob") -> ModelMetadata:
+    dataset, spec, held_out = finished.dataset, finished.result.spec, finished.held_out
     problem = dataset.problem
     interval = held_out and problem.task.learn_interval(held_out, problem.log, forward=problem.times is not None)
-    model, x = findings.model, problem.x[findings.model.columns]
+    model, x = finished.model, problem.x[finished.model.columns]
     return ModelMetadata(
         task=problem.task.name,
         target=spec.target,
-        metric=findings.result.metric,
+        metric=finished.result.metric,
         classes=dataset.classes,
         positive=problem.task.positive,
         guess=np.average(problem.task.ideal(problem.y), axis=0, weights=problem.weights).tolist(),

@@ -24,7 +24,7 @@ from leanfit.table import Column, Table
 from leanfit.tasks.prediction import Labels, Prediction, Sheet
 
 if TYPE_CHECKING:
-    from leanfit.study.findings import Findings
+    from leanfit.study.finished import FinishedJob
 
 CHUNK_CELLS = 2**20
 MOST_CHUNK_ROWS = 8192
@@ -136,8 +136,8 @@ class Predictor:
     """With over two classes, the most probabilities that may be held at once, as for a score. Streams are exempt."""
 
     @classmethod
-    def of(cls, findings: "Findings") -> "Predictor":
-        return cls(metadata_of(findings), findings.model)
+    def of(cls, finished: "FinishedJob") -> "Predictor":
+        return cls(metadata_of(finished), finished.model)
 
     def reading_with(self, options: ReadOptions) -> "Predictor":
         """The same model, for a file that needs the keys set in `options`. The training file's missing codes stay."""

@@ -7,27 +7,27 @@ from leanfit.report.figures import CLASS_TONES, Figure, Mark, Plot, Series, Stri
 from leanfit.report.held_out import shown_classes
 from leanfit.report.summary import by_importance, number
 from leanfit.result import ChosenColumn
-from leanfit.study.findings import Findings
+from leanfit.study.finished import FinishedJob
 from leanfit.table import Column
 
 MOST_EFFECTS = 12
 
 
-def effects(findings: Findings) -> list[Figure]:
+def effects(finished: FinishedJob) -> list[Figure]:
     """For the most important columns, on one scale so that their slopes can be compared."""
-    shown = by_importance(findings.result)[:MOST_EFFECTS]
-    curves, scale = SCALES[findings.model.task.view](findings, shown)
-    sources = {column.name: column for column in findings.dataset.columns}
+    shown = by_importance(finished.result)[:MOST_EFFECTS]
+    curves, scale = SCALES[finished.model.task.view](finished, shown)
+    sources = {column.name: column for column in finished.dataset.columns}
     return [_effect(chosen, sources[chosen.name], curves, scale) for chosen in shown]
 
 
-def _in_own_units(findings: Findings, shown: list[ChosenColumn]) -> tuple[list[str], Axis]:
-    target = findings.result.target
+def _in_own_units(finished: FinishedJob, shown: list[ChosenColumn]) -> tuple[list[str], Axis]:
+    target = finished.result.target
     return [target], axis(target, [value for chosen in shown for value in chosen.effect.curves[target]])
 
 
-def _as_shares(findings: Findings, _: list[ChosenColumn]) -> tuple[list[str], Axis]:
-    curves = [str(findings.result.classes[code]) for code in shown_classes(findings)]
+def _as_shares(finished: FinishedJob, _: list[ChosenColumn]) -> tuple[list[str], Axis]:
+    curves = [str(finished.result.classes[code]) for code in shown_classes(finished)]
     return curves, share_axis(f"Probability of {curves[0]}" if len(curves) == 1 else "Probability")
 
 

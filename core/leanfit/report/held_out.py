@@ -6,7 +6,7 @@ from leanfit.arrays import Bools, Floats, Ints
 from leanfit.report.axes import axis, share_axis
 from leanfit.report.figures import CLASS_TONES, Confusion, Figure, Plot, Series
 from leanfit.report.labels import to_within
-from leanfit.study.findings import Findings
+from leanfit.study.finished import FinishedJob
 from leanfit.tasks.held_out import HeldOut, HeldOutTargets
 
 MOST_POINTS = 800
@@ -16,30 +16,30 @@ MOST_BINS = 10
 ROWS_A_BIN = 10
 
 
-def held_out_figures(findings: Findings) -> list[Figure]:
-    held_out = findings.held_out
-    return FIGURES[held_out.truth.task.figures](findings, held_out) if held_out else []
+def held_out_figures(finished: FinishedJob) -> list[Figure]:
+    held_out = finished.held_out
+    return FIGURES[held_out.truth.task.figures](finished, held_out) if held_out else []
 
 
-def shown_classes(findings: Findings) -> Ints:
+def shown_classes(finished: FinishedJob) -> Ints:
     """The codes of the classes that get a curve: the positive one of two, or else the commonest."""
-    task = findings.model.task
-    return np.array([task.positive]) if task.outputs == 2 else _commonest(findings, len(CLASS_TONES))
+    task = finished.model.task
+    return np.array([task.positive]) if task.outputs == 2 else _commonest(finished, len(CLASS_TONES))
 
 
-def classes_left_out(findings: Findings) -> str:
-    count = len(findings.result.classes)
+def classes_left_out(finished: FinishedJob) -> str:
+    count = len(finished.result.classes)
     return f"The {len(CLASS_TONES)} commonest of the {count} classes are drawn." if count > len(CLASS_TONES) else ""
 
 
-def _commonest(findings: Findings, most: int) -> Ints:
-    sizes = np.bincount(findings.dataset.problem.y.astype(np.int64))
+def _commonest(finished: FinishedJob, most: int) -> Ints:
+    sizes = np.bincount(finished.dataset.problem.y.astype(np.int64))
     return np.sort(np.argsort(-sizes, kind="stable")[:most])
 
 
-def _scatters(findings: Findings, held_out: HeldOut) -> list[Figure]:
-    first, target = held_out.truth.repetition == 0, findings.result.target
-    rows = findings.dataset.rows[held_out.rows[first]]
+def _scatters(finished: FinishedJob, held_out: HeldOut) -> list[Figure]:
+    first, target = held_out.truth.repetition == 0, finished.result.target
+    rows = finished.dataset.rows[held_out.rows[first]]
     actual, predicted = held_out.truth.y[first], held_out.predictions[first, 0]
     worst = ", ".join(str(row) for row in rows[np.argsort(-np.abs(actual - predicted), kind="stable")[:3]])
     sample = f" A random {MOST_POINTS} of {len(rows):,} rows are drawn." if len(rows) > MOST_POINTS else ""
@@ -74,13 +74,13 @@ def _scatters(findings: Findings, held_out: HeldOut) -> list[Figure]:
     ]
 
 
-def _decisions(findings: Findings, held_out: HeldOut) -> list[Figure]:
-    return [_confusion(findings, held_out), _roc(findings, held_out), _calibration(findings, held_out)]
+def _decisions(finished: FinishedJob, held_out: HeldOut) -> list[Figure]:
+    return [_confusion(finished, held_out), _roc(finished, held_out), _calibration(finished, held_out)]
 
 
-def _confusion(findings: Findings, held_out: HeldOut) -> Confusion:
-    truth, shown = held_out.truth, _commonest(findings, MOST_CONFUSED)
-    labels = [str(findings.result.classes[code]) for code in shown]
+def _confusion(finished: FinishedJob, held_out: HeldOut) -> Confusion:
+    truth, shown = held_out.truth, _commonest(finished, MOST_CONFUSED)
+    labels = [str(finished.result.classes[code]) for code in shown]
     place = np.full(truth.task.outputs, len(shown))
     place[shown] = np.arange(len(shown))
     labels += ["All others"] * (truth.task.outputs > len(shown))
@@ -92,20 +92,20 @@ def _confusion(findings: Findings, held_out: HeldOut) -> Confusion:
     return Confusion("Confusion matrix", labels, counts.tolist(), caption)
 
 
-def _roc(findings: Findings, held_out: HeldOut) -> Plot:
+def _roc(finished: FinishedJob, held_out: HeldOut) -> Plot:
     truth = held_out.truth
     series = [Series("line", [0, 1], [0, 1], "guide", "Guessing")]
-    for code, tone in zip(shown_classes(findings), CLASS_TONES, strict=False):
+    for code, tone in zip(shown_classes(finished), CLASS_TONES, strict=False):
         if 0 < truth.actual[code].sum() < len(truth.y):
             false, true = _mean_roc_curve(truth, truth.actual[code], held_out.predictions[:, code])
-            series.append(Series("line", false, true, tone, str(findings.result.classes[code])))
+            series.append(Series("line", false, true, tone, str(finished.result.classes[code])))
     return Plot(
         "ROC curve",
         share_axis("False alarms among the other rows"),
         share_axis("Rows of the class found"),
         series,
         "What each threshold on the probability would give, as a mean over the folds. Nearer the top left is better. "
-        + classes_left_out(findings),
+        + classes_left_out(finished),
     )
 
 
@@ -129,11 +129,11 @@ def roc_curve(member: Bools, scores: Floats, weights: Floats) -> tuple[Floats, F
     return false[kept], true[kept]
 
 
-def _calibration(findings: Findings, held_out: HeldOut) -> Plot:
+def _calibration(finished: FinishedJob, held_out: HeldOut) -> Plot:
     truth, predictions = held_out.truth, held_out.predictions
     if truth.task.outputs == 2:
         given, happened = predictions[:, truth.task.positive], truth.actual[truth.task.positive]
-        titles = f"Probability given to {findings.result.positive}", f"Share that were {findings.result.positive}"
+        titles = f"Probability given to {finished.result.positive}", f"Share that were {finished.result.positive}"
     else:
         given, happened = predictions.max(axis=1), predictions.argmax(axis=1) == truth.y
         titles = "Probability given to the likeliest class", "Share that were right"

@@ -13,16 +13,16 @@ from leanfit.report.searching import history_figures, repeat_figures
 from leanfit.report.summary import by_importance, has_honest_front
 from leanfit.report.templating import make_environment
 from leanfit.spec.messages import Terms, as_keyword
-from leanfit.study.findings import Findings
+from leanfit.study.finished import FinishedJob
 from leanfit.tasks.intervals import Interval
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 """The Content-Security-Policy to serve a report with. Each report narrows it to the hash of its own style."""
 
 
-def render_report(findings: Findings, interval: Interval | None, terms: Terms = as_keyword) -> str:
+def render_report(finished: FinishedJob, interval: Interval | None, terms: Terms = as_keyword) -> str:
     """`interval` is the one that the job's model gives its predictions."""
-    result = findings.result
+    result = finished.result
     template = make_environment("leanfit.report").get_template("report.html")
     return template.render(
         firmness=firmness,
@@ -37,9 +37,9 @@ def render_report(findings: Findings, interval: Interval | None, terms: Terms = 
         standings=firmness.standings(result),
         columns=by_importance(result),
         importances=choice.importance_axis(result),
-        effects=effects(findings),
-        held_out_figures=held_out_figures(findings),
-        classes_left_out=classes_left_out(findings),
+        effects=effects(finished),
+        held_out_figures=held_out_figures(finished),
+        classes_left_out=classes_left_out(finished),
         history_figures=history_figures(result),
         variance=explained_variance(result),
         repeat_figures=repeat_figures(result),

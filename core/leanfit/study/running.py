@@ -11,7 +11,7 @@ from leanfit.spec.job import NONE
 from leanfit.study.assessment import assess, with_baseline
 from leanfit.study.columns import examine
 from leanfit.study.description import RawResults, describe, final_populations
-from leanfit.study.findings import Findings
+from leanfit.study.finished import FinishedJob
 from leanfit.study.plan import Plan
 from leanfit.study.progress import Progress, Tracker
 from leanfit.study.scheduler import AnswerLog, Scheduler
@@ -24,7 +24,7 @@ def run_study(
     log: AnswerLog | None = None,
     watch: Callable[[Progress], None] | None = None,
     excused: Callable[[], float] | None = None,
-) -> Findings:
+) -> FinishedJob:
     """Run the job to its end. `watch` is called about ten times a second, and may raise to stop it.
 
     `excused` gives the seconds so far that the time limit is not charged for, such as those without a worker.
@@ -34,7 +34,7 @@ def run_study(
     return scheduler.run(_study(plan, tracker, scheduler))
 
 
-def _study(plan: Plan, tracker: Tracker, scheduler: Scheduler) -> Steps[Findings]:
+def _study(plan: Plan, tracker: Tracker, scheduler: Scheduler) -> Steps[FinishedJob]:
     try:
         searches = yield from search_everywhere(plan, tracker)
         cut_short, whole = scheduler.interrupted or tracker.cut_short, searches[0]
@@ -64,7 +64,7 @@ def _study(plan: Plan, tracker: Tracker, scheduler: Scheduler) -> Steps[Findings
     raw = RawResults(searches, assessment, shipped, front, model, fitted_runs, examination, cut_short, out_of_time)
     result = describe(plan, raw, tracker.seconds)
     held_out = assessment.held_out if assessment else None
-    return Findings(result, plan.dataset, model, held_out, final_populations(plan, whole))
+    return FinishedJob(result, plan.dataset, model, held_out, final_populations(plan, whole))
 
 
 def _loss(finalist: Finalist) -> float:

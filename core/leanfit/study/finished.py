@@ -9,7 +9,7 @@ from leanfit.tasks.held_out import HeldOut
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
+class FinishedJob:
     result: Result
     dataset: Dataset
     model: FittedModel
