@@ -41,8 +41,6 @@ def main() -> None:
     os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "64MiB")  # or Arrow maps 1 GB, which `ulimit -v` counts
     # Importing makes some hundred thousand objects that never die, and each collection would walk them all.
     gc.set_threshold(200_000)
-    # Once glibc has freed a block this large, it keeps smaller ones for reuse, and maps no fresh pages for each.
-    bytes(2**23)
     prepare_streams()
     status = run_command(sys.argv[1:])
     gc.freeze()
