@@ -30,7 +30,7 @@ def fences(x: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.floa
     high_gap = varied & (-np.diff(highs) > STRAY * (highs[:, 1:] - lows[:, -1:]))
     bottom = at(np.maximum(trim, (low_gap * inwards[:, 1:]).max(axis=1, keepdims=True)))
     top = at(count - 1 - np.maximum(trim, (high_gap * inwards[:, 1:]).max(axis=1, keepdims=True)))
-    reach = np.where(top > bottom, STRAY * (top - bottom), np.inf)
-    least = at((ordered < bottom - reach).sum(axis=1, keepdims=True))[:, 0]
-    most = at((ordered <= top + reach).sum(axis=1, keepdims=True) - 1)[:, 0]
+    margin = np.where(top > bottom, STRAY * (top - bottom), np.inf)
+    least = at((ordered < bottom - margin).sum(axis=1, keepdims=True))[:, 0]
+    most = at((ordered <= top + margin).sum(axis=1, keepdims=True) - 1)[:, 0]
     return least - MARGIN * (most - least), most + MARGIN * (most - least)

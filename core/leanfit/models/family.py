@@ -141,19 +141,19 @@ class Family(ABC):
         """What candidates on these folds can share, as an array or a tuple of them. It is cached."""
         return None
 
-    def cross_predict(self, task: CrossValidation, batch: Batch) -> CrossPredictions:
+    def cross_predict(self, cv: CrossValidation, batch: Batch) -> CrossPredictions:
         """Each candidate's held-out predictions. Families override this with a kernel that gives the same.
 
         Where a fit draws at random, the folds may share one draw, if no fold learns from its held-out rows by that.
         """
-        sample, folds = task.sample, task.folds
+        sample, folds = cv.sample, cv.folds
         predictions = np.full((len(batch.settings), len(folds.test_rows), max(sample.classes, 1)), np.nan)
         complexity, failure = np.zeros(len(batch.settings)), ""
         for candidate, settings in enumerate(batch.settings):
             inputs = batch.inputs[batch.starts[candidate] : batch.starts[candidate + 1]]
             try:
                 for fold in range(folds.total):
-                    arrays = self.fit(sample.part(inputs, folds.train(fold)), settings, task.seed + fold)
+                    arrays = self.fit(sample.part(inputs, folds.train(fold)), settings, cv.seed + fold)
                     check()
                     slots = slice(folds.test_starts[fold], folds.test_starts[fold + 1])
                     predictions[candidate, slots] = self.predict(arrays, sample.x[np.ix_(inputs, folds.test(fold))])

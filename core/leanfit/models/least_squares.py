@@ -39,9 +39,9 @@ def targets_of(sample: Sample) -> Floats:
     return indicators
 
 
-def blank_scores(task: CrossValidation, batch: Batch) -> CrossPredictions:
+def blank_scores(cv: CrossValidation, batch: Batch) -> CrossPredictions:
     """For kernels to fill. What they leave is a failed fit."""
-    shape = len(batch.settings), len(task.folds.test_rows), max(task.sample.classes, 1)
+    shape = len(batch.settings), len(cv.folds.test_rows), max(cv.sample.classes, 1)
     return CrossPredictions(np.full(shape, np.nan), np.zeros(shape[0]))
 
 

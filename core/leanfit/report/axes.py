@@ -40,8 +40,8 @@ def axis(title: str, values: Iterable[float], *, whole: bool = False) -> Axis:
     finite = [value for value in values if math.isfinite(value)] or [0.0]
     low, high = min(finite), max(finite)
     if high - low <= 1e-12 * max(abs(low), abs(high)):
-        reach = 1.0 if whole else abs(low) / 10 or 1.0
-        low, high = low - reach, high + reach
+        margin = 1.0 if whole else abs(low) / 10 or 1.0
+        low, high = low - margin, high + margin
     margin = (high - low) * MARGIN
     return Axis(title, low - margin, high + margin, _ticks(low - margin, high + margin, whole))
 

@@ -30,8 +30,8 @@ def against_baselines(result: Result) -> Strips | None:
 def estimates_axis(metric: str, estimates: list[Estimate]) -> Axis:
     """Holds every value, and the intervals as far as they do not dwarf the rest."""
     values, lows, highs = np.array([(each.value, each.low, each.high) for each in estimates]).T
-    reach = max(2 * np.median(highs - lows), np.ptp(values))
-    return score_axis(metric, [max(lows.min(), values.min() - reach), min(highs.max(), values.max() + reach)])
+    margin = max(2 * np.median(highs - lows), np.ptp(values))
+    return score_axis(metric, [max(lows.min(), values.min() - margin), min(highs.max(), values.max() + margin)])
 
 
 def estimate_strip(label: str, metric: str, estimate: Estimate, scale: Axis, tone: str, legend: str = "") -> Strip:

@@ -122,7 +122,7 @@ def _labels(column: Column, distinct: Floats) -> tuple[Label, ...]:
     return tuple(int(value) if value.is_integer() else value for value in distinct.tolist())
 
 
-def _leaning(label: Label) -> int:
+def _polarity(label: Label) -> int:
     """1 if the label names what a test looks for, -1 if it names the lack of that, and 0 if it does not say."""
     text = fold(text_of(label))
     if _NEGATIVE.fullmatch(text):
@@ -132,7 +132,7 @@ def _leaning(label: Label) -> int:
 
 def _positive(classes: tuple[Label, ...], counts: list[int], spec: JobSpec) -> int:
     if spec.positive is None:
-        return int(len(classes) == 2 and (_leaning(classes[1]), counts[0]) >= (_leaning(classes[0]), counts[1]))
+        return int(len(classes) == 2 and (_polarity(classes[1]), counts[0]) >= (_polarity(classes[0]), counts[1]))
     if len(classes) > 2:
         raise InputError(f'"positive" is for two classes, and the target has {len(classes)}. Leave it out.', "positive")
     keys = [label_key(label) for label in classes]

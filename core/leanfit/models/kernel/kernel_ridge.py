@@ -65,29 +65,29 @@ class KernelRidge(Family):
     def prepare(self, sample: Sample, folds: Folds) -> FoldLayout:
         return layout_of(sample, folds)
 
-    def cross_predict(self, task: CrossValidation, batch: Batch) -> CrossPredictions:
-        scores, (starts, stops) = blank_scores(task, batch), task.prepared.bounds.T
-        most_rows = starts[-1] if task.folds.forward else len(task.sample.y) - (stops - starts).min()
+    def cross_predict(self, cv: CrossValidation, batch: Batch) -> CrossPredictions:
+        scores, (starts, stops) = blank_scores(cv, batch), cv.prepared.bounds.T
+        most_rows = starts[-1] if cv.folds.forward else len(cv.sample.y) - (stops - starts).min()
         exact = most_rows <= EXACT_ROWS * batch.settings[:, 2]
         if exact.any():
             kernel_ridge_solver.cross_predict(
-                task, task.prepared, batch, np.flatnonzero(exact), batch.settings[:, 1].copy(), scores
+                cv, cv.prepared, batch, np.flatnonzero(exact), batch.settings[:, 1].copy(), scores
             )
         predictions, failure = as_predictions(scores).predictions, ""
         for at in np.flatnonzero(~exact):
-            one = self._approximate(task, Batch(batch.starts[at : at + 2], batch.inputs, batch.settings[[at]]))
+            one = self._approximate(cv, Batch(batch.starts[at : at + 2], batch.inputs, batch.settings[[at]]))
             predictions[at], failure = one.predictions[0], failure or one.failure
         return CrossPredictions(predictions, _flexibility(batch.settings.T), failure)
 
-    def _approximate(self, task: CrossValidation, one: Batch) -> CrossPredictions:
+    def _approximate(self, cv: CrossValidation, one: Batch) -> CrossPredictions:
         """A candidate for which some fold has too many rows to be fitted exactly."""
-        sample, folds, settings, count = task.sample, task.folds, one.settings[0], int(one.settings[0, 2])
+        sample, folds, settings, count = cv.sample, cv.folds, one.settings[0], int(one.settings[0, 2])
         least_rows = len(sample.y) - np.diff(folds.test_starts).max()
         if least_rows <= EXACT_ROWS * count or not nystrom.worth_pooling(sample, folds, count):
-            return super().cross_predict(task, one)
-        x, found = sample.x[one.inputs[slice(*one.starts)]], blank_scores(task, one)
+            return super().cross_predict(cv, one)
+        x, found = sample.x[one.inputs[slice(*one.starts)]], blank_scores(cv, one)
         try:
-            for fold, solution in enumerate(nystrom.pooled_fits(sample._replace(x=x), folds, settings, task.seed)):
+            for fold, solution in enumerate(nystrom.pooled_fits(sample._replace(x=x), folds, settings, cv.seed)):
                 slots = slice(folds.test_starts[fold], folds.test_starts[fold + 1])
                 found.predictions[0, slots] = self.predict(_arrays(solution, settings), x[:, folds.test(fold)])
         except np.linalg.LinAlgError as error:

@@ -48,13 +48,13 @@ def fit(sample: Sample, alpha: float, gamma: float) -> tuple[Floats, Floats]:
 
 
 def cross_predict(
-    task: CrossValidation, layout: FoldLayout, batch: Batch, chosen: Ints, gammas: Floats, out: CrossPredictions
+    cv: CrossValidation, layout: FoldLayout, batch: Batch, chosen: Ints, gammas: Floats, out: CrossPredictions
 ) -> None:
     """Fill in the scores of the `chosen` candidates and, if linear, the squared norm of their fits to all the rows.
 
     A candidate's first setting is alpha. Neighbours that differ in nothing else share their kernel matrix.
     """
-    sample, folds = task.sample, task.folds
+    sample, folds = cv.sample, cv.folds
     rows, outputs, order = len(sample.y), len(layout.targets), layout.order[0]
     factor, solved = _spaces(rows, outputs)
     points = workspace(int((batch.starts[chosen + 1] - batch.starts[chosen]).max()), rows)

@@ -21,14 +21,14 @@ class Logistic(Linear):
         slopes = found[1:] if x is sample.x else sample.x @ np.linalg.solve(x, found[1:])
         return {"coefficients": slopes, "intercept": found[0]}
 
-    def cross_predict(self, task: CrossValidation, batch: Batch) -> CrossPredictions:
-        sample = task.sample
+    def cross_predict(self, cv: CrossValidation, batch: Batch) -> CrossPredictions:
+        sample = cv.sample
         if np.diff(batch.starts).max() <= len(sample.y):
-            return cross_fit(sample, task.folds, batch)[0]
+            return cross_fit(sample, cv.folds, batch)[0]
         parts = []
         for own, settings in zip(np.split(batch.inputs, batch.starts)[1:-1], batch.settings, strict=True):
             x = _narrowed(sample.x[own])
-            parts.append(cross_fit(sample._replace(x=x), task.folds, Batch.of_one(len(x), settings))[0])
+            parts.append(cross_fit(sample._replace(x=x), cv.folds, Batch.of_one(len(x), settings))[0])
         return CrossPredictions(np.vstack([p.predictions for p in parts]), np.hstack([p.complexity for p in parts]))
 
 

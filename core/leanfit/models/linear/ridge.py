@@ -48,15 +48,15 @@ class Ridge(Linear):
         shared = width < rows and folds.blocks < rows and folds.total * width**2 <= MOST_MOMENTS
         return layout, _fold_moments(sample, folds, layout) if shared else np.empty((0, 0, 0))
 
-    def cross_predict(self, task: CrossValidation, batch: Batch) -> CrossPredictions:
-        sample, folds, (layout, shared), scores = task.sample, task.folds, task.prepared, blank_scores(task, batch)
+    def cross_predict(self, cv: CrossValidation, batch: Batch) -> CrossPredictions:
+        sample, folds, (layout, shared), scores = cv.sample, cv.folds, cv.prepared, blank_scores(cv, batch)
         rows, sizes = len(sample.y), batch.starts[1:] - batch.starts[:-1]
         one_out = folds.blocks == rows and not folds.forward
         # Solve in the inputs' dimension or the rows', whichever takes fewer operations.
         wide = sizes**2 * (sizes * ((1 if one_out else folds.blocks) / 3) + 2 * rows) > rows**2 * (sizes + rows)
         if wide.any():
             kernel_ridge_solver.cross_predict(
-                task, layout, batch, np.flatnonzero(wide), np.full(len(sizes), kernel_ridge_solver.LINEAR), scores
+                cv, layout, batch, np.flatnonzero(wide), np.full(len(sizes), kernel_ridge_solver.LINEAR), scores
             )
         if len(narrow := np.flatnonzero(~wide)):
             width = int(sizes[narrow].max()) + 1 + max(sample.classes, 1)

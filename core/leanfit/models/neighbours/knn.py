@@ -50,8 +50,8 @@ class Neighbours(Family):
             and (outputs == 1 or np.isin(arrays["y"], range(outputs)).all())
         )
 
-    def cross_predict(self, task: CrossValidation, batch: Batch) -> CrossPredictions:
-        return CrossPredictions(cross_vote(task.sample, task.folds, batch), 1 / batch.settings[:, 0])
+    def cross_predict(self, cv: CrossValidation, batch: Batch) -> CrossPredictions:
+        return CrossPredictions(cross_vote(cv.sample, cv.folds, batch), 1 / batch.settings[:, 0])
 
 
 FAMILY = Neighbours()

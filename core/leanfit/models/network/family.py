@@ -78,17 +78,17 @@ class Network(Family):
         fits = hidden > 0 and {name: array.shape for name, array in arrays.items()} == shapes
         return fits and bool(arrays["classes"] == (outputs if outputs > 1 else 0))
 
-    def cross_predict(self, task: CrossValidation, batch: Batch) -> CrossPredictions:
-        if _order(task.sample, batch) <= MOST_ORDER:
-            outputs, complexity, _ = _cross_train(task, batch)
-            if task.sample.classes:
-                outputs = _probabilities(np.einsum("csk,kl->csl", outputs, _contrasts(task.sample)))
+    def cross_predict(self, cv: CrossValidation, batch: Batch) -> CrossPredictions:
+        if _order(cv.sample, batch) <= MOST_ORDER:
+            outputs, complexity, _ = _cross_train(cv, batch)
+            if cv.sample.classes:
+                outputs = _probabilities(np.einsum("csk,kl->csl", outputs, _contrasts(cv.sample)))
             return CrossPredictions(outputs, complexity)
         if len(batch.settings) == 1:
-            return super().cross_predict(task, batch)
+            return super().cross_predict(cv, batch)
         # One at a time, so that a large candidate does not change how a small one is computed.
         parts = [
-            self.cross_predict(task, Batch(batch.starts[c : c + 2], batch.inputs, batch.settings[c : c + 1]))
+            self.cross_predict(cv, Batch(batch.starts[c : c + 2], batch.inputs, batch.settings[c : c + 1]))
             for c in range(len(batch.settings))
         ]
         return CrossPredictions(
@@ -151,16 +151,16 @@ def _order(sample: Sample, batch: Batch) -> int:
     return min(int(_count_weights(sample, batch).max()), len(sample.y) * _outputs(sample))
 
 
-def _cross_train(task: CrossValidation, batch: Batch) -> tuple[Floats, Floats, Floats]:
+def _cross_train(cv: CrossValidation, batch: Batch) -> tuple[Floats, Floats, Floats]:
     """The held-out outputs, the complexities, and the weights of the last fit."""
     from leanfit.models.network.levenberg_marquardt import cross_train, make_workspace  # predicting needs no Numba
 
-    sample, folds, targets = task.sample, task.folds, _targets(task.sample)
+    sample, folds, targets = cv.sample, cv.folds, _targets(cv.sample)
     rows, inputs, hidden = len(sample.y), int(np.diff(batch.starts).max()), int(batch.settings[:, 0].max())
     room = make_workspace(rows, inputs, hidden, len(targets), _order(sample, batch))
     outputs = np.empty((len(batch.settings), len(folds.test_rows), len(targets)))
     complexity = np.zeros(len(outputs))
-    cross_train(sample.x, targets, sample.weights, folds, task.seed, batch, room, outputs, complexity)
+    cross_train(sample.x, targets, sample.weights, folds, cv.seed, batch, room, outputs, complexity)
     check()
     return outputs, complexity / folds.total, room.best
 

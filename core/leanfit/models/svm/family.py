@@ -96,16 +96,16 @@ class SupportVectorMachine(Family):
         }
         return {name: array.shape for name, array in arrays.items()} == shapes and bool(arrays["classes"] == classes)
 
-    def cross_predict(self, task: CrossValidation, batch: Batch) -> CrossPredictions:
+    def cross_predict(self, cv: CrossValidation, batch: Batch) -> CrossPredictions:
         from leanfit.models.svm.solver import cross_decide
 
-        classes, folds = task.sample.classes, task.folds
+        classes, folds = cv.sample.classes, cv.folds
         settings = _for_solver(batch.settings, classes)
         predictions = np.empty((len(settings), len(folds.test_rows), max(classes, 1)))
         supports, step = np.empty(len(settings)), max(MOST_VALUES // (len(folds.test_rows) * _pairs(classes)), 1)
         for at in range(0, len(settings), step):
             part = Batch(batch.starts[at : at + step + 1], batch.inputs, settings[at : at + step])
-            decisions, supports[at : at + step], _ = cross_decide(task.sample, task.prepared, folds, part)
+            decisions, supports[at : at + step], _ = cross_decide(cv.sample, cv.prepared, folds, part)
             predictions[at : at + step] = _outputs(decisions, classes)
         return CrossPredictions(predictions, supports / folds.total)
 
