@@ -62,8 +62,9 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
         )
     weights, starts = weights[used] / weights[used].mean(), np.array([0, len(y)])
     # A class that the model never saw gets no probability, so its rows count as mistakes.
-    unseen, decisive = (0, task.outputs - model.task.outputs), model.class_weights
-    truth = HeldOutTargets(task, y, weights, starts, 1, None if decisive is None else np.pad(decisive, unseen))
+    unseen = (0, task.outputs - model.task.outputs)
+    class_weights = None if model.class_weights is None else np.pad(model.class_weights, unseen)
+    truth = HeldOutTargets(task, y, weights, starts, model_class_weights=class_weights)
     blocks = Blocks.of(truth, _units(metadata, table)[used], None, seed=0)
     outputs = np.pad(predictions.whole.outputs[used], ((0, 0), unseen))
     guesses = np.tile(np.pad(metadata.guess, unseen), (len(y), 1))

@@ -222,7 +222,7 @@ def _stability(plan: Plan, choices: Bools) -> Stability:
 def _runs(plan: Plan, raw: RawResults) -> list[Run]:
     problem = plan.problem
     one_fold, class_weights = np.array([0, len(problem.y)]), problem.class_weights(problem.y, problem.weights)
-    truth = HeldOutTargets(problem.task, problem.y, problem.weights, one_fold, 1, class_weights)
+    truth = HeldOutTargets(problem.task, problem.y, problem.weights, one_fold, model_class_weights=class_weights)
     return [
         Run(
             features=plan.dataset.names(run.proposal.mask),

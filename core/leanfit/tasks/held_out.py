@@ -25,13 +25,14 @@ class HeldOutTargets:
     """(folds + 1,): the first slot of each fold."""
     repetitions: int = 1
     fold_class_weights: Floats | None = None
-    """(folds, classes), each from that fold's training rows; or (classes,) for all."""
+    """(folds, classes), each from that fold's training rows."""
+    model_class_weights: Floats | None = None
+    """(classes,), where one model predicts all the rows."""
 
     @cached_property
     def class_weights(self) -> Floats | None:
         """(slots, classes), or (classes,) if they are the same for all."""
-        by_fold = self.fold_class_weights
-        return by_fold if by_fold is None or by_fold.ndim == 1 else by_fold[self.fold]
+        return self.model_class_weights if self.fold_class_weights is None else self.fold_class_weights[self.fold]
 
     @cached_property
     def variance(self) -> float:
