@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
+from scipy.stats import norm
 
 from leanfit.report.summary import interval_sentence
 from leanfit.tasks.held_out import HeldOut, HeldOutTargets
@@ -17,25 +19,44 @@ def held_out_with(errors, folds, repetitions=1):
     return HeldOut(np.arange(slots) % (slots // repetitions), truth, np.array(errors, float)[:, None])
 
 
+def interval_of(held_out, units=None, times=None):
+    return learn_interval(held_out, False, np.arange(len(held_out.rows)) if units is None else units, times)
+
+
 def test_the_half_width_is_the_conformal_order_statistic():
     errors = np.random.default_rng(0).permutation(np.arange(1, 41)) * np.resize([1, -1], 40)
-    assert learn_interval(held_out_with(errors, 4), log=False, forward=False).half_width == 37  # ceil(0.9 * 41)
+    assert interval_of(held_out_with(errors, 4)).half_width == 37  # ceil(0.9 * 41)
 
 
 def test_repetitions_do_not_count_as_more_rows():
-    once = learn_interval(held_out_with(np.arange(20), 2), log=False, forward=False)
-    thrice = learn_interval(held_out_with(np.tile(np.arange(20), 3), 6, 3), log=False, forward=False)
+    once = interval_of(held_out_with(np.arange(20), 2))
+    thrice = interval_of(held_out_with(np.tile(np.arange(20), 3), 6, 3))
     assert (thrice.half_width, thrice.rows) == (once.half_width, 20)
 
 
 def test_coverage_is_measured_on_folds_that_did_not_set_the_interval():
-    interval = learn_interval(held_out_with([1] * 30 + [100] * 10, 4), log=False, forward=False)
+    interval = interval_of(held_out_with([1] * 30 + [100] * 10, 4))
     assert (interval.half_width, interval.coverage, interval.rows) == (100, 0.75, 40)
 
 
 def test_in_time_only_earlier_folds_set_the_interval():
-    interval = learn_interval(held_out_with(np.arange(40), 4), log=False, forward=True)
+    interval = interval_of(held_out_with(np.arange(40) * np.resize([1, -1], 40), 4), times=np.arange(40))
     assert (interval.coverage, interval.rows) == (0.0, 30)
+
+
+@pytest.mark.parametrize(("memory", "widest"), [(0, 1.02), (0.9, 1.4), (0.98, 1.8)])
+def test_intervals_hold_nine_in_ten_later_rows_where_errors_linger(memory, widest):
+    series = lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=(300, 400)))[:, -100:]
+    widths = np.array([interval_of(held_out_with(each[:80], 5), times=np.arange(80)).half_width for each in series])
+    assert 0.87 < np.mean(np.abs(series[:, 80:]) <= widths[:, None]) < 0.95
+    assert np.median(widths / np.sort(np.abs(series[:, :80]))[:, 72]) < widest
+
+
+def test_intervals_hold_nine_in_ten_rows_of_new_batches():
+    random, units = np.random.default_rng(0), np.arange(100) // 20
+    batches = random.normal(size=(300, 5))[:, units] + 0.3 * random.normal(size=(300, 100))
+    widths = np.array([interval_of(held_out_with(errors, 5), units).half_width for errors in batches])
+    assert 0.87 < np.mean(2 * norm.cdf(widths, scale=np.hypot(1, 0.3)) - 1) < 0.93
 
 
 def test_intervals_hold_nine_in_ten_fresh_rows():

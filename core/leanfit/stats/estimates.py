@@ -7,7 +7,7 @@ import numpy as np
 
 from leanfit.arrays import Floats, Ints
 from leanfit.stats.metrics import Metric
-from leanfit.stats.student import t_quantile
+from leanfit.student import t_quantile
 from leanfit.tasks.held_out import HeldOutTargets
 
 RESAMPLES = 500

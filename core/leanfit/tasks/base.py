@@ -121,7 +121,7 @@ class Task(ABC):
     ) -> tuple[TargetCoding, Calibration | None]:
         """What makes a model's outputs mean what they say, given those for held-out rows."""
 
-    def learn_interval(self, held_out: HeldOut, log: bool, forward: bool) -> Interval | None:
+    def learn_interval(self, held_out: HeldOut, log: bool, units: Ints, times: Ints | None) -> Interval | None:
         return None
 
     def admissible(self, outputs: Floats) -> Floats:

@@ -8,12 +8,15 @@ from pydantic import ConfigDict, Field
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.result import Record
+from leanfit.student import t_quantile
 from leanfit.tasks.held_out import HeldOut
 from leanfit.tasks.prediction import Prediction, Quantities
 
 PERCENT = 90
 NORMAL_QUANTILE = 1.645
 """In standard deviations, for PERCENT."""
+FREEDOM = (2, 400)
+"""The least and the most degrees of freedom. Beyond the most, Student's quantile hardly changes."""
 MOST_BLANKED_ROWS = 200
 MOST_TRIALS = 64
 """A model of more columns than this has them blanked in so many runs, and each is charged with its whole run."""
@@ -50,22 +53,48 @@ class Interval(Record):
         return Quantities(prediction.outputs, widths, self.log)
 
 
-def learn_interval(held_out: HeldOut, log: bool, forward: bool) -> Interval | None:
-    """None if there are too few rows to set an interval and check it. Folds in time are `forward`."""
-    truth, predicted = held_out.truth, held_out.predictions[:, 0]
-    errors = np.abs(_gaps(truth.y, predicted, log))
+def learn_interval(held_out: HeldOut, log: bool, units: Ints, times: Ints | None) -> Interval | None:
+    """None if there are too few rows to set an interval and check it. `units` and `times` are by row."""
+    truth, rows = held_out.truth, held_out.rows
+    errors = _gaps(truth.y, held_out.predictions[:, 0], log)
+
+    def half_width(slots: Bools) -> float | None:
+        once = slots & (truth.repetition == truth.repetition[slots.argmax()])
+        width = _conformal_quantile(np.abs(errors[slots]), len(np.unique(rows[slots])))
+        return width and width * _widening(
+            errors[once], units[rows[once]], None if times is None else times[rows[once]]
+        )
+
     covered: list[bool] = []
     checked: list[Ints] = []
     for fold, first in enumerate(truth.starts[:-1]):
-        others = (truth.fold < fold if forward else truth.fold != fold) & (truth.repetition == truth.repetition[first])
-        if (width := _conformal_quantile(errors[others], int(others.sum()))) is not None:
+        others = truth.fold != fold if times is None else truth.fold < fold
+        if (width := half_width(others & (truth.repetition == truth.repetition[first]))) is not None:
             own = slice(first, truth.starts[fold + 1])
-            covered += (errors[own] <= width).tolist()
-            checked.append(held_out.rows[own])
-    width = _conformal_quantile(errors, len(np.unique(held_out.rows)))
+            covered += (np.abs(errors[own]) <= width).tolist()
+            checked.append(rows[own])
+    width = half_width(np.ones(len(rows), bool))
     if width is None or not covered:
         return None
     return Interval(half_width=width, log=log, coverage=float(np.mean(covered)), rows=len(set(np.concatenate(checked))))
+
+
+def _widening(errors: Floats, units: Ints, times: Ints | None) -> float:
+    """Related rows err alike, so their errors are worth fewer independent ones, and show less of what may come.
+
+    It is Student's quantile for that effective number over the one for the number of rows: 1 for independent rows.
+    """
+    errors = errors / np.abs(errors).max()
+    squares = np.bincount(units, errors**2).sum()
+    effective = len(errors) / max((np.bincount(units, errors) ** 2).sum() / squares, 1.0)
+    if times is not None:
+        ordered = errors[np.argsort(times, kind="stable")]
+        lingering = ordered[1:] @ ordered[:-1] / squares
+        effective = min(effective, len(errors) * (1 - lingering) / (1 + lingering))
+    few, all_ = (
+        t_quantile(round(np.clip(count, *FREEDOM)), (100 + PERCENT) / 200) for count in (effective, len(errors))
+    )
+    return few / all_
 
 
 def allow_for_blanks(

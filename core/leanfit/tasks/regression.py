@@ -95,8 +95,8 @@ class Regression(Task):
         shortfall = np.log(truth.weights @ truth.y / (truth.weights @ outputs[:, 0])) if coding.log else 0.0
         return replace(coding, mean=coding.mean + float(shortfall)), None
 
-    def learn_interval(self, held_out: HeldOut, log: bool, forward: bool) -> Interval | None:
-        return learn_interval(held_out, log, forward)
+    def learn_interval(self, held_out: HeldOut, log: bool, units: Ints, times: Ints | None) -> Interval | None:
+        return learn_interval(held_out, log, units, times)
 
     def prediction(self, outputs: Floats, class_weights: Floats | None) -> Quantities:
         return Quantities(outputs)

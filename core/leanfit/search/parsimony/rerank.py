@@ -8,7 +8,7 @@ import numpy as np
 
 from leanfit.arrays import Floats, Ints
 from leanfit.native.compiling import kernel
-from leanfit.stats.student import t_quantile
+from leanfit.student import t_quantile
 
 SIGNIFICANCE = 0.1
 """Stricter on the simpler model than the usual 0.05, at which a test on ten folds misses real losses."""

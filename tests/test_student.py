@@ -1,7 +1,7 @@
 import pytest
 from scipy import stats
 
-from leanfit.stats.student import t_quantile
+from leanfit.student import t_quantile
 
 
 @pytest.mark.parametrize("probability", [0.5, 0.9, 0.95, 0.975])
