@@ -10,7 +10,7 @@ import pytest
 
 from leanfit.data.folds import TrainingRows
 from leanfit.errors import InputError, LimitError
-from leanfit.evaluation import training as designs
+from leanfit.evaluation import training_set
 from leanfit.evaluation.answering import answer
 from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.codec import encode
@@ -56,7 +56,7 @@ def test_a_compact_design_gives_the_answers_of_a_whole_one_however_a_request_is_
     narrow_memory(monkeypatch)
     for compact, expected in zip(answers(), whole, strict=True):
         np.testing.assert_allclose(compact, expected, rtol=1e-9)
-    assert designs.training_set_of(problem, rows).sample.x.size == 0
+    assert training_set.training_set_of(problem, rows).sample.x.size == 0
     parts = [answer(problem, part_of(score, *ends)) for ends in ((0, 2), (2, 5))]
     assert encode(join(parts)) == encode(answer(problem, score))
     CACHE.forget(problem.digest)
@@ -64,9 +64,9 @@ def test_a_compact_design_gives_the_answers_of_a_whole_one_however_a_request_is_
 
 def test_the_default_job_finds_its_columns_among_wide_categories_and_never_codes_them_all(monkeypatch):
     narrow_memory(monkeypatch)
-    coded, widths = designs.TrainingSet.coded, []
+    coded, widths = training_set.TrainingSet.coded, []
     monkeypatch.setattr(
-        designs.TrainingSet, "coded", lambda self, inputs: widths.append(inputs.sum()) or coded(self, inputs)
+        training_set.TrainingSet, "coded", lambda self, inputs: widths.append(inputs.sum()) or coded(self, inputs)
     )
     frame = categories(120, 40, 6)
     result = result_of(frame.assign(twin="T" + frame.c0), max_size=3)
