@@ -38,7 +38,7 @@ def find_encoding(data: bytes, code_page: str) -> str:
 
 def find_quote(head: str) -> str:
     """Single quotes count where they enclose whole cells, so that `5'` and `'t Hooft` keep theirs."""
-    return "'" if '"' not in head and _SINGLE_QUOTED.search(head) else '"'
+    return "'" if "'" in head and '"' not in head and _SINGLE_QUOTED.search(head) else '"'
 
 
 def plain_quotes(data: bytes) -> bytes:
