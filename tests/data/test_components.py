@@ -23,11 +23,11 @@ def test_kmo_equals_its_definition_by_the_correlations_of_residuals():
         others, both = np.c_[np.delete(x, pair, axis=0).T, np.ones(50)], x[list(pair)].T
         simple += np.corrcoef(both.T)[0, 1] ** 2
         partial += np.corrcoef((both - others @ np.linalg.lstsq(others, both)[0]).T)[0, 1] ** 2
-    assert suitability(np.vstack([x, np.ones(50)])).kmo == pytest.approx(simple / (simple + partial))
+    assert suitability(np.vstack([x, np.ones(50)]))[0] == pytest.approx(simple / (simple + partial))
 
 
 def test_bartletts_p_is_uniform_on_independent_columns():
-    chances = [suitability(x).p for x in np.random.default_rng(0).normal(size=(1000, 6, 20))]
+    chances = [suitability(x)[2] for x in np.random.default_rng(0).normal(size=(1000, 6, 20))]
     assert stats.kstest(chances, "uniform").pvalue > 0.05
 
 

@@ -17,7 +17,7 @@ from leanfit.data.problem import Dataset
 from leanfit.errors import InputError, unknown
 from leanfit.evaluation.pool import ThreadPool
 from leanfit.outputs import job_files
-from leanfit.search.base import BEST, Context, SearchResult, Strategy
+from leanfit.search.base import Context, SearchResult, Strategy
 from leanfit.search.scoring import Scorer
 from leanfit.search.steps import Steps
 from leanfit.spec.job import JobSpec, parse_spec
@@ -40,7 +40,7 @@ class OneRound(Strategy):
     def search(self, context: Context) -> Steps[SearchResult]:
         scorer, space = Scorer(context), context.space
         yield from scorer.score(context.candidates(space.masks(space.random(8, np.random.default_rng(0)))))
-        return SearchResult({BEST: scorer.front()[-1]}, [], scorer.evaluations)
+        return scorer.result(scorer.front()[-1])
 
 
 def plans(name: str) -> list[Plan]:

@@ -9,7 +9,7 @@ from leanfit.arrays import Floats
 from leanfit.errors import JobError
 from leanfit.evaluation.requests import Candidates, Score, Scores
 from leanfit.result import Generation
-from leanfit.search.base import Context, Proposal
+from leanfit.search.base import BEST, Context, Proposal, SearchResult
 from leanfit.search.steps import Steps, pause
 from leanfit.stats.metrics import METRICS
 
@@ -37,6 +37,7 @@ class Scorer:
         self._table = np.empty((0, 3))  # a row for each candidate: loss, complexity, size, then the folds' losses
         self._latest: Candidates | None = None
         self._failure = ""
+        self.history: list[Generation] = []
 
     @property
     def evaluations(self) -> int:
@@ -75,17 +76,17 @@ class Scorer:
         found = _from_keys(self._latest, [keys[at] for at in best])
         return [Proposal(found[place : place + 1], float(loss[at])) for place, at in enumerate(best)]
 
-    def generation(self, losses: Floats, size: int, complexity: float) -> Generation:
-        """The history's entry for a population whose leader has the first loss, that size and complexity."""
+    def record(self, losses: Floats, size: int, complexity: float) -> float:
+        """Add a generation whose leader has the first loss, that size and complexity. Returns the leader's score."""
         if losses[0] == np.inf:
             self.front()
         sign, finite = METRICS[self._context.metric].sign, losses[losses < np.inf].tolist() or [np.inf]
-        return Generation(
-            best=sign * float(losses[0]),
-            mean=sign * sum(finite) / len(finite),
-            size=size,
-            complexity=float(complexity),
-        )
+        best, mean = sign * float(losses[0]), sign * sum(finite) / len(finite)
+        self.history.append(Generation(best=best, mean=mean, size=size, complexity=float(complexity)))
+        return best
+
+    def result(self, best: Proposal, population: tuple[Candidates, Floats] | None = None) -> SearchResult:
+        return SearchResult({BEST: best}, self.history, self.evaluations, self.failures, self.front(), population)
 
     def _remember(self, keys: Collection[bytes], fresh: Candidates, scores: Scores) -> None:
         start = self.evaluations

@@ -7,7 +7,7 @@ from pydantic import JsonValue
 
 from leanfit.data.problem import Dataset
 from leanfit.errors import InputError
-from leanfit.search.base import BEST, Context, Proposal, SearchResult, Strategy
+from leanfit.search.base import Context, Proposal, SearchResult, Strategy
 from leanfit.search.genetic.evolution import EvolutionSettings, evolve
 from leanfit.search.scoring import Scorer
 from leanfit.search.steps import Steps
@@ -24,10 +24,6 @@ class Settings(EvolutionSettings):
     variant: Literal["orig", "dfs", "dfdp"] | None = None
     representation: Literal["indexes", "mask"] | None = None
     final_model: Literal["refit", "best-fold"] = "refit"
-
-    @property
-    def by_indexes(self) -> bool:
-        return self.representation == "indexes"
 
 
 class SteadyState(Strategy):
@@ -56,15 +52,11 @@ class SteadyState(Strategy):
         scorer = Scorer(context, fold_mean=context.metric in PAPER_FITNESSES)
         model = context.candidates(np.empty((1, 0), bool))
         start = space.random(settings.population, np.random.default_rng(context.seed))
-        evolution = yield from evolve(context, settings, scorer, start, model)
-        population = model.with_masks(space.masks(evolution.population))
-        winner = Proposal(population[:1], float(evolution.losses[0]))
-        if settings.final_model == "best-fold":
-            winner = scorer.best_fold(winner)
-        last = population, evolution.losses
-        return SearchResult(
-            {BEST: winner}, evolution.history, scorer.evaluations, scorer.failures, scorer.front(), last
-        )
+        last, losses = yield from evolve(context, settings, scorer, start, model, settings.representation == "indexes")
+        population = model.with_masks(space.masks(last))
+        best = Proposal(population[:1], float(losses[0]))
+        shipped = scorer.best_fold(best) if settings.final_model == "best-fold" else best
+        return scorer.result(shipped, (population, losses))
 
     def describe(self, spec: JobSpec) -> str:
         return "a steady-state genetic algorithm (Villar et al. 2012)"

@@ -41,7 +41,8 @@ def _study(plan: Plan, tracker: Tracker, scheduler: Scheduler) -> Steps[Finished
         assessment = (yield from assess(plan, whole, searches[1:])) if plan.outer else None
     except TimeUp:
         raise tracker.nothing_finished() from None
-    chosen = assessment.shipped.finalist if assessment else min(whole.finalists.values(), key=_loss)
+    lowest = min(whole.finalists.values(), key=lambda each: each.proposal.loss)
+    chosen = assessment.shipped.finalist if assessment else lowest
     runs = whole.counterparts(chosen)
     best = next(repeat for repeat, run in enumerate(runs) if run.proposal is chosen.proposal)
     # Where no estimate is wanted, the front has search scores.
@@ -65,10 +66,6 @@ def _study(plan: Plan, tracker: Tracker, scheduler: Scheduler) -> Steps[Finished
     result = describe(plan, raw, tracker.seconds)
     held_out = assessment.held_out if assessment else None
     return FinishedJob(result, plan.dataset, model, held_out, final_populations(plan, whole))
-
-
-def _loss(finalist: Finalist) -> float:
-    return finalist.proposal.loss
 
 
 def _scored(plan: Plan, finalist: Finalist) -> Steps[Finalist]:

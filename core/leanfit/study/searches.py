@@ -58,12 +58,9 @@ class Repeats:
 
 def search_everywhere(plan: Plan, tracker: Tracker) -> Steps[list[Repeats]]:
     """The searches on all rows, followed by those of each outer fold."""
-    scopes = [TrainingRows()]
+    scopes = [whole := TrainingRows()]
     if plan.outer:
-        scopes += [
-            TrainingRows().within(plan.outer, fold)
-            for fold in range(folds_of(plan.problem, TrainingRows(), plan.outer)[0].total)
-        ]
+        scopes += [whole.within(plan.outer, fold) for fold in range(folds_of(plan.problem, whole, plan.outer)[0].total)]
     repeats = plan.spec.repeats
     contexts = []
     for scope, rows in enumerate(scopes):

@@ -50,14 +50,9 @@ class PrincipalComponents(PreprocessingStep):
     def result_keys(self, inputs: Floats, coding: Coding, categorical: Bools) -> dict[str, Any]:
         variances = principal_axes(inputs * coding.scale[:, None])[1]
         # A category's indicators add up to a constant, which would leave the correlations without an inverse.
-        suited = suitability(inputs[~categorical[coding.source]])
-        components = Components(
-            count=min(self.count, len(variances)),
-            explained_variance=(variances / variances.sum()).tolist(),
-            kmo=suited.kmo if suited else None,
-            bartlett_chi2=suited.chi2 if suited else None,
-            bartlett_p=suited.p if suited else None,
-        )
+        kmo, chi2, p = suitability(inputs[~categorical[coding.source]]) or (None, None, None)
+        count, shares = min(self.count, len(variances)), (variances / variances.sum()).tolist()
+        components = Components(count=count, explained_variance=shares, kmo=kmo, bartlett_chi2=chi2, bartlett_p=p)
         return {"components": components}
 
 
@@ -68,19 +63,12 @@ def principal_axes(centred: Floats) -> tuple[Floats, Floats]:
     return axes.T[real], singular[real] ** 2 / centred.shape[1]
 
 
-@dataclass(frozen=True)
-class Suitability:
-    """Whether columns are correlated enough for principal components to summarise them."""
+def suitability(values: Floats) -> tuple[float, float, float] | None:
+    """Whether the columns of `values` (columns, rows) that vary are correlated enough for components to sum them up.
 
-    kmo: float
-    """Kaiser, Meyer and Olkin's measure, from 0 to 1; above 0.6 is usually called suitable."""
-    chi2: float
-    p: float
-    """Bartlett's test of the hypothesis that no two columns are correlated."""
-
-
-def suitability(values: Floats) -> Suitability | None:
-    """Of the columns in `values` (columns, rows) that vary; None unless their correlations have an inverse."""
+    Returns the Kaiser-Meyer-Olkin measure, and the chi-square and p of Bartlett's test that no two are correlated;
+    None unless their correlations have an inverse.
+    """
     from scipy.special import chdtrc  # slow to import, and few jobs come here
 
     values = values[np.ptp(values, axis=1) > 0]
@@ -97,4 +85,4 @@ def suitability(values: Floats) -> Suitability | None:
     partial = (inverse**2 / np.outer(inverse.diagonal(), inverse.diagonal()))[pairs].sum()
     kmo = simple / (simple + partial) if simple else 0.5  # Zhang et al., equation 1, and its limit
     chi2 = max(-(rows - 1 - (2 * columns + 5) / 6) * np.log(spreads).sum(), 0.0)
-    return Suitability(float(kmo), float(chi2), float(chdtrc(len(pairs[0]), chi2)))
+    return float(kmo), float(chi2), float(chdtrc(len(pairs[0]), chi2))

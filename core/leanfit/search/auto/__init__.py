@@ -3,13 +3,13 @@
 The outer folds choose among them, by the rule in `rule.py`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 from pydantic import Field
 
-from leanfit.arrays import Bools, Floats, Ints
+from leanfit.arrays import Bools, Ints
 from leanfit.data.problem import Dataset, Problem
 from leanfit.errors import InputError
 from leanfit.evaluation.width import affords_baseline
@@ -34,7 +34,6 @@ from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
 from leanfit.search.trials import held_out_losses
 from leanfit.spec.job import MOST_GENERATIONS, MOST_POPULATION, NONE, JobSpec, MetricName
 from leanfit.stats.metrics import METRICS
-from leanfit.tasks.base import Task
 
 WATCHED_ROWS = 300
 PROCEDURES = 5
@@ -49,6 +48,7 @@ class Settings(SearchSettings):
 class Auto(Strategy):
     settings = Settings
     chooses_on_outer = True
+    choose = staticmethod(rule.choose)
     shapes_tails = True
     history_caveat = (
         "One of the searches that propose columns, scored by a quick model of its own and not by the final one. "
@@ -90,15 +90,12 @@ class Auto(Strategy):
             proposals[ProposalKey("guess", 0)] = Proposal(context.guess(), np.nan)
         return SearchResult(
             proposals,
-            history=shown.history,
+            history=shown.scorer.history,
             evaluations=procedures.tuner.evaluations + sum(each.scorer.evaluations for each in procedures.searches),
             failures=procedures.tuner.failures + sum(each.scorer.failures for each in procedures.searches),
             population=shown.population,
             metric=metric,
         )
-
-    def choose(self, keys: Sequence[ProposalKey], losses: Floats, shares: Floats, task: Task) -> Ints:
-        return rule.choose(keys, losses, shares, task)
 
     def search_loss(self, context: Context, proposal: Proposal) -> Steps[float]:
         """A proposal's own loss is that of its tuning, and serves only to compare repeats."""

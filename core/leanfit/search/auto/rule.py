@@ -26,14 +26,14 @@ SMOOTHING = 0.6
 """How far a size's risk moves towards its neighbours' mean, by one standard error at most."""
 
 
-def choose(keys: Sequence[ProposalKey], of_key: Floats, shares: Floats, task: Task) -> Ints:
+def choose(keys: Sequence[ProposalKey], losses: Floats, shares: Floats, task: Task) -> Ints:
     """See `Strategy.choose`."""
     limits = np.array([0.0 if key.limit == ALL_COLUMNS else key.limit for key in keys], np.float64)
     is_reference = np.array([key.procedure in REFERENCES for key in keys])
     sizes, each = np.unique(limits), np.arange(len(shares))
-    by_size = [_best_of(np.flatnonzero(limits == size), of_key, is_reference, shares, task) for size in sizes]
+    by_size = [_best_of(np.flatnonzero(limits == size), losses, is_reference, shares, task) for size in sizes]
     winners, risks = (np.array(field) for field in zip(*by_size, strict=True))  # (sizes, resamples)
-    losses = of_key[winners]
+    losses = losses[winners]
     # The first sizes are too unlike one another to borrow from. No size is raised past the next, so an elbow stays.
     own, noise = risks[2:-1], _standard_error(shares, losses[2:-1] - (losses[1:-2] + losses[3:]) / 2)
     expected = np.minimum((risks[1:-2] + risks[3:]) / 2, np.maximum(own, risks[3:]))

@@ -9,7 +9,6 @@ from leanfit.evaluation.requests import Candidates, Fit, Rank, RankMethod
 from leanfit.evaluation.width import affordable_columns
 from leanfit.models.family import load_family
 from leanfit.models.settings import encode_settings
-from leanfit.result import Generation
 from leanfit.search.auto.sizes import SizeLimit
 from leanfit.search.base import Context
 from leanfit.search.genetic.evolution import EvolutionSettings, evolve
@@ -106,7 +105,6 @@ class SizeSearch:
         self._winner = self._promising[:0]
         self._most_columns = proxy.most_columns
         self.scorer = Scorer(self._context)
-        self.history: list[Generation] = []
         self.population: tuple[Candidates, Floats] | None = None
 
     def evolved(self, limit: SizeLimit) -> Steps[Bools | None]:
@@ -122,11 +120,9 @@ class SizeSearch:
         seeds = self._random.integers(2**31, size=2).tolist()
         start = np.concatenate([space.repaired(self._orders, seeds[0]), space.repaired(grown, seeds[1])])
         stage = replace(self._context, space=space, seed=int(self._random.integers(2**30)))
-        evolution = yield from evolve(stage, self._settings, self.scorer, start, self._model)
-        best = evolution.population[0]
-        self._winner = best[best != END]
-        self.population = self._model.with_masks(space.masks(evolution.population)), evolution.losses
-        self.history += evolution.history
+        last, losses = yield from evolve(stage, self._settings, self.scorer, start, self._model, indexes=False)
+        self._winner = last[0][last[0] != END]
+        self.population = self._model.with_masks(space.masks(last)), losses
         by_promise = self._places[self._winner].argsort()
         return (yield from self.leading(limit, self._winner[by_promise]))
 

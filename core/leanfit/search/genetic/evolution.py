@@ -1,6 +1,5 @@
 """The generations of an elitist genetic algorithm: Algorithm 2 of Villar et al. (2012)."""
 
-from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
@@ -9,7 +8,6 @@ from pydantic import Field, model_validator
 from leanfit.arrays import Floats, Ints
 from leanfit.errors import InputError
 from leanfit.evaluation.requests import Candidates
-from leanfit.result import Generation
 from leanfit.search.base import Context, SearchSettings
 from leanfit.search.genetic.operators import Breeding, breed
 from leanfit.search.scoring import Scorer
@@ -42,30 +40,18 @@ class EvolutionSettings(ElitistSettings):
     mutation: float = Field(0.25, ge=0, le=1)
     tournament: int = Field(2, ge=1, le=MOST_POPULATION)
 
-    @property
-    def by_indexes(self) -> bool:
-        """Whether an individual is a string of column numbers, and not a mask."""
-        return False
-
-
-@dataclass(frozen=True, eq=False)
-class Evolution:
-    """A population, best first, and how it got there."""
-
-    population: Ints
-    losses: Floats
-    history: list[Generation]
-
 
 def evolve(
-    context: Context, settings: EvolutionSettings, scorer: Scorer, offspring: Ints, model: Candidates
-) -> Steps[Evolution]:
-    """Evolve subsets for `model` from the initial population `offspring`, for as long as there is time."""
+    context: Context, settings: EvolutionSettings, scorer: Scorer, offspring: Ints, model: Candidates, indexes: bool
+) -> Steps[tuple[Ints, Floats]]:
+    """Evolve subsets for `model` from `offspring` while there is time, as strings of `indexes` or else as masks.
+
+    Returns the last population, best first, and its losses.
+    """
     space, elite = context.space, settings.survivors
-    breeding = Breeding(settings.crossover, settings.mutation, settings.tournament, settings.by_indexes)
+    breeding = Breeding(settings.crossover, settings.mutation, settings.tournament, indexes)
     seeds = np.random.default_rng(context.seed + 1).integers(2**31, size=settings.generations).tolist()
     population, traits = offspring[:0], np.empty((3, 0))  # traits: own complexity, size, loss
-    history: list[Generation] = []
     for generation in range(settings.generations + 1):
         if generation:
             offspring = breed(population, settings.population - elite, space.limits, breeding, seeds[generation - 1])
@@ -73,13 +59,13 @@ def evolve(
         try:
             scores = yield from scorer.score(candidates)
         except TimeUp:
-            if history:
+            if generation:
                 break
             raise
         born = scores.complexity, candidates.masks.sum(axis=1), scores.loss
         traits = np.concatenate([traits[:, :elite], born], axis=1)
         order = np.lexsort(traits[1:])  # by loss; of two equal ones, the smaller first
         population, traits = np.concatenate([population[:elite], offspring]).take(order, 0), traits.take(order, 1)
-        history.append(scorer.generation(traits[2], int(traits[1, 0]), traits[0, 0]))
-        context.report(len(history) / (settings.generations + 1), history[-1].best)
-    return Evolution(population, traits[2], history)
+        best = scorer.record(traits[2], int(traits[1, 0]), traits[0, 0])
+        context.report((generation + 1) / (settings.generations + 1), best)
+    return population, traits[2]

@@ -9,8 +9,7 @@ from leanfit.arrays import Ints
 from leanfit.data.problem import Dataset
 from leanfit.evaluation.requests import Candidates, Scores
 from leanfit.models.family import Family
-from leanfit.result import Generation
-from leanfit.search.base import BEST, Context, Proposal, SearchResult, Strategy
+from leanfit.search.base import Context, Proposal, SearchResult, Strategy
 from leanfit.search.genetic.evolution import ElitistSettings
 from leanfit.search.parsimony.chromosomes import Population, Rates, first_generation, mutant_on, next_generation
 from leanfit.search.parsimony.ranges import Ranges, ranges_of
@@ -65,30 +64,26 @@ class Parsimony(Strategy):
         population = first_generation(settings.population, len(ranges.tuned), space, random)
         rates = Rates(settings.survivors, settings.crossover, settings.mutation, mutant_on(space))
         seeds = random.integers(2**31, size=settings.generations + 1).tolist()
-        history: list[Generation] = []
         lowest, leanest, improved = np.inf, np.inf, 0
         for generation, seed in enumerate(seeds):
             candidates = _candidates(context, ranges, population)
             try:
                 scores = yield from scorer.score(candidates)
             except TimeUp:
-                if history:
+                if generation:
                     break
                 raise
             sizes = candidates.masks.sum(axis=1)
             order = rerank(scores, sizes, settings)
             scored, losses, size = candidates, scores.loss[order], int(sizes[order[0]])
             anchor = int(scores.loss.argmin())
-            history.append(scorer.generation(losses, size, scores.complexity[order[0]]))
-            context.report(len(history) / len(seeds), history[-1].best)
+            context.report((generation + 1) / len(seeds), scorer.record(losses, size, scores.complexity[order[0]]))
             if (best := float(scores.loss[anchor])) + PROGRESS * abs(best) < lowest or size < leanest:
                 lowest, leanest, improved = best, size, generation
             if generation - improved >= settings.patience:
                 break
             population = next_generation(population, order, anchor, rates, space, seed)
-        last = scored[order], losses
-        winner = Proposal(last[0][:1], float(losses[0]))
-        return SearchResult({BEST: winner}, history, scorer.evaluations, scorer.failures, scorer.front(), last)
+        return scorer.result(Proposal(scored[order[:1]], float(losses[0])), (scored[order], losses))
 
     def describe(self, spec: JobSpec) -> str:
         return "GA-PARSIMONY (Urraca et al. 2018), which evolves the variables and the model's settings together"

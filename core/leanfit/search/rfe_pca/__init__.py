@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
@@ -98,11 +99,9 @@ class RfePca(Strategy):
         ranked = list(front.values())
         grid, winner = GridSearch(context, _points(context, settings, ranked)), ranked[0]
         if settings.components or settings.tuning != "none":
-            try:
+            with suppress(TimeUp):
                 tuned = yield from grid.best(halving=settings.tuning == "halving")
-            except TimeUp:
-                tuned = winner
-            winner = tuned if tuned.loss < np.inf else winner
+                winner = tuned if tuned.loss < np.inf else winner
         sign, front[_size(winner)] = METRICS[context.metric].sign, winner
         context.report(1.0, sign * winner.loss)
         scored = sorted((stage.proposal for stage in stages if stage.proposal.loss < np.inf), key=_size, reverse=True)

@@ -1,6 +1,5 @@
 """Recursive feature elimination with cross-validation, after an optional filter."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,12 +30,8 @@ class Path:
         self._rows = rows
         # Shuffled, as on a wide table many columns tie at no importance.
         self._order = np.random.default_rng(context.seed).permutation(context.space.genes)
-        self._fits: dict[bytes, Fits] = {}
+        self.fits: dict[bytes, Fits] = {}
         self._model = context.candidates(np.empty((1, 0), bool))
-
-    @property
-    def evaluations(self) -> int:
-        return len(self._fits)
 
     def filter(self, method: RankMethod) -> Steps[None]:
         ranking = yield from ask(Rank(self._rows, method, np.ones(len(self._context.problem.x), bool)))
@@ -61,11 +56,11 @@ class Path:
         return mask, allowed is not None, (yield from self._fit(mask, False)).predictions[0]
 
     def _fit(self, mask: Bools, with_importance: bool) -> Steps[Fits]:
-        context, known = self._context, self._fits.get(mask.tobytes())
+        context, known = self._context, self.fits.get(mask.tobytes())
         if known is None or (with_importance and not known.importance.size):
             model, scored = self._model.with_masks(mask[None]), self._rows is not context.rows
             request = Fit(self._rows, model, context.seed, with_importance=with_importance, with_predictions=scored)
-            known = self._fits[mask.tobytes()] = yield from ask(request)
+            known = self.fits[mask.tobytes()] = yield from ask(request)
         return known
 
 
@@ -80,18 +75,15 @@ class Elimination:
 
     @property
     def evaluations(self) -> int:
-        return self._paths[0].evaluations
+        return len(self._paths[0].fits)
 
     def filter(self, method: RankMethod) -> Steps[None]:
         yield from side_by_side([path.filter(method) for path in self._paths])
 
     def step(self, size: int, rerank: bool) -> Steps[Stage]:
         (mask, allowed, _), *folds = yield from side_by_side([path.step(size, rerank) for path in self._paths])
-        loss = self._loss([predictions for *_, predictions in folds])
-        return Stage(Proposal(self._context.candidates(mask[None]), loss), allowed)
-
-    def _loss(self, by_fold: Sequence[Floats]) -> float:
-        metric, predictions = METRICS[self._context.metric], np.concatenate(by_fold)
-        if not np.isfinite(predictions).all():
-            return np.inf
-        return metric.sign * float(metric.evaluate(self._truth, predictions[None])[0][0])
+        metric, predictions = METRICS[self._context.metric], np.concatenate([each for *_, each in folds])[None]
+        loss = (
+            metric.sign * metric.evaluate(self._truth, predictions)[0][0] if np.isfinite(predictions).all() else np.inf
+        )
+        return Stage(Proposal(self._context.candidates(mask[None]), float(loss)), allowed)
