@@ -98,4 +98,4 @@ def test_on_wide_noise_the_estimate_is_corrected_for_the_choice_among_procedures
         table = planted(24, 100, lambda x: 0 * x[:, 0], noise=1, seed=seed)
         model = leanfit.run(table, "y", keep="x0", metric="mse", seed=seed, workers=1)
         ratios.append(model.estimate.value / model.baselines.constant.value)
-    assert np.mean(ratios) > 1
+    assert np.mean(ratios) > 1.05  # 0.93 without the correction

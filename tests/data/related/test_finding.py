@@ -101,6 +101,15 @@ def test_a_batch_under_any_name_becomes_the_groups(random, spell, count, spread)
     assert same_partition(dataset.problem.units, unit)
 
 
+@pytest.mark.parametrize("keys", [{}, {"drop": "batch"}])
+def test_a_batch_that_sways_a_class_is_the_groups_even_if_it_is_dropped(random, keys):
+    unit = random.permutation(np.arange(120) % 6)
+    frame = clustered(random, unit, 2, columns=100).assign(batch=[f"B{each}" for each in unit])
+    dataset = build(frame.assign(y=random.random(120) < np.where(unit % 2, 0.85, 0.15)), **keys)
+    assert "batch" not in names(dataset)
+    assert same_partition(dataset.problem.units, unit)
+
+
 def test_a_batch_that_is_kept_stays_an_input(random):
     unit = np.arange(120) % 12
     assert "qq" in names(build(clustered(random, unit, 1).assign(qq=[f"B{each}" for each in unit]), keep="qq"))
