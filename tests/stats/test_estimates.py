@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from leanfit.stats.estimates import Blocks, estimate
+from leanfit.stats.estimates import Blocks, corrected_estimate, estimate
 from leanfit.stats.metrics import METRICS, choice_losses
 from leanfit.stats.selection import select
 from leanfit.stats.stability import stability_index
@@ -109,3 +109,13 @@ def test_calibration_recovers_the_true_probabilities(distortion):
     given /= given.sum(axis=1, keepdims=True)
     calibrated = learn_calibration(given, y, np.ones(6000)).apply(given)
     assert np.abs(calibrated - true).mean() < 0.02 < np.abs(given - true).mean() / 4
+
+
+@pytest.mark.parametrize(("name", "good"), [("rmse", 1), ("r2", 2)])
+def test_only_the_good_end_of_a_corrected_interval_allows_that_the_winner_was_truly_better(name, good):
+    y = np.random.default_rng(0).normal(size=(40, 1))
+    metric, blocks = METRICS[name], blocks_of(y[:, 0])
+    expected = list(estimate(metric, blocks, 0.3 * y))
+    assert list(corrected_estimate(metric, blocks, 0.3 * y, 0.1 * y)) == expected
+    expected[good] = estimate(metric, blocks, 0.6 * y)[good]
+    assert list(corrected_estimate(metric, blocks, 0.3 * y, 0.6 * y)) == expected

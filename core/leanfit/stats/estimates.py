@@ -68,6 +68,20 @@ class Blocks:
         return float(t_quantile(freedom, probability) * np.sqrt(self.count / freedom))
 
 
+def corrected_estimate(
+    metric: Metric, blocks: Blocks, predictions: Floats, uncorrected: Floats | None
+) -> tuple[float, float, float]:
+    """As `estimate`, with an interval whose good end allows that the chosen procedure won by merit and not by luck.
+
+    Corrected `predictions` are of the choices that other rows would make, and often worse than the one that was made.
+    """
+    value, low, high = estimate(metric, blocks, predictions)
+    if uncorrected is None:
+        return value, low, high
+    _, own_low, own_high = estimate(metric, blocks, uncorrected)
+    return (value, low, max(high, own_high)) if metric.higher_is_better else (value, min(low, own_low), high)
+
+
 def estimate(metric: Metric, blocks: Blocks, predictions: Floats) -> tuple[float, float, float]:
     """The metric of `predictions` (slots, outputs), and the low and high ends of its 95% interval."""
     truth = blocks.truth

@@ -29,6 +29,8 @@ class CrossValidated:
     predictions: Floats
     choices: Bools
     """(outer folds, columns): what that procedure chose in each fold."""
+    uncorrected: Floats | None = None
+    """The procedure's own predictions, if `predictions` are corrected for its having been chosen."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,4 +125,4 @@ def _choose(plan: Plan, blocks: Blocks, tested: dict[ProposalKey, CrossValidated
     chosen = options[best]
     if not chosen.finalist.proposal.mask.any():
         return chosen  # guessing cannot be lucky
-    return CrossValidated(chosen.finalist, predictions[of_slot, np.arange(len(of_slot))], chosen.choices)
+    return replace(chosen, predictions=predictions[of_slot, np.arange(len(of_slot))], uncorrected=chosen.predictions)

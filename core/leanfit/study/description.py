@@ -34,7 +34,7 @@ from leanfit.result import (
 from leanfit.search.base import Proposal
 from leanfit.spec.job import NONE
 from leanfit.spec.messages import Message, Remedy
-from leanfit.stats.estimates import estimate
+from leanfit.stats.estimates import corrected_estimate, estimate
 from leanfit.stats.metrics import METRICS, REPORTED, any_fold_mixed
 from leanfit.stats.paired import fold_scores
 from leanfit.stats.stability import stability_index
@@ -154,8 +154,8 @@ def _cost(plan: Plan, proposal: Proposal) -> float | None:
     return float(plan.dataset.costs[measured].sum()) if plan.spec.costs or plan.spec.budget is not None else None
 
 
-def _estimate(plan: Plan, assessment: Assessment, predictions: Floats, metric: str, corrected: bool) -> Estimate:
-    value, low, high = estimate(METRICS[metric], assessment.blocks, predictions)
+def _estimate(plan: Plan, figures: tuple[float, float, float], corrected: bool) -> Estimate:
+    value, low, high = figures
     folds = (
         f"{plan.outer} forward validation in time"
         if plan.problem.times is not None
@@ -166,10 +166,12 @@ def _estimate(plan: Plan, assessment: Assessment, predictions: Floats, metric: s
 
 
 def _scores(plan: Plan, assessment: Assessment) -> dict[str, Estimate]:
-    truth = assessment.blocks.truth
+    blocks, shipped, truth = assessment.blocks, assessment.shipped, assessment.blocks.truth
     mixed_folds = any_fold_mixed(truth.y, truth.starts)
     return {
-        name: _estimate(plan, assessment, assessment.shipped.predictions, name, assessment.corrected)
+        name: _estimate(
+            plan, corrected_estimate(metric, blocks, shipped.predictions, shipped.uncorrected), assessment.corrected
+        )
         for name in dict.fromkeys((*REPORTED, plan.metric))
         for metric in [METRICS[name]]
         if name == plan.metric or (metric.serves(truth.task) and (mixed_folds or not metric.needs_both_classes))
@@ -189,7 +191,9 @@ def _verdict(plan: Plan, assessment: Assessment) -> Verdict:
 
 def _baselines(plan: Plan, assessment: Assessment) -> Baselines:
     constant, all_features = (
-        None if predictions is None else _estimate(plan, assessment, predictions, plan.metric, corrected=False)
+        None
+        if predictions is None
+        else _estimate(plan, estimate(METRICS[plan.metric], assessment.blocks, predictions), corrected=False)
         for predictions in (assessment.guesses, assessment.all_columns)
     )
     return Baselines(constant=constant, all_features=all_features)
