@@ -32,7 +32,8 @@ class Notation:
     unit: str = ""
     duration: bool = False
     below: float | None = None
-    """The value of a cell such as `<LOD`, which does not state its limit."""
+    above: float | None = None
+    """The values of cells such as `<LOD` and `>ULOQ`, which do not state their limits."""
     day_first: bool | None = None
     skipped: tuple[int, ...] = ()
     """A checksum of each line that was skipped under the header."""

@@ -113,6 +113,24 @@ def test_a_path_may_end_in_a_backslash():
     assert read('dir,y\n"C:\\a\\",1\n"C:\\b\\",2\n').column("dir").levels == ("C:\\a\\", "C:\\b\\")
 
 
+@pytest.mark.parametrize("cell", ['5" pipe', '5", wide', 'a "b" c', '5"', '"'])
+@pytest.mark.parametrize("separator", ",;\t ")
+def test_rs_escaped_quote_is_read_whatever_follows_it(cell, separator):
+    rows = [['"part"', '"y"'], *(['"' + cell.replace('"', '\\"') + '"', str(row)] for row in range(6))]
+    table = read("\n".join(map(separator.join, rows)))
+    assert (table.column("part").levels, len(table.rows)) == ((cell,), 6)
+
+
+def test_a_first_row_that_was_not_detected_is_no_row_of_units():
+    assert len(read("name,a,y\nblank,ND,ND\nS1,1.5,2\nS2,2.5,3\nS3,4,1\n", undetected="ND").rows) == 4
+
+
+def test_design_experts_headings_give_way_to_the_names_below():
+    top = "Std,Run,Factor 1,Factor 2,Response 1\n,,A:Heat,B:Speed,Yield\n,,C,rpm,%\n"
+    table = read(top + "2,1,80,5,41.5\n1,2,60,5,38\n4,3,80,9,47\n3,4,60,9,40\n")
+    assert (list(table.by_name), len(table.rows)) == (["Std", "Run", "A:Heat", "B:Speed", "Yield"], 4)
+
+
 def test_two_stray_quotes_do_not_join_rows():
     with pytest.raises(InputError, match="opens on line 3"):
         read('part,x,y\na,1,2\n"b,3,4\nc",5,6\nd,7,8\n')

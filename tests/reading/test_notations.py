@@ -67,6 +67,18 @@ def test_limits_in_many_columns_share_a_note_and_may_fill_most_rows():
 def test_new_rows_get_the_low_and_high_values_of_training():
     assert_values(read_new(read(["<LOD", 2, 8]), "c\n<LOD\n100\n<3\n>ULOQ\n0.1\n"), [1, 100, 1.5, 8, 0.1])
     assert_values(read_new(read([2, 4, 8]), pd.DataFrame({"c": ["<LOD"]})), [1])
+    assert_values(read_new(read([">ULOQ", 900, *np.arange(2, 8, 0.25)]), "c\n>ULOQ\n"), [900])
+
+
+@pytest.mark.parametrize("mark", ["*", "•"])
+def test_minitabs_and_jmps_marks_are_missing_among_numbers(mark):
+    column = read([1.5, mark, 2.5])
+    assert_values(column, [1.5, NAN, 2.5])
+    assert not column.fault
+
+
+def test_an_apostrophe_between_digits_marks_thousands_and_is_no_unit():
+    assert_values(read(["1'200.5", "980", "12'000"]), [1200.5, 980, 12000])
 
 
 @pytest.mark.parametrize("cells", [["<18", "18-30", ">30"], ["<=50K", ">50K"], ["1", "2", "3", ">3"]])
@@ -122,6 +134,8 @@ def test_mixed_units_are_a_fault_and_wells_are_not_numbers():
         ("Time", ["0:00:00", "0:04:00", "1:08:00"], [0, 240, 4080]),
         ("run", ["1m 5s", "2m 0s", "10m 30s"], [65, 120, 630]),
         ("hold", ["30 min", "1 h 15 min", "2h"], [1800, 4500, 7200]),
+        ("soak", [":1:02:00:00", ":0:00:30:00", ":3:00:00:00"], [93600, 1800, 259200]),
+        ("cycle", ["PT1H2M", "PT45S", "PT3M5S"], [3720, 45, 185]),
         ("age", ["1 days 02:00:00", "0 days 00:30:00", "3 days 00:00:00"], [93600, 1800, 259200]),
     ],
 )
@@ -152,6 +166,8 @@ def test_a_workbooks_durations_are_seconds_and_times_of_day_are_not():
         ("heaters", ["1", "2", "1,2", "2,3"]),
         ("heaters", ["1,2", "1,2,3", "3"]),
         ("mix", ["50:50", "70:30", "60:40"]),
+        ("split ratio", [f"1:{parts}" for parts in range(10, 60, 5)]),
+        ("steel", ["304L", "316L", "904L"]),
         ("batch", [str(2024010100000000000 + last) for last in range(5)]),
     ],
 )
@@ -227,7 +243,12 @@ def test_new_dates_are_read_in_the_training_files_order():
 
 @pytest.mark.parametrize(
     "header",
-    ["StdOrder,RunOrder,CenterPt,Blocks", "Std,Run,Block,Space Type", "Std Order,run_order,PtType,Whole Plots"],
+    [
+        "Run,Block,run.no.in.std.order,run.no.std.rp",
+        "StdOrder,RunOrder,CenterPt,Blocks",
+        "Std,Run,Block,Space Type",
+        "Std Order,run_order,PtType,Whole Plots",
+    ],
 )
 def test_a_designs_bookkeeping_is_no_input(header):
     rows = "".join(f"{row % 4 + 1},{row * 3 % 8 + 1},{row % 2},{row // 4 + 1},{row % 3 - 1}\n" for row in range(8))
@@ -237,6 +258,7 @@ def test_a_designs_bookkeeping_is_no_input(header):
 def test_bookkeeping_names_alone_may_be_measurements():
     assert read([3, 1, 1, 2, 3], "Blocks").kind == read([0.5, 0.25, 2], "Std").kind == "number"
     assert read(["+-", "--", "00"] * 4, "Pattern").kind == "id"
+    assert read_table(b"Pattern,Block,y\n+-,1,2.5\n-+,1,3\n++,2,1\n").column("Block").kind == "id"
     assert read(["zigzag", "spiral"] * 4, "Pattern").kind == "category"
 
 

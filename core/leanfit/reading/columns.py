@@ -22,7 +22,7 @@ from leanfit.reading.identifiers import (
 from leanfit.reading.labels import merge_labels, named_as_code, natural, text_of, twin_codes, verbatim_labels
 from leanfit.reading.missing import MAYBE_LABELS, blank_labels
 from leanfit.reading.numbers import is_filled, number_of
-from leanfit.reading.quantities import are_durations, split_quantity
+from leanfit.reading.quantities import are_durations, are_ratios, split_quantity
 from leanfit.reading.raw_table import Cells, Coded, RawTable, ReadRequest
 from leanfit.reading.values import ValueReader
 from leanfit.result import Label
@@ -33,7 +33,6 @@ _PROBE = 100
 _MOST_CLASSES = 1000
 _FEW_CODES = 20
 _WITH_ERROR = re.compile(r"[-+]?\d[\d.,]* ?(?:±|\+/?-) ?\d[\d.,]*")
-_RATIO = re.compile(r"\d\d?:\d\d")
 _REMARKS = re.compile(r"\b(?:remark|comment|note|bemerkung|kommentar)", re.IGNORECASE)
 _LIST = re.compile(r"\d+(?:,(?:[1-9]\d?|0))*")
 
@@ -104,11 +103,10 @@ class ColumnReader(ValueReader):
         if not _a_third_are_numbers(probe):
             if are_durations(name, probe):
                 return self.numbers(name, coded, duration=True)
-            ratios = len(probe) < 8 and all(_RATIO.fullmatch(str(cell)) for cell in probe)
-            if 3 * sum(map(is_date, probe)) >= 2 * len(probe) and not ratios:
+            if 3 * sum(map(is_date, probe)) >= 2 * len(probe) and not are_ratios(name, probe):
                 return self.dates(name, coded)
             bare = [quantity.number for quantity in map(split_quantity, probe) if not quantity.side]
-            if not bare or not _a_third_are_numbers(bare) or named_as_identifier(name):
+            if not bare or not _a_third_are_numbers(bare) or named_as_identifier(name) or _are_lots(name, probe):
                 return self._words(name, coded, probe)
         if example := self._code_among(name, coded):
             text = f'cells such as "{example}" are read as labels. If they are numbers, use '
@@ -228,6 +226,12 @@ def _a_third_are_numbers(cells: list[Any]) -> bool:
     """Stops as soon as that is known."""
     numbers = (cell for cell in cells if number_of(cell) is not None)
     return len(list(islice(numbers, third := -(-len(cells) // 3)))) == third
+
+
+def _are_lots(name: str, cells: list[Any]) -> bool:
+    """Whether the letter in `104A` or `316L` is part of a code, not a unit."""
+    coded = named_as_code(name) or (len(cells) <= _FEW_CODES and not named_as_quantity(name))
+    return coded and all(re.fullmatch(r"\d+[A-Z]", str(cell)) for cell in cells)
 
 
 def _loses_digits(values: Floats, cells: Cells) -> bool:

@@ -16,6 +16,7 @@ _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _MOST_EXAMINED = 2**27
 """chardet copies the bytes that it examines."""
 _DECIMAL = re.compile(r"(?<![^\s;|])[^\w\s;|,]{0,2}\d[\d.]*,\d+(?:[eE][-+]?\d+)?[%€]?(?![^\s;|])")
+_REST_OF_CELL = re.compile(rb'(?:[^"\\]|\\.)*+"(?![^\s;|,])')
 _SINGLE_QUOTED = re.compile(r"(?:^|[\t;|,] ?)'[^'\r\n]+'(?:[\t;|,\r\n]|$)|^'[^'\r\n]+' ", re.MULTILINE)
 
 
@@ -43,7 +44,8 @@ def find_quote(head: str) -> str:
 
 def plain_quotes(data: bytes) -> bytes:
     """R writes a quote inside a cell as \\", where spreadsheets double it. A path may end in a backslash."""
-    if b"\\" not in data or not re.search(rb'(?<!\\)\\"(?:"(?![^\s;|,])|[^"\s;|,])', data):
+    first = re.search(rb'\\(?<!\\\\)"', data) if b"\\" in data else None
+    if not first or not _REST_OF_CELL.match(data, first.end()):
         return data
     return re.sub(rb'(\\\\)|\\"', lambda found: found[1] or b'""', data)
 

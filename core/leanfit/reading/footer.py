@@ -18,8 +18,8 @@ TOTAL = re.compile(
     r"(?: values?| ?\(.*\))?\W*",
     re.IGNORECASE,
 )
-_STATISTIC = re.compile(
-    r"\W*(?:median|min|max|minimum|maximum|range|iqr|count|n|r?sd|s\.d|s\.?e\.?m?|std|var|variance|cv"
+STATISTIC = re.compile(
+    r"\W*(?:median|min|max|minimum|maximum|range|iqr|count|n|r?sd|s\.d|s\.?e\.?m?|std|var|variance|cv|lo[dq]"
     r"|st[a-z]*\.? ?(?:dev|err)[a-z.]*)\W*",
     re.IGNORECASE,
 )
@@ -42,7 +42,7 @@ def footer_length(first: Sequence[Sequence[Any]], last: Sequence[Sequence[Any]],
     early = {text_of(cell).strip() for row in first[: max(1, len(first) - _TAIL_ROWS)] for cell in row[:5]}
     start = end
     while start > _FEWEST_ROWS and uses[label := labels[start - 1]] == 1 and label not in early:
-        if not (TOTAL.fullmatch(label) or _STATISTIC.fullmatch(label)):
+        if not (TOTAL.fullmatch(label) or STATISTIC.fullmatch(label)):
             break
         start -= 1
     # "Max" alone may be somebody's name.

@@ -29,6 +29,8 @@ _TYPE = re.compile(
     r"continuous|discrete|class|meta|ignore|weight|numeric|number|real|double|integer|(?:float|int)\d*|<\w+>|[cdi]",
     re.IGNORECASE,
 )
+_PLACEHOLDER = re.compile(r"(?:Factor|Component|Response) \d+")
+"""Design-Expert's headings, above the names."""
 _MOST_SKIPPED = 4
 
 
@@ -188,6 +190,7 @@ class _Head:
         """Whether the upper row only names groups of columns, whose own names are in the lower one."""
         values, words = self.split(lower)
         gaps = [place for place in self.numeric if place and not self.cell(upper, place)]
+        gaps += [place for place in self.numeric if _PLACEHOLDER.fullmatch(self.cell(upper, place))]
         return not values and len(words) > 1 and any(self.cell(lower, place) for place in gaps)
 
     def is_units(self, index: int, is_new: bool) -> bool:
@@ -196,7 +199,8 @@ class _Head:
         A training row with no value in it is no loss. A new one is owed a prediction or an error.
         """
         values, words = self.split(index)
-        if not self.numeric or set(values) - {"1", "(1)"} or any(split_quantity(word).side for word in words):
+        results = (split_quantity(word).side or word.replace(".", "") in ("ND", "nd") for word in words)
+        if not self.numeric or set(values) - {"1", "(1)"} or any(results):
             return False
         if not words or not "".join(self.rows[index]).strip("-=: "):
             return self.width > 1 and not "".join(self.rows[index]).strip("-=: ")

@@ -13,7 +13,7 @@ from leanfit.reading.raw_table import Cells, Coded
 from leanfit.result import Label
 
 NO_CODES = "none"
-"""As an entry of `missing`: every number in the target is real, however much it looks like a code."""
+"""As an entry of `missing`: every number is real, however much it looks like a code."""
 _YES_OR_NO = {"yes", "no", "y", "n", "true", "false", "t", "f", "pass", "fail", "positive", "negative"}
 MAYBE_LABELS = ("NA", "N/A", "na", "n/a", "null", "NULL", "Null")
 

@@ -18,8 +18,8 @@ NO_LABEL = frozenset(
     {"", "?", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "NaT", "<NA>", "NULL"}
     | {"null", "Null", "\\N", ".", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", *_SPREADSHEET_ERRORS}
 )
-# Missing among numbers, in any case. Among labels, "none" is an answer.
-NO_NUMBER = frozenset({cell.casefold() for cell in NO_LABEL} | {"none", "missing", "nil", "-nan"})
+# Missing among numbers, in any case. Among labels, "none" is an answer. Minitab writes *, and JMP •.
+NO_NUMBER = frozenset({cell.casefold() for cell in NO_LABEL} | {"none", "missing", "nil", "-nan", "*", "•"})
 COMMON_MISSING = NO_LABEL | {"None"}
 
 _CURRENCY = "$€£¥₹"

@@ -17,14 +17,15 @@ _LOW = re.compile(
 _HIGH = re.compile(rf"[>≥]=? ?[^\W\d].*|(?:above|over) {_LIMIT}|alo?q|uloq|oor ?>|tntc|ovrflw", re.IGNORECASE)
 _QUANTITY = re.compile(
     r"([<≤>≥]?)=?\s?([-+\N{MINUS SIGN}]?[\d.,]+(?:[eE][-+]?\d+)?%?)\s?"
-    r"((?:[^\W\d_]|[°‰/\"']|%\w)(?:\S| (?=\D)){0,15})?"
+    r"((?:[^\W\d_]|[°‰/\"]|'(?!\d)|%\w)(?:\S| (?=\D)){0,15})?"
 )
 _SIDES = {"": 0, "<": -1, "≤": -1, ">": 1, "≥": 1}
-_CLOCK = re.compile(r"(?:(\d{1,5}) days?,? )?(\d{1,5}):([0-5]\d)(?::([0-5]\d))?([.,]\d+)?")
+_CLOCK = re.compile(r"(?::?(\d{1,5})(?: days?,? |:(?=\d+:\d+:)))?(\d{1,5}):([0-5]\d)(?::([0-5]\d))?([.,]\d+)?")
 _SPANS = {"d(?:ays?)?": 86_400, "h(?:ou)?r?s?": 3600, "min(?:ute)?s?|m": 60, "s(?:ec(?:ond)?s?)?": 1}
 _SPELT = re.compile("".join(rf"(?:(\d{{1,9}}(?:[.,]\d+)?) ?(?:{unit}) ?)?" for unit in _SPANS))
 _HOURS = re.compile(r"h:mm(?!:)|[(\[_ ](?:h|hrs?|hours)\b", re.IGNORECASE)
 _MOMENTS = {"start", "begin", "end", "finish", "stop", "clock", "day", "date", "stamp", "timestamp", "at", "uhrzeit"}
+_RATIOS = {"ratio", "mix", "blend", "dilution", "titer", "titre", "split", "scale", "verhältnis"}
 _LENGTHS = {"duration", "elapsed", "dauer", "runtime"}
 
 
@@ -68,10 +69,17 @@ def parse_duration(cell: Any, name: str = "") -> float | None:
         days, first, second, third, part = (float(field.replace(",", ".")) for field in found.groups("0"))
         seconds = first * 3600 + second * 60 + third + part if found[4] else first * 60 + second + part
         return days * 86_400 + seconds * (60 if not found[4] and _HOURS.search(name) else 1)
+    found = _SPELT.fullmatch(cell[2:].lower() if cell.startswith("PT") else cell)
     # 6m alone may be metres or months.
-    if not (found := _SPELT.fullmatch(cell)) or not cell.strip("0123456789., m"):
+    if not found or not cell.strip("0123456789., mPT"):
         return None
     return sum(float(n.replace(",", ".")) * span for n, span in zip(found.groups("0"), _SPANS.values(), strict=True))
+
+
+def are_ratios(name: str, cells: Sequence[Any]) -> bool:
+    """Whether distinct cells such as 1:10 are too few to be times, or are named as ratios."""
+    likely = len(cells) < 8 or not _RATIOS.isdisjoint(words(name))
+    return likely and all(re.fullmatch(r"\d+:\d+", str(cell)) for cell in cells)
 
 
 def are_durations(name: str, cells: Sequence[Any]) -> bool:
@@ -85,10 +93,10 @@ def are_durations(name: str, cells: Sequence[Any]) -> bool:
     parts = set(words(name))
     if parts & _LENGTHS or any(isinstance(cell, timedelta) for cell in cells):
         return True
-    if len(cells) < 8 and "time" not in parts and all(str(cell).count(":") == 1 for cell in cells):
+    if "time" not in parts and are_ratios(name, cells):
         return False
     # What a clock would show: a time of day has none past 24, and if one is at night then others are late.
-    hours = [int(str(cell).split(":")[0].split()[-1]) for cell in cells if _CLOCK.fullmatch(str(cell))] or [0]
+    hours = [int(found[2]) for cell in cells if (found := _CLOCK.fullmatch(str(cell)))] or [0]
     if max(hours) > 24 or max(seconds) > 86_400 or (min(hours) == 0 and max(hours) < 20):
         return True
     return not (parts & _MOMENTS or parts <= {"time", "hour", "zeit", "sample", "sampling", "local", "utc"})

@@ -93,10 +93,10 @@ class ValueReader:
         numbers, decimal = self._parse(name, bare)
         sides = np.array([part.side for part in parts])
         unstated = np.array([part.number is None for part in parts])
-        below = self._settle_limits(name, written, numbers, sides, unstated) if sides.any() else None
+        below, above = self._settle_limits(name, written, numbers, sides, unstated) if sides.any() else (None, None)
         mixed = decimal != (self.raw.decimal or decimal)
         column = Column(name, "empty" if np.isnan(numbers).all() else "number", numbers[coded.codes])
-        return self._with_odd(column, coded, numbers, sides, Notation(decimal, mixed, unit, duration, below))
+        return self._with_odd(column, coded, numbers, sides, Notation(decimal, mixed, unit, duration, below, above))
 
     def _parse(self, name: str, cells: list[Any]) -> tuple[Floats, str]:
         """The numbers, and the decimal mark that they were read with."""
@@ -118,18 +118,21 @@ class ValueReader:
             self.note("percent", name, "only some numbers have a % sign, and only those are divided by 100.")
         return numbers, decimal
 
-    def _settle_limits(self, name: str, cells: list[Any], numbers: Floats, sides: Ints, unstated: Any) -> float | None:
-        """Give cells beyond a limit their values, in place. Returns that of a low one whose limit is not stated."""
+    def _settle_limits(
+        self, name: str, cells: list[Any], numbers: Floats, sides: Ints, unstated: Any
+    ) -> list[float | None]:
+        """Give cells beyond a limit their values, in place. Returns those of `<LOD` and `>ULOQ`, if there are such."""
         known = self._trained.get(name)
         span = known.values if known else numbers
         low, high = (float(end.reduce(span, initial=np.nan)) for end in (np.fmin, np.fmax))
-        below = under(low) if known is None or known.notation.below is None else known.notation.below
+        kept = known.notation if known else Notation()
+        below, above = under(low) if kept.below is None else kept.below, high if kept.above is None else kept.above
         numbers[sides < 0] = [under(limit) for limit in numbers[sides < 0]]
-        numbers[unstated & (sides < 0)], numbers[unstated & (sides > 0)] = below, high
+        numbers[unstated & (sides < 0)], numbers[unstated & (sides > 0)] = below, above
         first = np.flatnonzero(sides)[0]
         text = f'cells beyond a detection limit are low or high values: "{cells[first]}" is read as {numbers[first]:g}.'
         self.note("limit", name, text)
-        return below if (sides < 0).any() and below == below else None
+        return [value if side in sides and value == value else None for side, value in ((-1, below), (1, above))]
 
     def dates(self, name: str, cells: Cells) -> Column:
         if isinstance(cells, np.ndarray) and cells.dtype.kind == "M":
