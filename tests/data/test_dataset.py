@@ -242,9 +242,19 @@ def test_real_extremes_of_the_target_do_not_stop_the_job(frame, y):
     assert build(frame.assign(y=y)).problem.y.tolist() == y
 
 
-def test_a_code_in_a_feature_gets_a_note(frame):
-    frame.loc[[3, 30], "b"] = -999
-    assert noted(build(frame), '"b"', 'missing="-999"')
+def test_codes_in_features_stop_the_job_until_they_are_explained(frame):
+    frame.loc[[3, 30], "b"], frame.loc[[4, 9], "c"] = -999, 9999
+    with pytest.raises(InputError, match=r'"b".*missing="-999".*"c".*missing="9999"'):
+        build(frame)
+    assert np.isnan(build(frame, missing="-999,9999").problem.x).sum() == 4
+    assert build(frame, missing="none").problem.x.min() == -999
+    assert build(frame, drop="b,c").notes == ()
+
+
+def test_the_question_about_a_code_names_the_columns_where_it_is_an_ordinary_value(frame):
+    frame.loc[[3, 30], "b"] = 99
+    with pytest.raises(InputError, match='also empties it in "c":'):
+        build(frame.assign(c=np.resize([97.5, 99, 101.2, 100.4], ROWS)))
 
 
 def test_rows_that_hold_most_of_the_variance_are_named(frame):
@@ -303,23 +313,6 @@ def test_a_stray_word_blocks_the_job_only_if_its_column_is_used(frame):
 def test_a_job_that_cannot_run_is_refused_with_the_cause(frame, columns, keys, message):
     with pytest.raises(InputError, match=message):
         build(frame.assign(**columns), **keys)
-
-
-def test_subtotals_between_the_rows_are_named_and_a_grade_called_average_is_not(frame):
-    samples = ["Subtotal" if row % 20 == 10 else f"S{row}" for row in range(ROWS)]
-    assert noted(build(frame.assign(a=samples)), 'Row 11 has "Subtotal" in "a", like 2 more')
-    assert build(frame.assign(a=np.resize(["poor", "average", "good", "best"], ROWS))).notes == ()
-
-
-@pytest.mark.parametrize(("label", "summary"), [("Subtotal", "sum"), ("Mean", "mean")])
-def test_rows_that_sum_up_the_block_above_are_dropped(frame, label, summary):
-    frame = frame.assign(a=[f"S{row}" for row in range(ROWS)], y=frame["y"] + 20)
-    blocks = [frame[start : start + 20] for start in (0, 20, 40)]
-    lines = [pd.DataFrame({"a": [label], "y": round(block["y"].agg(summary), 1)}) for block in blocks]
-    dataset = build(pd.concat([part for pair in zip(blocks, lines, strict=True) for part in pair]))
-    assert dataset.problem.y.tolist() == frame["y"].tolist()
-    assert noted(dataset, "Dropped 3 rows")
-    assert not noted(dataset, "Delete rows")
 
 
 def test_groups_written_only_on_their_first_row_are_refused(frame):

@@ -60,8 +60,12 @@ def _spellings(inspection: Inspection, draft: Draft) -> list[Spelling]:
     found = []
     for odd in inspection.odd_spellings:
         key = settled.pop(fold(odd.text), (None, None))[1]
-        choices = _choices(odd.text, _MEANINGS[key] if key else _READ_AS[odd.read_as], key, _MEANINGS)
-        found.append(Spelling(odd.text, odd.count, list(odd.columns), choices, odd.read_as == "unread"))
+        open_code = odd.read_as == "number" and NO_CODES not in draft.lines("missing")
+        read_as = "unread" if open_code else odd.read_as
+        choices = _choices(odd.text, _MEANINGS[key] if key else _READ_AS[read_as], key, _MEANINGS)
+        if open_code:
+            choices[_READ_AS["number"]] = change_of(Remedy("missing", NO_CODES))
+        found.append(Spelling(odd.text, odd.count, list(odd.columns), choices, read_as == "unread"))
     found += [Spelling(text, 0, [], _choices(text, _MEANINGS[key], key, _MEANINGS)) for text, key in settled.values()]
     return sorted(found, key=lambda spelling: spelling.text)
 

@@ -1,20 +1,19 @@
 """What in a table may fool its user: codes for missing, misread cells, imputed ones."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from leanfit.arrays import Bools, Floats
 from leanfit.errors import listing
-from leanfit.reading.footer import TOTAL
 from leanfit.reading.labels import text_of
+from leanfit.reading.missing import NO_CODES
 from leanfit.spec.messages import Message, Remedy
 from leanfit.table import Column, Table
 
 _NINES = re.compile(r"-9+(?:\.9+)?|99+(?:\.9+)?|-?(?:777+|888+|99+[78])")
-_MOST_ROW_LABELS = 10_000
-_ROUNDING = 0.02
+_MOST_CODES = 3
 
 
 def missing_code(values: Floats) -> float | None:
@@ -45,28 +44,33 @@ def may_hold_codes(x: Floats) -> Bools:
     return repeated
 
 
-def note_missing_codes(columns: Iterable[Column]) -> list[str]:
-    coded: dict[float, list[str]] = {}
-    for column in columns:
-        if column.kind == "number" and (code := missing_code(column.values)) is not None:
-            coded.setdefault(code, []).append(column.name)
-    return [
-        Message(
-            f"{text_of(code)} repeats far outside the other values of {listing(names, 5)}. "
-            "If it means that there is no value, use ",
-            Remedy("missing", text_of(code)),
-            ".",
-        )
-        for code, names in list(coded.items())[:3]
-    ]
+def missing_codes(columns: Iterable[Column]) -> dict[Column, float]:
+    return {c: code for c in columns if c.kind == "number" and (code := missing_code(c.values)) is not None}
 
 
-def note_misreadings(table: Table, used: Bools | bool = True) -> list[str]:
-    """What the reader may have taken too literally, in the rows that are `used`."""
-    return [*_note_summary_rows(table, used), *_note_thousands(table)]
+def ask_about_codes(coded: Mapping[Column, float], table: Table) -> list[Message]:
+    """A question for each of the first few codes. Only the user knows whether 999 is a measurement."""
+    questions = []
+    for code in list(dict.fromkeys(coded.values()))[:_MOST_CODES]:
+        names = [column.name for column in coded if coded[column] == code]
+        others = [c.name for c in table.columns if c.kind == "number" and c.name not in names and _is_ordinary(code, c)]
+        caution = f" (that also empties it in {listing(others, 5)}: to keep those, edit the file)" if others else ""
+        text = f"{text_of(code)} repeats far outside the other values of {listing(names, 5)}. Use "
+        blank, real = Remedy("missing", text_of(code)), Remedy("missing", NO_CODES)
+        questions.append(Message(text, blank, f" if that means no value{caution}, or ", real, " if it is real."))
+    return questions
 
 
-def _note_thousands(table: Table) -> list[str]:
+def _is_ordinary(code: float, column: Column) -> bool:
+    """Whether the column has the code as a value like its others."""
+    values = column.values
+    if not (holds := values == code).any() or np.isnan(others := values[~holds]).all():
+        return False
+    low, high = np.nanmin(others), np.nanmax(others)
+    return bool(2 * low - high <= code <= 2 * high - low) and missing_code(values) != code
+
+
+def note_thousands(table: Table) -> list[str]:
     names = [column.name for column in table.columns if column.kind == "number" and _lost_thousands(column.values)]
     if not names:
         return []
@@ -88,42 +92,6 @@ def _lost_thousands(values: Floats) -> bool:
     if len(fractions) < 2 or fractions.min() < 1 or fractions.max() >= 100:
         return False
     return np.array_equal(fractions.round(3), fractions) and not np.array_equal(fractions.round(2), fractions)
-
-
-def _labelled_as_summaries(table: Table) -> tuple[Column, Bools] | None:
-    """The column that calls some rows subtotals or means, and those rows."""
-    for column in [column for column in table.columns[:3] if len(column.levels) <= _MOST_ROW_LABELS]:
-        # "average" may be a grade, beside "good" and "poor".
-        codes = [
-            code
-            for code, label in enumerate(map(str, column.levels))
-            if TOTAL.fullmatch(label) and not (column.kind == "category" and label.casefold() == "average")
-        ]
-        if 0 < 3 * np.count_nonzero(rows := np.isin(column.values, codes)) < len(rows):
-            return column, rows
-    return None
-
-
-def summary_rows(table: Table, target: Column) -> Bools:
-    """Rows with a label such as "Subtotal", whose target is the sum or the mean of the block of rows above."""
-    found = np.zeros(len(table.rows), np.bool_)
-    if target.levels or not (labelled := _labelled_as_summaries(table)):
-        return found
-    start, block = 0, np.empty(0)
-    for row in np.flatnonzero(labelled[1]).tolist():
-        block = target.values[start:row] if row > start else block
-        start, terms = row + 1, block[~np.isnan(block)]
-        if len(terms) > 1:
-            found[row] = np.isclose([terms.sum(), terms.mean()], target.values[row], _ROUNDING, 0).any()
-    return found
-
-
-def _note_summary_rows(table: Table, used: Bools | bool) -> list[str]:
-    if not (labelled := _labelled_as_summaries(table)) or not len(places := np.flatnonzero(labelled[1] & used)):
-        return []
-    column, more = labelled[0], f", like {len(places) - 1:,} more" if len(places) > 1 else ""
-    row, label = table.rows[places[0]], column.levels[int(column.values[places[0]])]
-    return [f'Row {row} has "{label}" in "{column.name}"{more}. Delete rows that only sum up others.']
 
 
 def note_imputed(x: Floats, columns: Sequence[Column]) -> list[str]:

@@ -1,5 +1,6 @@
 """From a table and a spec to a job's data."""
 
+from collections.abc import Iterable
 from itertools import compress
 from typing import Any
 
@@ -11,13 +12,13 @@ from leanfit.data.leaks import find_suspects
 from leanfit.data.problem import Dataset, Problem
 from leanfit.data.related.finding import Related, find_related
 from leanfit.data.roles import Roles, choose_features, link_sets, resolve_roles
+from leanfit.data.summary_rows import summary_rows
 from leanfit.data.units import group_codes, make_units
 from leanfit.errors import InputError, listing
 from leanfit.reading import read_table
-from leanfit.reading.labels import text_of
 from leanfit.reading.missing import NO_CODES
 from leanfit.spec.job import NONE, JobSpec
-from leanfit.spec.messages import Message, Remedy
+from leanfit.spec.messages import Message
 from leanfit.table import Column, Table
 from leanfit.tasks.base import Target
 from leanfit.tasks.target import as_numbers, make_target
@@ -36,7 +37,7 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
     used, row_notes = _usable_rows(table, roles)
     columns = table.by_name if used.all() else {c.name: c.holding(c.values[used]) for c in table.columns}
     target = make_target(roles.special["target"], roles.special["target"].values[used], spec)
-    _refuse_missing_code(target, spec)
+    _refuse_codes([Column(target.name, "number", target.y)], table, spec)
     special = {key: columns[column.name] for key, column in roles.special.items()}
     taken = {column.name for column in special.values()} - roles.keep
     free = [column for name, column in columns.items() if name not in taken]
@@ -47,6 +48,7 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
     features, feature_notes = choose_features((c for c in free if c.name not in related.left_out), roles)
 
     x = np.stack([column.values for column in features])
+    _refuse_codes(compress(features, checks.may_hold_codes(x)), table, spec)
     units, unit_notes = make_units(x, target.y, related.grouping.groups if related.grouping else groups)
     log = spec.transform == "log"
     problem = Problem(
@@ -60,11 +62,9 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
         log=log,
     )
     rows = table.rows[used]
-    notes = [*table.notes, *checks.note_misreadings(table, used), *row_notes, *related.notes, *feature_notes]
+    notes = [*table.notes, *checks.note_thousands(table), *row_notes, *related.notes, *feature_notes]
     notes += [*group_notes, *unit_notes, *_note_unpriced(features, roles)]
     notes += checks.note_imputed(x, features)
-    if NO_CODES not in spec.missing:
-        notes += checks.note_missing_codes(compress(features, checks.may_hold_codes(x)))
     notes += target.task.notes(target, rows, log)
     keep, together = _keep_and_together(features, roles)
     return Dataset(
@@ -96,7 +96,8 @@ def _last_number(table: Table, target: Column) -> str | None:
 def _usable_rows(table: Table, roles: Roles) -> tuple[Bools, list[str]]:
     target = roles.special["target"]
     lacking = {f'the target "{target.name}" is missing': np.isnan(target.values)}
-    lacking["the target only sums up the rows above"] = checks.summary_rows(table, target)
+    if (summaries := summary_rows(table)).any():
+        lacking[f"the cells only sum up other rows, as in row {table.rows[summaries][0]}"] = summaries
     if time := roles.special.get("time"):
         lacking[f'the time "{time.name}" is missing'] = np.isnan(time.values)
     if weights := roles.special.get("weights"):
@@ -146,21 +147,10 @@ def _times(column: Column) -> Ints:
     return ranks
 
 
-def _refuse_missing_code(target: Target, spec: JobSpec) -> None:
-    if NO_CODES in spec.missing or (code := checks.missing_code(target.y)) is None:
-        return
-    others = target.y[target.y != code]
-    raise InputError(
-        Message(
-            f'The target "{target.name}" is {text_of(code)} in {len(target.y) - len(others):,} rows, far outside its '
-            f"other values ({others.min():g} to {others.max():g}). Use ",
-            Remedy("missing", text_of(code)),
-            " if that means no value, or ",
-            Remedy("missing", NO_CODES),
-            " if it is real.",
-        ),
-        "missing",
-    )
+def _refuse_codes(columns: Iterable[Column], table: Table, spec: JobSpec) -> None:
+    if NO_CODES not in spec.missing and (coded := checks.missing_codes(columns)):
+        first, *others = checks.ask_about_codes(coded, table)
+        raise InputError(Message(first, *(Message(" ", question) for question in others)), "missing")
 
 
 def _note_unpriced(features: list[Column], roles: Roles) -> list[str]:

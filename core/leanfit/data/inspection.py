@@ -7,10 +7,12 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from leanfit.arrays import Floats
-from leanfit.data.checks import missing_code, note_misreadings, note_missing_codes
+from leanfit.data.checks import ask_about_codes, missing_codes, note_thousands
 from leanfit.data.roles import why_unusable
+from leanfit.data.summary_rows import summary_rows
 from leanfit.reading.dates import DAY
 from leanfit.reading.labels import text_of
+from leanfit.reading.missing import NO_CODES
 from leanfit.result import Text
 from leanfit.spec.reading import ReadOptions
 from leanfit.table import Column, Kind, Table
@@ -46,7 +48,8 @@ class OddSpelling(BaseModel):
     count: int = Field(description="The number of such cells.")
     columns: list[str]
     read_as: Literal["unread", "low", "high", "number"] = Field(
-        description="An unread cell stops a job that uses its column. Low and high are beyond a detection limit."
+        description="An unread cell stops a job that uses its column, and so does a number until `missing` settles it. "
+        "Low and high are beyond a detection limit."
     )
 
 
@@ -63,17 +66,24 @@ class Inspection(BaseModel):
 
 
 def inspect_table(table: Table) -> Inspection:
-    coded = {c: code for c in table.columns if c.kind == "number" and (code := missing_code(c.values)) is not None}
+    coded = missing_codes(table.columns)
+    questions = [] if NO_CODES in table.read_as.missing else ask_about_codes(coded, table)
     rows = range(min(_SHOWN_ROWS, len(table.rows)))
     return Inspection(
         rows=len(table.rows),
         columns=[_summarise(column) for column in table.columns],
-        notes=[*table.notes, *note_misreadings(table), *note_missing_codes(coded)],
+        notes=[*table.notes, *note_thousands(table), *_note_summaries(table), *questions],
         first_rows=[[_as_read(column, row) for column in table.columns[:_SHOWN_COLUMNS]] for row in rows],
         sheets=list(table.sheets),
         read_as=table.read_as,
         odd_spellings=_odd_spellings(table, coded),
     )
+
+
+def _note_summaries(table: Table) -> list[str]:
+    rows = table.rows[summary_rows(table)]
+    more = f", like {len(rows) - 1:,} more" if len(rows) > 1 else ""
+    return [f"Row {rows[0]} only sums up other rows{more}. A job leaves such rows out."] if len(rows) else []
 
 
 def _as_read(column: Column, row: int) -> str:

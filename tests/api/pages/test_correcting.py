@@ -5,6 +5,7 @@ import io
 import json
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
@@ -195,6 +196,18 @@ def test_a_remedy_for_a_refused_job_is_a_button_that_starts_nothing(rest, visito
     assert ">\n-9999</textarea>" in visitor.post(path, data={"target": "y", "change": html.unescape(change)}).text
     assert specs(rest) == []
     assert "damaged" in text_of(visitor.post(path, data={"change": json.dumps([1])}).text)
+
+
+def test_a_code_in_a_feature_is_unsettled_until_its_list_says_what_it_is(rest, visitor):
+    table = TABLE.assign(flow=np.where(TABLE.index < 6, -9999, np.arange(len(TABLE)) % 7))
+    path = form_for(rest, table.to_csv(index=False).encode(), "coded.csv")
+    refused = visitor.post(path, data={"target": "y", "missing": "", "start": ""})
+    assert '"flow"' in mistakes(refused)["missing"]
+    assert "not settled" in refused.text
+    change = html.unescape(re.search(r'<option value="([^"]+)">a real value', refused.text)[1])
+    assert "not settled" not in visitor.post(path, data={"target": "y", "change": change}).text
+    visitor.post(path, data={"target": "y", "missing": "none", "start": ""})
+    assert specs(rest)[0]["missing"] == ["none"]
 
 
 def test_a_data_set_of_an_earlier_release_shows_its_first_rows(service, rest, visitor):
