@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from leanfit.search.auto.rule import REFERENCES, choose
+from leanfit.search.auto.rule import FAVOURITE, REFERENCES, choose
 from leanfit.search.base import ProposalKey
 from leanfit.tasks.regression import Regression
 
@@ -29,3 +29,10 @@ def test_one_procedures_luck_does_not_win_for_its_size():
     lucky, sure = 0.8 + wobble, 0.8 + wobble / 30
     for rival, expected in ((lucky, 0), (sure, 2)):
         assert chosen([np.ones(100), np.ones(100), rival], [1, 4, 4], [*REFERENCES[:2], "rival"]) == expected
+
+
+@pytest.mark.parametrize(("noise", "expected"), [(2.0, 0), (0.5, 1)])
+def test_the_favourite_yields_only_to_a_lead_of_a_standard_error(noise, expected):
+    losses = [np.ones(100), 0.9 + np.tile([noise, -noise], 50)]
+    assert chosen(losses, [4, 4], [FAVOURITE, REFERENCES[0]]) == expected
+    assert chosen(losses, [4, 4], ["rival", REFERENCES[0]]) == 1

@@ -101,6 +101,10 @@ class Task(ABC):
     def notes(self, target: "Target", rows: Ints, log: bool) -> list[str]:
         """What about the target's values may fool the user."""
 
+    def is_lopsided(self, y: Floats, weights: Floats) -> bool:
+        """Whether one outcome outweighs all others, so that a few rows hold most of what can be learnt."""
+        return False
+
     def default_metric(self, y: Floats, weights: Floats, can_rank: Callable[[], bool]) -> str:
         return self.usual_metric
 

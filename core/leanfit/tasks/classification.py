@@ -66,9 +66,12 @@ class Classification(Task):
         rest = f" and {len(rare) - 10} more" if len(rare) > 10 else ""
         return [f"Too rare to learn or to test well: class {', '.join(rare[:10])}{rest}."]
 
+    def is_lopsided(self, y: Floats, weights: Floats) -> bool:
+        return bool(np.bincount(self.strata(y), weights).max() > DOMINANT * weights.sum())
+
     def default_metric(self, y: Floats, weights: Floats, can_rank: Callable[[], bool]) -> str:
         """Where one class outweighs the others, even a good model's accuracy is close to guessing's."""
-        if np.bincount(self.strata(y), weights).max() <= DOMINANT * weights.sum():
+        if not self.is_lopsided(y, weights):
             return self.usual_metric
         return "roc_auc" if can_rank() else "brier"
 

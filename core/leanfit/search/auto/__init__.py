@@ -146,11 +146,14 @@ class _Procedures:
             return {}
         ordered = zip(self.searches, ("lasso", "trees"), strict=True)
         lasso, trees = yield from side_by_side([search.leading(limit, self._ordered[name]) for search, name in ordered])
-        tall = len(self._context.problem.y) >= WEIGHED_FROM  # mixtures are then costly, and the choice less noisy
+        problem = self._context.problem
+        tall = len(problem.y) >= WEIGHED_FROM  # mixtures are then costly, and the choice less noisy
+        # A rare class's few rows seldom show that more than a linear model pays, and often make it look so.
+        lopsided = not tall and problem.task.is_lopsided(problem.y, problem.weights)
         offers = {
             ProposalKey("trees, flexible", limit.value): (self._flexible, trees),
             ProposalKey("lasso, flexible", limit.value): (self._flexible, None if tall else lasso),
-            ProposalKey("lasso, plain", limit.value): (self._plain, lasso),
+            ProposalKey(rule.FAVOURITE if lopsided else "lasso, plain", limit.value): (self._plain, lasso),
             ProposalKey("evolved, plain", limit.value): (self._plain, linear),
             ProposalKey("evolved, flexible", limit.value): (self._flexible, kernel),
         }

@@ -7,13 +7,16 @@ smaller size wins unless the further columns pay for themselves.
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from leanfit.arrays import Bools, Floats, Ints
+from leanfit.arrays import Floats, Ints
 from leanfit.search.base import ALL_COLUMNS, ProposalKey
 from leanfit.tasks.base import Task
 
 REFERENCES = ("trees, flexible", "lasso, flexible", "flexible")
 """The procedures that are seldom far from the best, against which the others of their size are measured."""
+FAVOURITE = "lasso, plain, favoured"
+"""Where it is proposed, it is the only reference, and keeps its size unless another leads by a standard error."""
 FLOOR = 0.1
 """This share of the worst size's risk is added to each before pricing: halving a tiny loss buys few columns."""
 DOUBT = 1.2
@@ -29,9 +32,9 @@ SMOOTHING = 0.6
 def choose(keys: Sequence[ProposalKey], losses: Floats, shares: Floats, task: Task) -> Ints:
     """See `Strategy.choose`."""
     limits = np.array([0.0 if key.limit == ALL_COLUMNS else key.limit for key in keys], np.float64)
-    is_reference = np.array([key.procedure in REFERENCES for key in keys])
+    procedures = np.array([key.procedure for key in keys])
     sizes, each = np.unique(limits), np.arange(len(shares))
-    by_size = [_best_of(np.flatnonzero(limits == size), losses, is_reference, shares, task) for size in sizes]
+    by_size = [_best_of(np.flatnonzero(limits == size), losses, procedures, shares, task) for size in sizes]
     winners, risks = (np.array(field) for field in zip(*by_size, strict=True))  # (sizes, resamples)
     losses = losses[winners]
     # The first sizes are too unlike one another to borrow from. No size is raised past the next, so an elbow stays.
@@ -49,20 +52,23 @@ def choose(keys: Sequence[ProposalKey], losses: Floats, shares: Floats, task: Ta
     return chosen
 
 
-def _best_of(members: Ints, losses: Floats, is_reference: Bools, shares: Floats, task: Task) -> tuple[Ints, Floats]:
+def _best_of(
+    members: Ints, losses: Floats, procedures: NDArray[np.str_], shares: Floats, task: Task
+) -> tuple[Ints, Floats]:
     """The size's winner, and its risk: the reference's loss, less the winner's lead over it.
 
     One standard error is taken off a lead, unless that is certain.
     """
-    references = members[is_reference[members]]
+    favourite = members[procedures[members] == FAVOURITE]
+    references = favourite if len(favourite) else members[np.isin(procedures[members], REFERENCES)]
     reference = losses[references if len(references) else members].mean(axis=0)
     differences = losses[members] - reference
     leads = differences @ shares.T
     errors = _standard_error(shares, differences[:, None])
     errors[leads / task.decisive_lead < -np.abs(shares @ reference)] = 0.0
     sure = np.minimum(leads + np.clip(CERTAIN * errors + leads, 0.0, errors), 0.0)
-    winner = np.where(sure.any(axis=0), sure.argmin(axis=0), leads.argmin(axis=0))
-    return members[winner], shares @ reference + sure.min(axis=0)
+    otherwise = favourite if len(favourite) else members[leads.argmin(axis=0)]
+    return np.where(sure.any(axis=0), members[sure.argmin(axis=0)], otherwise), shares @ reference + sure.min(axis=0)
 
 
 def _standard_error(shares: Floats, differences: Floats) -> Floats:
