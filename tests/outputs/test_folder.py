@@ -64,6 +64,19 @@ def test_the_same_job_may_replace_its_files_and_others_are_left_alone(tmp_path):
     assert contents(tmp_path) == files_of(0, seconds=2) | {"notes.txt": b"mine"}
 
 
+def test_the_same_job_is_recognised_in_a_result_that_lacks_the_newer_keys(tmp_path):
+    files = job_files(finished_job(forming()[CAUSES].assign(y=forming().depth), **QUICK))
+    earlier = json.loads(files["result.json"])
+    for key in ("skip", "separator", "decimal", "transpose", "undetected", "numeric"):
+        del earlier["spec"][key]
+    (tmp_path / "result.json").write_text(json.dumps(earlier))
+    other = earlier | {"spec": earlier["spec"] | {"skip": 1}}
+    with pytest.raises(InputError, match="different job"):
+        write_files(tmp_path, files | {"result.json": json.dumps(other).encode()})
+    write_files(tmp_path, files)
+    assert contents(tmp_path) == files
+
+
 def test_a_different_job_is_replaced_only_when_told(tmp_path):
     write_files(tmp_path, files_of(0))
     with pytest.raises(InputError, match=r"different job.*overwrite=True"):

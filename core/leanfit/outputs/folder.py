@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from leanfit.errors import InputError
 from leanfit.outputs import FILES, RESULT_FILE
 from leanfit.outputs.answer_file import AnswerFile
+from leanfit.spec.job import JobSpec
 from leanfit.spec.messages import Message, Remedy
 
 if TYPE_CHECKING:
@@ -31,7 +32,9 @@ def key_of(plan: "Plan") -> str:
 
 
 def _job_key(table_hash: str, spec: Mapping[str, Any]) -> str:
-    return hashlib.sha256(json.dumps([table_hash, spec], sort_keys=True).encode()).hexdigest()
+    """A key that the spec lacks, as the release that saved it had none, counts with its default."""
+    whole = {**JobSpec.model_construct().model_dump(mode="json"), **spec}
+    return hashlib.sha256(json.dumps([table_hash, whole], sort_keys=True).encode()).hexdigest()
 
 
 def new_folder(title: str, job: str) -> Path:
