@@ -9,6 +9,7 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Request
 
 from leanfit.data.inspection import Inspection, inspect_table
+from leanfit.errors import InputError
 from leanfit.outputs import MODEL_FILE
 from leanfit.prediction.model_file import load_model
 from leanfit.prediction.predictor import Predictor
@@ -74,12 +75,23 @@ class Service:
 
     def inspect(self, dataset_id: str, changes: ReadOptions | None = None) -> Inspection:
         """How the data set was read, or how it would be with the options that `changes` sets."""
-        if not (changed := changes and changes.model_dump(exclude_defaults=True)):
-            return Inspection.model_validate(datasets.read_inspection(self.database, dataset_id))
         dataset = datasets.get_dataset(self.database, dataset_id)
-        options = ReadOptions(**dataset.options.model_dump() | changed)
-        table = read_table(datasets.read_content(self.database, dataset_id), options, name=dataset.name)
-        return inspect_table(table)
+        changed = changes.model_dump(exclude_defaults=True) if changes else {}
+        try:
+            return self.inspect_with(dataset, ReadOptions(**dataset.options.model_dump() | changed))
+        except InputError:
+            if changed:
+                raise
+            return self._stored_inspection(dataset)  # an earlier release read it, and this one has a question
+
+    def inspect_with(self, dataset: StoredDataset, options: ReadOptions) -> Inspection:
+        """As this release reads it. What an earlier one stored has no first rows, and is not used."""
+        if options == dataset.options and (stored := self._stored_inspection(dataset)).first_rows:
+            return stored
+        return inspect_table(read_table(datasets.read_content(self.database, dataset.id), options, name=dataset.name))
+
+    def _stored_inspection(self, dataset: StoredDataset) -> Inspection:
+        return Inspection.model_validate(datasets.read_inspection(self.database, dataset.id))
 
     def submit(self, dataset_id: str, keys: Mapping[str, Any], idempotency_key: str | None = None) -> Job:
         """Queue a job, if it can run. The data set's reading options stand in for those that `keys` lack."""

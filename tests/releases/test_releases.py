@@ -11,11 +11,13 @@ from sqlalchemy import MetaData, select
 
 import leanfit_migrations
 from leanfit.outputs import FILES, RESULT_FILE, open_files, read_predictor
+from leanfit_api.service import Service
 from leanfit_service.store import jobs
 from leanfit_service.store.database import Database
 from leanfit_worker.backend import open_backend
 from leanfit_worker.coordinator import Coordinator
 from tests.servers import wait_until
+from tests.services import TOKEN, serving, upload
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/table.csv"))
 MODELS = [model for folder in FOLDERS for model in sorted(folder.glob("*.leanfit"))]
@@ -44,21 +46,41 @@ def copy_at_its_revision(stored, database):
                 target.execute(table.insert(), [{k: v for k, v in row.items() if k != "number"} for row in rows])
 
 
-@pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: path.name)
-def test_an_upgrade_loses_no_queued_running_or_finished_job(folder, database_url, tmp_path):
+@pytest.fixture(params=FOLDERS, ids=lambda path: path.name)
+def folder(request):
+    return request.param
+
+
+@pytest.fixture
+def upgraded(folder, database_url, tmp_path):
     (tmp_path / "stored.db").write_bytes(gzip.decompress((folder / "leanfit.db.gz").read_bytes()))
     with Database(f"sqlite:///{tmp_path}/stored.db") as stored, Database(database_url) as other:
         database = stored if other.is_sqlite else other
         if database is other:
             copy_at_its_revision(stored, other)
         leanfit_migrations.migrate(database)
-        listed = jobs.list_jobs(database).items
-        assert [job.status for job in listed] == ["queued", "running", "done"]
-        old, _ = open_files({name: jobs.read_file(database, listed[2].id, name) for name in FILES})
-        assert jobs.list_individuals(database, listed[2].id).items[0].features == old.features
+        yield database
 
-        with open_backend(None) as backend, Coordinator(database, backend):
-            wait_until(lambda: all(job.finished for job in jobs.list_jobs(database).items), 300)
-        afresh, resumed = (json.loads(jobs.read_file(database, job.id, RESULT_FILE)) for job in listed[:2])
-        assert afresh | {"seconds": 0} == resumed | {"seconds": 0}
-        assert resumed["features"] == old.features
+
+def test_an_upgrade_loses_no_queued_running_or_finished_job(upgraded):
+    listed = jobs.list_jobs(upgraded).items
+    assert [job.status for job in listed] == ["queued", "running", "done"]
+    old, _ = open_files({name: jobs.read_file(upgraded, listed[2].id, name) for name in FILES})
+    assert jobs.list_individuals(upgraded, listed[2].id).items[0].features == old.features
+
+    with open_backend(None) as backend, Coordinator(upgraded, backend):
+        wait_until(lambda: all(job.finished for job in jobs.list_jobs(upgraded).items), 300)
+    afresh, resumed = (json.loads(jobs.read_file(upgraded, job.id, RESULT_FILE)) for job in listed[:2])
+    assert afresh | {"seconds": 0} == resumed | {"seconds": 0}
+    assert resumed["features"] == old.features
+
+
+def test_a_stored_data_set_is_inspected_in_full_and_keeps_its_id_when_it_is_sent_again(folder, upgraded):
+    content = (folder / "table.csv").read_bytes()
+    with serving(Service(upgraded, TOKEN)) as client:
+        [stored] = client.get("/v1/datasets").json()["items"]
+        inspection = client.get(f"/v1/datasets/{stored['id']}/inspect").json()
+        assert upload(client, content, stored["name"]).json() == stored
+        assert upload(client, content, stored["name"], skip="1").json()["id"] != stored["id"]
+        fresh = upload(client, content, "copy.csv").json()["id"]
+        assert inspection == client.get(f"/v1/datasets/{fresh}/inspect").json()

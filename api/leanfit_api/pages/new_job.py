@@ -8,10 +8,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from leanfit.data.inspection import Inspection, inspect_table
+from leanfit.data.inspection import Inspection
 from leanfit.errors import InputError
 from leanfit.names import expand_names, fold
-from leanfit.reading import read_table
 from leanfit.reading.limits import MAX_COLUMNS
 from leanfit.spec.reading import ReadOptions
 from leanfit_api.pages.draft import Draft
@@ -106,7 +105,7 @@ def _read(service: Service, dataset: StoredDataset, draft: Draft) -> Reading:
     while True:
         try:
             options = draft.read_options(without=faulty)
-            return Reading(draft, options, _inspect(service, dataset, options))
+            return Reading(draft, options, service.inspect_with(dataset, options))
         except InputError as error:
             draft = draft.refused(error, "form")
             if error.field in faulty or not draft.texts.get(error.field or ""):
@@ -114,16 +113,9 @@ def _read(service: Service, dataset: StoredDataset, draft: Draft) -> Reading:
             faulty.add(str(error.field))
     [last_good] = as_corrected(service.database, [dataset])
     try:
-        return Reading(draft, last_good.options, _inspect(service, dataset, last_good.options))
+        return Reading(draft, last_good.options, service.inspect_with(dataset, last_good.options))
     except InputError:  # an earlier release read it, and this one has a question
         return Reading(draft, dataset.options, service.inspect(dataset.id))
-
-
-def _inspect(service: Service, dataset: StoredDataset, options: ReadOptions) -> Inspection:
-    """One that an earlier release stored has no first rows."""
-    if options == dataset.options and (stored := service.inspect(dataset.id)).first_rows:
-        return stored
-    return inspect_table(read_table(datasets.read_content(service.database, dataset.id), options, name=dataset.name))
 
 
 def _form(dataset: StoredDataset, reading: Reading, once: str = "") -> Response:

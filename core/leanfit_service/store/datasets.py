@@ -23,7 +23,7 @@ def add_dataset(
 ) -> StoredDataset:
     """Store a file with what `inspect` says of it. The same content, name and options give the same id."""
     digest, reading = hashlib.sha256(content).hexdigest(), options.model_dump(mode="json")
-    dataset_id = hashlib.sha256(json.dumps([digest, name, reading]).encode()).hexdigest()[:16]
+    new_id = hashlib.sha256(json.dumps([digest, name, reading]).encode()).hexdigest()[:16]
     facts = {"digest": digest, "name": name, "size": len(content), "options": reading}
     read = {"rows": inspection["rows"], "columns": len(inspection["columns"]), "inspection": inspection}
     with database.write() as connection:
@@ -34,6 +34,9 @@ def add_dataset(
             for position, start in enumerate(range(0, len(content), CHUNK_BYTES)):
                 chunk = {"digest": digest, "position": position, "content": content[start : start + CHUNK_BYTES]}
                 connection.execute(insert(chunks), chunk)
+        # The hash changes when a release adds an option, and a stored data set keeps its id.
+        alike = connection.execute(select(datasets.c.id, datasets.c.options).filter_by(digest=digest, name=name)).all()
+        dataset_id = next((row.id for row in alike if ReadOptions(**row.options) == options), new_id)
         dataset = database.upsert(datasets).values(id=dataset_id, created=Now(), **facts, **read)
         connection.execute(dataset.on_conflict_do_update(index_elements=["id"], set_=read))
         return StoredDataset.model_validate(
