@@ -120,7 +120,7 @@ CASES: dict[str, tuple[int, Callable[[Rig], str]]] = {
         2,
         partial(job, partial(categories, 3000, 2000), {"strategy": "rfe-pca"}, WATCHED_SECONDS),
     ),
-    "200,000 rows, 20 such columns": (2, partial(job, partial(categories, 200_000, 20), {}, WATCHED_SECONDS)),
+    "200,000 rows, 20 such columns": (6, partial(job, partial(categories, 200_000, 20), {}, WATCHED_SECONDS)),
     "50 x 2,000; population 2,000, 100 repeats, 50 folds": (2, partial(job, numbers, CROWD, WATCHED_SECONDS)),
     "The same, with a `time_limit`": (2, partial(job, numbers, CROWD | {"time_limit": 3600}, WATCHED_SECONDS)),
     "The same, `parsimony`": (2, partial(job, numbers, CROWD | {"strategy": "parsimony"}, WATCHED_SECONDS)),

@@ -8,6 +8,7 @@ import typer
 
 from leanfit.errors import InputError
 from leanfit.spec.job import JobSpec, parse_spec
+from leanfit.spec.messages import Message, Remedy
 from leanfit_cli.progress import progress_bar
 from leanfit_cli.spec_flags import spec_flags
 from leanfit_cli.terminal import as_flag, say, tell
@@ -52,7 +53,10 @@ def command(
 
 def checked_spec(keys: dict[str, Any], server: str | None, workers: int | None) -> JobSpec:
     if "target" not in keys:
-        raise InputError("Name the column to predict with --target. `leanfit inspect` lists the columns.", "target")
+        raise InputError(
+            Message("Name the column to predict with ", Remedy("target"), ". `leanfit inspect` lists the columns."),
+            "target",
+        )
     if server and workers:
         raise InputError("--workers is for a job on this machine; a service has its own. Leave it out.")
     return parse_spec(keys)

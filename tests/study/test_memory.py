@@ -17,6 +17,7 @@ from leanfit.evaluation.codec import encode
 from leanfit.evaluation.pool import ThreadPool
 from leanfit.evaluation.requests import Candidates, Fit, Rank, Score, join, part_of
 from leanfit.models.family import load_family
+from leanfit.models.settings import encode_settings
 from leanfit.search.steady_state import SteadyState
 from leanfit.spec.messages import Remedy
 from leanfit.spec.schemes import Split
@@ -156,9 +157,46 @@ def test_the_size_that_a_refusal_offers_is_accepted(monkeypatch):
     monkeypatch.setenv("LEANFIT_MEMORY_GB", "0.004")
     frame = categories(600, 30, 20)
     with pytest.raises(LimitError, match="levels of its categories") as refusal:
-        plan_of(frame)
+        plan_of(frame, max_size=30)
     [remedy] = [part for part in refusal.value.args[0].parts if isinstance(part, Remedy)]
     assert plan_of(frame, **{remedy.key: remedy.value}).memory.bytes <= 0.004 * 2**30
+
+
+def test_a_job_with_no_size_is_held_to_the_columns_that_fit_unless_those_are_few(monkeypatch):
+    narrow_memory(monkeypatch)
+    frame, one_column = categories(2000, 30, 60), 3 * 8 * 2000 * 60 / 2**30
+    monkeypatch.setenv("LEANFIT_MEMORY_GB", str(11.9 * one_column))  # the rest of the job needs as much as one
+    plan = plan_of(frame)
+    assert plan.spec.max_size == plan.space.limits.most == 10
+    assert "at most 10 columns" in " ".join(plan.dataset.notes)
+    assert plan_of(frame, max_size=9).memory.max_size is None
+    with pytest.raises(LimitError, match=r"the most levels\. With"):
+        plan_of(frame, keep=["c0..c11"])
+    monkeypatch.setenv("LEANFIT_MEMORY_GB", str(5.9 * one_column))
+    with pytest.raises(LimitError, match="max_size=4"):
+        plan_of(frame)
+
+
+@pytest.mark.parametrize("model", ["forest", "extra-trees"])
+@pytest.mark.parametrize("min_leaf", [1, 10])
+@pytest.mark.parametrize("classes", [0, 5])
+def test_a_forest_is_about_as_large_as_planned(model, min_leaf, classes):
+    frame = planted(1000, 2, lambda x: x[:, 0])
+    frame = frame.assign(y=pd.qcut(frame.y, classes, labels=list("abcde")).astype(str)) if classes else frame
+    plan = plan_of(frame, **QUICK | {"model": model})
+    settings = encode_settings(plan.family.settings, {"trees": 10, "min_leaf": min_leaf})
+    fit = Fit(TrainingRows(), Candidates(plan.family, np.ones((1, 2), bool), settings[None]), 0, with_models=True)
+    held = sum(array.nbytes for array in answer(plan.problem, fit).models[0].arrays.values())
+    planned = plan.family.model_bytes(settings, 1000, max(classes, 1))
+    assert held < 2.5 * planned
+    assert min_leaf > 1 or held > 0.8 * planned  # a random cut that leaves too few rows ends its branch early
+
+
+def test_a_forest_that_would_fill_the_memory_is_refused():
+    frame, keys = planted(6000, 2, lambda x: x[:, 0]), QUICK | {"model": "extra-trees"}
+    with pytest.raises(LimitError, match="the fitted model"):
+        plan_of(frame, **keys, params={"trees": 10_000})
+    assert plan_of(frame, **keys, params={"trees": 10_000, "min_leaf": 5}).memory.bytes < 4 * 2**30
 
 
 def test_held_out_predictions_of_many_classes_count_towards_the_limit():

@@ -100,6 +100,10 @@ class Family(ABC):
         """Raise an InputError, before any work, if it can never be fitted with these settings and row weights."""
         return
 
+    def model_bytes(self, settings: Floats, rows: int, outputs: int) -> int:
+        """About how large a fitted model is, if its settings can make it far larger than the table."""
+        return 0
+
     def resolve(self, settings: Floats, sizes: Ints, classes: int) -> Floats:
         """`settings` (candidates, settings) with a value for each NaN, given each candidate's number of columns."""
         return settings

@@ -3,9 +3,12 @@
 import os
 from dataclasses import dataclass
 
+from leanfit.arrays import Ints
 from leanfit.data.problem import Problem
 from leanfit.errors import InputError, LimitError
 from leanfit.evaluation.width import is_wide, widest_inputs
+from leanfit.models.family import Family
+from leanfit.models.settings import encode_settings
 from leanfit.search.base import Workload
 from leanfit.spec.job import JobSpec
 from leanfit.spec.messages import Message, Remedy
@@ -16,7 +19,9 @@ LIMIT_VARIABLE, USUAL_LIMIT = "LEANFIT_MEMORY_GB", 4.0
 SEARCHES_BYTES = GB // 2
 """What the searches that are under way may hold between them."""
 COPIES = 3
-"""Of a fit's inputs or of held-out predictions, how many exist at the worst moment."""
+"""Of a fit's inputs, its model or held-out predictions, how many exist at the worst moment."""
+LEAST_CUT = 8
+"""A job is refused rather than held to fewer columns than this, unless its user asks for that."""
 SCORE_BYTES, INDIVIDUAL_BYTES = 200, 1500
 """Python's own share of a remembered score, and of a member of a final population."""
 
@@ -26,6 +31,8 @@ class MemoryPlan:
     searches: int
     """How many fit in SEARCHES_BYTES; at least one."""
     bytes: int
+    max_size: int | None
+    """If the spec has none, and wider models would pass the limit."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +43,13 @@ class _Need:
     remedy: str
 
 
-def plan_memory(problem: Problem, spec: JobSpec, workload: Workload, outer: Split | None) -> MemoryPlan:
-    """Raises a LimitError, which names the largest need, if the needs together pass the limit."""
+def plan_memory(
+    problem: Problem, spec: JobSpec, family: Family, workload: Workload, outer: Split | None, smallest: int
+) -> MemoryPlan:
+    """Raises a LimitError, which names the largest need, if the needs together pass the limit.
+
+    `smallest` is the number of columns in the smallest allowed subset.
+    """
     limit, inner = _limit(), Split.parse(str(spec.cv))
     (columns, rows), population = problem.x.shape, workload.population
     size = workload.columns or columns
@@ -46,28 +58,46 @@ def plan_memory(problem: Problem, spec: JobSpec, workload: Workload, outer: Spli
     # Each score is remembered with its mask and its folds' losses, in a table that doubles as it grows.
     scores = population * workload.generations * (SCORE_BYTES + columns // 8 + 16 * _folds(inner, problem))
     search = scores + population * (2 * columns + 24 * size)
+    model = family.model_bytes(encode_settings(family.settings, spec.params), rows, problem.task.outputs)
     needs = [
         _Need(
             search + 32 * population * columns,  # the first population is drawn as floats
             "one search",
             "search.population",
-            'Lower "search.population" or "search.generations", or give "cv" fewer folds',
+            Message('Lower "search.population" or "search.generations", or give ', Remedy("cv"), " fewer folds"),
         ),
         _Need(
             spec.repeats * population * (INDIVIDUAL_BYTES + 2 * columns + 16 * size),
             "the final populations",
             "repeats",
-            'Lower "repeats" or "search.population"',
+            Message("Lower ", Remedy("repeats"), ' or "search.population"'),
         ),
         _Need(
             COPIES * tested + spec.repeats * all_rows,
             "held-out predictions",
             "outer",
-            'Use fewer rows or classes, give "outer" no repetitions, or fix the "size"',
+            Message("Use fewer rows or classes, give ", Remedy("outer"), " no repetitions, or set ", Remedy("size")),
         ),
-        _Need(COPIES * all_rows * inner.repetitions, "the inner folds", "cv", 'Give "cv" fewer repetitions'),
+        _Need(
+            COPIES * all_rows * inner.repetitions,
+            "the inner folds",
+            "cv",
+            Message("Give ", Remedy("cv"), " fewer repetitions"),
+        ),
+        _Need(
+            COPIES * model,
+            "the fitted model",
+            "params",
+            Message('Make it smaller in "params", or change ', Remedy("model")),
+        ),
     ]
-    needs.append(_widest_fit(problem, workload, limit - sum(need.bytes for need in needs)))
+    fits = _widest_fits(problem)
+    fitting = int(fits.searchsorted(limit - sum(need.bytes for need in needs), side="right")) if workload.columns else 0
+    cut = max(LEAST_CUT, smallest) <= fitting < size and not (spec.size or spec.max_size)
+    remedy = Message("Drop the categories with the most levels")
+    if fitting >= smallest:
+        remedy = Message(remedy, ", or use ", Remedy("max_size", fitting))
+    needs.append(_Need(int(fits[(fitting if cut else size) - 1]), "the levels of its categories", "max_size", remedy))
     if (total := sum(need.bytes for need in needs)) > limit:
         most = max(needs, key=lambda need: need.bytes)
         excess = (
@@ -75,21 +105,18 @@ def plan_memory(problem: Problem, spec: JobSpec, workload: Workload, outer: Spli
             f"{limit / GB:g} GB. "
         )
         raise LimitError(Message(excess, most.remedy, f". With more memory, raise {LIMIT_VARIABLE}."), most.field)
-    return MemoryPlan(max(SEARCHES_BYTES // (search + tested // _folds(outer or inner, problem) + 1), 1), total)
+    searches = max(SEARCHES_BYTES // (search + tested // _folds(outer or inner, problem) + 1), 1)
+    return MemoryPlan(searches, total, fitting if cut else None)
 
 
 def _folds(split: Split, problem: Problem) -> int:
     return (split.folds or int(problem.units.max()) + 1) * split.repetitions
 
 
-def _widest_fit(problem: Problem, workload: Workload, room: float) -> _Need:
-    """A fit counts only where categories make it far larger than the table."""
+def _widest_fits(problem: Problem) -> Ints:
+    """(columns,): the bytes for one column, two, and so on. They count only if categories make the table wide."""
     inputs, (columns, rows) = widest_inputs(problem), problem.x.shape
-    by_size = COPIES * 8 * rows * inputs * is_wide(int(inputs[-1]), columns, rows)
-    remedy, fitting = "Drop the categories with the most levels", int(by_size.searchsorted(room, side="right"))
-    if fitting and workload.columns:
-        remedy = Message(remedy, ", or use ", Remedy("max_size", fitting))
-    return _Need(int(by_size[(workload.columns or columns) - 1]), "the levels of its categories", "max_size", remedy)
+    return COPIES * 8 * rows * inputs * is_wide(int(inputs[-1]), columns, rows)
 
 
 def _limit() -> float:

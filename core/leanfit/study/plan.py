@@ -19,7 +19,7 @@ from leanfit.spec.job import NONE, JobSpec, MetricName
 from leanfit.spec.schemes import LEAVE_ONE_OUT, MOST_FOLDS, Split
 from leanfit.spec.validation import validated
 from leanfit.stats.metrics import METRICS, any_fold_mixed
-from leanfit.study.memory import MemoryPlan, plan_memory
+from leanfit.study.memory import LIMIT_VARIABLE, MemoryPlan, plan_memory
 from leanfit.table import Table
 
 MOST_SEARCHES = 5000
@@ -29,6 +29,10 @@ FORWARD_FOLDS = 10
 MOST_SLOTS = 10_000_000
 """Rows times the repetitions of a scheme."""
 NO_BASELINE = "There is no comparison with a model on all columns: their categories have too many levels in all."
+CUT_FOR_MEMORY = (
+    "Models have at most {} columns, as the levels of more categories would not fit in memory. "
+    f"With more memory, raise {LIMIT_VARIABLE}."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +82,12 @@ def plan_job(table: Table, spec: JobSpec, family: Family | None = None) -> Plan:
     problem = replace(problem, rebalance=METRICS[str(spec.metric)].rebalance, shape_tails=strategy.shapes_tails)
     dataset = replace(dataset, problem=problem)
     space = subset_space(dataset, spec)
-    memory = plan_memory(problem, spec, strategy.workload(spec, problem, space), outer)
+    smallest = int(space.limits.sizes[space.limits.fallback].sum())
+    memory = plan_memory(problem, spec, family, strategy.workload(spec, problem, space), outer, smallest)
+    if memory.max_size:
+        spec = spec.filled(max_size=memory.max_size)
+        dataset = replace(dataset, notes=(*dataset.notes, CUT_FOR_MEMORY.format(memory.max_size)))
+        space = subset_space(dataset, spec)
     if spec.outer != NONE and not affords_baseline(problem):
         dataset = replace(dataset, notes=(*dataset.notes, NO_BASELINE))
     return Plan(dataset, spec, strategy, family, space, outer, memory)

@@ -9,6 +9,12 @@ from leanfit.models.trees.grower import grow
 from leanfit.models.trees.nodes import sum_of_trees, well_formed
 from leanfit.models.trees.splits import Growth
 
+NODE_BYTES = 16
+IN_BOOTSTRAP = 0.632
+"""The share of the rows that a bootstrap sample holds."""
+ROWS_OF_A_CLASS_LEAF = 3
+"""Roughly, as a node of one class is split no further."""
+
 
 class Forest(Family):
     """The random forest (Breiman 2001): each tree sees a bootstrap sample and takes the best cuts."""
@@ -21,6 +27,12 @@ class Forest(Family):
     )
     ranks_inputs = True
     random_cuts = False
+
+    def model_bytes(self, settings: Floats, rows: int, outputs: int) -> int:
+        trees, _, min_leaf = settings
+        distinct = rows * (1.0 if self.random_cuts else IN_BOOTSTRAP)
+        leaves = distinct / max(min_leaf, ROWS_OF_A_CLASS_LEAF if outputs > 1 else 1)
+        return int(trees * leaves * (2 * NODE_BYTES + 8 * outputs))
 
     def resolve(self, settings: Floats, sizes: Ints, classes: int) -> Floats:
         """A node tries the square root of the number of inputs for classes, and all of them for regression."""
