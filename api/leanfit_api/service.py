@@ -73,14 +73,13 @@ class Service:
             self.database, content, name, options, inspection.model_dump(mode="json", context=parts_of)
         )
 
-    def inspect(self, dataset_id: str, changes: ReadOptions | None = None) -> Inspection:
+    def inspect(self, dataset_id: str, changes: Mapping[str, Any] | None = None) -> Inspection:
         """How the data set was read, or how it would be with the options that `changes` sets."""
         dataset = datasets.get_dataset(self.database, dataset_id)
-        changed = changes.model_dump(exclude_defaults=True) if changes else {}
         try:
-            return self.inspect_with(dataset, ReadOptions(**dataset.options.model_dump() | changed))
+            return self.inspect_with(dataset, dataset.options.model_copy(update=changes))
         except InputError:
-            if changed:
+            if changes:
                 raise
             return self._stored_inspection(dataset)  # an earlier release read it, and this one has a question
 

@@ -133,3 +133,9 @@ def test_reading_keys_correct_an_upload_and_its_jobs_inherit_them(api):
     assert api.get(inspect, params={"decimal": "."}).json()["first_rows"][0] == ["A", "1.535", "3"]
     job = api.post("/v1/jobs", json={"dataset": uploaded.json()["id"], "spec": {"target": "y"}})
     assert (job.status_code, job.json()["spec"]["transpose"]) == (202, True)
+
+
+def test_a_query_can_undo_an_uploads_transpose(shared_api):
+    dataset = upload(shared_api, b"gene,S1,S2,S3\np,1.5,2,9\nq,4,3.5,1\n", transpose="true").json()["id"]
+    path = f"/v1/datasets/{dataset}/inspect"
+    assert [shared_api.get(path, params=query).json()["rows"] for query in ({}, {"transpose": False})] == [3, 2]

@@ -39,8 +39,11 @@ def get_dataset(service: TheService, id: str) -> StoredDataset:
 
 
 @router.get("/{id}/inspect", response_model=Inspection)
-async def inspect_dataset(service: TheService, id: str, changes: Annotated[ReadOptions, Query()]) -> Response:
+async def inspect_dataset(
+    service: TheService, request: Request, id: str, options: Annotated[ReadOptions, Query()]
+) -> Response:
     """How the file was read. With options, how a job that has them would read it."""
+    changes = options.model_dump(include=set(request.query_params))
     return reply(await service.in_turn(service.inspect, id, changes))
 
 
