@@ -11,6 +11,7 @@ import pytest
 from leanfit.errors import InputError
 from leanfit.prediction.metadata import NeededColumn
 from leanfit.reading import read_table
+from leanfit.reading.text import BULK_CELLS
 from leanfit.spec.messages import Remedy
 from leanfit.spec.reading import ReadOptions
 from leanfit.table import Column
@@ -176,6 +177,16 @@ def test_codes_that_look_like_numbers_stay_apart(name, cells):
         trained = read(cells * 5, name, **options)
         assert labels(trained) == cells * 5
         assert labels(read_new(trained, file(cells[1:2], name))) == cells[1:2]
+
+
+@pytest.mark.parametrize("rows", [300, BULK_CELLS // 2])
+@pytest.mark.parametrize(
+    ("name", "cells", "twin"),
+    [("tool", ["1.1", "1.2"], "1.10"), ("lot", [f"1.{part}" for part in range(1, 60, 2)], "1.30"), ("lot", "12", "01")],
+)
+def test_a_codes_twin_may_come_late_in_a_file_of_any_size(name, cells, twin, rows):
+    written = [*np.resize(list(cells), rows).tolist(), twin, twin]
+    assert labels(read(written, name)) == written
 
 
 def test_measurements_with_more_or_fewer_zeros_are_numbers():

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from leanfit.reading.arrow import arrow_cells
 from leanfit.reading.dates import PLAIN_ISO
 from leanfit.reading.dialect import SPACES
 from leanfit.reading.footer import MOST_ROWS_SUMMED, SUM_TOLERANCE, footer_length, tail_length
-from leanfit.reading.labels import named_as_code, plain_column
+from leanfit.reading.labels import may_be_codes, named_as_code, plain_column
 from leanfit.reading.layout import FileLayout
 from leanfit.reading.numbers import COMMON_MISSING
 from leanfit.reading.raw_table import Cells, Coded, RawTable, ReadRequest
@@ -28,6 +28,7 @@ from leanfit.reading.records import count_byte, split_rows
 from leanfit.reading.rows import SourceRows, fit_rows, footer_note, is_blank, short_note
 
 _MOST_ATTEMPTS = 6
+_MOST_CODES = 50
 _MOST_THREADS = 8
 _PART_BYTES = 2**20
 _PROBE_ROWS = 12
@@ -80,16 +81,18 @@ def _end_of_data(data: bytes, start: int, separator: str, first: list[Any], widt
 
 def _types(first: list[Any], layout: FileLayout, request: ReadRequest, mark: str | None) -> dict[str, Any]:
     labelled, decimal = request.labelled(layout.names), request.decimal(mark)
-    probe = [[*row, *[""] * len(layout.names)] for row in first[:_PROBE_ROWS]]
+    columns = dict(zip(layout.names, zip_longest(*first, [""] * len(layout.names), fillvalue=""), strict=False))
+    # The twin of a code, 1.10 to its 1.1, may come on any line. Many such columns are measurements.
+    codes = set(islice((name for name, cells in columns.items() if may_be_codes(cells)), _MOST_CODES))
+    codes = {*(codes if len(codes) < _MOST_CODES else ()), *filter(named_as_code, columns)}
     types = {}
-    for name, cells in zip(layout.names, zip(*probe, strict=False), strict=False):
+    for name, column in columns.items():
         if request.wants(name):
+            cells = column[:-1][:_PROBE_ROWS]
             numbers = plain_column(cells, decimal) if request.decimal(mark, name) == decimal else None
             # A target of many values is no class, so its spelling does not matter.
             spelt = name in labelled and (name != request.target or len(set(cells)) < _PROBE_ROWS)
-            # A code's twin, 1.10 to its 1.1, may come later.
-            code = len(set(cells)) <= _PROBE_ROWS // 2 and named_as_code(name)
-            types[name] = pa.string() if numbers is None or spelt or code else _NUMBER
+            types[name] = pa.string() if numbers is None or spelt or name in codes else _NUMBER
             if name not in labelled and not request.options.missing and all(map(PLAIN_ISO.fullmatch, cells)):
                 types[name] = pa.timestamp("us")
     return types

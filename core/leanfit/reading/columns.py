@@ -19,7 +19,7 @@ from leanfit.reading.identifiers import (
     named_as_identifier,
     named_as_quantity,
 )
-from leanfit.reading.labels import merge_labels, named_as_code, natural, text_of, twin_codes, verbatim_labels
+from leanfit.reading.labels import FEW_CODES, merge_labels, named_as_code, natural, text_of, twin_codes, verbatim_labels
 from leanfit.reading.missing import MAYBE_LABELS, blank_labels
 from leanfit.reading.numbers import is_filled, number_of
 from leanfit.reading.quantities import are_durations, are_ratios, split_quantity
@@ -31,7 +31,6 @@ from leanfit.table import BLANK, Column, Kind
 
 _PROBE = 100
 _MOST_CLASSES = 1000
-_FEW_CODES = 20
 _WITH_ERROR = re.compile(r"[-+]?\d[\d.,]* ?(?:±|\+/?-) ?\d[\d.,]*")
 _REMARKS = re.compile(r"\b(?:remark|comment|note|bemerkung|kommentar)", re.IGNORECASE)
 _LIST = re.compile(r"\d+(?:,(?:[1-9]\d?|0))*")
@@ -68,7 +67,8 @@ class ColumnReader(ValueReader):
             return self._labels(name, self.coded(cells), "category")
         if stored == "M":
             return self.dates(name, cells)
-        column = self.plain(name, cells) or self._guess(name, self.coded(cells))
+        quick = None if stored is None and named_as_code(name) else self.plain(name, cells)
+        column = quick or self._guess(name, self.coded(cells))
         if column.kind != "number" or column.odd or column.notation.unit or column.notation.duration:
             return column
         first = column.values.item(0)
@@ -123,7 +123,7 @@ class ColumnReader(ValueReader):
     def _code_among(self, name: str, coded: Coded) -> str | None:
         """A cell that shows a few repeated numbers to be codes: `1.10` beside `1.1`, or the list `1,2`."""
         named, counts = named_as_code(name), dict(zip(coded.distinct, coded.counts.tolist(), strict=True))
-        if not named and (len(counts) > min(_FEW_CODES, 0.75 * len(coded.codes)) or named_as_quantity(name)):
+        if not named and (len(counts) > min(FEW_CODES, 0.75 * len(coded.codes)) or named_as_quantity(name)):
             return None
         texts = [cell for cell in counts if isinstance(cell, str) and is_filled(cell)]
         twins = [twin for twin in twin_codes(counts) if named or counts.get(twin, 2) > 1]
@@ -138,7 +138,7 @@ class ColumnReader(ValueReader):
         numbers = column.values[~np.isnan(column.values)]
         distinct, labels = len(np.unique(numbers)), sum(map(is_filled, coded.distinct))
         if column.notation.unit:
-            return labels > (_FEW_CODES if strays or column.name == self.target else 2) or 2 * labels > len(numbers) > 4
+            return labels > (FEW_CODES if strays or column.name == self.target else 2) or 2 * labels > len(numbers) > 4
         # In 1, 2, 3 and >3, the last is a class of its own.
         if distinct < min(5, labels - len(strays)) and any(
             o.read_as == "high" and o.text[-1].isdigit() for o in column.odd
@@ -230,7 +230,7 @@ def _a_third_are_numbers(cells: list[Any]) -> bool:
 
 def _are_lots(name: str, cells: list[Any]) -> bool:
     """Whether the letter in `104A` or `316L` is part of a code, not a unit."""
-    coded = named_as_code(name) or (len(cells) <= _FEW_CODES and not named_as_quantity(name))
+    coded = named_as_code(name) or (len(cells) <= FEW_CODES and not named_as_quantity(name))
     return coded and all(re.fullmatch(r"\d+[A-Z]", str(cell)) for cell in cells)
 
 

@@ -17,11 +17,13 @@ from leanfit.table import BLANK
 Key = tuple[bool, float, str]
 
 _GENOTYPE = re.compile(r"(?:([a-z])\1)+", re.IGNORECASE)
-_CODE_NAMES = {"lot", "batch", "code", "version", "id", "recipe", "section", "revision", "plot", "site"}
+_CODE_NAME = re.compile("lot|batch|code|version|id|recipe|section|revision|plot|site")
+FEW_CODES = 20
 _SOON = 32
 """A column of codes repeats itself within this many rows."""
 _CODE = re.compile(r"(\d+)(?:[.,]0*|([.,]\d+))?")
 _PADDED = re.compile(r"^ *0\d|[.,]\d{0,9}[1-9]0{1,9} *$", re.MULTILINE)
+_FRACTION_OR_ZERO = re.compile(r"^ *0\d|[.,]0*[1-9]", re.MULTILINE)
 _TRUTHS = (("0", "false", "no", "n", "falsch", "faux", BLANK), ("1", "true", "yes", "y", "wahr", "vrai", "x"))
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00\u200b\ufeff]")
 
@@ -55,7 +57,7 @@ def label_key(label: Label) -> Key:
 
 
 def named_as_code(name: str) -> bool:
-    return not _CODE_NAMES.isdisjoint(words(name))
+    return bool(_CODE_NAME.search(name.lower())) and any(map(_CODE_NAME.fullmatch, words(name)))
 
 
 def _code_key(label: Label) -> Key:
@@ -74,12 +76,21 @@ def twin_codes(labels: Iterable[Any]) -> list[str]:
     return [text for key, text in codes.items() if uses[key[1]] > 1]
 
 
+def _are_few(cells: Sequence[str]) -> bool:
+    """Whether the cells repeat enough to be codes, whatever their column's name."""
+    return len(set(cells)) <= min(FEW_CODES, 0.75 * len(cells))
+
+
+def may_be_codes(cells: Sequence[str]) -> bool:
+    """Whether a later cell may be the twin of one of these first ones."""
+    return _are_few(cells) and bool(_FRACTION_OR_ZERO.search("\n".join(cells)))
+
+
 def plain_column(cells: Sequence[str], decimal: str) -> Floats | None:
     """As `plain_numbers`, and None too where numbers would lose the difference between two codes."""
     if len(cells[0]) > 15 and cells[0].isdecimal():
         return None
-    soon = cells[:_SOON]
-    repeats = soon.count(soon[0]) + soon.count(soon[-1]) > 2 and len("".join(cells)) > len(cells)
+    repeats = _are_few(cells[:_SOON]) and len("".join(cells)) > len(cells)
     if repeats and _PADDED.search("\n".join(distinct := set(cells))) and twin_codes(distinct):
         return None
     return plain_numbers(cells, decimal)
