@@ -1,7 +1,7 @@
-"""Every error that leanfit raises on purpose."""
+"""Every error that leanfit raises on purpose, and the lists of names in its messages."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class LeanfitError(Exception):
@@ -41,5 +41,9 @@ def unknown(kind: str, name: str, known: Iterable[str], field: str | None = None
 def listing(names: Iterable[object], most: int = 10) -> str:
     """Names quoted for a sentence, cut short after `most`."""
     quoted = [f'"{name}"' for name in names]
-    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+    return first_few(quoted[:most], len(quoted))
+
+
+def first_few(shown: Collection[object], total: int) -> str:
+    """As in "3, 8 and 12 more"."""
+    return ", ".join(map(str, shown)) + (f" and {total - len(shown):,} more" if total > len(shown) else "")

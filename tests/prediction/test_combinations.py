@@ -20,7 +20,7 @@ def test_ordinary_values_that_never_occur_together_flag_their_row_also_once_save
     predictor = run_on(parts(40), "y", ["alloy", "volume", "mass", "speed"]).predictor
     rows = pd.DataFrame({"alloy": "p", "volume": [2, 2, 8, 2, 80], "mass": [16, 60, 62, None, 16], "speed": 5})
     predictions = load_model(dump_model(predictor)).predict(rows)
-    assert predictions.outside.array().tolist() == ["", "volume; mass", "", "mass", "volume"]
+    assert predictions.novelty.outside.array().tolist() == ["", "volume; mass", "", "mass", "volume"]
     assert '"volume", "mass" together with the other values in row 2.' in predictions.notes[-1]
 
 

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 
 from leanfit.errors import InputError
 from leanfit.prediction.metadata import NeededColumn
-from leanfit.prediction.novelty import known_range, range_text
+from leanfit.prediction.novelty import known_range_text
 from leanfit.prediction.predictor import Predictor, TablePredictions
 from leanfit.prediction.sheet import as_arrays
 from leanfit.reading import read_table
@@ -122,7 +122,7 @@ def _entry(model: Predictor, place: int, form: Mapping[str, Any], start: str) ->
     text = str(form.get(key, start))
     if other := text == ANOTHER:
         text = str(form.get(f"{key}-other", ""))
-    known = range_text(*known_range(column, model.model.coding, place)) if column.kind == "number" else None
+    known = known_range_text(column, model.model.coding, place) if column.kind == "number" else None
     return Entry(key, column, text, other or (bool(text) and text not in map(str, column.levels)), known)
 
 

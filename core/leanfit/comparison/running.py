@@ -53,7 +53,7 @@ def compare(
 
     if out is not None:
         return compare_in(Path(out).expanduser(), table, variants, run_job)
-    standings = Standings(variants[0].plan(table).spec)
+    standings = Standings(variants[0].plan(table))
     for variant in variants:
         plan = variant.plan(table)
         standings.enter(variant, _folder_name(variant, plan), study(plan, workers).result)
@@ -63,7 +63,7 @@ def compare(
 def compare_in(out: Path, table: Table, variants: Sequence[Variant], run_job: Runner) -> Comparison:
     """The comparison of the jobs saved in `out`, having run those that are not there yet."""
     _check_ours(out)
-    standings = Standings(variants[0].plan(table).spec)
+    standings = Standings(variants[0].plan(table))
     for variant in variants:
         plan = variant.plan(table)
         path = out / _folder_name(variant, plan)

@@ -7,19 +7,17 @@ import numpy as np
 from leanfit.comparison.result import Comparison, Entry, PairedTest
 from leanfit.comparison.variants import Variant
 from leanfit.result import Result
-from leanfit.spec.job import JobSpec, MetricName
 from leanfit.stats.estimates import SIGNIFICANCE
 from leanfit.stats.metrics import METRICS
 from leanfit.stats.paired import FoldScores, holm, paired_p
+from leanfit.study.plan import Plan
 
 
 class Standings:
     """Takes the jobs in turn. All are judged by the first one's metric, whatever each optimised."""
 
-    def __init__(self, first: JobSpec) -> None:
-        assert first.metric
-        self._spec = first
-        self._metric: MetricName = first.metric
+    def __init__(self, first: Plan) -> None:
+        self._spec, self._metric = first.spec, first.metric
         self._entries: list[Entry] = []
         self._scores: list[FoldScores] = []
 

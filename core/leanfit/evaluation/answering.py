@@ -124,20 +124,9 @@ def _fit_model(problem: Problem, request: Fit, candidate: Candidates, training: 
     for step in reversed(training.preprocessing):
         step, inputs = step.restricted(inputs)
         steps = (step, *steps)
-    coding = training.coding.select(mask)
-    columns, class_weights = mask.nonzero()[0], problem.class_weights(training.sample.y, training.sample.weights)
-    return FittedModel(
-        problem.task,
-        family,
-        batch.settings[0],
-        arrays,
-        columns,
-        coding,
-        training.target,
-        steps,
-        None,
-        class_weights,
-    )
+    columns, coding = mask.nonzero()[0], training.coding.select(mask)
+    model = FittedModel(problem.task, family, batch.settings[0], arrays, columns, coding, training.target, steps)
+    return replace(model, class_weights=problem.class_weights(training.sample.y, training.sample.weights))
 
 
 def _calibrated(problem: Problem, request: Fit, split: Split, candidate: Candidates, model: FittedModel) -> FittedModel:

@@ -20,6 +20,7 @@ TREES = 64
 MOST_TRIED = 32
 """The most inputs that a node of the extra trees tries."""
 CENTRES = 500
+MOST_SHARPNESS = 100.0
 MOST_TREE_ROWS = 5000
 """Above this, extra trees cost far more than boosting, in time and in the model's size, and add little."""
 
@@ -37,9 +38,8 @@ class Blend(Mixture):
         Setting("penalty", 1.0, (1e-8, 1e8), tuned=(1e-2, 1e3), log=True),
         Setting("alpha", 0.15, (0, 1e8), tuned=(1e-4, 1e1), log=True),
         Setting("gamma", None, tuned=(1e-4, 1.0), log=True),
-        Setting("sharpness", 1.0, (0, 100)),
+        Setting("sharpness", 1.0, (0, MOST_SHARPNESS)),
     )
-    members = tuple(MEMBERS)
     keeps_rows = True
 
     def validate(self, settings: Floats, weights: Floats) -> None:
@@ -57,8 +57,12 @@ class Blend(Mixture):
         [strength], (alpha, gamma, _) = (settings.tolist() for settings in tuned)
         return {"penalty": 1 / strength if classes else strength, "alpha": alpha, "gamma": gamma}
 
-    def worth_weighing(self, rows: int) -> list[str]:
-        return [member for member in MEMBERS if member != "trees" or rows <= MOST_TREE_ROWS]
+    def worth_weighing(self, rows: int, params: dict[str, JsonValue]) -> list[str]:
+        members = [member for member in MEMBERS if member != "trees" or rows <= MOST_TREE_ROWS]
+        return [] if params.keys() & MEMBERS else members
+
+    def weighted(self, weights: dict[str, float], inverse_temperature: float = 1.0) -> dict[str, JsonValue]:
+        return {**dict.fromkeys(MEMBERS, 0), **weights, "sharpness": min(inverse_temperature, MOST_SHARPNESS)}
 
     def describe(self, params: dict[str, JsonValue]) -> str:
         return f"a blend: the average of {', '.join(name for key, name in MEMBERS.items() if params.get(key))}"

@@ -168,13 +168,7 @@ class Family(ABC):
 
 
 class Mixture(Family):
-    """A weighted mean of other families. A search tunes some alone, and then weighs all on held-out predictions.
-
-    A setting named `sharpness` is the power to which the mean class probabilities are raised.
-    """
-
-    members: tuple[str, ...]
-    """The settings that are the members' weights."""
+    """A weighted mean of other families. A search tunes some alone, and then weighs all on held-out predictions."""
 
     @abstractmethod
     def tuned_alone(self, classes: int) -> list[Family]: ...
@@ -184,8 +178,12 @@ class Mixture(Family):
         """Its own `params`, given the settings of the families that were tuned alone."""
 
     @abstractmethod
-    def worth_weighing(self, rows: int) -> list[str]:
-        """Those of `members` that repay their cost on a table of so many rows."""
+    def worth_weighing(self, rows: int, params: dict[str, JsonValue]) -> list[str]:
+        """The members that repay their cost on a table of so many rows; none if `params` gives a weight."""
+
+    @abstractmethod
+    def weighted(self, weights: dict[str, float], inverse_temperature: float = 1.0) -> dict[str, JsonValue]:
+        """The `params` for a mean of these members alone, with class probabilities raised to that power."""
 
 
 def load_family(name: str) -> Family:

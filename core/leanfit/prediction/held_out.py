@@ -1,16 +1,12 @@
 """What the outer folds predicted for rows that they had not seen, as a table."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from leanfit.study.finished import FinishedJob
 from leanfit.tasks.prediction import Sheet
 
-if TYPE_CHECKING:
-    from leanfit.study.finished import FinishedJob
 
-
-def held_out_sheet(finished: "FinishedJob") -> Sheet:
+def held_out_sheet(finished: FinishedJob) -> Sheet:
     """Repetitions and folds count from 1. Without outer folds there are no rows."""
     held_out, classes = finished.held_out, finished.dataset.classes
     if held_out is None:

@@ -1,6 +1,6 @@
 """What a model knows of its table: the names, labels and ranges that turn a new file into its numbers."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -9,11 +9,9 @@ from leanfit.prediction.combinations import Combinations, learn_combinations
 from leanfit.result import Label, Record
 from leanfit.spec.job import NONE, TaskName
 from leanfit.spec.reading import ReadOptions
+from leanfit.study.finished import FinishedJob
 from leanfit.table import Column, Notation
 from leanfit.tasks.intervals import Interval, allow_for_blanks
-
-if TYPE_CHECKING:
-    from leanfit.study.finished import FinishedJob
 
 
 class NeededColumn(Record):
@@ -67,7 +65,7 @@ class ModelMetadata(Record):
     """Whether a blank cell flags its row and widens its interval. A model of format 1 predicts as it always did."""
 
 
-def metadata_of(finished: "FinishedJob") -> ModelMetadata:
+def metadata_of(finished: FinishedJob) -> ModelMetadata:
     dataset, spec, held_out = finished.dataset, finished.result.spec, finished.held_out
     problem = dataset.problem
     interval = held_out and problem.task.learn_interval(held_out, problem.log, problem.units, problem.times)

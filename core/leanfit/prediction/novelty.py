@@ -7,7 +7,7 @@ import numpy as np
 
 from leanfit.arrays import Bools, Ints
 from leanfit.data.coding import Coding
-from leanfit.errors import listing
+from leanfit.errors import first_few, listing
 from leanfit.prediction.combinations import Combinations
 from leanfit.prediction.metadata import ModelMetadata, NeededColumn
 from leanfit.table import Column
@@ -18,6 +18,7 @@ TOLERANCE = 0.1
 values often lie a little outside."""
 MOST_NAMED = 5
 CHUNK_ROWS = 8192
+FAR_OFF = "The prediction there may be far off."
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,17 +39,21 @@ def find_novelty(metadata: ModelMetadata, coding: Coding, columns: Sequence[Colu
         if known.levels:
             flags[place] = ~missing & ~np.isin(column.values, coding.known[1, coding.known[0] == place])
             unknown[place] |= flags[place]
-            notes += _note_levels(column, flags[place], rows)
         else:
             flags[place] = _beyond_range(known, coding, place, column)
-            notes += _note_range(known, known_range(known, coding, place), flags[place], rows)
+        if flags[place].any():
+            where = _where(flags[place], rows)
+            notes.append(
+                _note_levels(column, flags[place], where) if known.levels else _note_range(known, coding, place, where)
+            )
         if missing.any():
             notes.append(f'"{known.name}" is missing in {_where(missing, rows)}; the training average is used.')
     if metadata.combinations:
         ordinary = np.flatnonzero(~(flags | unknown).any(axis=0))
         odd = _new_combinations(metadata.combinations, coding, columns, ordinary)
-        flags |= odd
-        notes += _note_combinations(needed, odd, rows)
+        if odd.any():
+            flags |= odd
+            notes.append(_note_combinations(needed, odd, rows))
     if len(notes) > 2 * MOST_NAMED:
         notes[2 * MOST_NAMED :] = [f"There are {len(notes) - 2 * MOST_NAMED:,} more notes like these."]
     if metadata.flags_blanks:
@@ -66,8 +71,9 @@ def known_range(known: NeededColumn, coding: Coding, place: int) -> tuple[float,
     return max(known.low, float(coding.low[own])), min(known.high, float(coding.high[own]))
 
 
-def range_text(low: float, high: float) -> str:
+def known_range_text(known: NeededColumn, coding: Coding, place: int) -> str:
     """With the digits that tell its ends apart."""
+    low, high = known_range(known, coding, place)
     digits = next((digits for digits in range(6, 16) if high - low > abs(high) * 10.0 ** (3 - digits)), 15)
     return f"{low:.{digits}g} to {high:.{digits}g}"
 
@@ -88,41 +94,28 @@ def _new_combinations(seen: Combinations, coding: Coding, columns: Sequence[Colu
     return flags
 
 
-def _note_combinations(needed: Sequence[NeededColumn], flags: Bools, rows: Ints) -> list[str]:
-    if not flags.any():
-        return []
+def _note_combinations(needed: Sequence[NeededColumn], flags: Bools, rows: Ints) -> str:
     names = listing((needed[place].name for place in np.flatnonzero(flags.any(axis=1)).tolist()), MOST_NAMED)
-    return [
-        f"The model has not seen such values of {names} together with the other values in "
-        f"{_where(np.logical_or.reduce(flags), rows)}. The prediction there may be far off."
-    ]
+    where = _where(np.logical_or.reduce(flags), rows)
+    return f"The model has not seen such values of {names} together with the other values in {where}. {FAR_OFF}"
 
 
-def _note_range(known: NeededColumn, ends: tuple[float, float], flagged: Bools, rows: Ints) -> list[str]:
-    if not flagged.any():
-        return []
-    seen = f" ({range_text(*ends)})" if known.kind == "number" else ""
-    return [
-        f'"{known.name}" is outside what the model has seen{seen} in {_where(flagged, rows)}. '
-        "The prediction there may be far off."
-    ]
+def _note_range(known: NeededColumn, coding: Coding, place: int, where: str) -> str:
+    seen = f" ({known_range_text(known, coding, place)})" if known.kind == "number" else ""
+    return f'"{known.name}" is outside what the model has seen{seen} in {where}. {FAR_OFF}'
 
 
-def _note_levels(column: Column, flagged: Bools, rows: Ints) -> list[str]:
-    if not flagged.any():
-        return []
+def _note_levels(column: Column, flagged: Bools, where: str) -> str:
     new = [column.levels[int(code)] for code in np.unique(column.values[flagged])]
-    return [
+    return (
         f'"{column.name}" has {"a level" if len(new) == 1 else "levels"} that the model does not know '
-        f"({listing(new, MOST_NAMED)}) in {_where(flagged, rows)}; the training average is used."
-    ]
+        f"({listing(new, MOST_NAMED)}) in {where}; the training average is used."
+    )
 
 
 def _where(flagged: Bools, rows: Ints) -> str:
     numbers = rows[flagged]
-    named = ", ".join(map(str, numbers[:MOST_NAMED]))
-    more = f" and {len(numbers) - MOST_NAMED:,} more" if len(numbers) > MOST_NAMED else ""
-    return f"row{'s' * (len(numbers) > 1)} {named}{more}"
+    return f"row{'s' * (len(numbers) > 1)} {first_few(numbers[:MOST_NAMED], len(numbers))}"
 
 
 def _names_by_row(names: list[str], flags: Bools) -> Labels:

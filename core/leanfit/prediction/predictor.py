@@ -5,26 +5,24 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from leanfit.arrays import Bools, Floats, Ints
+from leanfit.arrays import Floats, Ints
 from leanfit.errors import InputError, LimitError, listing
 from leanfit.models.fitted import FittedModel
 from leanfit.names import expand_names
 from leanfit.prediction.metadata import ModelMetadata, metadata_of
-from leanfit.prediction.novelty import find_novelty
+from leanfit.prediction.novelty import Novelty, find_novelty
 from leanfit.prediction.sheet import as_csv, as_json, as_records
 from leanfit.reading import read_table
 from leanfit.reading.files import load_bytes
 from leanfit.reading.raw_table import distinct_names
 from leanfit.spec.reading import ReadOptions
+from leanfit.study.finished import FinishedJob
 from leanfit.table import Column, Table
 from leanfit.tasks.prediction import Labels, Prediction, Sheet
-
-if TYPE_CHECKING:
-    from leanfit.study.finished import FinishedJob
 
 CHUNK_CELLS = 2**20
 MOST_CHUNK_ROWS = 8192
@@ -41,10 +39,7 @@ class TablePredictions:
     """(rows,) for each column that the model needs."""
     rows: Ints
     """(rows,): each row's number in its source."""
-    outside: Labels
-    """The columns in which a row is outside what the model has seen, or ""."""
-    unknown: Bools
-    """(columns, rows): the cells that are blank or an unknown level."""
+    novelty: Novelty
     notes: list[str]
     carried: tuple[tuple[str, Labels], ...] = ()
     most_held: int | None = None
@@ -96,10 +91,10 @@ class TablePredictions:
 
     def _sheet(self, part: slice, prediction: Prediction) -> Sheet:
         classes, interval = self.metadata.classes, self.metadata.interval
-        prediction = interval.around(prediction, self.unknown[:, part]) if interval else prediction
+        prediction = interval.around(prediction, self.novelty.unknown[:, part]) if interval else prediction
         point = self.model.task.spelt(prediction.point, classes)
         own = {"row": self.rows[part], "prediction": point, **prediction.columns(classes)}
-        labels = ((name, column[part]) for name, column in (("outside", self.outside), *self.carried))
+        labels = ((name, column[part]) for name, column in (("outside", self.novelty.outside), *self.carried))
         names, columns = zip(*own.items(), *labels, strict=True)
         return dict(zip(distinct_names(names)[0], columns, strict=True))
 
@@ -136,7 +131,7 @@ class Predictor:
     """With over two classes, the most probabilities that may be held at once, as for a score. Streams are exempt."""
 
     @classmethod
-    def of(cls, finished: "FinishedJob") -> "Predictor":
+    def of(cls, finished: FinishedJob) -> "Predictor":
         return cls(metadata_of(finished), finished.model)
 
     def reading_with(self, options: ReadOptions) -> "Predictor":
@@ -172,9 +167,7 @@ class Predictor:
         columns = [table.by_name[column.name] for column in self.metadata.columns]
         novelty = find_novelty(self.metadata, self.model.coding, columns, table.rows)
         values, notes = [column.values for column in columns], [*table.notes, *novelty.notes]
-        return TablePredictions(
-            self.metadata, self.model, values, table.rows, novelty.outside, novelty.unknown, notes, (), self.most_held
-        )
+        return TablePredictions(self.metadata, self.model, values, table.rows, novelty, notes, most_held=self.most_held)
 
     def _carried(self, source: Any, name: str | None, entries: Sequence[str]) -> tuple[tuple[str, Labels], ...]:
         def as_text(names: Sequence[str]) -> Table:

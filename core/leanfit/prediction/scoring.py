@@ -126,8 +126,8 @@ def _defined(metric: str, truth: HeldOutTargets) -> bool:
 def _coverage(predictions: TablePredictions, used: Bools, y: Floats) -> float | None:
     if (interval := predictions.metadata.interval) is None:
         return None
-    low, high = (end[used] for end in interval.around(predictions.whole, predictions.unknown).columns(()).values())
-    return float(np.mean((low <= y) & (y <= high)))
+    ends = interval.around(predictions.whole, predictions.novelty.unknown).columns(())
+    return float(np.mean((ends["low"][used] <= y) & (y <= ends["high"][used])))
 
 
 def _notes(metadata: ModelMetadata, target: Column, used: Bools) -> list[str]:

@@ -61,10 +61,8 @@ def count_axis(title: str, counts: list[float]) -> Axis:
 
 
 def score_axis(metric: str, scores: Iterable[float]) -> Axis:
-    title = (
-        f"{sentence_case(metric_label(metric))}: {'higher' if METRICS[metric].higher_is_better else 'lower'} is better"
-    )
-    scale = axis(title, scores)
+    better = "higher" if METRICS[metric].higher_is_better else "lower"
+    scale = axis(f"{sentence_case(metric_label(metric))}: {better} is better", scores)
     least, most = METRICS[metric].bounds
     ticks = {tick: label for tick, label in scale.ticks.items() if least <= round(tick, 9) <= most}
     return replace(scale, ticks={tick: f"{tick * 100:g}%" for tick in ticks} if METRICS[metric].is_share else ticks)

@@ -15,7 +15,7 @@ MEANINGS = {
 }
 
 
-def standings(result: Result) -> dict[str, str]:
+def grades(result: Result) -> dict[str, str]:
     """Each chosen column's key in MEANINGS, most important first.
 
     Empty unless the model is useful: the folds share most of their rows, so they also agree on a lucky column.
@@ -24,7 +24,7 @@ def standings(result: Result) -> dict[str, str]:
         return {}
     importance = {column.name: column.importance for column in result.columns}
 
-    def standing(name: str, frequency: float) -> str:
+    def grade(name: str, frequency: float) -> str:
         if name in result.kept:
             return "kept"
         if frequency < FIRM:
@@ -33,7 +33,7 @@ def standings(result: Result) -> dict[str, str]:
         return "firm" if worth is None or worth > 0 else "spare"
 
     ordered = sorted(result.features, key=lambda name: -(importance.get(name) or 0))
-    return {name: standing(name, result.stability.frequency.get(name, 0.0)) for name in ordered}
+    return {name: grade(name, result.stability.frequency.get(name, 0.0)) for name in ordered}
 
 
 def firmness_sentences(result: Result) -> list[str]:
@@ -42,7 +42,7 @@ def firmness_sentences(result: Result) -> list[str]:
             "These columns are not findings. A column that fits by luck looks important too, and is chosen again, "
             "as the folds share most of their rows."
         ]
-    found = standings(result)
+    found = grades(result)
     groups = {meaning: [name for name in found if found[name] == key] for key, meaning in MEANINGS.items()}
     return [f"{meaning}: {listing(names, MOST_NAMED)}." for meaning, names in groups.items() if names]
 

@@ -34,7 +34,7 @@ def render_report(finished: FinishedJob, interval: Interval | None, terms: Terms
         choice_figures=[choice.front(result), choice.frequencies(result)],
         honest_front=has_honest_front(result),
         chosen_point=firmness.chosen_point(result),
-        standings=firmness.standings(result),
+        grades=firmness.grades(result),
         columns=by_importance(result),
         importances=choice.importance_axis(result),
         effects=effects(finished),

@@ -42,8 +42,7 @@ def held_out_losses(context: Context, model: Candidates, masks: Bools, metric: s
     for candidates, which in asked:
         if which.any():
             truth, predictions = yield from try_out(context.problem, SAMPLE, candidates, context.seed + 1)
-            values = METRICS[metric].evaluate(truth, np.nan_to_num(predictions))[0]
-            losses[which] = np.where(np.isfinite(predictions).all(axis=(1, 2)), METRICS[metric].sign * values, np.inf)
+            losses[which] = METRICS[metric].losses(truth, predictions)
     return losses
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import Field, JsonValue, ValidationInfo, field_validator, model_validator
 
 from leanfit.errors import InputError, unknown
-from leanfit.spec.reading import ReadOptions
+from leanfit.spec.reading import Entries, ReadOptions
 from leanfit.spec.registry import FAMILIES, METRICS, STRATEGIES
 from leanfit.spec.schemes import Split
 from leanfit.spec.validation import validated
@@ -40,8 +40,8 @@ class JobSpec(ReadOptions):
     max_size: int | None = Field(None, ge=1, description="Choose at most this many columns.")
     repeats: int = Field(1, ge=1, le=MOST_REPEATS, description="Run the search this many times.")
     seed: int = Field(0, ge=0, lt=2**32, description="The same seed gives the same result.")
-    drop: tuple[str, ...] = Field((), description="Columns never to use; a..b is a range.")
-    keep: tuple[str, ...] = Field((), description="Columns always to use.")
+    drop: Entries = Field((), description="Columns never to use; a..b is a range.")
+    keep: Entries = Field((), description="Columns always to use.")
     together: tuple[tuple[str, ...], ...] = Field((), description="Sets of columns chosen all or none.")
     groups: str | None = Field(None, description="The column of batch or subject; none to ignore one.")
     time: str | None = Field(None, description="The column of order in time; none to ignore one.")
@@ -51,11 +51,6 @@ class JobSpec(ReadOptions):
     )
     budget: float | None = Field(None, ge=0, description="The most that the chosen columns may cost.")
     time_limit: float | None = Field(None, gt=0, description="Seconds after which the best so far is returned.")
-
-    @field_validator("drop", "keep", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return (value,) if isinstance(value, str | int | float) else value
 
     @field_validator("together", mode="before")
     @classmethod

@@ -1,14 +1,16 @@
 """How to read a file, where the reader's own guess is wrong."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 LIST_KEYS = ("missing", "undetected", "categorical", "numeric")
 SEPARATORS = {"tab": "\t", "space": " ", "none": "\x1f"}
 """The separators that go by a name. With `none`, each line is one cell."""
 SEPARATOR_NAMES = {mark: name for name, mark in SEPARATORS.items()}
 _MARKS = {"comma": ",", "point": ".", "dot": ".", "semicolon": ";", "bar": "|", "\\t": "tab", **SEPARATOR_NAMES}
+Entries = Annotated[tuple[str, ...], BeforeValidator(lambda v: (v,) if isinstance(v, str | int | float) else v)]
+"""One entry may be given without a list."""
 
 
 class ReadOptions(BaseModel):
@@ -34,17 +36,10 @@ class ReadOptions(BaseModel):
     encoding: str | None = Field(
         None, description="The code page of a text file that is not Unicode, such as cp1251; by default cp1252."
     )
-    missing: tuple[str, ...] = Field((), description="More spellings of a missing cell, such as -200.")
-    undetected: tuple[str, ...] = Field(
-        (), description="More spellings of a value under the detection limit, such as n.d."
-    )
-    categorical: tuple[str, ...] = Field((), description="Columns to read as categories, whatever they hold.")
-    numeric: tuple[str, ...] = Field((), description="Columns to read as numbers, though they look like codes.")
-
-    @field_validator(*LIST_KEYS, mode="before")
-    @classmethod
-    def _one_entry_or_many(cls, value: Any) -> Any:
-        return (value,) if isinstance(value, str | int | float) else value
+    missing: Entries = Field((), description="More spellings of a missing cell, such as -200.")
+    undetected: Entries = Field((), description="More spellings of a value under the detection limit, such as n.d.")
+    categorical: Entries = Field((), description="Columns to read as categories, whatever they hold.")
+    numeric: Entries = Field((), description="Columns to read as numbers, though they look like codes.")
 
     @field_validator("separator", "decimal", mode="before")
     @classmethod

@@ -1,6 +1,5 @@
 """The families, strategies and metrics that are installed. Ours and other packages' alike are entry points."""
 
-from collections.abc import Iterator
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, TypeVar
 
@@ -10,24 +9,14 @@ Item = TypeVar("Item")
 _INSTALLED = entry_points()
 
 
-class Registry:
-    """The names that one key of the spec may take. Nothing is imported until it is loaded."""
+class Registry(dict[str, list[EntryPoint]]):
+    """The names that one key of the spec may take, with their entry points. Nothing is imported until it is loaded."""
 
     def __init__(self, key: str, group: str) -> None:
         self._key = key
-        self._entries: dict[str, list[EntryPoint]] = {}
         self._loaded: dict[str, Any] = {}
         for entry in sorted(_INSTALLED.select(group=group), key=lambda entry: entry.name):
-            self._entries.setdefault(entry.name, []).append(entry)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._entries)
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._entries
-
-    def __len__(self) -> int:
-        return len(self._entries)
+            self.setdefault(entry.name, []).append(entry)
 
     def load(self, name: str, kind: type[Item]) -> Item:
         if name not in self._loaded:
@@ -36,10 +25,10 @@ class Registry:
         return item
 
     def _import(self, name: str, kind: type) -> Any:
-        if name not in self._entries:
+        if name not in self:
             raise unknown(self._key, name, self, self._key)
         # Installing a package must not change what one of our names means.
-        entries = [entry for entry in self._entries[name] if entry.module.startswith("leanfit.")] or self._entries[name]
+        entries = [entry for entry in self[name] if entry.module.startswith("leanfit.")] or self[name]
         what = f'The {self._key} "{name}", from {" and ".join(entry.value for entry in entries)},'
         if len(entries) > 1:
             raise InputError(f"{what} is installed more than once. Keep one of those packages.", self._key)

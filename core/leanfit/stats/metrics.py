@@ -57,6 +57,11 @@ class Metric:
         pooled = by_fold.reshape(*by_fold.shape[:2], truth.repetitions, -1).sum(axis=3)
         return self.combine(truth, pooled).sum(axis=1) / truth.repetitions, self.combine(truth, by_fold)
 
+    def losses(self, truth: HeldOutTargets, predictions: Floats) -> Floats:
+        """(candidates,): infinite where a fit failed."""
+        values = self.evaluate(truth, np.nan_to_num(predictions))[0]
+        return np.where(np.isfinite(predictions).all(axis=(1, 2)), self.sign * values, np.inf)
+
     @property
     def counts_by_class(self) -> bool:
         """If so, its value in a small fold, which may lack a class, says little about its pooled value."""

@@ -77,12 +77,10 @@ def describe(plan: Plan, raw: RawResults, seconds: float) -> Result:
     scores = _scores(plan, assessment) if assessment else {}
     runs, warnings = _runs(plan, raw), _warnings(plan, raw)
     failures = sum(search.failures for search in searches)
-    assert spec.task
-    assert spec.metric
     return Result(
-        task=spec.task,
+        task=plan.problem.task.name,
         target=spec.target,
-        metric=spec.metric,
+        metric=plan.metric,
         spec=spec,
         rows=len(dataset.rows),
         usable_columns=len(dataset.columns),
@@ -156,13 +154,9 @@ def _cost(plan: Plan, proposal: Proposal) -> float | None:
 
 def _estimate(plan: Plan, figures: tuple[float, float, float], corrected: bool) -> Estimate:
     value, low, high = figures
-    folds = (
-        f"{plan.outer} forward validation in time"
-        if plan.problem.times is not None
-        else f"{plan.outer} cross-validation"
-    )
-    method = f"nested {folds}" + (", corrected by bootstrap for the choice of model and size" if corrected else "")
-    return Estimate(value=value, low=low, high=high, method=method)
+    folds = "cross-validation" if plan.problem.times is None else "forward validation in time"
+    correction = ", corrected by bootstrap for the choice of model and size" if corrected else ""
+    return Estimate(value=value, low=low, high=high, method=f"nested {plan.outer} {folds}{correction}")
 
 
 def _scores(plan: Plan, assessment: Assessment) -> dict[str, Estimate]:

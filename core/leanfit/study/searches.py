@@ -88,8 +88,8 @@ def search_everywhere(plan: Plan, tracker: Tracker) -> Steps[list[Repeats]]:
             if scope := at // repeats:
                 results.update(zip(ended(scope), _for_assessment(repeats_of(scope)), strict=True))
 
-    lanes = min(len(contexts), plan.memory.searches, len(contexts) if plan.spec.time_limit else MOST_AT_ONCE)
-    yield from side_by_side([in_turn(range(lane, len(contexts), lanes)) for lane in range(lanes)], timed=True)
+    at_once = min(len(contexts), plan.memory.searches, len(contexts) if plan.spec.time_limit else MOST_AT_ONCE)
+    yield from side_by_side([in_turn(range(first, len(contexts), at_once)) for first in range(at_once)], timed=True)
     return [repeats_of(scope) for scope in range(len(scopes))]
 
 

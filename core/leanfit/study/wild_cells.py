@@ -4,7 +4,7 @@ import numpy as np
 
 from leanfit.data.coding import NUMBER
 from leanfit.data.problem import Dataset
-from leanfit.errors import listing
+from leanfit.errors import first_few, listing
 from leanfit.models.fitted import FittedModel
 
 MOST_NAMED = 5
@@ -18,8 +18,7 @@ def note_wild_cells(dataset: Dataset, model: FittedModel) -> list[str]:
         if len(wild):
             shown = column.kind == "number"
             cells = [f"row {dataset.rows[at]}" + f" ({column.values[at]:g})" * shown for at in wild[:MOST_NAMED]]
-            more = f" and {len(wild) - MOST_NAMED:,} more" * (len(wild) > MOST_NAMED)
-            notes.append((column.name, f"{', '.join(cells)}{more}"))
+            notes.append((column.name, first_few(cells, len(wild))))
     named = [
         f'"{name}" is far outside its other values in {cells}. The fit is shielded from such cells. Are they mistakes?'
         for name, cells in notes[:MOST_NAMED]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.errors import listing
+from leanfit.errors import first_few, listing
 from leanfit.result import Label, Result
 from leanfit.tasks.base import Target, Task
 from leanfit.tasks.calibration import Calibration, TargetCoding, learn_calibration
@@ -61,10 +61,7 @@ class Classification(Task):
             for label, count in zip(target.classes, counts.tolist(), strict=True)
             if count < RARE
         ]
-        if not rare:
-            return []
-        rest = f" and {len(rare) - 10} more" if len(rare) > 10 else ""
-        return [f"Too rare to learn or to test well: class {', '.join(rare[:10])}{rest}."]
+        return [f"Too rare to learn or to test well: class {first_few(rare[:10], len(rare))}."] if rare else []
 
     def is_lopsided(self, y: Floats, weights: Floats) -> bool:
         return bool(np.bincount(self.strata(y), weights).max() > DOMINANT * weights.sum())

@@ -27,9 +27,7 @@ class KernelRidge(Family):
     keeps_rows = True
 
     def resolve(self, settings: Floats, sizes: Ints, classes: int) -> Floats:
-        resolved = settings.copy()
-        resolved[:, 1] = np.where(np.isnan(settings[:, 1]), 1 / np.maximum(sizes, 1), settings[:, 1])
-        return resolved
+        return np.where(np.isnan(settings), 1 / np.maximum(sizes, 1)[:, None], settings)
 
     def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
         alpha, gamma, count = settings
@@ -55,12 +53,8 @@ class KernelRidge(Family):
     def check(self, arrays: Arrays, inputs: int, outputs: int) -> bool:
         shapes = {name: array.shape for name, array in arrays.items()}
         count = max((*shapes.get("dual", ())[:1], 1))
-        return shapes == {
-            "centres": (inputs, count),
-            "dual": (count, outputs),
-            "intercept": (outputs,),
-            "settings": (2,),
-        }
+        wanted = {"centres": (inputs, count), "dual": (count, outputs), "intercept": (outputs,), "settings": (2,)}
+        return shapes == wanted
 
     def prepare(self, sample: Sample, folds: Folds) -> FoldLayout:
         return layout_of(sample, folds)

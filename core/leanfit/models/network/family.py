@@ -43,8 +43,7 @@ class Network(Family):
     )
 
     def resolve(self, settings: Floats, sizes: Ints, classes: int) -> Floats:
-        settings[:, 0] = np.where(np.isnan(settings[:, 0]), np.clip(2 * sizes - 4, 4, 10), settings[:, 0])
-        return settings
+        return np.where(np.isnan(settings), np.clip(2 * sizes - 4, 4, 10)[:, None], settings)
 
     def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
         inputs, rows = sample.x.shape

@@ -47,8 +47,7 @@ class SupportVectorMachine(Family):
     most_rows = 1_000_000  # the solver keeps a row's position in 20 bits
 
     def resolve(self, settings: Floats, sizes: Ints, classes: int) -> Floats:
-        settings[:, 2] = np.where(np.isnan(settings[:, 2]), 1 / np.maximum(sizes, 1), settings[:, 2])
-        return settings
+        return np.where(np.isnan(settings), 1 / np.maximum(sizes, 1)[:, None], settings)
 
     def prepare(self, sample: Sample, folds: Folds) -> Any:
         from leanfit.models.svm.solver import lay_out  # predicting needs no Numba

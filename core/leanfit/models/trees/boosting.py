@@ -3,6 +3,7 @@
 import numpy as np
 
 from leanfit.arrays import Arrays, Floats, Ints
+from leanfit.models.constant import FAMILY as CONSTANT
 from leanfit.models.family import Family, Sample
 from leanfit.models.settings import Setting
 from leanfit.models.trees.boosting_solver import Boost, boost
@@ -28,7 +29,8 @@ class Boosting(Family):
 
     def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
         rounds, rate, leaves, min_leaf, share = settings
-        start = _first_guess(sample)
+        guess = CONSTANT.fit(sample, settings, seed)["value"]
+        start = np.log(guess + 1e-9) if sample.classes else guess
         plan = Boost(int(rounds), float(rate), int(leaves), int(min_leaf), float(share), seed % 2**32)
         return boost(sample, _held_back(sample, seed), start, plan) | {"start": start}
 
@@ -51,14 +53,6 @@ class Boosting(Family):
         start = arrays.get("start", np.empty(0))
         guesses = start.shape == (outputs,) and start.dtype == np.float64
         return guesses and well_formed(arrays, inputs) and arrays["values"].shape[1] == 1
-
-
-def _first_guess(sample: Sample) -> Floats:
-    if not sample.classes:
-        return np.array([np.average(sample.y, weights=sample.weights)])
-    totals = np.bincount(sample.y.astype(np.int64), sample.weights, sample.classes)
-    logits: Floats = np.log(totals / totals.sum() + 1e-9)
-    return logits
 
 
 def _held_back(sample: Sample, seed: int) -> Ints:

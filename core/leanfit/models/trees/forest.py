@@ -36,10 +36,7 @@ class Forest(Family):
 
     def resolve(self, settings: Floats, sizes: Ints, classes: int) -> Floats:
         """A node tries the square root of the number of inputs for classes, and all of them for regression."""
-        resolved = settings.copy()
-        usual = 1 / np.sqrt(np.maximum(sizes, 1)) if classes else 1.0
-        resolved[:, 1] = np.where(np.isnan(settings[:, 1]), usual, settings[:, 1])
-        return resolved
+        return np.where(np.isnan(settings), 1 / np.sqrt(np.maximum(sizes, 1))[:, None] if classes else 1.0, settings)
 
     def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
         trees, share, min_leaf = settings

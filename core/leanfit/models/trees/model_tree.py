@@ -62,10 +62,8 @@ class ModelTree(Family):
         return arrays["importance"]
 
     def check(self, arrays: Arrays, inputs: int, outputs: int) -> bool:
-        return well_formed(arrays, inputs) and (len(arrays["roots"]), arrays["values"].shape[1]) == (
-            outputs,
-            inputs + 1,
-        )
+        sound = well_formed(arrays, inputs)
+        return sound and len(arrays["roots"]) == outputs and arrays["values"].shape[1] == inputs + 1
 
 
 FAMILY = ModelTree()

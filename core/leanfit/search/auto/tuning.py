@@ -57,28 +57,22 @@ class Tuner:
         return Proposal(candidates[best : best + 1], float(losses[best]))
 
     def _mix(self, family: Mixture, mask: Bools, params: dict[str, JsonValue]) -> Steps[Proposal]:
+        """Some members are tuned alone. With enough rows, all are then weighed by their held-out predictions."""
         problem = self._context.problem
         proposals = yield from side_by_side(
             [self.tune(each, mask, {}) for each in family.tuned_alone(problem.task.classes)]
         )
         own = family.adopt([proposal.candidate.settings[0] for proposal in proposals], problem.task.classes)
-        weighed = len(problem.y) >= WEIGHED_FROM and not params.keys() & set(family.members)
+        weighed = family.worth_weighing(len(problem.y), params) if len(problem.y) >= WEIGHED_FROM else []
         if weighed:
-            own |= yield from self._weigh(family, mask, own | params)
-        candidate = _candidates(family, mask, [own | params])
-        return Proposal(candidate, min(proposal.loss for proposal in proposals), calibrated=weighed and not problem.log)
-
-    def _weigh(self, family: Mixture, mask: Bools, params: dict[str, JsonValue]) -> Steps[dict[str, JsonValue]]:
-        """The members' weights and the sharpness of their mean, from each member's held-out predictions."""
-        context = self._context
-        members = family.worth_weighing(len(context.problem.y))
-        nobody: dict[str, JsonValue] = dict.fromkeys(family.members, 0)
-        alone = _candidates(family, mask, [params | nobody | {name: 1} for name in members])
-        rows = context.rows.at_most(MOST_WEIGHING_ROWS)
-        hopeful, truth, predictions = yield from race(context.problem, rows, alone, context.seed)
-        weights, sharpness = _best_mixture(truth, predictions)
-        shares = {members[at]: weight for at, weight in zip(hopeful.tolist(), weights.tolist(), strict=True)}
-        return nobody | shares | {"sharpness": sharpness}
+            alone = _candidates(family, mask, [own | family.weighted({name: 1}) | params for name in weighed])
+            rows = self._context.rows.at_most(MOST_WEIGHING_ROWS)
+            hopeful, truth, predictions = yield from race(problem, rows, alone, self._context.seed)
+            weights, inverse_temperature = _best_mixture(truth, predictions)
+            shares = {weighed[at]: weight for at, weight in zip(hopeful, weights.tolist(), strict=True)}
+            own |= family.weighted(shares, inverse_temperature)
+        candidate, loss = _candidates(family, mask, [own | params]), min(proposal.loss for proposal in proposals)
+        return Proposal(candidate, loss, calibrated=bool(weighed) and not problem.log)
 
 
 @cache
@@ -94,14 +88,13 @@ def _candidates(family: Family, mask: Bools, params: list[dict[str, JsonValue]])
 
 
 def _best_mixture(truth: HeldOutTargets, predictions: Floats) -> tuple[Floats, float]:
-    """Of all weights on a grid, those with the least squared error, after a pull towards equal ones."""
+    """The weights with the least squared error, after a pull towards equal ones, and their inverse temperature."""
     members = len(predictions)
     misses = (predictions - truth.actual.T) * np.sqrt(truth.weights)[:, None]
     products = np.einsum("asc,bsc->ab", misses, misses)
-    grid = (
-        np.array([each for each in itertools.product(range(STEPS + 1), repeat=members) if sum(each) == STEPS]) / STEPS
-    )
+    counts = [each for each in itertools.product(range(STEPS + 1), repeat=members) if sum(each) == STEPS]
+    grid = np.array(counts) / STEPS
     errors = np.einsum("ga,ab,gb->g", grid, products, grid)
     weights = grid[(errors + PULL * errors.min() / len(truth.y) * (grid**2).sum(axis=1)).argmin()]
     calibration = truth.task.calibrate(TargetCoding(), truth, np.tensordot(weights, predictions, 1))[1]
-    return weights, min(calibration.inverse_temperature, 100.0) if calibration else 1.0
+    return weights, calibration.inverse_temperature if calibration else 1.0

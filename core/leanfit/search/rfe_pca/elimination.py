@@ -82,8 +82,6 @@ class Elimination:
 
     def step(self, size: int, rerank: bool) -> Steps[Stage]:
         (mask, allowed, _), *folds = yield from side_by_side([path.step(size, rerank) for path in self._paths])
-        metric, predictions = METRICS[self._context.metric], np.concatenate([each for *_, each in folds])[None]
-        loss = (
-            metric.sign * metric.evaluate(self._truth, predictions)[0][0] if np.isfinite(predictions).all() else np.inf
-        )
+        predictions = np.concatenate([held_out for *_, held_out in folds])
+        [loss] = METRICS[self._context.metric].losses(self._truth, predictions[None])
         return Stage(Proposal(self._context.candidates(mask[None]), float(loss)), allowed)
