@@ -12,7 +12,7 @@ from leanfit.errors import InputError
 from leanfit.report.summary import metric_label, range_text, score_text
 from leanfit_cli.run import AsJson, Data, Out, Server, Workers, checked_spec, run_here, run_there
 from leanfit_cli.spec_flags import spec_flags
-from leanfit_cli.terminal import print_json, say, table, tell
+from leanfit_cli.terminal import as_flag, print_json, say, table, tell
 
 if TYPE_CHECKING:
     from leanfit.comparison.variants import Variant
@@ -53,7 +53,7 @@ def command(
         tell(f"Job {variants.index(variant) + 1} of {len(variants)}: {label(variant.values)}")
         return run_there(server, data, variant.spec) if server else run_here(plan, folder, workers)
 
-    comparison = compare_in(out, source, variants, run_job)
+    comparison = compare_in(out, source, variants, run_job, as_flag)
     saved = f"Saved in {out}: {COMPARISON_FILE}, report.html and a folder for each job."
     if as_json:
         print_json(comparison)

@@ -20,6 +20,9 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069
 
 
 def as_flag(remedy: Remedy) -> str:
+    key, _, inner = remedy.key.partition(".")
+    if inner:
+        return as_flag(Remedy(key, inner if remedy.value is None else f"{inner}={remedy.value}"))
     flag = f"--{remedy.key.replace('_', '-')}"
     return flag if remedy.value is None or remedy.value is True else f"{flag} {shlex.quote(str(remedy.value))}"
 

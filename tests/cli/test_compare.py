@@ -28,6 +28,7 @@ def leanfit(capsys, tmp_path, monkeypatch):
 def test_the_table_has_a_line_for_each_job_and_names_the_best(leanfit):
     warning, *lines = leanfit(*SIZES, "--repeats", "2").out.splitlines()
     assert warning.startswith('! "x1" alone')
+    assert warning.endswith("--drop x1")
     assert re.fullmatch(
         r" +max_size +columns +honest [a-z ]+ +95% interval +p +winner +search +median +deviation", lines[0]
     )

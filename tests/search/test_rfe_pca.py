@@ -180,7 +180,7 @@ def test_workers_do_not_change_the_result():
     [
         ({"budget": 2, "search": {"components": 1}}, "search.components", "every column"),
         ({"model": "knn"}, "model", "cannot rank"),
-        ({"max_size": 2, "search": {"eliminate": False}}, "search.eliminate", "Nothing is left"),
+        ({"max_size": 2, "search": {"eliminate": False}}, "search.eliminate", '{"eliminate": True}'),
         ({"search": {"filter": "chi2"}}, "search.filter", '"x0" has lower'),
         ({"task": "regression", "search": {"filter": "chi2"}}, "search.filter", "needs classes"),
         ({"search": {"grid": {"tree": [5]}}}, "search.grid.tree", 'Did you mean "trees"'),

@@ -8,7 +8,7 @@ import pytest
 import leanfit
 from leanfit.data.inspection import Inspection
 from leanfit.spec.labels import as_field
-from leanfit.spec.messages import Message, Remedy, as_json, parts_of, worded
+from leanfit.spec.messages import Message, Remedy, as_json, as_keyword, parts_of, worded
 from leanfit_cli.terminal import as_flag
 
 ODD = Message('"a --drop b" is odd. Use ', Remedy("missing", "n.d. x"), " or ", Remedy("max_size"), ".")
@@ -25,6 +25,19 @@ ODD = Message('"a --drop b" is odd. Use ', Remedy("missing", "n.d. x"), " or ", 
 )
 def test_each_interface_words_the_remedies_and_leaves_the_users_text(text, remedies):
     assert text == f'"a --drop b" is odd. Use {remedies}.'
+
+
+@pytest.mark.parametrize(
+    ("terms", "text"),
+    [
+        (as_keyword, 'search={"eliminate": False}'),
+        (as_json, '"search": {"eliminate": false}'),
+        (as_flag, "--search eliminate=False"),
+        (as_field, '"eliminate = False" in the field "Search settings"'),
+    ],
+)
+def test_a_dotted_key_is_worded_within_its_parent(terms, text):
+    assert terms(Remedy("search.eliminate", False)) == text
 
 
 def test_a_flag_can_be_pasted_into_a_shell():

@@ -6,12 +6,14 @@ from leanfit.report.choice import estimate_strip, estimates_axis
 from leanfit.report.figures import Strips
 from leanfit.report.searching import box_plots
 from leanfit.report.templating import make_environment
+from leanfit.spec.messages import Terms, as_keyword
 
 
-def render_comparison(comparison: Comparison) -> str:
+def render_comparison(comparison: Comparison, terms: Terms = as_keyword) -> str:
     template = make_environment("leanfit.report").get_template("comparison.html")
     return template.render(
         comparison=comparison,
+        terms=terms,
         words=conclusions,
         label=label,
         spelt=spelt,

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from leanfit.result import Estimate, Record, RunStatistics, Verdict
+from leanfit.result import Estimate, Record, RunStatistics, Text, Verdict
 from leanfit.spec.job import MetricName
 
 
@@ -42,7 +42,7 @@ class Entry(Record):
     """Whether its estimate is the best, or not shown to be worse than the best."""
     evaluations: int
     seconds: float
-    warnings: list[str]
+    warnings: list[Text]
 
 
 class PairedTest(Record):

@@ -19,6 +19,7 @@ from leanfit.interface.running import study
 from leanfit.outputs import REPORT_FILE, RESULT_FILE, job_files, open_files, read_files
 from leanfit.outputs.folder import OutputFolder, claim, key_of
 from leanfit.release import VERSION
+from leanfit.spec.messages import Terms, as_keyword
 from leanfit.study.plan import Plan
 from leanfit.table import Table
 
@@ -52,7 +53,7 @@ def compare(
             return job_files(study(plan, workers, log))
 
     if out is not None:
-        return compare_in(Path(out).expanduser(), table, variants, run_job)
+        return compare_in(Path(out).expanduser(), table, variants, run_job, as_keyword)
     standings = Standings(variants[0].plan(table))
     for variant in variants:
         plan = variant.plan(table)
@@ -60,7 +61,7 @@ def compare(
     return standings.comparison()
 
 
-def compare_in(out: Path, table: Table, variants: Sequence[Variant], run_job: Runner) -> Comparison:
+def compare_in(out: Path, table: Table, variants: Sequence[Variant], run_job: Runner, terms: Terms) -> Comparison:
     """The comparison of the jobs saved in `out`, having run those that are not there yet."""
     _check_ours(out)
     standings = Standings(variants[0].plan(table))
@@ -73,8 +74,8 @@ def compare_in(out: Path, table: Table, variants: Sequence[Variant], run_job: Ru
             files = read_files(path)
         standings.enter(variant, path.name, open_files(files, path)[0])
     comparison, staged = standings.comparison(), out / ".leanfit-comparison"
-    texts = {COMPARISON_FILE: comparison.model_dump_json(indent=2) + "\n", REPORT_FILE: render_comparison(comparison)}
-    for name, text in texts.items():
+    summary, report = comparison.model_dump_json(indent=2) + "\n", render_comparison(comparison, terms)
+    for name, text in ((COMPARISON_FILE, summary), (REPORT_FILE, report)):
         staged.write_bytes(text.encode())
         staged.replace(out / name)
     return comparison

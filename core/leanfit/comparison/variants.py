@@ -14,7 +14,7 @@ from leanfit.data.folds import make_folds
 from leanfit.errors import InputError, LimitError, listing, unknown
 from leanfit.models.family import Family
 from leanfit.spec.job import NONE, JobSpec, parse_spec
-from leanfit.spec.messages import Message, message_of
+from leanfit.spec.messages import Message, Remedy, message_of
 from leanfit.spec.reading import ReadOptions
 from leanfit.study.plan import Plan, plan_job
 from leanfit.table import Table
@@ -52,11 +52,11 @@ def variants_of(
     tested = _tested(variants[0].plan(table))
     for variant in variants[1:]:
         if _tested(variant.plan(table)) != tested:
-            raise InputError(
+            cause = (
                 f"With {label(variant.values)}, the rows fall into other outer folds than with "
-                f'{label(variants[0].values)}, so they cannot be paired. Set "groups" and "time", or vary other keys.',
-                "vary",
+                f"{label(variants[0].values)}, so they cannot be paired. Vary other keys, or set "
             )
+            raise InputError(Message(cause, Remedy("groups"), " and ", Remedy("time"), "."), "vary")
     return variants
 
 
@@ -73,8 +73,9 @@ def _check(vary: Mapping[str, Sequence[JsonValue]]) -> None:
         if name not in JobSpec.model_fields:
             raise unknown("spec key", name, JobSpec.model_fields, "vary")
         if name in SHARED:
-            way_out = 'Use "repeats" to see the effect of chance.' if name == "seed" else "Run a comparison for each."
-            raise InputError(f'"{name}" cannot be varied: all jobs need the same rows and folds. {way_out}', "vary")
+            chance = Message("Use ", Remedy("repeats"), " to see the effect of chance.")
+            cause = f'"{name}" cannot be varied: all jobs need the same rows and folds. '
+            raise InputError(Message(cause, chance if name == "seed" else "Run a comparison for each."), "vary")
         if dot and name not in NESTED:
             raise InputError(f'"{key}" is no key: only {listing(NESTED)} have keys of their own.', "vary")
         if not values or len(set(map(spelt, values))) < len(values):

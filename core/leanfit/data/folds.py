@@ -9,6 +9,8 @@ import numpy as np
 from leanfit.arrays import Ints
 from leanfit.data.problem import Problem
 from leanfit.errors import InputError
+from leanfit.spec.job import NONE
+from leanfit.spec.messages import Message, Remedy
 from leanfit.spec.schemes import LEAVE_ONE_OUT, Split
 
 FIRST_WINDOW = 1 / 3
@@ -84,7 +86,8 @@ def make_folds(problem: Problem, rows: Ints, split: Split) -> Folds:
         units = np.unique(problem.given[rows], return_inverse=True)[1]
     count = int(units.max()) + 1
     if count < 2:
-        raise InputError("Too few rows or groups are left to split again. Use more of them, or outer none.", "outer")
+        cause = "Too few rows or groups are left to split again."
+        raise InputError(Message(f"{cause} Use more of them, or ", Remedy("outer", NONE), "."), "outer")
     blocks = count if split.folds == LEAVE_ONE_OUT else min(split.folds, count)
     strata, sizes = _strata(problem, rows, units), np.bincount(units)
     random = np.random.default_rng(split.seed)
@@ -130,11 +133,9 @@ def _forward_folds(times: Ints, units: Ints, count: int) -> Folds:
     np.minimum.at(first_seen, units, block_of)
     tested = np.flatnonzero((block_of >= 0) & (first_seen[units] == block_of))
     if not len(tested):
-        raise InputError(
-            "No later rows are left to test on: there are too few distinct times, or every group is there "
-            "from the start. Set time or groups to none.",
-            "time",
-        )
+        cause = "There are too few distinct times, or every group is there from the start."
+        remedies = Remedy("time", NONE), " or ", Remedy("groups", NONE)
+        raise InputError(Message(f"No later rows are left to test on. {cause} Use ", *remedies, "."), "time")
     used, counts = np.unique(block_of[tested], return_counts=True)
     block_of = np.searchsorted(used, block_of, side="right") - 1
     test_rows = tested[np.argsort(block_of[tested], kind="stable")]

@@ -17,7 +17,9 @@ VERDICTS: dict[Verdict, str] = {
     "unclear": "Unclear: these rows do not show that the model beats guessing. Collect more before you rely on it.",
     "no-signal": "No signal: these rows do not show that the model beats guessing. Use neither it nor its columns.",
 }
-NO_ESTIMATE = 'There is no estimate for new data, as "outer" is none. Run without it before you trust this model.'
+NO_ESTIMATE = Message(
+    "There is no estimate for new data, as ", Remedy("outer"), " is none. Run without it before you trust this model."
+)
 LEAST_COVERAGE = 0.85
 """A 90% interval that held less than this share of rows is called too narrow."""
 

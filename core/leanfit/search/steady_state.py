@@ -12,6 +12,7 @@ from leanfit.search.genetic.evolution import EvolutionSettings, evolve
 from leanfit.search.scoring import Scorer
 from leanfit.search.steps import Steps
 from leanfit.spec.job import JobSpec
+from leanfit.spec.messages import Message, Remedy
 
 PAPER_SIZE = 5
 PAPER_FITNESSES = ("mse", "nmse", "error", "accuracy", "tpr_fpr")
@@ -41,7 +42,9 @@ class SteadyState(Strategy):
         spec = spec.filled(model=task.flexible_family, cv="10-fold", metric=task.error_metric)
         representation = given.representation or ("indexes" if variant == "orig" else "mask")
         if representation == "indexes" and not spec.size:
-            raise InputError('A string of indexes has a fixed length; give "size".', "search.representation")
+            raise InputError(
+                Message("A string of indexes has a fixed length; give ", Remedy("size"), "."), "search.representation"
+            )
         fixed = {} if variant == "dfdp" else FIXED_PARAMS.get(str(spec.model), {})
         search = {"variant": variant, "representation": representation, "elite": given.survivors}
         params = PAPER_PARAMS.get(str(spec.model), {}) | fixed | spec.params

@@ -26,5 +26,8 @@ def label_of(key: str) -> str:
 
 
 def as_field(remedy: Remedy) -> str:
+    key, _, inner = remedy.key.partition(".")
+    if inner:
+        return as_field(Remedy(key, inner if remedy.value is None else f"{inner} = {remedy.value}"))
     field = f'the field "{label_of(remedy.key)}"'
     return field if remedy.value is None or remedy.value is True else f'"{remedy.value}" in {field}'

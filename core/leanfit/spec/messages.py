@@ -8,7 +8,10 @@ from typing import Any, Self
 
 @dataclass(frozen=True)
 class Remedy:
-    """A key to set: to `value`, or with None to a value of the user's choice. It reads as a noun, as in "use X"."""
+    """A key to set: to `value`, or with None to a value of the user's choice. It reads as a noun, as in "use X".
+
+    A key within `search` or `params` is dotted, as in `search.components`.
+    """
 
     key: str
     value: str | bool | int | None = None
@@ -20,15 +23,17 @@ Terms = Callable[[Remedy], str]
 
 
 def as_json(remedy: Remedy) -> str:
-    key = f'"{remedy.key}"'
-    return key if remedy.value is None else f"{key}: {json.dumps(remedy.value, ensure_ascii=False)}"
+    key, _, inner = remedy.key.partition(".")
+    value = {inner: remedy.value} if inner else remedy.value
+    return f'"{remedy.key}"' if remedy.value is None else f'"{key}": {json.dumps(value, ensure_ascii=False)}'
 
 
 def as_keyword(remedy: Remedy) -> str:
     if remedy.value is None:
         return f'"{remedy.key}"'
+    key, _, inner = remedy.key.partition(".")
     value = json.dumps(remedy.value, ensure_ascii=False) if isinstance(remedy.value, str) else remedy.value
-    return f"{remedy.key}={value}"
+    return f'{key}={{"{inner}": {value}}}' if inner else f"{key}={value}"
 
 
 class Message(str):

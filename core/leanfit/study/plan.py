@@ -16,6 +16,7 @@ from leanfit.models.settings import encode_settings
 from leanfit.search.base import Strategy, load_strategy
 from leanfit.search.space import SubsetSpace, subset_space
 from leanfit.spec.job import NONE, JobSpec, MetricName
+from leanfit.spec.messages import Message, Remedy
 from leanfit.spec.schemes import LEAVE_ONE_OUT, MOST_FOLDS, Split
 from leanfit.spec.validation import validated
 from leanfit.stats.metrics import METRICS, any_fold_mixed
@@ -162,7 +163,8 @@ def _check_scheme(key: str, spec: JobSpec, problem: Problem) -> None:
     named = f'"{key}" {split}'
     noun = "rows" if units == len(problem.y) else "distinct rows" if spec.groups == NONE else "groups"
     if problem.times is not None and (split.folds == LEAVE_ONE_OUT or split.repetitions > 1):
-        raise InputError(f'{named} would train on later rows of "{spec.time}". Use K-fold, or time none.', key)
+        cause = f'{named} would train on later rows of "{spec.time}".'
+        raise InputError(Message(f"{cause} Use K-fold, or ", Remedy("time", NONE), "."), key)
     if split.folds > units:
         raise InputError(f"{named} needs {split.folds} {noun}, and the table has {units}. Use fewer folds.", key)
     if split.folds == LEAVE_ONE_OUT and units > MOST_FOLDS:

@@ -24,6 +24,7 @@ from leanfit.search.rfe_pca.grid import GridSearch
 from leanfit.search.space import ROUNDING, SubsetSpace
 from leanfit.search.steps import Steps, TimeUp, ask
 from leanfit.spec.job import JobSpec
+from leanfit.spec.messages import Message, Remedy
 from leanfit.stats.metrics import METRICS
 
 PAPER_COMPONENTS = 2
@@ -60,27 +61,22 @@ class RfePca(Strategy):
         settings, problem = Settings.model_validate(spec.search), dataset.problem
         affords_all = spec.budget is None or dataset.costs.sum() <= spec.budget * ROUNDING
         if settings.components and not affords_all:
-            raise InputError(
-                'Components need every column, and "budget" does not pay for all. Set "search.components" to 0.',
-                "search.components",
-            )
+            cause = 'Components need every column, and "budget" does not pay for all.'
+            raise InputError(Message(f"{cause} Use ", Remedy("search.components", 0), "."), "search.components")
         if settings.eliminate and not family.ranks_inputs:
-            raise InputError(
-                f'The model "{family.name}" cannot rank columns. Choose another, such as "forest", or set '
-                '"search.eliminate" to false.',
-                "model",
-            )
+            cause = f'The model "{family.name}" cannot rank columns.'
+            remedies = Remedy("model", "forest"), " or ", Remedy("search.eliminate", False)
+            raise InputError(Message(f"{cause} Use ", *remedies, "."), "model")
         takes_all = affords_all and (spec.size or spec.max_size or len(problem.x)) >= len(problem.x)
         if not (settings.eliminate or settings.filter != "none" or takes_all):
-            raise InputError(
-                'Nothing is left to choose the columns. Set "search.filter", or leave "search.eliminate" on.',
-                "search.eliminate",
-            )
+            remedies = Remedy("search.filter", "variance"), " or ", Remedy("search.eliminate", True)
+            raise InputError(Message("Nothing is left to choose the columns. Use ", *remedies, "."), "search.eliminate")
         unfit = settings.filter not in ("none", *problem.task.filters)
         if unfit or (settings.filter == "chi2" and (problem.x < 0).any()):
             negative = dataset.names(np.fmin.reduce(problem.x, axis=1) < 0)
             cause = "classes" if unfit else f'values of 0 or more, and "{negative[0]}" has lower ones'
-            raise InputError(f'The filter "chi2" needs {cause}. Use "variance" or "none".', "search.filter")
+            remedy = Remedy("search.filter", "variance")
+            raise InputError(Message(f'The filter "chi2" needs {cause}. Use ', remedy, "."), "search.filter")
         _tried_settings(settings, spec, family)
 
     def workload(self, spec: JobSpec, problem: Problem, space: SubsetSpace) -> Workload:
