@@ -31,5 +31,4 @@ def normal_scores(codes: Ints) -> Floats:
     """Tukey's lambda distribution, which is within 0.02 of the normal here, spares an import of SciPy."""
     counts = np.bincount(codes)
     shares = (np.cumsum(counts) - counts / 2) / len(codes)
-    scores: Floats = (4.91 * (shares**0.14 - (1 - shares) ** 0.14))[codes]
-    return scores
+    return (4.91 * (shares**0.14 - (1 - shares) ** 0.14))[codes]

@@ -82,8 +82,7 @@ def _beyond_range(known: NeededColumn, coding: Coding, place: int, column: Colum
     low, high = known_range(known, coding, place)
     own, slack = np.searchsorted(coding.source, place), TOLERANCE * (high - low)
     low, high = max(low - slack, coding.low[own]), min(high + slack, coding.high[own])
-    beyond: Bools = (column.values < low) | (column.values > high)
-    return beyond
+    return (column.values < low) | (column.values > high)
 
 
 def _new_combinations(seen: Combinations, coding: Coding, columns: Sequence[Column], among: Ints) -> Bools:

@@ -106,8 +106,7 @@ def _weights(metadata: ModelMetadata, table: Table) -> Floats:
     weights = table.by_name[metadata.weights].values
     if (wrong := ~(weights >= 0) & ~np.isnan(table.by_name[metadata.target].values)).any():
         raise InputError(f'The weight "{metadata.weights}" in row {table.rows[wrong][0]} must be a number, 0 or more.')
-    relative: Floats = weights / (np.nanmax(weights, initial=0.0) or 1.0)
-    return relative
+    return weights / (np.nanmax(weights, initial=0.0) or 1.0)
 
 
 def _units(metadata: ModelMetadata, table: Table) -> Ints:

@@ -31,8 +31,7 @@ class Axis:
     def at(self, values: ArrayLike) -> Floats:
         """How far along the axis each value lies, from 0 to 100."""
         points = np.log1p(values) if self.logarithmic else np.asarray(values, np.float64)
-        percent: Floats = np.round((points - self.low) / (self.high - self.low) * 100, 2)
-        return percent
+        return np.round((points - self.low) / (self.high - self.low) * 100, 2)
 
 
 def axis(title: str, values: Iterable[float], *, whole: bool = False) -> Axis:

@@ -41,5 +41,4 @@ def ask(request: Request) -> Steps[Any]:
 
 def side_by_side(steps: Sequence[Steps[Value]], timed: bool = False) -> Steps[list[Value]]:
     """The results of independent generators, in order. A TimeUp that one lets through is raised here."""
-    results: list[Value] = (yield Branches(steps, timed)) if steps else []
-    return results
+    return (yield Branches(steps, timed)) if steps else []

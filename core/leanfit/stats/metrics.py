@@ -121,8 +121,7 @@ def _confusion(truth: HeldOutTargets, predictions: Floats) -> Floats:
 
 def _share(part: Floats, whole: Floats) -> Floats:
     """part / whole, or 0 where the whole is 0."""
-    share: Floats = part / np.where(whole > 0, whole, np.inf)
-    return share
+    return part / np.where(whole > 0, whole, np.inf)
 
 
 def _total(values: Floats) -> Floats:

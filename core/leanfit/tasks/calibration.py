@@ -22,8 +22,7 @@ class TargetCoding:
     log: bool = False
 
     def apply(self, y: Floats) -> Floats:
-        coded: Floats = ((np.log(y) if self.log else y) - self.mean) / self.scale
-        return coded
+        return ((np.log(y) if self.log else y) - self.mean) / self.scale
 
     def restore(self, coded: Floats) -> Floats:
         if (self.mean, self.scale, self.log) == (0, 1, False):
