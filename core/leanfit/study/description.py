@@ -201,7 +201,8 @@ def _front(plan: Plan, raw: RawResults, assessment: Assessment | None) -> list[F
     if assessment and assessment.front:
         metric, blocks = METRICS[plan.metric], assessment.blocks
         points = [
-            point(each.finalist.proposal, *estimate(metric, blocks, each.predictions)) for each in assessment.front
+            point(each.finalist.proposal, *corrected_estimate(metric, blocks, each.predictions, each.uncorrected))
+            for each in assessment.front
         ]
     else:
         proposals = [raw.shipped.proposal, *sorted(raw.front, key=lambda proposal: proposal.loss)]
