@@ -16,6 +16,7 @@ from leanfit.data.summary_rows import summary_rows
 from leanfit.data.units import group_codes, make_units
 from leanfit.errors import InputError, listing
 from leanfit.reading import read_table
+from leanfit.reading.identifiers import serial_numbers
 from leanfit.reading.missing import NO_CODES
 from leanfit.spec.job import NONE, JobSpec
 from leanfit.spec.messages import Message
@@ -134,8 +135,7 @@ def _weights(column: Column | None, count: int) -> Floats:
 
 
 def _times(column: Column) -> Ints:
-    moments = as_numbers(column)
-    if moments is None:
+    if (moments := as_numbers(column)) is None and (moments := serial_numbers(column)) is None:
         raise InputError(
             f'The time "{column.name}" holds words such as "{column.levels[-1]}", whose order is unknown. '
             "Give numbers, or dates such as 2024-01-31.",

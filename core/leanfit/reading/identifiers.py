@@ -8,7 +8,7 @@ import numpy as np
 from leanfit.arrays import Floats
 from leanfit.names import words
 from leanfit.result import Label
-from leanfit.table import Kind
+from leanfit.table import Column, Kind
 
 ROW_NAMES = "row names"
 MOST_LEVELS = 1000
@@ -84,6 +84,18 @@ def looks_like_serials(values: Floats) -> bool:
     if len(present) < 20 or present.min() <= 0 or (present % 1).any() or np.median(present) < 1e5:
         return False
     return bool(len(np.unique(present)) >= 0.9 * len(present) and np.mean(present % 10 == 0) < 0.3)
+
+
+def serial_numbers(column: Column) -> Floats | None:
+    """(rows,): the number in each label, if the labels differ in nothing else, as R007 and R012 do."""
+    labels = list(map(str, column.levels))
+    if not labels or not (last := re.fullmatch(r"(.*?)\d+(\D*)", labels[0])):
+        return None
+    pattern = re.compile(rf"{re.escape(last[1])}(\d{{1,15}}){re.escape(last[2])}")
+    numbers = [float(found[1]) for label in labels if (found := pattern.fullmatch(label))]
+    if len(numbers) < len(labels):
+        return None
+    return np.array([*numbers, np.nan])[np.nan_to_num(column.values, nan=-1).astype(np.int64)]
 
 
 def kind_of_labels(name: str, levels: Sequence[Label], filled: int) -> Kind:

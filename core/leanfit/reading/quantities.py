@@ -50,6 +50,8 @@ def split_quantity(cell: Any) -> Quantity:
 def common_unit(cells: Sequence[Any], quantities: Sequence[Quantity]) -> str:
     """The unit of most of the distinct cells; or the commonest of a few, if a space shows that they are units."""
     units = Counter(quantity.unit for quantity in quantities if not quantity.side and quantity.number is not None)
+    if {"a", "b"} <= set(map(str.lower, units)):  # 12a and 12b name repeats
+        return ""
     unit, count = max(units.items(), key=lambda use: use[1], default=("", 0))
     return unit if 2 * count > units.total() or (len(units) <= 3 and " " in str(cells[-1])) else ""
 

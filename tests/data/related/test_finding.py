@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.related.tables import RELATED, UNRELATED
 from leanfit.data.dataset import build_dataset, read_for_job
+from leanfit.data.related.scores import unexplained
 from leanfit.spec.job import parse_spec
 
 
@@ -211,3 +212,82 @@ def test_a_label_wins_over_the_rough_clusters_that_its_batches_form(seed):
     unit = np.arange(120) // 10
     frame = clustered(np.random.default_rng(seed), unit, 0.5, columns=10).assign(qq=[f"B{each}" for each in unit])
     assert build(frame).spec.groups == "qq"
+
+
+def kept_together(frame, unit):
+    return (pd.Series(build(frame).problem.units).groupby(unit).nunique() == 1).mean()
+
+
+@pytest.mark.parametrize(("columns", "repeats"), [(2, 3), (2, 10), (3, 6), (4, 10)])
+def test_tight_repeats_in_a_few_columns_are_kept_together(random, columns, repeats):
+    unit = random.permutation(np.arange(120) // repeats)
+    assert kept_together(clustered(random, unit, 0.02, columns), unit) > 0.8
+
+
+@pytest.mark.parametrize(("columns", "noise"), [(5, 15), (10, 70)])
+def test_repeats_are_found_among_columns_of_noise(random, columns, noise):
+    unit = random.permutation(np.arange(120) // 4)
+    frame = clustered(random, unit, 0.05, columns).join(pd.DataFrame(random.normal(size=(120, noise))).add_prefix("m"))
+    assert kept_together(frame, unit) > 0.8
+
+
+def test_letters_after_a_number_name_repeats_and_are_no_unit(random):
+    unit = np.repeat(np.arange(60), np.arange(60) % 2 + 1)
+    letters = np.where(np.diff(unit, prepend=-1), "a", "b")
+    frame = clustered(random, unit, 5).assign(
+        qq=[f"{each}{letter}" for each, letter in zip(unit, letters, strict=True)]
+    )
+    assert same_partition(build(frame).problem.units, unit)
+
+
+@pytest.mark.parametrize(
+    ("labels", "spread"),
+    [
+        (["B1", "B2", "B3", "B4"], 1),
+        (["alder", "birch", "cedar", "elm", "fir", "oak"], 1),
+        ([4172, 8903, 1266, 5531, 7048, 2917, 6384, 3759], 50),
+    ],
+)
+def test_a_few_uneven_batches_become_the_groups(random, labels, spread):
+    unit = random.integers(len(labels), size=160)
+    frame = clustered(random, unit, spread, columns=8).assign(qq=np.array(labels)[unit])
+    assert build(frame).spec.groups == "qq"
+
+
+def test_a_numbered_label_gives_the_order_and_may_be_named_as_time(random):
+    frame = walks(random).assign(qq=[f"R{each}" for each in range(120)]).sample(frac=1, random_state=0)
+    for dataset in build(frame), build(frame, time="qq"):
+        assert dataset.spec.time == "qq"
+        assert dataset.problem.times.tolist() == frame.index.tolist()
+
+
+@pytest.mark.parametrize("classes", [False, True])
+@pytest.mark.parametrize("columns", [6, 90])
+@pytest.mark.parametrize("seed", range(3))
+def test_slow_waves_along_uneven_hours_are_drift_even_with_the_newest_first(seed, columns, classes):
+    random = np.random.default_rng(seed)
+    hours = random.exponential(3, 120).cumsum()
+    turns = np.outer(hours / hours[-1], random.uniform(1.2, 3, columns + 1)) + random.random(columns + 1)
+    waves = np.sin(2 * np.pi * turns) + 0.1 * random.normal(size=turns.shape)
+    frame = pd.DataFrame(waves[:, 1:]).add_prefix("x").assign(qq=hours, y=waves[:, 0] > 0 if classes else waves[:, 0])
+    assert build(frame[::-1]).problem.times.tolist() == list(range(120))[::-1]
+
+
+def test_runs_made_day_by_day_in_the_order_of_a_setting_have_no_drift(random):
+    frame = pd.DataFrame(random.uniform(-2, 2, (150, 2)), columns=list("ab")).sort_values("a")
+    frame = frame.assign(c=frame.a**3, y=np.sin(2 * frame.a) + 0.1 * random.normal(size=150))
+    assert not found(build(frame.assign(qq=pd.date_range("2024-01-01", periods=150))))
+
+
+@pytest.mark.parametrize("levels", [(-1, 1), (-1, 0, 1)])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_factorial_that_holds_the_settings_reached_is_left_alone(seed, levels):
+    random = np.random.default_rng(seed)
+    x = np.repeat(list(itertools.product(levels, repeat=4)), 3, axis=0)
+    frame = pd.DataFrame(80 + 10 * x + 0.2 * random.normal(size=x.shape), columns=list("abcd"))
+    assert not found(build(frame.assign(y=x[:, 0] * (1 + 2 * x[:, 1]) + 0.1 * random.normal(size=len(x)))))
+
+
+def test_errors_can_be_had_where_all_rows_form_one_cluster(random):
+    y = random.normal(size=(1, 20))
+    assert np.allclose(unexplained(random.normal(size=(3, 20)), y, np.zeros(20, np.int64)), y - y.mean())

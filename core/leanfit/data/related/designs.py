@@ -19,6 +19,7 @@ from leanfit.data.related.scores import (
     rank_correlations,
     renumbered,
 )
+from leanfit.table import Column
 
 _MOST_FACTOR_LEVELS = 7
 _MOST_SERIES_LEVELS = 24
@@ -61,6 +62,22 @@ def designed_factors(x: Floats) -> Bools:
         few = (np.count_nonzero(np.diff(np.sort(x)), axis=1) < _MOST_FACTOR_LEVELS) & ~np.isnan(x).any(axis=1)
     planned: Bools = few & is_orthogonal(np.array(list(map(renumbered, x[few]))))
     return planned
+
+
+def as_planned(inputs: list[Column]) -> list[Column]:
+    """With the factors of a design at their levels, where the table holds the values reached, such as 79.8 and 80.3."""
+    if len(inputs) > _MOST_FACTORS or len(inputs[0].values) > _MOST_RUNS:
+        return inputs
+    x = np.array([column.values for column in inputs])
+    for values, rising in zip(x, np.sort(x), strict=True):
+        gaps = np.diff(rising)
+        wide = gaps > gaps.sum() / (2 * _MOST_FACTOR_LEVELS)
+        lows, highs = rising[np.r_[True, wide]], rising[np.r_[wide, True]]
+        # A series of dilutions crowds at its low end alone.
+        if gaps[wide].sum() > gaps.sum() / 2 and (highs > lows).sum() > 1:
+            values[:] = lows[np.searchsorted(lows, values, side="right") - 1]
+    moved = designed_factors(x) & (x != [column.values for column in inputs]).any(axis=1)
+    return [column.holding(x[at]) if moved[at] else column for at, column in enumerate(inputs)]
 
 
 def _mostly_one_step_apart(factors: Ints) -> bool:

@@ -1,7 +1,8 @@
 """Drift along the order of the rows, a date or a rising number. A table that was merely sorted has none."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from leanfit.data.related.scores import (
     unexplained,
 )
 from leanfit.names import words
-from leanfit.reading.identifiers import named_as_quantity
+from leanfit.reading.identifiers import named_as_quantity, serial_numbers
 from leanfit.table import Column
 
 SMALL_STEP = 1.1
@@ -48,12 +49,15 @@ class Drift:
 
 def find_drift(scores: RankedTable, columns: Sequence[Column], units: Ints) -> Drift | None:
     """Each unit counts once, or rows of one batch that lie side by side would pass for drift."""
+    rows = np.arange(len(units))
+    along_rows = _drifts_along(scores, rows, units, None)
     for column in _clocks(scores, columns):
+        if along_rows and column.kind == "number" and not _counts_off(column.values):
+            continue  # one of the inputs that drift
         times = renumbered(np.nan_to_num(column.values, nan=np.nanmin(column.values)))
         if _drifts_along(scores, times, units, column):
             return Drift(column, times)
-    rows = np.arange(len(units))
-    if not _drifts_along(scores, rows, units, None):
+    if not along_rows:
         return None
     rising = [column for column in columns if column.kind == "number" and _is_monotone(column.values)]
     clock = max(rising, key=lambda column: (_counts_off(column.values), len(np.unique(column.values))), default=None)
@@ -94,7 +98,9 @@ def _counts_off(values: Floats) -> bool:
 
 def _clocks(scores: RankedTable, columns: Sequence[Column]) -> Iterator[Column]:
     """Dates first, then the few other columns along which neighbouring outcomes are most alike."""
-    timed = [column for column in columns if not column.levels and not column.fault and column.kind != "empty"]
+    serials = ((column, serial_numbers(column)) for column in columns if column.kind == "id")
+    timed = [replace(column, values=numbers, levels=()) for column, numbers in serials if numbers is not None]
+    timed += [column for column in columns if not column.levels and not column.fault and column.kind != "empty"]
     shuffled = np.random.default_rng(0).permutation(len(scores.outcomes))[: _STRETCHES * _STRETCH_ROWS]
     blanks = [np.isnan(column.values).mean() for column in timed]
     timed = [column for column, share in zip(timed, blanks, strict=True) if share <= 0.05 * (column.kind == "date")]
@@ -103,10 +109,13 @@ def _clocks(scores: RankedTable, columns: Sequence[Column]) -> Iterator[Column]:
     if not numbers or len(scores.columns) < 2:
         return
     # Ties are broken at random, or a table sorted by its outcome would lend its order to every column.
-    y = scores.y[0, shuffled][np.argsort([column.values[shuffled] for column in numbers], axis=1, kind="stable")]
+    values = np.array([column.values[shuffled] for column in numbers])
+    y = scores.y[0, shuffled][np.argsort(values, axis=1, kind="stable")]
     # Only what changes from one neighbour to the next counts, so that strong inputs do not crowd out a clock.
     alike = _autocorrelations(y, _WINDOWS[-1])[0]
-    promise = [alike[at] + (column.kind == "id" or _counts_off(column.values)) for at, column in enumerate(numbers)]
+    promise = alike + [column.kind == "id" or _counts_off(column.values) for column in numbers]
+    promise += (alike > _LEAST_CORRELATION) & _evenly_spread(values)
+    promise += [_is_monotone(column.values) for column in numbers]
     yield from (numbers[at] for at in np.argsort(promise, kind="stable")[::-1][:_MOST_ORDERS] if promise[at] > 0.15)
 
 
@@ -120,12 +129,20 @@ def _drifts_along(scores: RankedTable, times: Ints, units: Ints, column: Column 
     is_input = column is not None and column.kind == "number"
     in_order = column is None or _is_monotone(column.values)
     dated = column is not None and column.kind == "date"
-    evidence = _Evidence.along(scores.at(rows), sorted_by_inputs=not dated, clock=dated)
-    if column and is_input and _is_clock(column, evidence):
-        trends = _Evidence.along(scores.at(rows), sorted_by_inputs=False, clock=True)
-        evidence = trends if trends.inputs_drift else evidence
     # Any measured column puts the rows in some order, and one that is not plainly a clock needs more.
-    if column and is_input and not (in_order or _counts_off(column.values)):
+    doubtful = column is not None and is_input and not (in_order or _counts_off(column.values))
+    if column and doubtful and not _evenly_spread(column.values[None])[0]:
+        return False
+    ordered = scores.at(rows)
+    along = partial(_Evidence.along, ordered, doubtful=doubtful)
+    evidence = along(sorted_by_inputs=True, clock=dated)
+    if evidence.sorted_by_outcome and evidence.inputs_drift:  # a drifting class, too, comes in long runs
+        evidence = along(sorted_by_inputs=True, clock=True)
+    if column and (dated or is_input) and _is_clock(column, evidence, ordered):
+        trends = along(sorted_by_inputs=False, clock=True)
+        if trends.inputs_drift and (not doubtful or trends.memory > _STRONG_CORRELATION):
+            evidence = trends
+    if doubtful:
         if evidence.memory <= _MARKED_CORRELATION or evidence.outcome <= CERTAIN:
             return False
         ranked = times.astype(np.float64)
@@ -133,13 +150,34 @@ def _drifts_along(scores: RankedTable, times: Ints, units: Ints, column: Column 
     return evidence.is_drift
 
 
-def _is_clock(column: Column, evidence: "_Evidence") -> bool:
+def _evenly_spread(values: Floats) -> Bools:
+    """Which series fill their range as evenly as the times of a log do. Measurements thin out at the ends."""
+    rising = np.sort(values / (np.abs(values).max(axis=1, keepdims=True) + 1e-300))
+    count, shares = values.shape[1], (rising - rising[:, :1]) / (np.ptp(rising, axis=1, keepdims=True) + 1e-300)
+    # Kolmogorov's distance and the widest gap, at levels that uniform draws pass about 19 times in 20.
+    straight = np.abs(shares - np.linspace(0, 1, count)).max(axis=1) < max(1.36 / np.sqrt(count), 0.1)
+    return np.asarray(straight & (np.diff(shares).max(axis=1) < (np.log(count) + 4) / count))
+
+
+def _wander(series: Floats) -> bool:
+    """Whether many series rise and fall by turns. What follows a setting seldom turns more than once."""
+    means = group_means(series, np.arange(len(series.T)) * _STRETCHES // len(series.T))
+    slow = _autocorrelations(series, 1)[1] > CERTAIN
+    return many(slow & (np.abs(np.diff(means)).sum(axis=1) > 1.5 * np.ptp(means, axis=1)))
+
+
+def _is_clock(column: Column, evidence: "_Evidence", ordered: RankedTable) -> bool:
     """Whether a smooth trend along this input is drift too, and not its effect as a setting."""
+    dated = column.kind == "date"
+    if (dated or _evenly_spread(column.values[None])[0]) and _wander(ordered.x[ordered.numeric]):
+        return True
+    if dated or len(np.unique(column.values)) < 2 * _FEWEST_TIMES:
+        return False
     if _CALENDAR.isdisjoint(words(column.name)):
         distinct = np.unique(column.values)
         counts = not (distinct % 1).any() and (len(distinct) == len(column.values) or np.diff(distinct).min() == 1)
         return _counts_off(column.values) and (evidence.inputs_drift or (counts and not named_as_quantity(column.name)))
-    return len(np.unique(column.values)) >= 2 * _FEWEST_TIMES
+    return True
 
 
 @dataclass(frozen=True)
@@ -158,7 +196,7 @@ class _Evidence:
         return not self.sorted_by_outcome and self.outcome > (LIKELY if self.inputs_drift else CERTAIN)
 
     @classmethod
-    def along(cls, scores: RankedTable, sorted_by_inputs: bool, clock: bool) -> "_Evidence":
+    def along(cls, scores: RankedTable, sorted_by_inputs: bool, clock: bool, doubtful: bool) -> "_Evidence":
         """From rows in order, after taking out whatever the keys of a sort could explain."""
         rows = len(scores.outcomes)
         stepped = _stepped(scores) & sorted_by_inputs
@@ -178,7 +216,8 @@ class _Evidence:
         correlations, deviates = _autocorrelations(x, 1)
         memory = float(np.median(correlations)) if len(x) >= 2 else 0.0
         drift = len(x) >= 2 and many((deviates > CLEAR) & (correlations > _LEAST_CORRELATION))
-        errors = unexplained(regressors, y, np.arange(rows) * 8 // rows)
+        # Enough drifting inputs bridge any short stretch. Along a measured column, a long one may be a whole cluster.
+        errors = unexplained(regressors, y, np.arange(rows) * (3 if drift and not doubtful else _STRETCHES) // rows)
         if not drift:  # the errors of separate fits differ in level, which must not count
             errors = min(errors, y, key=lambda each: float((np.diff(each) ** 2).sum()))
         # Many tables are in some loose order. Without a clock, that must be enough to sway the estimate.

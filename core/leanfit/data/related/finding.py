@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from leanfit.arrays import Ints
+from leanfit.data.related.designs import as_planned
 from leanfit.data.related.drift import SMALL_STEP, Drift, can_test_forward, find_drift, steps_between
 from leanfit.data.related.labels import Label, candidate_labels, fixes_outcome, names_groups, names_subjects
 from leanfit.data.related.repeats import near_copies, repeated_settings
@@ -51,7 +52,7 @@ def find_related(
     inputs = [column for column in _sample(inputs) if not why_unusable(column)]
     if not inputs or (spec.groups is not None and spec.groups != NONE and spec.time is not None):
         return Related()
-    scores = RankedTable.of(inputs, target)
+    scores = RankedTable.of(as_planned(inputs), target)
     free = [
         c for c in columns if c.name not in roles.keep and (c.kind != "number" or c in ends or c.name in roles.drop)
     ]

@@ -28,9 +28,8 @@ from leanfit.reading.identifiers import SUBJECTS, named_as_identifier, named_as_
 from leanfit.table import Column
 
 _BATCHES = frozenset({"batch", "lot", "plate", "site", "family", "litter", "cluster", "group", "molecule", "sample"})
-_FACTORS = frozenset(
-    {"supplier", "vendor", "material", "grade", "type", "product", "variety", "treatment", "town", "region", "country"}
-)
+_KINDS = {"material", "grade", "type", "product", "variety", "cultivar", "genotype", "species", "strain", "treatment"}
+_FACTORS = _KINDS | {"supplier", "vendor", "town", "region", "country"}
 """Names only break ties: new rows share the levels of these, however much such a label looks like a batch."""
 _FEWEST_LEVELS, _SEVERAL_LEVELS, _MANY_LEVELS = 5, 8, 20
 _USUAL_BATCHES = range(11, 51)
@@ -97,10 +96,19 @@ def _numbers_groups(values: Floats) -> bool:
     levels = int(codes.max()) + 1
     if 2 * levels > len(values):
         return False
-    in_blocks = np.count_nonzero(np.diff(codes)) + 1 == levels
     counted = np.nanmax(values) - np.nanmin(values) < 1.3 * levels
-    serials = np.nanmin(values) >= 1000 and 4 * levels <= len(values)
-    return bool(in_blocks or ((counted or serials) and counts_off(codes.astype(np.float64), 1.0)))
+    serials = _are_serials(values) and 4 * levels <= len(values)
+    return bool(_in_blocks(codes) or serials or (counted and counts_off(codes.astype(np.float64), 1.0)))
+
+
+def _in_blocks(groups: Ints) -> bool:
+    return bool(np.count_nonzero(np.diff(groups)) == groups.max())
+
+
+def _are_serials(values: Floats) -> bool:
+    """Long numbers that nobody would choose as settings: far apart, and not round."""
+    distinct = np.unique(values[~np.isnan(values)])
+    return bool(distinct[0] >= 1000 and np.ptp(distinct) > 5 * len(distinct) and np.mean(distinct % 5 == 0) < 0.6)
 
 
 def _repeats(label: Label) -> bool:
@@ -144,19 +152,21 @@ def names_groups(label: Label, scores: RankedTable, rows: Ints) -> bool:
     count, named = int(groups.max()) + 1, _named_as_group(column.name)
     is_input = column.kind in ("number", "category") and not label.stem
     varying = scores.x[scores.numeric & ~constant_within(scores.codes, groups)]
-    deviates, correlations = likeness(varying, groups)
+    deviates, shared = likeness(varying, groups)
     alike = deviates > CLEAR
     marked = many(alike)
-    if count < FEWEST_GROUPS or (count < _FEWEST_LEVELS and not named and alike.sum() < max(10, len(alike) / 2)):
+    if count < FEWEST_GROUPS + (not named):
         return False
     if column.kind == "number" and not named and _changes_smoothly(np.vstack([scores.y, varying[alike]]), groups):
         return False
     if is_input and not named and not _FACTORS.isdisjoint(words(column.name)):
         return False
+    named = named or (column.kind == "number" and _are_serials(column.values))
     if not is_input:
         suits = marked or not are_planned_runs(scores, groups)
     elif marked:
-        suits = named or _coded(column) or (count >= _SEVERAL_LEVELS and float(np.median(correlations)) > 0.25)
+        throughout = bool(alike.mean() > 0.75 or np.median(shared) > 0.25)
+        suits = named or _coded(column) or (count > _FEWEST_LEVELS and (throughout or _in_blocks(groups)))
     elif named:
         suits = count >= _FEWEST_LEVELS and _coded(column)
     else:
@@ -178,15 +188,16 @@ def _filled_like_batches(label: Label, groups: Ints, scores: RankedTable) -> boo
     sizes, column = np.bincount(groups), label.column
     if len(sizes) < _SEVERAL_LEVELS or not scores.numeric.any():
         return False
-    in_blocks = np.count_nonzero(np.diff(groups)) + 1 == len(sizes)
     if column.kind == "number":
         steps = np.diff(np.unique(column.values[~np.isnan(column.values)]))
         if np.median(steps) != 1:
             return False
     if scores.strata.any() and constant_within(scores.strata[None], groups)[0]:
-        return in_blocks or (len(sizes) >= _MANY_LEVELS and column.kind != "number")
+        return _in_blocks(groups) or (len(sizes) >= _MANY_LEVELS and column.kind != "number")
     even = f_deviate(sizes.var(ddof=1) / sizes.mean(), len(sizes) - 1, np.inf) < -CLEAR
-    return _coded(column) and (in_blocks or even or len(sizes) in _USUAL_BATCHES) and not _crossed(groups, scores)
+    return (
+        _coded(column) and (_in_blocks(groups) or even or len(sizes) in _USUAL_BATCHES) and not _crossed(groups, scores)
+    )
 
 
 def _crossed(groups: Ints, scores: RankedTable) -> bool:

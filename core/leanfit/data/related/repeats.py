@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from leanfit.data.related.designs import are_planned_runs, distinct_factors
 from leanfit.data.related.linkage import clusters_within, squared_distances
 from leanfit.data.related.scores import (
     CERTAIN,
+    CLEAR,
     LIKELY,
     RankedTable,
     combined,
@@ -25,7 +27,8 @@ FEWEST_UNITS = 6
 _LEAST_SHARE = 0.1
 """Fewer related rows than this cannot move an estimate much."""
 _MANY_VALUES = 15
-_SEVERAL_COLUMNS, _MANY_COLUMNS = 8, 16
+_CURVE_COLUMNS, _SEVERAL_COLUMNS, _MANY_COLUMNS = 5, 8, 16
+_TURNS = 5
 _MOST_DISTANCES = 2_000_000
 _MOST_COMPONENTS = 10
 _CLEAR_GAP, _SOME_GAP = 2.0, 1.5
@@ -62,11 +65,12 @@ def near_copies(scores: RankedTable) -> Ints | None:
     if measured.sum() < 2 or same.max() < 3 * FEWEST_UNITS - 1:
         return None
     once = scores.at(firsts(same))
-    for points in _views(np.ascontiguousarray(once.x[measured].T)):
+    for points in _views(once, measured):
+        share = _LEAST_SHARE if points.shape[1] == measured.sum() else 0.5  # a search among views needs more
         probes = _Probes.of(points)
         clusters = _set_apart(probes, once)
         clusters = _loosely_gathered(probes, once) if clusters is None else clusters
-        if clusters is not None and _enough(clusters) and not _are_kinds(once, clusters):
+        if clusters is not None and _enough(clusters, share) and not _are_kinds(once, clusters):
             return None if are_planned_runs(scores, clusters[same]) else clusters[same]
     return None
 
@@ -82,25 +86,51 @@ def _measured(scores: RankedTable) -> Bools:
     return measured
 
 
-def _views(points: Floats) -> Iterator[Floats]:
-    """The rows (rows, columns) and, where one direction outweighs the rest, as in spectra, their main components."""
-    yield points
+def _views(scores: RankedTable, measured: Bools) -> Iterator[Floats]:
+    """The rows (rows, columns); their main components, if one outweighs the rest as in spectra; and without noise."""
+    points = np.ascontiguousarray(scores.x[measured].T)
+    yield _unranked(scores, measured) if points.shape[1] < _CURVE_COLUMNS else points
     if points.shape[1] >= _SEVERAL_COLUMNS:
         variances, axes = np.linalg.eigh(points.T @ points)
         floor = max(5 * float(np.median(variances[-len(points) :])), 1e-3 * variances[-1])
         main = np.flatnonzero(variances > floor)[-_MOST_COMPONENTS:]
         if len(main) >= 3 and variances[-1] > 0.3 * variances.sum():
             yield points @ (axes[:, main] / np.sqrt(variances[main] / len(points)))
+        if 3 <= (repeatable := _repeatable(points, scores.y)).sum() < 0.7 * len(repeatable):
+            yield points[:, repeatable]
 
 
-def _enough(groups: Ints) -> bool:
+def _unranked(scores: RankedTable, measured: Bools) -> Floats:
+    """Normal scores kept at a few knots, and straight between. Ranks spread repeats as far apart as their specimens."""
+    places = np.linspace(0, len(scores.outcomes) - 1, 4).astype(np.int64)
+    pairs = zip(scores.values[measured], scores.x[measured], strict=True)
+    return np.array([np.interp(values, np.sort(values)[places], np.sort(x)[places]) for values, x in pairs]).T
+
+
+def _repeatable(points: Floats, y: Floats) -> Bools:
+    """The columns in which rows resemble their neighbours, as found from the outcome and the best other columns.
+
+    Two sets of columns take turns to find the neighbours and to be judged, so that no column vouches for itself.
+    """
+    rows = np.random.default_rng(0).permutation(len(points))[: max(_MOST_DISTANCES // 10 // len(points), 60)]
+    outcomes = (y / (y.std(axis=1, keepdims=True) + 1e-9)).T
+    deviates = judged = np.abs(outcomes.T @ points).max(axis=0) / np.sqrt(len(points))
+    for _ in range(_TURNS):
+        guides = np.argsort(-judged, kind="stable")[: int(np.clip((judged > CERTAIN).sum() // 2, 2, 8))]
+        view = np.hstack([2 * outcomes, points[:, guides]])
+        distances = squared_distances(view[rows], view)
+        distances[np.arange(len(rows)), rows] = np.inf
+        around = points[np.argpartition(distances, 2)[:, :2]].mean(axis=1)
+        judged = (points[rows] * around).sum(axis=0) / np.sqrt(2 * (around**2).sum(axis=0) + 1e-9)
+        judged[guides] = -np.inf
+        deviates = np.where(judged > -np.inf, judged, deviates)
+    return np.asarray(deviates > max(CLEAR, deviates.max() / 2))
+
+
+def _enough(groups: Ints, share: float = _LEAST_SHARE) -> bool:
     sizes = np.bincount(groups)
     shared = sizes[sizes > 1]
-    return (
-        len(shared) >= FEWEST_UNITS - 1
-        and shared.sum() >= _LEAST_SHARE * len(groups)
-        and 3 * sizes.max() <= len(groups)
-    )
+    return len(shared) >= FEWEST_UNITS and shared.sum() >= share * len(groups) and 3 * sizes.max() <= len(groups)
 
 
 def _are_kinds(scores: RankedTable, clusters: Ints) -> bool:
@@ -130,20 +160,24 @@ class _Probes:
         nearest = np.take_along_axis(nearest, np.take_along_axis(distances, nearest, 1).argsort(kind="stable"), 1)
         return cls(points, rows, np.log(np.sort(distances, axis=None)[: distances.size * 2 // 3]), nearest)
 
+    @cached_property
+    def gaps(self) -> tuple[Floats, Floats, Floats]:
+        """Numbers c of neighbours, the width of the gap beyond each, and its deviate.
+
+        Among independent rows, the number within a distance r grows as a power of r, or more slowly further out. So the
+        step in log r that doubles the neighbours from c to 2c is at most that from 2c to 4c. The width is their ratio.
+        """
+        neighbours = np.geomspace(_LEAST_SHARE, len(self.points) / FEWEST_UNITS * 0.95, 60)
+        counts = (neighbours * len(self.rows)).astype(np.int64)
+        inner, middle, outer = (self.logs[np.minimum(times * counts, len(self.logs) - 1)] for times in (1, 2, 4))
+        widths = np.maximum((middle - inner) / np.maximum(outer - middle, 0.02), 1e-9)
+        # Each step is a sum of exponential spacings, one for each pair; a pair of probes is counted twice.
+        return neighbours, widths, np.log(widths) / np.sqrt(1.5 * (1 + len(self.rows) / len(self.points)) / counts)
+
 
 def _set_apart(probes: _Probes, scores: RankedTable) -> Ints | None:
-    """Clusters with a gap around them.
-
-    Among independent rows, the number within a distance r grows as a power of r, or more slowly further out. So the
-    step in log r that doubles the neighbours from c to 2c is at most that from 2c to 4c. A gap's width is their ratio.
-    """
-    points, logs = probes.points, probes.logs
-    neighbours = np.geomspace(_LEAST_SHARE, len(points) / FEWEST_UNITS * 0.95, 60)
-    counts = (neighbours * len(probes.rows)).astype(np.int64)
-    inner, middle, outer = (logs[np.minimum(times * counts, len(logs) - 1)] for times in (1, 2, 4))
-    widths = np.maximum((middle - inner) / np.maximum(outer - middle, 0.02), 1e-9)
-    # Each step is a sum of exponential spacings, one for each pair; a pair of probes is counted twice.
-    deviates = np.log(widths) / np.sqrt(1.5 * (1 + len(probes.rows) / len(points)) / counts)
+    """Clusters with a gap around them."""
+    points, logs, (neighbours, widths, deviates) = probes.points, probes.logs, probes.gaps
     # In a few columns, or coarse ones, rows often gather where the experimenter looked closely.
     few_columns = points.shape[1] < _SEVERAL_COLUMNS or np.median(scores.levels) < _MANY_VALUES
     least = np.where(few_columns | (neighbours < 1), _CLEAR_GAP, _SOME_GAP)
@@ -151,7 +185,8 @@ def _set_apart(probes: _Probes, scores: RankedTable) -> Ints | None:
     if not possible.any():
         return None
     best = int(np.where(possible, np.minimum(widths, 1e3) ** 0.5 * np.minimum(deviates, 2 * CERTAIN), 0).argmax())
-    gap, reach = logs[counts[best] : 2 * counts[best] + 1], 1 + counts[best] // 10
+    count = int(neighbours[best] * len(probes.rows))
+    gap, reach = logs[count : 2 * count + 1], 1 + count // 10
     sparsest = int((gap[reach:] - gap[:-reach]).argmax())
     plain = widths[best] >= _CLEAR_GAP * (1 + few_columns)
     if few_columns and not plain:
@@ -181,7 +216,8 @@ def _loosely_gathered(probes: _Probes, scores: RankedTable) -> Ints | None:
     """Clusters that overlap, and so leave no gap. Once their outcomes have shown them, those help to part them."""
     points = probes.points
     count = _confined_to(probes, scores.y)
-    if not count or points.shape[1] < 3 or count > 2 * points.shape[1] - 4:  # a curve may turn within so many rows
+    # A curve in a few columns may turn within so many rows, but does not draw them together.
+    if not count or (points.shape[1] < _CURVE_COLUMNS and probes.gaps[-1].max() < CLEAR):
         return None
     radius = float(np.exp(probes.logs[(count + 2) * len(probes.rows)]))
     outcomes = scores.y.T * np.sqrt(radius / scores.y.var(axis=1).sum())

@@ -158,7 +158,7 @@ def unexplained(x: Floats, y: Floats, groups: Ints) -> Floats:
     folds, errors = groups % _FOLDS, np.empty((len(_PENALTIES), *y.shape))
     x, y = np.vstack([x - x.mean(axis=1, keepdims=True), np.full(len(groups), 1e4)]), y - y.mean(axis=1, keepdims=True)
     gram, moments = x @ x.T, x @ y.T
-    ridges = _PENALTIES[:, None, None] * len(groups) * np.diag(np.append(np.ones(len(x) - 1), 0.0))
+    ridges = _PENALTIES[:, None, None] * len(groups) * np.eye(len(x))  # next to nothing for the large constant
     for fold in np.unique(folds):
         own_x, own_y = x[:, folds == fold], y[:, folds == fold]
         weights = np.linalg.solve(gram - own_x @ own_x.T + ridges, (moments - own_x @ own_y.T)[None])
