@@ -74,7 +74,8 @@ def run_table(split: Split, arguments: Arguments) -> Trial:
 def reductions() -> str:
     folds = ", ".join(f"`{family}` {cv}" for family, cv in FAMILIES.items())
     return (
-        f"Reduced to fit: at most {TRAINING_ROWS} training rows, at most 10 neurons where the authors allow 25, one "
+        "To run in minutes, it is scaled down: "
+        f"at most {TRAINING_ROWS} training rows, at most 10 neurons where the authors allow 25, one "
         f"run, and populations of\n{' and '.join(map(str, POPULATIONS))} where their default is 50. The inner folds "
         f"are:\n{folds}."
     )

@@ -111,7 +111,8 @@ def main() -> None:
         "villar-3": markdown(
             ["Table", "Variant", "Paper", *FIGURES], public_rows(arguments, "search.variant", ("dfs", "dfdp"))
         ),
-        "villar-reductions": f"Nothing is reduced. Each row has {RUNS} runs, and one more within {OUTER} outer folds.",
+        "villar-reductions": f"The search is as large as the paper's. Each line of a table is of {RUNS} runs, "
+        f"and of one more within {OUTER} outer folds.",
     }
     publish(arguments.page, sections)
 

@@ -58,7 +58,7 @@ def main() -> None:
     ]
     table = markdown(["Pipeline", "Paper", "Search score", "Honest estimate", "Columns kept", "Winner"], rows)
     components = leanfit.load(arguments.out / comparison.entries[-1].folder).components
-    method = f"Nothing is reduced. Each pipeline runs once, with 5 inner folds; the outer folds are {OUTER}."
+    method = f"All rows are used. Each pipeline runs once, with 5 inner folds; the outer folds are {OUTER}."
     publish(arguments.page, {"zhang": "\n\n".join([method, table, suitability(components)])})
 
 

@@ -22,7 +22,7 @@ MODULES = {
     for entry in (*entry_points(group="leanfit.strategies"), *entry_points(group="leanfit.families", name="blend"))
     if entry.module.startswith("leanfit.")
 }
-DEFAULTS = {"auto": ["core/leanfit/spec/job.py"], "blend": ["core/leanfit/search/auto/__init__.py"]}
+DEFAULTS = {"auto": ["core/leanfit/spec/job.py"], "blend": ["core/leanfit/tasks/base.py"]}
 """The one line in which each is named as a default."""
 
 

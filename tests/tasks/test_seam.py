@@ -69,11 +69,11 @@ def test_such_a_question_would_be_found(line):
 @pytest.mark.parametrize("name", get_args(TaskName))
 def test_all_that_a_task_names_exists_and_serves_it(name):
     task = TASKS[name]
-    for part, table in {"tails": RULES, "bootstrap": ENDS, "link": LINKS, "figures": FIGURES, "view": SCALES}.items():
+    for part, table in (("tails", RULES), ("bootstrap", ENDS), ("link", LINKS), ("view", FIGURES), ("view", SCALES)):
         assert getattr(task, part) in table
     assert set(task.filters) <= set(METHODS)
     assert (ROOT / f"api/leanfit_api/pages/templates/outcomes/{task.view}.html").exists()
-    for family in (task.linear_family, task.flexible_family):
+    for family in (task.linear_family, task.nonlinear_family, task.mixture_family):
         assert name in load_family(family).tasks
     for metric in (task.usual_metric, task.error_metric, task.squared_metric, *task.ranking_metrics):
         assert name in METRICS[metric].tasks

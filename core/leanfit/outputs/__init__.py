@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
@@ -14,9 +13,7 @@ from leanfit.prediction.sheet import as_csv, for_excel
 from leanfit.reading.files import load_bytes
 from leanfit.result import Result
 from leanfit.spec.messages import Terms, as_keyword
-
-if TYPE_CHECKING:
-    from leanfit.study.finished import FinishedJob
+from leanfit.study.finished import FinishedJob
 
 RESULT_FILE = "result.json"
 MODEL_FILE = "model.leanfit"
@@ -26,7 +23,7 @@ FILES = (MODEL_FILE, HELD_OUT_FILE, REPORT_FILE, RESULT_FILE)
 """In the order of writing: a folder that has a result has everything."""
 
 
-def job_files(finished: "FinishedJob", terms: Terms = as_keyword) -> dict[str, bytes]:
+def job_files(finished: FinishedJob, terms: Terms = as_keyword) -> dict[str, bytes]:
     """`terms` are those of the report's reader."""
     from leanfit.report.page import render_report  # predicting needs no templates
 

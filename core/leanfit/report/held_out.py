@@ -18,7 +18,7 @@ ROWS_A_BIN = 10
 
 def held_out_figures(finished: FinishedJob) -> list[Figure]:
     held_out = finished.held_out
-    return FIGURES[held_out.truth.task.figures](finished, held_out) if held_out else []
+    return FIGURES[held_out.truth.task.view](finished, held_out) if held_out else []
 
 
 def shown_classes(finished: FinishedJob) -> Ints:
@@ -157,4 +157,4 @@ def calibration_curve(happened: Bools, given: Floats, weights: Floats, bins: int
     return np.bincount(place, weights * given) / total, np.bincount(place, weights * happened) / total
 
 
-FIGURES = {"scatters": _scatters, "decisions": _decisions}
+FIGURES = {"quantity": _scatters, "probabilities": _decisions}

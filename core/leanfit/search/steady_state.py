@@ -39,7 +39,7 @@ class SteadyState(Strategy):
             forced = int(sizes[np.unique(dataset.together[dataset.keep])].sum())
             size = max(PAPER_SIZE, int(sizes.max()) + forced if len(sizes) < sizes.sum() else forced + 1)
         spec = spec.filled(size=min(size, len(dataset.columns))) if variant == "orig" else spec.filled(max_size=size)
-        spec = spec.filled(model=task.flexible_family, cv="10-fold", metric=task.error_metric)
+        spec = spec.filled(model=task.nonlinear_family, cv="10-fold", metric=task.error_metric)
         representation = given.representation or ("indexes" if variant == "orig" else "mask")
         if representation == "indexes" and not spec.size:
             raise InputError(

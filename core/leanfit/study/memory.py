@@ -24,6 +24,7 @@ LEAST_CUT = 8
 """A job is refused rather than held to fewer columns than this, unless its user asks for that."""
 SCORE_BYTES, INDIVIDUAL_BYTES = 200, 1500
 """Python's own share of a remembered score, and of a member of a final population."""
+POPULATION, GENERATIONS = Remedy("search.population"), Remedy("search.generations")
 
 
 @dataclass(frozen=True)
@@ -64,13 +65,13 @@ def plan_memory(
             search + 32 * population * columns,  # the first population is drawn as floats
             "one search",
             "search.population",
-            Message('Lower "search.population" or "search.generations", or give ', Remedy("cv"), " fewer folds"),
+            Message("Lower ", POPULATION, " or ", GENERATIONS, ", or give ", Remedy("cv"), " fewer folds"),
         ),
         _Need(
             spec.repeats * population * (INDIVIDUAL_BYTES + 2 * columns + 16 * size),
             "the final populations",
             "repeats",
-            Message("Lower ", Remedy("repeats"), ' or "search.population"'),
+            Message("Lower ", Remedy("repeats"), " or ", POPULATION),
         ),
         _Need(
             COPIES * tested + spec.repeats * all_rows,

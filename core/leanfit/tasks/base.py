@@ -31,7 +31,9 @@ class Task(ABC):
     column_kind: ClassVar[Literal["number", "category"]]
     """How the target is read from a new table."""
     linear_family: ClassVar[str]
-    flexible_family: ClassVar[str]
+    nonlinear_family: ClassVar[str]
+    mixture_family: ClassVar[str] = "blend"
+    """The defaults from which a strategy takes its models."""
     usual_metric: ClassVar[str]
     """It is defined on any rows."""
     error_metric: ClassVar[str]
@@ -60,10 +62,8 @@ class Task(ABC):
     """In `stats.estimates.ENDS`."""
     link: ClassVar[str]
     """From a linear score to a prediction, in `prediction.formula.LINKS`."""
-    figures: ClassVar[str]
-    """In `report.held_out.FIGURES`."""
     view: ClassVar[str]
-    """How an output is drawn: in `report.effects.SCALES`, and the pages' `templates/outcomes/`."""
+    """How an output is drawn: in `report.effects.SCALES`, `report.held_out.FIGURES` and `templates/outcomes/`."""
 
     @property
     def outputs(self) -> int:

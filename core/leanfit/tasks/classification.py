@@ -20,13 +20,13 @@ MOST_CONTRASTS = 4
 
 class Classification(Task):
     name, column_kind = "classification", "category"
-    linear_family, flexible_family = "logistic", "svm"
+    linear_family, nonlinear_family = "logistic", "svm"
     usual_metric, error_metric, squared_metric = "accuracy", "error", "brier"
     ranking_metrics = ("roc_auc",)  # with a rare class, the Brier score is slow to show signal
     column_price = 0.06  # twice the columns must cut the loss by 4.1%
     hedge = 0.05  # no class is ever ruled out
     tested_loss = "the probabilities that it gives"
-    tails, bootstrap, link, figures, view = "logarithms", "percentile", "softmax", "decisions", "probabilities"
+    tails, bootstrap, link, view = "logarithms", "percentile", "softmax", "probabilities"
     filters = ("variance", "chi2")
 
     def __str__(self) -> str:

@@ -23,13 +23,13 @@ FEW_ROWS = 5
 
 class Regression(Task):
     name, column_kind = "regression", "number"
-    linear_family, flexible_family = "ridge", "network"
+    linear_family, nonlinear_family = "ridge", "network"
     usual_metric, error_metric, squared_metric = "rmse", "mse", "mse"
     column_price = 0.16  # twice the columns must cut the loss by 10.5%
     decisive_lead = 2 / 3  # one far row can make both a lead and its standard error
     tested_loss = "its squared errors"
     without_interval = "Predictions come without an interval: {}."
-    tails, bootstrap, link, figures, view = "followed", "logarithmic", "identity", "scatters", "quantity"
+    tails, bootstrap, link, view = "followed", "logarithmic", "identity", "quantity"
 
     def __str__(self) -> str:
         return self.name

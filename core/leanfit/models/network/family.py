@@ -1,21 +1,6 @@
 """`network`: one layer of tanh neurons and linear outputs, as in Villar et al. (2012).
 
-- Training is Levenberg-Marquardt on the weighted sum of squared errors plus `decay` times the sum of squared
-  weights, biases included. As in MATLAB's trainlm, mu starts at 0.001, falls tenfold after a step that lowers
-  the loss and rises tenfold after one that does not. With fewer residuals than weights, the same step is
-  solved in the rows' dimension.
-- It stops after `epochs` steps, when mu passes 1e10, when the mean loss's gradient is under 1e-7, or after six
-  steps in a row with no new least error on a random `validation` share of the rows. The weights with that
-  least error are kept.
-- Weights start uniform within ±1/sqrt(fan-in), not by Nguyen-Widrow.
-- `hidden` defaults to the paper's equation 1 for N columns: min(10, max(4, 4 + 2(N - 4))).
-- Classes are fitted as targets of ±1, less their mean: one output for two classes, else one a class. Those sum to
-  zero, so they are trained as one fewer, in an orthonormal basis, which takes the same steps. A fixed softmax turns
-  outputs into probabilities.
-- With more than 500 residuals and more than 500 weights, a step costs too much. scikit-learn's
-  MLPRegressor then trains the same network by Adam, with the same early stop. Adam's steps depend on the basis,
-  so it fits the targets of ±1 themselves.
-- Its own complexity is the sum of squared weights.
+docs/kernels.md says how it is trained.
 """
 
 import warnings

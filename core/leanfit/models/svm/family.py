@@ -1,19 +1,6 @@
 """`svm`: support vector machines for classes (C-SVC) and regression (epsilon-SVR), as libsvm defines them.
 
-- `kernel` is "rbf", exp(-gamma |u - v|^2); "poly", (gamma u.v + coef0)^degree; or "linear", u.v. `gamma` defaults
-  to 1 / the number of columns. `coef0` defaults to 1, not to scikit-learn's 0, so that lower orders are present.
-- A row's weight multiplies its `C`. `epsilon` is in standard deviations of the target.
-- The solver is SMO, to libsvm's tolerance of 0.001. If SMO is slow while fewer than 256 coefficients are free, as
-  with polynomial and linear kernels or a large `C`, an active-set method takes over and meets the same tolerance.
-  A fit gives up after 1,000 SMO steps a row.
-- A candidate's folds and pairs of classes share the rows of one kernel matrix, computed on demand. At most 200 MB
-  of them are kept, so memory does not grow with the square of the rows.
-- With four folds or more (eight for the RBF), unless they are in time, each starts from the fit to all rows. It must
-  then reach the same tolerance without its held-out rows. If it does not, or if a held-out row's class is a tie to
-  within the tolerance, it is fitted again from zero.
-- Many classes vote one against one, and a tie goes to the first class. Probabilities couple a fixed logistic of
-  each pair's decision (Price et al. 1995); the winner of the vote always gets the highest.
-- Its own complexity is the number of support vectors. The fitted model holds those rows.
+docs/kernels.md says how they are solved.
 """
 
 from itertools import combinations, pairwise

@@ -33,6 +33,7 @@ from leanfit.search.space import SubsetSpace
 from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
 from leanfit.search.trials import held_out_losses
 from leanfit.spec.job import MOST_GENERATIONS, MOST_POPULATION, NONE, JobSpec, MetricName
+from leanfit.spec.messages import Message, Remedy
 from leanfit.stats.metrics import METRICS
 
 WATCHED_ROWS = 300
@@ -57,7 +58,7 @@ class Auto(Strategy):
 
     def complete(self, spec: JobSpec, dataset: Dataset) -> JobSpec:
         if spec.params and not spec.model:
-            raise InputError('"params" belong to one model; name it with "model".', "params")
+            raise InputError(Message('"params" belong to one model; name it with ', Remedy("model"), "."), "params")
         return spec.filled(cv="5-fold")
 
     def workload(self, spec: JobSpec, problem: Problem, space: SubsetSpace) -> Workload:
@@ -114,8 +115,7 @@ class Auto(Strategy):
 
 def _smooth_metric(context: Context) -> MetricName:
     """A positive loss to search on. Counts of mistakes are too coarse."""
-    assert context.spec.metric
-    return context.spec.metric if METRICS[context.metric].smooth else context.problem.task.squared_metric
+    return context.metric if METRICS[context.metric].smooth else context.problem.task.squared_metric
 
 
 def _best_so_far(scorer: Scorer, search: SizeSearch, metric: str) -> Steps[float | None]:
@@ -136,7 +136,7 @@ class _Procedures:
             for proxy in (LINEAR_PROXY, KERNEL_PROXY)
         ]
         self._context, self._ordered = context, ordered
-        self._flexible = given or load_family("blend")
+        self._flexible = given or load_family(context.problem.task.mixture_family)
         self._plain = given or load_family(context.problem.task.linear_family)
         self._proposals: dict[tuple[Family, bytes], Proposal] = {}
 
