@@ -1,6 +1,6 @@
 """`parsimony` beside HYBparsimony: the same family, rows, folds and number of candidates, on one thread.
 
-python -m benchmarks.parsimony_speed --data ../shared/data [--models ridge kernel-ridge] [--tables NAME ...]
+python -m benchmarks.parsimony_speed --data DIR [--models ridge kernel-ridge] [--tables NAME ...]
 
 Each side runs in a process of its own, so that its peak memory is its own. HYBparsimony takes minutes.
 """

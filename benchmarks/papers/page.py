@@ -21,7 +21,7 @@ class Arguments:
 
 def parse_arguments(paper: str, description: str | None) -> Arguments:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the folder of paper/ and clean/")
+    parser.add_argument("--data", type=Path, default=Path("data"), help="the folder of paper/ and clean/")
     parser.add_argument("--out", type=Path, default=Path("leanfit-out/papers", paper), help="where jobs are kept")
     parser.add_argument("--page", type=Path, default=ROOT / "docs/papers.md", help="the page that gets the tables")
     parser.add_argument("--workers", type=int, help="threads; they never change a result")

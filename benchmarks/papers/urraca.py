@@ -1,6 +1,6 @@
 """GA-PARSIMONY (Urraca et al. 2018): five families on 14 tables, at two population sizes, with and without ReRank.
 
-python -m benchmarks.papers.urraca --data ../shared/data
+python -m benchmarks.papers.urraca --data DIR
 """
 
 from dataclasses import dataclass

@@ -1,6 +1,6 @@
 """Villar et al. (2012): Tables 2 and 3, Table 4's design on a synthetic table, and error against TPR/FPR as fitness.
 
-python -m benchmarks.papers.villar --data ../shared/data
+python -m benchmarks.papers.villar --data DIR
 """
 
 from collections.abc import Iterator

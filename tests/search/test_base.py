@@ -15,8 +15,9 @@ SOURCES = [
     path
     for folder in ("core", "api", "cli", "worker")
     for path in (ROOT / folder).rglob("*")
-    if path.suffix in (".py", ".html", ".js")
+    if path.suffix in (".py", ".html", ".js") and path.parent.name != "reading"
 ]
+"""The reader cannot import a model, and has "blend" among its words for a column of mixing ratios."""
 MODULES = {
     entry.name: entry.module
     for entry in (*entry_points(group="leanfit.strategies"), *entry_points(group="leanfit.families", name="blend"))

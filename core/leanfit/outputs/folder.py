@@ -33,7 +33,7 @@ def key_of(plan: "Plan") -> str:
 
 def _job_key(table_hash: str, spec: Mapping[str, Any]) -> str:
     """A key that the spec lacks, as the release that saved it had none, counts with its default."""
-    whole = {**JobSpec.model_construct().model_dump(mode="json"), **spec}
+    whole = {**JobSpec(target="").model_dump(mode="json"), **spec}
     return hashlib.sha256(json.dumps([table_hash, whole], sort_keys=True).encode()).hexdigest()
 
 

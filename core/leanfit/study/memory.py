@@ -3,6 +3,8 @@
 import os
 from dataclasses import dataclass
 
+import numpy as np
+
 from leanfit.arrays import Ints
 from leanfit.data.problem import Problem
 from leanfit.errors import InputError, LimitError
@@ -117,7 +119,7 @@ def _folds(split: Split, problem: Problem) -> int:
 def _widest_fits(problem: Problem) -> Ints:
     """(columns,): the bytes for one column, two, and so on. They count only if categories make the table wide."""
     inputs, (columns, rows) = widest_inputs(problem), problem.x.shape
-    return COPIES * 8 * rows * inputs * is_wide(int(inputs[-1]), columns, rows)
+    return COPIES * 8 * rows * inputs if is_wide(int(inputs[-1]), columns, rows) else np.zeros_like(inputs)
 
 
 def _limit() -> float:
