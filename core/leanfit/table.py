@@ -34,6 +34,8 @@ class Notation:
     below: float | None = None
     above: float | None = None
     """The values of cells such as `<LOD` and `>ULOQ`, which do not state their limits."""
+    code: float | None = None
+    """A number such as -999 that means "not measured" in this column."""
     day_first: bool | None = None
     skipped: tuple[int, ...] = ()
     """A checksum of each line that was skipped under the header."""

@@ -243,12 +243,28 @@ def test_real_extremes_of_the_target_do_not_stop_the_job(frame, y):
 
 
 def test_codes_in_features_stop_the_job_until_they_are_explained(frame):
-    frame.loc[[3, 30], "b"], frame.loc[[4, 9], "c"] = -999, 9999
-    with pytest.raises(InputError, match=r'"b".*missing="-999".*"c".*missing="9999"'):
+    frame.loc[[3, 30], "b"], frame.loc[[4, 9], "c"] = 999, 9999
+    with pytest.raises(InputError, match=r'"b".*missing="999".*"c".*missing="9999"'):
         build(frame)
-    assert np.isnan(build(frame, missing="-999,9999").problem.x).sum() == 4
-    assert build(frame, missing="none").problem.x.min() == -999
+    assert np.isnan(build(frame, missing="999,9999").problem.x).sum() == 4
+    assert build(frame, missing="none").problem.x.max() == 9999
     assert build(frame, drop="b,c").notes == ()
+
+
+def test_a_small_code_in_one_of_very_many_columns_is_taken_for_chance(frame):
+    frame.loc[[3, 30], "b"] = 99
+    wide = frame.join(pd.DataFrame(np.random.default_rng(0).normal(size=(ROWS, 200))).add_prefix("z"))
+    assert build(wide).problem.x.max() == 99
+    with pytest.raises(InputError, match='missing="9999"'):
+        build(wide.replace(99, 9999))
+
+
+def test_a_low_code_is_missing_only_in_the_feature_where_it_is_far_out(frame):
+    frame.loc[[3, 9, 30], "b"], frame["c"] = -200, np.resize([-260, -200, -150.5, -30, 80], ROWS)
+    dataset = build(frame)
+    assert np.argwhere(np.isnan(dataset.problem.x)).tolist() == [[1, 3], [1, 9], [1, 30]]
+    assert noted(dataset, '"b"', 'missing="none"')
+    assert not np.isnan(build(frame, missing="none").problem.x).any()
 
 
 def test_the_question_about_a_code_names_the_columns_where_it_is_an_ordinary_value(frame):

@@ -78,14 +78,17 @@ def test_a_value_midway_between_training_values_takes_the_same_branch():
         assert_both_agree(predictor, pd.DataFrame({"x": [x[1] + 1]}))
 
 
-def test_missing_codes_huge_offsets_and_odd_labels_are_honoured():
+@pytest.mark.parametrize("missing", ["-200", None])
+def test_missing_codes_huge_offsets_and_odd_labels_are_honoured(missing):
     frame = forming(80)
     frame["thickness_mm"] = frame.thickness_mm * 1e-9
     frame["wall_angle_deg"] = frame.wall_angle_deg * 1e6 + 1e12
-    frame.loc[[2, 7], "step_down_mm"] = -200
+    frame.loc[[2, 7, 11], "step_down_mm"] = -200
     frame["lubricant"] = frame.lubricant.map({"oil": 'say "=1"', "grease": "AA", "emulsion": "aa"})
     frame["tool_path"] = (frame.tool_path == "spiral").astype(int)
-    predictor = run_on(frame, "depth", COLUMNS, missing="-200", categorical="tool_path").predictor
+    predictor = run_on(frame, "depth", COLUMNS, missing=missing, categorical="tool_path").predictor
+    blank = frame.replace(-200, np.nan)
+    assert predictor.predict(frame).records() == predictor.predict(blank).records()
     frame.loc[9, "tool_path"] = np.nan
     assert_spreadsheet_agrees(predictor, frame)
 

@@ -1,7 +1,8 @@
 """What in a table may fool its user: codes for missing, misread cells, imputed ones."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from leanfit.table import Column, Table
 
 _NINES = re.compile(r"-9+(?:\.9+)?|99+(?:\.9+)?|-?(?:777+|888+|99+[78])")
 _MOST_CODES = 3
+_REAL = Remedy("missing", NO_CODES)
+_SURE_CODE = -99
+"""A code this low is no measurement. Only the user knows whether 999 or -1 is one."""
 
 
 def missing_code(values: Floats) -> float | None:
@@ -48,16 +52,38 @@ def missing_codes(columns: Iterable[Column]) -> dict[Column, float]:
     return {c: code for c in columns if c.kind == "number" and (code := missing_code(c.values)) is not None}
 
 
+def blank_sure_codes(columns: Sequence[Column], dropped: Set[str]) -> tuple[list[Column], list[str]]:
+    """The columns, with a code such as -999 as missing where it repeats far outside the rest; and notes."""
+    low = (column for column in columns if column.name not in dropped and np.fmin.reduce(column.values) <= _SURE_CODE)
+    coded = {column: code for column, code in missing_codes(low).items() if code <= _SURE_CODE}
+    blanked = {
+        column: replace(
+            column,
+            values=np.where(column.values == code, np.nan, column.values),
+            notation=replace(column.notation, code=code),
+        )
+        for column, code in coded.items()
+    }
+    notes: list[str] = [
+        Message(_far_outside(code, coded), ", and is taken as missing there. Use ", _REAL, " if it is real.")
+        for code in dict.fromkeys(coded.values())
+    ]
+    return [blanked.get(column, column) for column in columns], notes
+
+
+def _far_outside(code: float, coded: Mapping[Column, float]) -> str:
+    names = [column.name for column in coded if coded[column] == code]
+    return f"{text_of(code)} repeats far outside the other values of {listing(names, 5)}"
+
+
 def ask_about_codes(coded: Mapping[Column, float], table: Table) -> list[Message]:
-    """A question for each of the first few codes. Only the user knows whether 999 is a measurement."""
+    """A question for each of the first few codes."""
     questions = []
     for code in list(dict.fromkeys(coded.values()))[:_MOST_CODES]:
-        names = [column.name for column in coded if coded[column] == code]
-        others = [c.name for c in table.columns if c.kind == "number" and c.name not in names and _is_ordinary(code, c)]
+        others = [c.name for c in table.columns if c.kind == "number" and _is_ordinary(code, c)]
         caution = f" (that also empties it in {listing(others, 5)}: to keep those, edit the file)" if others else ""
-        text = f"{text_of(code)} repeats far outside the other values of {listing(names, 5)}. Use "
-        blank, real = Remedy("missing", text_of(code)), Remedy("missing", NO_CODES)
-        questions.append(Message(text, blank, f" if that means no value{caution}, or ", real, " if it is real."))
+        blank = Message("Use ", Remedy("missing", text_of(code)), f" if that means no value{caution}")
+        questions.append(Message(_far_outside(code, coded), ". ", blank, ", or ", _REAL, " if it is real."))
     return questions
 
 

@@ -42,6 +42,9 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
     special = {key: columns[column.name] for key, column in roles.special.items()}
     taken = {column.name for column in special.values()} - roles.keep
     free = [column for name, column in columns.items() if name not in taken]
+    if NO_CODES not in spec.missing:
+        free, code_notes = checks.blank_sure_codes(free, roles.drop)
+        row_notes += code_notes
     row_notes += target.task.check_columns(target, [c for c in free if c.name not in roles.keep], roles.drop, spec)
     groups, group_notes = group_codes(special["groups"]) if "groups" in special else (None, [])
     times = _times(special["time"]) if "time" in special else None
@@ -49,7 +52,7 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
     features, feature_notes = choose_features((c for c in free if c.name not in related.left_out), roles)
 
     x = np.stack([column.values for column in features])
-    _refuse_codes(compress(features, checks.may_hold_codes(x)), table, spec)
+    _refuse_codes(compress(features, checks.may_hold_codes(x)), table, spec, len(features))
     units, unit_notes = make_units(x, target.y, related.grouping.groups if related.grouping else groups)
     log = spec.transform == "log"
     problem = Problem(
@@ -147,8 +150,10 @@ def _times(column: Column) -> Ints:
     return ranks
 
 
-def _refuse_codes(columns: Iterable[Column], table: Table, spec: JobSpec) -> None:
-    if NO_CODES not in spec.missing and (coded := checks.missing_codes(columns)):
+def _refuse_codes(columns: Iterable[Column], table: Table, spec: JobSpec, among: int = 1) -> None:
+    """`among` a hundred columns or more, one may repeat a small value such as 99 by chance."""
+    coded = {} if NO_CODES in spec.missing else checks.missing_codes(columns)
+    if 100 * len(coded) > among or any(code >= 999 for code in coded.values()):
         first, *others = checks.ask_about_codes(coded, table)
         raise InputError(Message(first, *(Message(" ", question) for question in others)), "missing")
 

@@ -160,9 +160,9 @@ class Terms:
         return float(self.coding.scale[own] * (1.0 if np.isnan(origin) else value - origin))
 
     def _present(self, column: int) -> str:
-        cell = self.cells[column]
-        tests = [f"ISNUMBER({cell})", *(f"{cell}<>{exact(code)}" for code in self.missing)]
-        return f"AND({','.join(tests)})" if self.missing else tests[0]
+        cell, codes = self.cells[column], (*self.missing, self.columns[column].notation.code)
+        tests = [f"ISNUMBER({cell})", *(f"{cell}<>{exact(code)}" for code in codes if code is not None)]
+        return f"AND({','.join(tests)})" if len(tests) > 1 else tests[0]
 
     def _input_of(self, column: int) -> int:
         return int(np.searchsorted(self.coding.source, column))

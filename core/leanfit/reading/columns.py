@@ -94,6 +94,8 @@ class ColumnReader(ValueReader):
         column = (self.dates if known.kind == "date" else self.numbers)(known.name, cells)
         if column.fault:
             raise InputError(column.fault, "missing")
+        if (code := known.notation.code) is not None:
+            column = column.holding(np.where(column.values == code, np.nan, column.values))
         return replace(column, kind=known.kind)
 
     def _guess(self, name: str, coded: Coded) -> Column:

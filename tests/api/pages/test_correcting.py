@@ -189,7 +189,7 @@ def test_samples_in_columns_are_turned_by_a_control(rest, visitor):
 
 
 def test_a_remedy_for_a_refused_job_is_a_button_that_starts_nothing(rest, visitor):
-    table = TABLE.assign(y=TABLE["y"].mask(TABLE.index < 6, -9999))
+    table = TABLE.assign(y=TABLE["y"].mask(TABLE.index < 6, 9999))
     path = form_for(rest, table.to_csv(index=False).encode(), "coded.csv")
     refused = visitor.post(path, data={"target": "y", "missing": "", "start": ""})
     change = re.search(r'id="missing-mistake".*?name="change" value="([^"]+)"', refused.text, re.DOTALL)[1]
@@ -199,7 +199,7 @@ def test_a_remedy_for_a_refused_job_is_a_button_that_starts_nothing(rest, visito
 
 
 def test_a_code_in_a_feature_is_unsettled_until_its_list_says_what_it_is(rest, visitor):
-    table = TABLE.assign(flow=np.where(TABLE.index < 6, -9999, np.arange(len(TABLE)) % 7))
+    table = TABLE.assign(flow=np.where(TABLE.index < 6, 9999, np.arange(len(TABLE)) % 7))
     path = form_for(rest, table.to_csv(index=False).encode(), "coded.csv")
     refused = visitor.post(path, data={"target": "y", "missing": "", "start": ""})
     assert '"flow"' in mistakes(refused)["missing"]
