@@ -291,3 +291,11 @@ def test_a_factorial_that_holds_the_settings_reached_is_left_alone(seed, levels)
 def test_errors_can_be_had_where_all_rows_form_one_cluster(random):
     y = random.normal(size=(1, 20))
     assert np.allclose(unexplained(random.normal(size=(3, 20)), y, np.zeros(20, np.int64)), y - y.mean())
+
+
+def test_a_slow_wave_in_the_outcome_alone_is_drift_along_days_and_an_effect_along_doses(random):
+    steps = 3 + 2 * np.arange(100)
+    frame = pd.DataFrame(random.normal(size=(100, 4)), columns=[*"abc", "y"])
+    frame["y"] = np.sin(steps / 25) + 0.2 * frame.y
+    assert build(frame.assign(day=steps)).spec.time == "day"
+    assert not found(build(frame.assign(dose=steps)))

@@ -134,13 +134,14 @@ def _drifts_along(scores: RankedTable, times: Ints, units: Ints, column: Column 
     if column and doubtful and not _evenly_spread(column.values[None])[0]:
         return False
     ordered = scores.at(rows)
-    along = partial(_Evidence.along, ordered, doubtful=doubtful)
+    along = partial(_Evidence.along, ordered)
     evidence = along(sorted_by_inputs=True, clock=dated)
     if evidence.sorted_by_outcome and evidence.inputs_drift:  # a drifting class, too, comes in long runs
         evidence = along(sorted_by_inputs=True, clock=True)
     if column and (dated or is_input) and _is_clock(column, evidence, ordered):
         trends = along(sorted_by_inputs=False, clock=True)
-        if trends.inputs_drift and (not doubtful or trends.memory > _STRONG_CORRELATION):
+        diary = not _CALENDAR.isdisjoint(words(column.name)) and times.max() + 1 == len(times) and not dated
+        if (trends.inputs_drift or diary) and (not doubtful or trends.memory > _STRONG_CORRELATION):
             evidence = trends
     if doubtful:
         if evidence.memory <= _MARKED_CORRELATION or evidence.outcome <= CERTAIN:
@@ -196,7 +197,7 @@ class _Evidence:
         return not self.sorted_by_outcome and self.outcome > (LIKELY if self.inputs_drift else CERTAIN)
 
     @classmethod
-    def along(cls, scores: RankedTable, sorted_by_inputs: bool, clock: bool, doubtful: bool) -> "_Evidence":
+    def along(cls, scores: RankedTable, sorted_by_inputs: bool, clock: bool) -> "_Evidence":
         """From rows in order, after taking out whatever the keys of a sort could explain."""
         rows = len(scores.outcomes)
         stepped = _stepped(scores) & sorted_by_inputs
@@ -216,8 +217,8 @@ class _Evidence:
         correlations, deviates = _autocorrelations(x, 1)
         memory = float(np.median(correlations)) if len(x) >= 2 else 0.0
         drift = len(x) >= 2 and many((deviates > CLEAR) & (correlations > _LEAST_CORRELATION))
-        # Enough drifting inputs bridge any short stretch. Along a measured column, a long one may be a whole cluster.
-        errors = unexplained(regressors, y, np.arange(rows) * (3 if drift and not doubtful else _STRETCHES) // rows)
+        # Enough drifting inputs bridge any short stretch.
+        errors = unexplained(regressors, y, np.arange(rows) * (3 if drift else _STRETCHES) // rows)
         if not drift:  # the errors of separate fits differ in level, which must not count
             errors = min(errors, y, key=lambda each: float((np.diff(each) ** 2).sum()))
         # Many tables are in some loose order. Without a clock, that must be enough to sway the estimate.
