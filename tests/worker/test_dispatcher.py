@@ -1,3 +1,7 @@
+import random
+import time
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -250,6 +254,35 @@ def test_broken_workers_fail_a_job_only_once_no_other_is_left(broker, hire, monk
         broker.worker_registry.remove(sound.name)
         with pytest.raises(JobError):
             let_the_broken_go_first()
+
+
+def test_a_worker_whose_process_died_once_may_run_the_batch_again_while_the_others_are_busy(broker, hire):
+    worker, _busy = hire(), hire("busy")
+    dispatcher = sent(broker, request_of(1))
+    dying(worker, worker.take())
+    check_in(dispatcher, 2)
+    worker.work()
+    assert len(dispatcher.collect(0)) == 1
+
+
+@pytest.mark.parametrize("lag", [-0.01, 0.01])
+def test_two_workers_that_are_each_to_avoid_a_batch_do_not_pass_them_round_for_ever(broker, hire, monkeypatch, lag):
+    def pause(seconds):
+        free_at[worker] += seconds
+
+    free_at = {hire("first"): 0.0, hire("second"): lag}
+    dispatcher, answers = sent(broker, request_of(1), request_of(1, seed=1)), []
+    for worker in free_at:
+        raising(worker, worker.take())
+        worker.answer = answer
+    check_in(dispatcher, 2)
+    monkeypatch.setattr("leanfit_worker.slot.time", SimpleNamespace(sleep=pause, perf_counter=time.perf_counter))
+    monkeypatch.setattr("leanfit_worker.slot.random", random.Random(0))
+    while len(answers) < 2:
+        worker = min(free_at, key=free_at.get)
+        assert free_at[worker] < 10
+        worker.slot.run(*worker.take())
+        answers += dispatcher.collect(0) + dispatcher.collect(0)
 
 
 def test_a_request_cannot_name_a_module_to_import(broker, hire):

@@ -53,7 +53,7 @@ class _Flight:
     deaths: int = 0
     """How many processes died on it."""
     failed: frozenset[str] = frozenset()
-    """The workers on which it raised an error or a process died."""
+    """The workers on which it raised an error, or a process died on it after the first."""
     vanished: frozenset[str] = frozenset()
     """The workers that were lost while they ran it. One that is cut off again and again counts once."""
     unseen: int = 0
@@ -198,7 +198,8 @@ class Dispatcher:
         if not (flight := self._land(reply.batch)):
             return
         died = reply.outcome == Outcome.DIED
-        flight = replace(flight, deaths=flight.deaths + died, failed=flight.failed | {reply.worker})
+        blamed = {reply.worker} if flight.deaths or not died else set()
+        flight = replace(flight, deaths=flight.deaths + died, failed=flight.failed | blamed)
         if self._workers <= flight.failed and (not died or flight.deaths >= MOST_DEATHS):
             raise JobError(cause)
         if not died:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import random
 import threading
 import time
 from collections.abc import Callable, Collection
@@ -42,7 +43,9 @@ class Slot:
         try:
             if self._worker in avoid:
                 self._broker.reply(Reply(batch, Outcome.RETURNED))
-                time.sleep(HEARTBEAT_SECONDS)  # or it would take the batch again before another could
+                # Another must get the chance to take it. With equal pauses, two workers that are each to avoid a batch
+                # would stay in step, and each take its own again and again.
+                time.sleep(random.uniform(0, 2 * HEARTBEAT_SECONDS))
             else:
                 self._broker.reply(self._reply(batch, digest, parts)._replace(worker=self._worker))
         except RedisError as error:  # the coordinator sends it again
