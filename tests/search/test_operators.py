@@ -1,4 +1,5 @@
 import itertools
+import tracemalloc
 from types import SimpleNamespace
 
 import numpy as np
@@ -52,6 +53,16 @@ def test_a_space_is_refused_only_if_empty_and_breeds_only_valid_subsets(data):
 
 def sets_of(individuals):
     return [frozenset(genes[genes != END].tolist()) for genes in individuals]
+
+
+def test_a_size_of_thousands_takes_memory_in_proportion_to_the_columns():
+    costs = np.random.default_rng(0).permutation(20_000)
+    tracemalloc.start()
+    space = space_of(20_000, costs=costs, size=15_000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert sorted(costs[space.limits.fallback]) == list(range(15_000))
+    assert peak < 1000 * 20_000
 
 
 def test_a_wide_table_gives_distinct_children_of_every_allowed_size():

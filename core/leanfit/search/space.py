@@ -88,13 +88,16 @@ def subset_space(dataset: Dataset, spec: JobSpec) -> SubsetSpace:
 
 def _smallest_valid(limits: Limits) -> Ints:
     """The cheapest of the smallest valid subsets, by the knapsack recurrence over sizes."""
-    have = int(limits.sizes[limits.kept].sum())
+    free = np.setdiff1d(np.arange(len(limits.sizes)), limits.kept)
+    free = free[np.lexsort((limits.costs[free], limits.sizes[free]))]
+    singles, have = int((limits.sizes[free] == 1).sum()), int(limits.sizes[limits.kept].sum())
+    # What all sets together cannot fill, the cheapest single columns must. That keeps the table below small.
+    sure, free = np.split(free, [np.clip(limits.least - (limits.sizes.sum() - singles), 0, singles)])
+    have += len(sure)
     need, room = max(limits.least - have, 0), limits.most - have
     room = min(room, need + int(limits.sizes.max()))
     cost = np.full(room + 1, np.inf)
-    cost[0] = limits.costs[limits.kept].sum()
-    free = np.setdiff1d(np.arange(len(limits.sizes)), limits.kept)
-    free = free[np.lexsort((limits.costs[free], limits.sizes[free]))]
+    cost[0] = limits.costs[limits.kept].sum() + limits.costs[sure].sum()
     place = np.arange(len(free)) - np.searchsorted(limits.sizes[free], limits.sizes[free])
     free = free[(place + 1) * limits.sizes[free] <= room]  # of each size, only the cheapest can matter
     used = np.zeros((len(free), room + 1), bool)
@@ -114,4 +117,4 @@ def _smallest_valid(limits: Limits) -> Ints:
         if improves[left]:
             chosen.append(gene)
             left -= limits.sizes[gene]
-    return np.array(chosen, np.int64)
+    return np.array([*chosen, *sure[::-1]], np.int64)
