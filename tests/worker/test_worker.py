@@ -33,7 +33,9 @@ def start(request, redis_server, tmp_path_factory):
     def start_worker(customising="", slots=1):
         folder = tmp_path_factory.mktemp("worker")
         (folder / "sitecustomize.py").write_text(customising)
-        program = f"import leanfit_worker.worker as w; w.START_METHOD = {request.param!r}; {LEANFIT[-1]}"
+        # A test run that was started in the background passes on an ignored SIGINT.
+        program = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+        program += f"import leanfit_worker.worker as w; w.START_METHOD = {request.param!r}; {LEANFIT[-1]}"
         command = [*LEANFIT[:-1], program, "worker", "--concurrency", str(slots)]
         environment = os.environ | {"LEANFIT_BROKER_URL": redis_server.url, "PYTHONPATH": str(folder)}
         return stack.enter_context(closing(Process(command, environment, folder / "log", "is connected")))
