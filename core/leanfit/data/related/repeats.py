@@ -216,8 +216,9 @@ def _loosely_gathered(probes: _Probes, scores: RankedTable) -> Ints | None:
     """Clusters that overlap, and so leave no gap. Once their outcomes have shown them, those help to part them."""
     points = probes.points
     count = _confined_to(probes, scores.y)
-    # A curve in a few columns may turn within so many rows, but does not draw them together.
-    if not count or (points.shape[1] < _CURVE_COLUMNS and probes.gaps[-1].max() < CLEAR):
+    # A curve in a few columns, or a class's region of ten rows, ends as sharply, but does not draw its rows together.
+    may_be_effect = points.shape[1] < _CURVE_COLUMNS or count == _LOOSE_REPEATS[-1]
+    if not count or (may_be_effect and probes.gaps[-1].max() < CLEAR):
         return None
     radius = float(np.exp(probes.logs[(count + 2) * len(probes.rows)]))
     outcomes = scores.y.T * np.sqrt(radius / scores.y.var(axis=1).sum())

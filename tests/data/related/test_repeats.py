@@ -1,0 +1,16 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from leanfit.interface.running import plan_for
+
+
+@pytest.mark.parametrize("seed", [1, 13])
+def test_the_small_regions_of_a_class_are_not_taken_for_sets_of_repeats(seed):
+    """Held out whole, they would leave nothing to learn each region from."""
+    random = np.random.default_rng(seed)
+    causes = random.normal(size=(200, 3))
+    x = np.tanh(causes @ random.normal(size=(3, 16)) / 2) + 0.05 * random.normal(size=(200, 16))
+    codes = (np.sin(2.2 * causes[:, 0]) > 0) + 2 * (np.sin(2.2 * causes[:, 1] + causes[:, 2]) > 0)
+    frame = pd.DataFrame(x).add_prefix("x").assign(y=np.array(list("abcd"))[codes])
+    assert len(np.unique(plan_for(frame, {"target": "y"}).problem.units)) == 200
