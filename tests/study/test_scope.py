@@ -51,6 +51,14 @@ def test_random_walks_are_not_useful_against_a_guess_that_follows_the_last_rows(
     assert 0.7 * last < model.baselines.constant.value < min(1.05 * last, mean)
 
 
+def test_inputs_that_only_tell_the_time_do_not_beat_a_guess_that_follows_the_trend(random):
+    cells = np.linspace(0, 4, 120)[:, None] + 0.3 * random.normal(size=(120, 9))
+    model = leanfit.run(pd.DataFrame(cells, columns=[*"abcdefgh", "y"]), target="y", workers=1)
+    assert (model.scope.on, model.scope.recent_guess) == ("later rows", True)
+    assert model.verdict != "useful"
+    assert model.baselines.constant.value == pytest.approx(0.3, rel=0.2)  # the noise about the line
+
+
 def test_a_real_effect_among_drifting_columns_is_useful(walks, random):
     walks["a"] = random.normal(size=150)
     model = leanfit.run(walks.assign(y=3 * walks.a + 0.1 * walks.y), target="y", workers=1)

@@ -20,27 +20,32 @@ LITTLE_CORRELATION = 0.15
 
 
 def recent_guesses(problem: Problem, outer: Folds, truth: HeldOutTargets, averages: Floats) -> Floats | None:
-    """For each fold in time, an average that weighs the last training rows most; None unless that beats `averages`.
+    """For each fold in time, a level or a line through the last training rows; None unless that beats `averages`.
 
     It sees no row that the model does not. Its half-life is chosen on the held-out rows, which favours the guess.
     """
     if problem.times is None:
         return None
+    task, places = problem.task, np.searchsorted(np.sort(problem.times), problem.times, side="right")
     half_lives = 2.0 ** np.arange(-1, np.log2(len(problem.y)) - 1)
     by_fold = []
     for train in map(outer.train, range(outer.total)):
-        times = problem.times[train]
-        later = len(train) - np.searchsorted(np.sort(times), times, side="right")
-        weights = 0.5 ** (later / half_lives[:, None]) * problem.weights[train]
-        by_fold.append(
-            weights @ problem.task.ideal(problem.y[train]).astype(np.float64) / weights.sum(axis=1, keepdims=True)
-        )
-    options = (1 - problem.task.hedge) * np.array(by_fold) + problem.task.hedge * averages[truth.starts[:-1], None]
+        weights = 0.5 ** ((places[train].max() - places[train]) / half_lives[:, None]) * problem.weights[train]
+        weights /= weights.sum(axis=1, keepdims=True)
+        y, centre = task.ideal(problem.y[train]).astype(np.float64), weights @ places[train][:, None]
+        offsets = places[train] - centre
+        slope = (weights * offsets) @ y / ((weights * offsets**2).sum(axis=1, keepdims=True) + 1)
+        by_fold.append((weights @ y, slope, slope * centre))
+    options = (
+        (1 - task.hedge) * guesses + task.hedge * averages
+        for level, slope, start in (each[:, truth.fold] for each in np.transpose(by_fold, (2, 1, 0, 3)))
+        for guesses in (level, task.admissible(level + slope * places[outer.test_rows, None] - start))
+    )
 
     def error(guesses: Floats) -> float:
         return float(squared_errors(truth, guesses[None])[0] @ truth.weights)
 
-    best: Floats = min((options[truth.fold, at] for at in range(len(half_lives))), key=error)
+    best: Floats = min(options, key=error)
     return best if error(best) < error(averages) else None
 
 

@@ -299,3 +299,16 @@ def test_a_slow_wave_in_the_outcome_alone_is_drift_along_days_and_an_effect_alon
     frame["y"] = np.sin(steps / 25) + 0.2 * frame.y
     assert build(frame.assign(day=steps)).spec.time == "day"
     assert not found(build(frame.assign(dose=steps)))
+
+
+@pytest.mark.parametrize("clock", [None, "qq"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_straight_trend_that_the_inputs_share_is_drift(seed, clock):
+    random = np.random.default_rng(seed)
+    cells = np.outer(np.linspace(0, 3, 100), np.linspace(0.6, 1.4, 13)) + 0.4 * random.normal(size=(100, 13))
+    frame = pd.DataFrame(cells, columns=[*"abcdefghijkl", "y"])
+    assert not found(build(frame.sort_values("a")))
+    assert not found(build(frame.sort_values("y")))
+    dataset = build(frame.assign(qq=random.uniform(0, 300, 100).cumsum()) if clock else frame)
+    assert dataset.problem.times.tolist() == list(range(100))
+    assert (dataset.related.drift.column and dataset.related.drift.column.name) == clock

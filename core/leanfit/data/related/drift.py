@@ -157,7 +157,9 @@ def _evenly_spread(values: Floats) -> Bools:
     count, shares = values.shape[1], (rising - rising[:, :1]) / (np.ptp(rising, axis=1, keepdims=True) + 1e-300)
     # Kolmogorov's distance and the widest gap, at levels that uniform draws pass about 19 times in 20.
     straight = np.abs(shares - np.linspace(0, 1, count)).max(axis=1) < max(1.36 / np.sqrt(count), 0.1)
-    return np.asarray(straight & (np.diff(shares).max(axis=1) < (np.log(count) + 4) / count))
+    # A few bell-shaped values pass both, so a flat density must also be far likelier than a normal one.
+    flat = np.sqrt(2 * np.pi * np.e) * shares.std(axis=1) > np.exp(6 / count)
+    return np.asarray(straight & flat & (np.diff(shares).max(axis=1) < (np.log(count) + 4) / count))
 
 
 def _wander(series: Floats) -> bool:
@@ -169,22 +171,26 @@ def _wander(series: Floats) -> bool:
 
 def _is_clock(column: Column, evidence: "_Evidence", ordered: RankedTable) -> bool:
     """Whether a smooth trend along this input is drift too, and not its effect as a setting."""
-    dated = column.kind == "date"
-    if (dated or _evenly_spread(column.values[None])[0]) and _wander(ordered.x[ordered.numeric]):
+    dated, even, x = column.kind == "date", _evenly_spread(column.values[None])[0], ordered.x[ordered.numeric]
+    if (dated or even) and _wander(x):
         return True
-    if dated or len(np.unique(column.values)) < 2 * _FEWEST_TIMES:
+    distinct = np.unique(column.values)
+    if dated or len(distinct) < 2 * _FEWEST_TIMES:
         return False
-    if _CALENDAR.isdisjoint(words(column.name)):
-        distinct = np.unique(column.values)
-        counts = not (distinct % 1).any() and (len(distinct) == len(column.values) or np.diff(distinct).min() == 1)
-        return _counts_off(column.values) and (evidence.inputs_drift or (counts and not named_as_quantity(column.name)))
-    return True
+    if not _CALENDAR.isdisjoint(words(column.name)):
+        return True
+    steps, share = np.diff(distinct), len(distinct) / len(column.values)
+    # Settings are planned in like steps, and are repeated. Entries in a log come when they come.
+    if even and share > 0.9 and _is_monotone(column.values) and (steps / steps.mean()).std() > 0.5:
+        return many((_autocorrelations(x, _WINDOWS[-1])[1] > CLEAR) & ~_ramps(x))
+    counts = not (distinct % 1).any() and (share == 1 or steps.min() == 1)
+    return _counts_off(column.values) and (evidence.inputs_drift or (counts and not named_as_quantity(column.name)))
 
 
 @dataclass(frozen=True)
 class _Evidence:
     outcome: float
-    """How surely what the columns leave unexplained is alike in neighbouring rows; 0 if by too little to matter."""
+    """How surely neighbours' outcomes are alike beyond what causes explain; 0 if by too little to matter."""
     inputs_drift: bool
     memory: float
     """The inputs' median correlation from one row to the next. No sorting makes that strong."""
@@ -223,11 +229,12 @@ class _Evidence:
             errors = min(errors, y, key=lambda each: float((np.diff(each) ** 2).sum()))
         # Many tables are in some loose order. Without a clock, that must be enough to sway the estimate.
         slow = _autocorrelations(x, _WINDOWS[-1])[0] > np.maximum(correlations + 0.05, _MARKED_CORRELATION)
-        least = (
-            _LEAST_CORRELATION if clock or many(slow | (correlations > _STRONG_CORRELATION)) else _MARKED_CORRELATION
-        )
+        lasting = many(slow | (correlations > _STRONG_CORRELATION))
+        least = _LEAST_CORRELATION if clock or lasting else _MARKED_CORRELATION
         least = least if not keys else _LEAST_CORRELATION if drift else _MARKED_CORRELATION / 2  # curves take some
         tests = [_autocorrelations(errors, window) for window in _WINDOWS]
+        if drift and lasting:  # such inputs explain any trend in the outcome, whether or not they cause it
+            tests.append(_autocorrelations(y, _WINDOWS[-1]))
         outcome = max(float(np.where(size > least, deviate, 0.0).max()) for size, deviate in tests)
         return cls(outcome, drift, memory, by_outcome)
 
