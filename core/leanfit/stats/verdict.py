@@ -15,9 +15,13 @@ def verdict(metric: Metric, blocks: Blocks, predictions: Floats, guesses: Floats
     """`useful` needs both a lead in the job's metric and a test that bears it out; `no-signal` has neither."""
     own, guess = metric.evaluate(blocks.truth, np.stack([predictions, guesses]))[0]
     ahead = metric.sign * (guess - own) > ROUNDING * abs(guess)
+    # Each further test calls more noise useful, so ranking counts only where the squared error is slow to see a signal.
+    truth = blocks.truth
+    rankings = [METRICS[name] for name in truth.task.ranking_metrics]
+    rankings = rankings if metric in rankings or truth.task.is_lopsided(truth.y, truth.weights) else []
     shown = blocks.count > 2 and (
         _errs_less(blocks, predictions, guesses)
-        or any(_ranks_better(METRICS[name], blocks, predictions, guesses) for name in blocks.truth.task.ranking_metrics)
+        or any(_ranks_better(ranking, blocks, predictions, guesses) for ranking in rankings)
     )
     if shown and ahead:
         return "useful"
