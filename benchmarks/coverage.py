@@ -79,7 +79,7 @@ def report(work: Path) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", type=int, default=400, help="for each setting; 0 only reports")
+    parser.add_argument("--tables", type=int, default=100, help="for each setting; 0 only reports")
     parser.add_argument("--work", type=Path, default=Path("leanfit-out/coverage"))
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)

@@ -68,6 +68,13 @@ def test_a_rare_class_that_is_ranked_well_is_useful_unless_the_jobs_metric_shows
     assert [verdict(METRICS[name], *evidence) for name in ("roc_auc", "accuracy")] == ["useful", "unclear"]
 
 
+def test_balanced_classes_get_no_second_chance_from_their_ranking():
+    y = np.arange(200) % 2
+    chance = (np.random.default_rng(0).normal(size=200) + 0.9 * y > 0.45) * 0.98 + 0.01  # often right, far too sure
+    evidence = blocks_of(y, 2), np.c_[1 - chance, chance], np.full((200, 2), 0.5)
+    assert [verdict(METRICS[name], *evidence) for name in ("roc_auc", "accuracy")] == ["useful", "unclear"]
+
+
 def test_a_rare_class_that_is_ranked_at_random_is_seldom_useful():
     random = np.random.default_rng(0)
     said = [verdict(METRICS["roc_auc"], *rare_class(random.normal(size=200))) for _ in range(100)]
