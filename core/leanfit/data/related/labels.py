@@ -167,7 +167,7 @@ def names_groups(label: Label, scores: RankedTable, rows: Ints) -> bool:
     elif marked:
         throughout = bool(alike.mean() > 0.75 or np.median(shared) > 0.25)
         # Four codes may as well be a season or a stage, which moves some columns, or all a little.
-        coded = _coded(column) and (count >= _FEWEST_LEVELS or np.median(shared) > 0.25)
+        coded = _coded(column) and (count >= _FEWEST_LEVELS or float(np.median(shared)) > 0.25)
         suits = named or coded or (count > _FEWEST_LEVELS and (throughout or _in_blocks(groups)))
     elif named:
         suits = count >= _FEWEST_LEVELS and _coded(column)
