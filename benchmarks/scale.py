@@ -45,7 +45,8 @@ RESULTS = Path(__file__).parent / "results" / "scale.md"
 FULL_SECONDS = 60
 SIMULATED_WORKERS, PROCESSES_EACH, SIMULATED_SECONDS = 8, 8, 0.01
 RIDGE = {"target": "y", "strategy": "steady-state", "model": "ridge"}
-ENDLESS = RIDGE | {"repeats": 10, "search": {"population": 200, "generations": 5000}}
+ENDLESS = RIDGE | {"repeats": 10, "search": {"population": 200, "generations": 100}}
+"""It outlasts a trial. With more generations, fewer of its searches would fit in memory at once."""
 Row = tuple[str, str, str]
 """What was measured, its value and its target."""
 

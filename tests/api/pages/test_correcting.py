@@ -189,7 +189,7 @@ def test_samples_in_columns_are_turned_by_a_control(rest, visitor):
 
 
 def test_a_remedy_for_a_refused_job_is_a_button_that_starts_nothing(rest, visitor):
-    table = TABLE.assign(y=TABLE["y"].mask(TABLE.index < 6, 9999))
+    table = TABLE.assign(y=TABLE["y"].mask(TABLE.index < 6, -9999))
     path = form_for(rest, table.to_csv(index=False).encode(), "coded.csv")
     refused = visitor.post(path, data={"target": "y", "missing": "", "start": ""})
     change = re.search(r'id="missing-mistake".*?name="change" value="([^"]+)"', refused.text, re.DOTALL)[1]
