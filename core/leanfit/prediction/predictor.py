@@ -134,6 +134,11 @@ class Predictor:
     def of(cls, finished: FinishedJob) -> "Predictor":
         return cls(metadata_of(finished), finished.model)
 
+    @property
+    def targets(self) -> dict[str, "Predictor"]:
+        """Each target's own model, by the target's name. A model of several targets has the same property."""
+        return {self.metadata.target: self}
+
     def reading_with(self, options: ReadOptions) -> "Predictor":
         """The same model, for a file that needs the keys set in `options`. The training file's missing codes stay."""
         lists = {key: getattr(self.metadata.reading, key) + getattr(options, key) for key in ("missing", "undetected")}
