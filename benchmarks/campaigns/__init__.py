@@ -1,0 +1,1 @@
+"""Laboratory campaigns replayed: how many of the best trials does each adviser find?"""
