@@ -47,6 +47,15 @@ class Batch(NamedTuple):
         return cls(np.array([0, inputs]), np.arange(inputs), np.array([settings]))
 
 
+class Variance(NamedTuple):
+    """How far a new measurement may lie from its prediction, in squared units of the standardised target."""
+
+    model: Floats
+    """(rows,): the doubt about the prediction itself, which more rows would remove."""
+    noise: float
+    """The scatter of a measurement whose weight is 1."""
+
+
 def one_fold(rows: int) -> Folds:
     """It trains on every row and tests none, so that a kernel which cross-validates can also fit."""
     return Folds(np.ones((1, rows), np.int64), 1, False, np.empty(0, np.int64), np.zeros(2, np.int64))
@@ -115,6 +124,14 @@ class Family(ABC):
     @abstractmethod
     def predict(self, arrays: Arrays, x: Floats) -> Floats:
         """(inputs, rows) -> (rows, outputs)."""
+
+    def fit_leaving_out(self, sample: Sample, settings: Floats, seed: int) -> tuple[Arrays, Floats | None]:
+        """`fit`, and each row's prediction (rows, outputs) from the other rows, if that comes cheaply with it."""
+        return self.fit(sample, settings, seed), None
+
+    def variance(self, arrays: Arrays, x: Floats) -> Variance | None:
+        """For a quantity, at (inputs, rows); None if this fit cannot tell. Held-out rows correct its overall size."""
+        return None
 
     def describe(self, params: dict[str, JsonValue]) -> str:
         """What follows "The model is" in a summary."""
