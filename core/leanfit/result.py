@@ -51,10 +51,87 @@ class ModelDescription(Record):
 
 
 class Baselines(Record):
-    """Guessing, and the model on every column, on the same outer folds."""
+    """Guessing, the model on every column, and that on the columns of `keep` alone, on the same outer folds."""
 
     constant: Estimate | None = None
     all_features: Estimate | None = None
+    kept: Estimate | None = None
+
+
+class AddedValue(Record):
+    """What the other chosen `columns` add to those of `keep`. A `gain` above 0 is better, whatever the metric."""
+
+    columns: list[str]
+    gain: Estimate
+    shown: bool
+
+
+class Threshold(Record):
+    """A row is called positive if its probability is above `value`, which was set so that `rate` reaches `level`."""
+
+    value: float
+    rate: Literal["sensitivity", "specificity"]
+    level: float
+    cases: int
+    """The independent rows or groups that set it: positive ones for sensitivity, and the others for specificity."""
+    cases_needed: int
+    """With fewer, the level is not promised."""
+
+
+class CalibrationLine(Record):
+    """Outcomes against predictions, on the scale of log odds if those are chances. Ideally 1 and 0."""
+
+    slope: Estimate | None
+    intercept: Estimate
+    """With the slope held at 1."""
+
+
+class DecisionCurve(Record):
+    """The net benefit of acting on the rows whose chance is above each threshold, and of acting on all rows."""
+
+    thresholds: list[float]
+    model: list[float]
+    everyone: list[float]
+
+
+class ColumnByOutcome(Record):
+    """Each list has an entry an outcome. A number or date has `quartiles`; a category, the rows of its `levels`."""
+
+    name: str
+    kind: Literal["number", "category", "date"]
+    quartiles: list[tuple[float, float, float] | None] = []
+    levels: dict[str, list[int]] = {}
+    missing: list[int]
+
+
+class RowsByOutcome(Record):
+    outcomes: list[str]
+    rows: list[int]
+    columns: list[ColumnByOutcome]
+
+
+class Appraisal(Record):
+    """What a paper reports besides the scores. Each part is None where it does not apply."""
+
+    calibration: CalibrationLine | None = None
+    decision_curve: DecisionCurve | None = None
+    by_outcome: RowsByOutcome | None = None
+
+
+class Ratio(Record):
+    """The odds or hazard with a column at `value`, over that with it at `reference`, the other columns being equal."""
+
+    column: str
+    kind: Literal["number", "category", "date"]
+    value: Label
+    reference: Label
+    ratio: float
+    per: Literal["step", "doubling"] | None = None
+    """Where one ratio holds all along a number: `each` is then for a rise by `step`, or for twice the value."""
+    step: float | None = None
+    each: float | None = None
+    within: tuple[float, float] | None = None
+    """Beyond these, a number counts as if it were at them."""
 
 
 class Scope(Record):
@@ -192,6 +269,10 @@ class Result(Record):
     verdict: Verdict | None
     search_score: float
     baselines: Baselines
+    added_value: AddedValue | None = None
+    threshold: Threshold | None = None
+    appraisal: Appraisal = Appraisal()
+    ratios: list[Ratio] = []
     front: list[FrontPoint]
     stability: Stability | None
     columns: list[ChosenColumn]

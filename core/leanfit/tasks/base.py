@@ -13,7 +13,7 @@ from leanfit.result import Label, Result
 from leanfit.spec.job import JobSpec, TaskName
 from leanfit.table import Column
 from leanfit.tasks.calibration import Calibration, TargetCoding
-from leanfit.tasks.held_out import HeldOut, HeldOutTargets
+from leanfit.tasks.held_out import Forecasts, HeldOut, HeldOutTargets
 from leanfit.tasks.intervals import Interval
 from leanfit.tasks.prediction import Labels, Prediction
 
@@ -52,6 +52,8 @@ class Task(ABC):
     """`squared_errors`, in a sentence."""
     without_interval: ClassVar[str] = ""
     """What is said of a model that has no interval, with `{}` for the reason."""
+    ratio_of: ClassVar[str] = ""
+    """What a linear model's columns multiply, such as the odds."""
 
     # Its parts in higher layers, by name.
     tails: ClassVar[str]
@@ -144,6 +146,18 @@ class Task(ABC):
 
     def positive_label(self, labels: Sequence[Label]) -> Label | None:
         return labels[self.positive] if self.classes == 2 else None
+
+    def forecasts(self, truth: HeldOutTargets, outputs: Floats) -> Forecasts | None:
+        """Outputs (slots, outputs) as one number a row, for a calibration line and a decision curve."""
+        return None
+
+    def outcomes(self, y: Floats, labels: Sequence[Label]) -> Labels | None:
+        """How each row ended, for a table of the rows by outcome."""
+        return None
+
+    def log_ratios(self, scores: Floats) -> Floats | None:
+        """(rows,): the logarithm of `ratio_of`, up to a constant, from a linear model's scores (rows, outputs)."""
+        return None
 
     @abstractmethod
     def sentence(self, result: Result) -> str:

@@ -9,7 +9,7 @@ from leanfit.errors import first_few, listing
 from leanfit.result import Label, Result
 from leanfit.tasks.base import Target, Task
 from leanfit.tasks.calibration import Calibration, TargetCoding, learn_calibration
-from leanfit.tasks.held_out import HeldOutTargets
+from leanfit.tasks.held_out import Forecasts, HeldOutTargets
 from leanfit.tasks.prediction import Labels, Probabilities
 
 RARE = 5
@@ -27,6 +27,7 @@ class Classification(Task):
     hedge = 0.05  # no class is ever ruled out
     tested_loss = "the probabilities that it gives"
     tails, bootstrap, link, view = "logarithms", "percentile", "softmax", "probabilities"
+    ratio_of = "odds"
     filters = ("variance", "chi2")
 
     def __str__(self) -> str:
@@ -97,6 +98,17 @@ class Classification(Task):
 
     def output_names(self, target: str, labels: Sequence[Label]) -> list[str]:
         return [str(label) for label in labels]
+
+    def forecasts(self, truth: HeldOutTargets, outputs: Floats) -> Forecasts | None:
+        if self.classes != 2:
+            return None
+        return Forecasts(outputs[:, self.positive], 1.0 * truth.actual[self.positive], truth.weights, chances=True)
+
+    def outcomes(self, y: Floats, labels: Sequence[Label]) -> Labels:
+        return self.spelt(y, labels)
+
+    def log_ratios(self, scores: Floats) -> Floats | None:
+        return scores[:, self.positive] - scores[:, 1 - self.positive] if self.classes == 2 else None
 
     def sentence(self, result: Result) -> str:
         positive = "" if result.positive is None else f' "{result.positive}" counts as positive.'

@@ -54,6 +54,16 @@ class HeldOutTargets:
 
 
 @dataclass(frozen=True, eq=False)
+class Forecasts:
+    """What was `said` of each slot and what was `seen`: a quantity or, if `chances`, an event's chance and 0 or 1."""
+
+    said: Floats
+    seen: Floats
+    weights: Floats
+    chances: bool
+
+
+@dataclass(frozen=True, eq=False)
 class HeldOut:
     """What the procedure predicted for the rows of each outer fold, without having seen them."""
 

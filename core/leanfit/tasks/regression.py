@@ -14,7 +14,7 @@ from leanfit.table import Column
 from leanfit.tasks.base import Target, Task
 from leanfit.tasks.calibration import TargetCoding
 from leanfit.tasks.censoring import check_censoring
-from leanfit.tasks.held_out import HeldOut, HeldOutTargets
+from leanfit.tasks.held_out import Forecasts, HeldOut, HeldOutTargets
 from leanfit.tasks.intervals import Interval, learn_interval
 from leanfit.tasks.prediction import Quantities
 
@@ -106,6 +106,9 @@ class Regression(Task):
 
     def output_names(self, target: str, labels: Sequence[Label]) -> list[str]:
         return [target]
+
+    def forecasts(self, truth: HeldOutTargets, outputs: Floats) -> Forecasts:
+        return Forecasts(outputs[:, 0], truth.y, truth.weights, chances=False)
 
     def sentence(self, result: Result) -> str:
         scale = ", on a log scale" if result.spec.transform == "log" else ""
