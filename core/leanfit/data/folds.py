@@ -113,8 +113,9 @@ def _renumbered(codes: Ints) -> Ints:
 
 def _strata(problem: Problem, rows: Ints, units: Ints) -> Ints:
     """Each unit's commonest stratum."""
-    width = problem.task.outputs
-    counts = np.bincount(units * width + problem.task.strata(problem.y[rows]), minlength=(units.max() + 1) * width)
+    of_row = problem.task.strata(problem.y[rows])
+    width = of_row.max() + 1
+    counts = np.bincount(units * width + of_row, minlength=(units.max() + 1) * width)
     strata: Ints = counts.reshape(-1, width).argmax(axis=1)
     return strata
 

@@ -46,7 +46,8 @@ def _cross_predict(
     problem: Problem, rows: TrainingRows, split: Split, candidates: Candidates, seed: int
 ) -> tuple[CrossPredictions, Floats]:
     """The family's answer, and its predictions in the target's units. A compact training set takes one candidate."""
-    family, training = candidates.family, training_set_of(problem, rows, candidates.preprocessing)
+    family = candidates.family
+    training = training_set_of(problem, rows, candidates.preprocessing).serving(family)
     folds = folds_of(problem, rows, split)[0]
     sample, batch = training.sample, training.batch(candidates)
     if training.compact:
@@ -86,7 +87,7 @@ def _score_chunk(problem: Problem, request: Score, candidates: Candidates, truth
 
 
 def _fit(problem: Problem, request: Fit, candidate: Candidates) -> Fits:
-    training = training_set_of(problem, request.rows, candidate.preprocessing)
+    training = training_set_of(problem, request.rows, candidate.preprocessing).serving(candidate.family)
     test = training.test if request.with_predictions else training.test[:0]
     unknown = np.full((1, len(test), problem.task.outputs), np.nan)
     try:

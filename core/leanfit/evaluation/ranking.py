@@ -21,6 +21,7 @@ JOINT: tuple[RankMethod, ...] = ("lasso", "interaction")
 def rank(problem: Problem, request: Rank) -> Ranking:
     """A column's merit is that of its best input."""
     training = training_set_of(problem, request.rows)
+    training = training.stand_in or training
     inputs = request.mask[training.coding.source]
     merit = np.full(len(problem.x), -np.inf)
     np.maximum.at(merit, training.coding.source[inputs], _merits(training, request.method, inputs))

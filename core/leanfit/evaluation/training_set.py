@@ -1,7 +1,7 @@
 """A set of training rows made ready for the families: coded once, and shared by its inner folds."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from leanfit.data.problem import Problem
 from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.requests import Candidates
 from leanfit.evaluation.width import BLOCK_CELLS, is_wide
-from leanfit.models.family import Batch, Sample
+from leanfit.models.family import Batch, Family, Sample
 from leanfit.spec.schemes import Split
 from leanfit.tasks.base import Task
 from leanfit.tasks.calibration import TargetCoding
@@ -35,6 +35,11 @@ class TrainingSet:
     """It has no inputs if it is compact."""
     cells: Callable[[Ints], Floats] | None = None
     """If it is compact, it gives some columns (columns, rows) from the problem's own table."""
+    stand_in: "TrainingSet | None" = None
+    """The same rows with the target of `Task.stand_in`."""
+
+    def serving(self, family: Family) -> "TrainingSet":
+        return self.stand_in if self.stand_in and self.task.name not in family.tasks else self
 
     @property
     def compact(self) -> bool:
@@ -96,17 +101,23 @@ def _training_set(problem: Problem, rows: TrainingRows, steps: tuple[Preprocessi
     train, test = _locate(problem, rows)
     x, y, weights = problem.x.take(train, axis=1), problem.y[train], problem.weights[train]
     coding = learn_coding(x, problem.categorical)
-    target = problem.task.learn_coding(y, problem.log)
+    stand_in = problem.task.stand_in(y)
+    task, values = stand_in or (problem.task, y)
+    target = task.learn_coding(values, problem.log)
     if problem.shape_tails:
-        coding, x = tails.RULES[problem.task.tails](coding, x, target.apply(y))
+        coding, x = tails.RULES[problem.task.tails](coding, x, target.apply(values))
     compact = not steps and is_wide(len(coding.source), *x.shape)
     inputs, fitted = np.empty((0, len(train))) if compact else coding.apply(x), list[FittedStep]()
     for step in steps:
         fitted.append(step.fit(inputs, coding))
         inputs = fitted[-1].apply(inputs)
-    sample = Sample(inputs, target.apply(y), weights / weights.mean(), problem.task.classes)
+    sample = Sample(inputs, target.apply(values), weights / weights.mean(), task.classes)
     cells = (lambda columns: problem.x[columns].take(train, axis=1)) if compact else None
-    return TrainingSet(problem.task, train, test, coding, target, tuple(fitted), sample, cells)
+    plain = TrainingSet(task, train, test, coding, target, tuple(fitted), sample, cells)
+    if not stand_in:
+        return plain
+    sample = sample._replace(y=problem.task.for_families(y), classes=problem.task.classes)
+    return replace(plain, task=problem.task, target=TargetCoding(), sample=sample, stand_in=plain)
 
 
 def folds_of(problem: Problem, rows: TrainingRows, split: Split) -> tuple[Folds, HeldOutTargets]:

@@ -19,7 +19,7 @@ def held_out_sheet(finished: FinishedJob) -> Sheet:
         "row": finished.dataset.rows[held_out.rows[order]],
         "repetition": truth.repetition[order] + 1,
         "fold": truth.fold[order] % folds + 1,
-        "actual": truth.task.spelt(truth.y[order], classes),
+        **truth.task.outcome_columns(truth.y[order], classes),
         "predicted": truth.task.spelt(prediction.point[order], classes),
         **{name: column[order] for name, column in prediction.columns(classes).items()},
     }

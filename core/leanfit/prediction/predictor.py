@@ -93,7 +93,7 @@ class TablePredictions:
         classes, interval = self.metadata.classes, self.metadata.interval
         prediction = interval.around(prediction, self.novelty.unknown[:, part]) if interval else prediction
         point = self.model.task.spelt(prediction.point, classes)
-        own = {"row": self.rows[part], "prediction": point, **prediction.columns(classes)}
+        own = {"row": self.rows[part], prediction.heading: point, **prediction.columns(classes)}
         labels = ((name, column[part]) for name, column in (("outside", self.novelty.outside), *self.carried))
         names, columns = zip(*own.items(), *labels, strict=True)
         return dict(zip(distinct_names(names)[0], columns, strict=True))

@@ -13,8 +13,7 @@ from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.folds import TrainingRows
 from leanfit.data.problem import Dataset, Problem
 from leanfit.evaluation.requests import Candidates, Fit
-from leanfit.models.constant import FAMILY as CONSTANT
-from leanfit.models.family import Family
+from leanfit.models.family import Family, load_family
 from leanfit.models.settings import encode_settings
 from leanfit.result import Generation
 from leanfit.search.space import SubsetSpace
@@ -68,7 +67,8 @@ class Context:
 
     def guess(self) -> Candidates:
         """The model with no column."""
-        return Candidates(CONSTANT, np.zeros((1, len(self.problem.x)), bool), np.empty((1, 0)))
+        family = load_family(self.problem.task.guess_family)
+        return Candidates(family, np.zeros((1, len(self.problem.x)), bool), encode_settings(family.settings, {})[None])
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,6 +42,8 @@ class Metric:
     is_share: bool = False
     """Whether it is shown as a percentage."""
     in_target_units: bool = False
+    ranks_times: bool = False
+    """Whether it compares pairs of rows by their times, and not by their classes."""
 
     def serves(self, task: Task) -> bool:
         return task.name in self.tasks and (task.outputs == 2 or not self.two_classes_only)
@@ -61,6 +63,11 @@ class Metric:
         """(candidates,): infinite where a fit failed."""
         values = self.evaluate(truth, np.nan_to_num(predictions))[0]
         return np.where(np.isfinite(predictions).all(axis=(1, 2)), self.sign * values, np.inf)
+
+    @property
+    def balances_classes(self) -> bool:
+        """Whether it gives a rare class its full say."""
+        return bool(self.needs_both_classes or self.rebalance) and not (self.smooth or self.ranks_times)
 
     @property
     def counts_by_class(self) -> bool:
@@ -262,11 +269,11 @@ def choice_losses(metric: Metric, truth: HeldOutTargets, predictions: Floats) ->
     Counts of mistakes are too coarse to choose on, so most metrics for classes are served by the Brier score. A
     metric that gives a rare class its full say gets the Brier score of a world in which all classes are as common.
     """
-    if (metric.needs_both_classes or metric.rebalance) and not metric.smooth:
+    if metric.balances_classes:
         y = truth.y.astype(np.int64)
         rarity = 1 / (np.bincount(y, truth.weights, truth.task.classes) / truth.repetitions + STEADYING_ROWS)
         balanced = predictions * rarity
         balanced /= balanced.sum(axis=-1, keepdims=True)
         return squared_errors(truth, balanced) * truth.weights * rarity[y]
-    losses: Floats = (metric.terms if metric.smooth else _SQUARES)(truth, predictions)[0]
+    losses: Floats = (metric if metric.smooth else METRICS[truth.task.smooth_metric]).terms(truth, predictions)[0]
     return losses

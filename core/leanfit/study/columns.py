@@ -129,7 +129,7 @@ def _effect(dataset: Dataset, model: FittedModel, column: int) -> Effect:
     rows: Ints = np.unique(np.linspace(0, len(problem.y) - 1, EFFECT_ROWS).astype(np.int64))
     x = np.tile(problem.x[np.ix_(model.columns, rows)], len(values))
     x[model.columns == column] = np.repeat(values, len(rows))
-    means = model.predict(x).outputs.reshape(len(values), len(rows), -1).mean(axis=1)
+    means = problem.task.expected(model.predict(x).outputs).reshape(len(values), len(rows), -1).mean(axis=1)
     names = problem.task.output_names(dataset.spec.target, dataset.classes)
     return Effect(
         values=[levels[int(code)] for code in values] if levels else values.tolist(),

@@ -70,7 +70,7 @@ def plan_job(table: Table, spec: JobSpec, family: Family | None = None) -> Plan:
     spec = spec.filled(outer=default_outer)
     if given.cv is None:
         spec = spec.model_copy(update={"cv": _fitting(str(spec.cv), spec, problem)})
-    family = family or load_family(spec.model or "ridge")  # a strategy that picks its own families may name none
+    family = family or load_family(spec.model or problem.task.linear_family)  # a strategy may pick its own
     _check_family(family, spec, problem)
     _check_metric(spec, problem)
     _check_scheme("cv", spec, problem)

@@ -39,7 +39,7 @@ def recent_guesses(problem: Problem, outer: Folds, truth: HeldOutTargets, averag
     options = (
         (1 - task.hedge) * guesses + task.hedge * averages
         for level, slope, start in (each[:, truth.fold] for each in np.transpose(by_fold, (2, 1, 0, 3)))
-        for guesses in (level, task.admissible(level + slope * places[outer.test_rows, None] - start))
+        for guesses in (task.outputs_for(level), task.admissible(level + slope * places[outer.test_rows, None] - start))
     )
 
     def error(guesses: Floats) -> float:
@@ -86,7 +86,7 @@ def scope_of(plan: Plan, blocks: Blocks, held_out: HeldOut, recent_guess: bool) 
         shifts, other_on = _errors_around(errors, related.drift.times[held_out.rows]), "rows between those of the table"
     else:
         return scope
-    predictions = problem.task.admissible(held_out.predictions + shifts)
+    predictions = problem.task.admissible(problem.task.expected(held_out.predictions) + shifts)
     value, low, high = estimate(METRICS[plan.metric], blocks, predictions)
     method = "the held-out predictions, each corrected by the errors on the rows related to it"
     other = Estimate(value=value, low=low, high=high, method=method)
@@ -94,7 +94,7 @@ def scope_of(plan: Plan, blocks: Blocks, held_out: HeldOut, recent_guess: bool) 
 
 
 def _errors(truth: HeldOutTargets, predictions: Floats) -> Floats:
-    errors: Floats = truth.task.ideal(truth.y) - predictions
+    errors: Floats = truth.task.ideal(truth.y) - truth.task.expected(predictions)
     return errors
 
 

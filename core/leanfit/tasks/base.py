@@ -15,7 +15,7 @@ from leanfit.table import Column
 from leanfit.tasks.calibration import Calibration, TargetCoding
 from leanfit.tasks.held_out import Forecasts, HeldOut, HeldOutTargets
 from leanfit.tasks.intervals import Interval
-from leanfit.tasks.prediction import Labels, Prediction
+from leanfit.tasks.prediction import Labels, Prediction, Sheet
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Task(ABC):
     """How the target is read from a new table."""
     linear_family: ClassVar[str]
     nonlinear_family: ClassVar[str]
+    guess_family: ClassVar[str] = "constant"
     mixture_family: ClassVar[str] = "blend"
     """The defaults from which a strategy takes its models."""
     usual_metric: ClassVar[str]
@@ -71,13 +72,37 @@ class Task(ABC):
     def outputs(self) -> int:
         return max(self.classes, 1)
 
+    @property
+    def smooth_metric(self) -> str:
+        """The positive loss on which to search and choose, where the job's own metric is too coarse."""
+        return self.squared_metric
+
     @abstractmethod
     def ideal(self, y: Floats) -> NDArray[Any]:
-        """(rows, outputs): what a perfect model would predict. The guess is its mean."""
+        """(rows, outputs): what a perfect model would expect. The guess expects its mean."""
+
+    def expected(self, outputs: Floats) -> Floats:
+        """The mean of `ideal` that these outputs stand for."""
+        return outputs
+
+    def outputs_for(self, expected: Floats) -> Floats:
+        """The inverse of `expected`."""
+        return expected
+
+    def for_families(self, y: Floats) -> Floats:
+        """`y` as the families that serve a task with a `stand_in` take it."""
+        return y
+
+    def stand_in(self, y: Floats) -> "tuple[Task, Floats] | None":
+        """Where `y` is neither numbers nor classes, a task and a target for methods that know only those.
+
+        A model of that target gives rough outputs for this task: enough to rank columns and to compare subsets.
+        """
+        return None
 
     @abstractmethod
     def strata(self, y: Floats) -> Ints:
-        """(rows,): codes below `outputs`, which folds and samples keep in proportion."""
+        """(rows,): small codes from 0, which folds and samples keep in proportion."""
 
     @abstractmethod
     def contrasts(self, y: Floats) -> Floats:
@@ -131,7 +156,7 @@ class Task(ABC):
         return None
 
     def admissible(self, outputs: Floats) -> Floats:
-        """Outputs that have been shifted, as ones that a model could give."""
+        """Expected values that have been shifted, as outputs that a model could give."""
         return outputs
 
     @abstractmethod
@@ -140,6 +165,10 @@ class Task(ABC):
     @abstractmethod
     def spelt(self, y: Floats | Ints, labels: Sequence[Label]) -> Floats | Ints | Labels:
         """Values of the target as the user writes them."""
+
+    def outcome_columns(self, y: Floats, labels: Sequence[Label]) -> Sheet:
+        """What really happened, for a table of held-out rows."""
+        return {"actual": self.spelt(y, labels)}
 
     @abstractmethod
     def output_names(self, target: str, labels: Sequence[Label]) -> list[str]: ...

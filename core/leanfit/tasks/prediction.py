@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +41,9 @@ Sheet = Mapping[str, Floats | Ints | Labels]
 class Prediction(ABC):
     outputs: Floats
     """(rows, outputs), as metrics take them."""
+
+    heading: ClassVar[str] = "prediction"
+    """Of the `point`, in a table of predictions."""
 
     @property
     @abstractmethod

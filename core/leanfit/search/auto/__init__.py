@@ -115,7 +115,7 @@ class Auto(Strategy):
 
 def _smooth_metric(context: Context) -> MetricName:
     """A positive loss to search on. Counts of mistakes are too coarse."""
-    return context.metric if METRICS[context.metric].smooth else context.problem.task.squared_metric
+    return context.metric if METRICS[context.metric].smooth else context.problem.task.smooth_metric
 
 
 def _best_so_far(scorer: Scorer, search: SizeSearch, metric: str) -> Steps[float | None]:
