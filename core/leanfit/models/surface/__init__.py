@@ -1,0 +1,1 @@
+"""Response surfaces: polynomials of the second degree, with their terms chosen."""
