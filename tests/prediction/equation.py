@@ -10,7 +10,8 @@ FUNCTIONS = {"exp": math.exp, "ln": math.log, "min": min, "max": max, "sum": sum
 def read_off(formula, entries):
     """The target's value or class, and each `p(class)`, for a row of entries by column."""
     row, known = {}, {}
-    for line in formula.limits:
+    floors = [line for line in formula.limits if line.endswith(" is 0 if the equation gives less")]
+    for line in formula.limits[: len(formula.limits) - len(floors)]:
         name = re.match(NAME, line)[0]
         cell = entries[name.strip('"')]
         if limits := re.search(r"held between (\S+) and (\S+), and is (\S+) if blank", line):
@@ -37,7 +38,7 @@ def read_off(formula, entries):
             known[name] = _value(expression, row, known)
         else:
             known["prediction"] = (math.exp if name.startswith("ln(") else float)(_value(expression, row, known))
-    return known
+    return known | ({"prediction": max(known["prediction"], 0.0)} if floors else {})
 
 
 def _holds(condition, row, levels):

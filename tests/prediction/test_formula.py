@@ -69,6 +69,16 @@ def test_the_equation_and_a_spreadsheet_give_what_predict_gives(family, target, 
     assert_both_agree(fitted_by_hand(family, target, **keys), awkward_rows())
 
 
+@pytest.mark.parametrize("shift", [0.0, -1.0])
+def test_a_quantity_that_was_never_negative_is_not_predicted_so(shift):
+    x = np.linspace(0, 5, 40)
+    predictor = fitted_by_hand("ridge", "y", pd.DataFrame({"x": x, "y": np.exp(-x) + shift}), ["x"])
+    far = pd.DataFrame({"x": [1.0, 5.0, 6.0]})
+    lowest = min(row["prediction"] for row in predictor.predict(far).records())
+    assert lowest < -1 if shift else lowest == 0
+    assert_both_agree(predictor, far)
+
+
 def test_a_value_midway_between_training_values_takes_the_same_branch():
     for low in range(1, 9):
         x = np.tile([low * 0.7, low * 0.7 + 2, low * 0.7 + 4, low * 0.7 + 7], 15)

@@ -30,7 +30,7 @@ class Cell(Record):
 
 
 class Formula(Record):
-    """`equation` is for reading, and `limits` says what is first done to each column.
+    """`equation` is for reading, and `limits` says what is first done to each column, and last to the result.
 
     `cells` are one row of a spreadsheet, to be filled down.
     """
@@ -100,6 +100,7 @@ class _Writer:
             Cell(address=_address(at), heading=column.name) for at, column in enumerate(self.metadata.columns)
         ]
         self.equation: list[str] = []
+        self.bounds: list[str] = []
         self.labels = [readable(label) for label in self.metadata.classes]
         missing = sorted(Spellings.of(self.metadata.reading.missing, ".").numbers)
         self.terms = Terms(self.metadata.columns, self.model.coding, [cell.address for cell in self.cells], missing)
@@ -124,19 +125,25 @@ class _Writer:
                     ".",
                 )
             )
-        return Formula(equation=self.equation, limits=self.terms.limits(), cells=self.cells, notes=notes)
+        return Formula(equation=self.equation, limits=self.terms.limits() + self.bounds, cells=self.cells, notes=notes)
 
     def quantity(self, trees: Sequence[Branch | Leaf], _: tuple[Floats, Floats] | None) -> None:
         [tree], target, interval = trees, self.model.target, self.metadata.interval
         name = readable(self.metadata.target)
         self.equation += self._in_words(tree, f"ln({name})" if target.log else name, target.scale, target.mean)
         value = self._in_cells(tree, target.scale, target.mean)
-        cell = self._add("prediction", f"EXP({value})" if target.log else value)
+        if target.log:
+            value = f"EXP({value})"
+        elif not target.least:
+            value = f"MAX({value},0)"
+            self.bounds.append(f"{name} is 0 if the equation gives less")
+        cell = self._add("prediction", value)
         if interval:
             width = self._half_width(interval)
             signs, width = ("/*", f"EXP({width})") if interval.log else ("-+", width)
-            for heading, sign in zip(("low", "high"), signs, strict=True):
-                self._add(heading, f"{cell}{sign}{width}")
+            low, high = (f"{cell}{sign}{width}" for sign in signs)
+            self._add("low", f"MAX({low},0)" if interval.from_zero else low)
+            self._add("high", high)
 
     def _half_width(self, interval: Interval) -> str:
         """`Interval.around`'s half-width, in cells."""

@@ -68,8 +68,8 @@ class ModelMetadata(Record):
 def metadata_of(finished: FinishedJob) -> ModelMetadata:
     dataset, spec, held_out = finished.dataset, finished.result.spec, finished.held_out
     problem = dataset.problem
-    interval = held_out and problem.task.learn_interval(held_out, problem.log, problem.units, problem.times)
     model, x = finished.model, problem.x[finished.model.columns]
+    interval = held_out and problem.task.learn_interval(held_out, model.target.log, problem.units, problem.times)
     return ModelMetadata(
         task=problem.task.name,
         target=spec.target,

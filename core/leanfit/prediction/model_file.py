@@ -28,7 +28,7 @@ from leanfit.spec.registry import FAMILIES
 from leanfit.tasks.calibration import Calibration, TargetCoding
 from leanfit.tasks.target import stored_task
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST, DESCRIPTION = "manifest.json", "model.json"
 MOST_BYTES = 2**31
 STORED_AS = {"inverse_temperature": "sharpness"}
@@ -150,7 +150,7 @@ def _assemble(description: Description, arrays: Arrays) -> FittedModel:
     family, calibration = load_family(description.family), part("calibration")
     kinds = {kind.name: kind for kind in STEPS.values()}
     steps = description.preprocessing or filter(part, kinds)
-    metadata = description.card
+    metadata, target = description.card, {"least": np.array(-np.inf)} | part("target")
     return FittedModel(
         task=stored_task(metadata.task, metadata.classes, metadata.positive),
         family=family,
@@ -158,7 +158,7 @@ def _assemble(description: Description, arrays: Arrays) -> FittedModel:
         arrays=part("family"),
         columns=np.arange(len(metadata.columns)),
         coding=Coding(**{"origin": np.full(len(arrays["coding/source"]), np.nan)} | part("coding")),
-        target=TargetCoding(*(arrays[f"target/{name}"].item() for name in ("mean", "scale", "log"))),
+        target=TargetCoding(*(target[name].item() for name in ("mean", "scale", "log", "least"))),
         preprocessing=tuple(kinds[name](**part(name)) for name in steps),
         calibration=Calibration(calibration["sharpness"].item(), calibration["bias"]) if calibration else None,
         class_weights=arrays.get("leanings"),

@@ -20,15 +20,17 @@ class TargetCoding:
     mean: float = 0.0
     scale: float = 1.0
     log: bool = False
+    least: float = -np.inf
+    """No prediction is lower: 0 where no training row is negative."""
 
     def apply(self, y: Floats) -> Floats:
         return ((np.log(y) if self.log else y) - self.mean) / self.scale
 
     def restore(self, coded: Floats) -> Floats:
-        if (self.mean, self.scale, self.log) == (0, 1, False):
+        if self == TargetCoding():
             return coded
         values = coded * self.scale + self.mean
-        return np.exp(np.minimum(values, self.mean + 100.0)) if self.log else values
+        return np.exp(np.minimum(values, self.mean + 100.0)) if self.log else np.maximum(values, self.least)
 
 
 @dataclass(frozen=True, eq=False)

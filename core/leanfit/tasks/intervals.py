@@ -39,6 +39,8 @@ class Interval(Record):
     """For each of the model's columns, the half-width of the further error that comes of not knowing it."""
     overlap: Width = 1.0
     """The largest eigenvalue of those errors' correlations: 1 if they are independent."""
+    from_zero: bool = False
+    """Whether it is cut off at zero, as no held-out row was negative."""
 
     def around(self, prediction: Prediction, unknown: Bools) -> Quantities:
         """Wider in a row with cells (columns, rows) that are blank or an `unknown` level.
@@ -50,7 +52,7 @@ class Interval(Record):
             extras = np.array(self.blanks)[:, None] * unknown[:, rows]
             further = np.minimum(extras.sum(axis=0) ** 2, self.overlap * (extras**2).sum(axis=0))
             widths[rows] = np.sqrt(self.half_width**2 + further)
-        return Quantities(prediction.outputs, widths, self.log)
+        return Quantities(prediction.outputs, widths, self.log, 0.0 if self.from_zero else -np.inf)
 
 
 def learn_interval(held_out: HeldOut, log: bool, units: Ints, times: Ints | None) -> Interval | None:
@@ -76,7 +78,8 @@ def learn_interval(held_out: HeldOut, log: bool, units: Ints, times: Ints | None
     width = half_width(np.ones(len(rows), bool))
     if width is None or not covered:
         return None
-    return Interval(half_width=width, log=log, coverage=float(np.mean(covered)), rows=len(set(np.concatenate(checked))))
+    coverage, count = float(np.mean(covered)), len(set(np.concatenate(checked)))
+    return Interval(half_width=width, log=log, coverage=coverage, rows=count, from_zero=bool(truth.y.min() >= 0))
 
 
 def _widening(errors: Floats, units: Ints, times: Ints | None) -> float:

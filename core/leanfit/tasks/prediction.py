@@ -65,6 +65,8 @@ class Quantities(Prediction):
 
     half_widths: Floats | None = None
     log: bool = False
+    least: float = -np.inf
+    """Where an interval is cut off."""
 
     @property
     def point(self) -> Floats:
@@ -73,8 +75,8 @@ class Quantities(Prediction):
     def columns(self, labels: Sequence[Label]) -> dict[str, Floats]:
         if (widths := self.half_widths) is None:
             return {}
-        sides = {"low": -widths, "high": widths}
-        return {name: self.point * np.exp(side) if self.log else self.point + side for name, side in sides.items()}
+        low, high = (self.point * np.exp(side) if self.log else self.point + side for side in (-widths, widths))
+        return {"low": np.maximum(low, self.least), "high": high}
 
 
 @dataclass(frozen=True, eq=False)

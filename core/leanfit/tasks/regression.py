@@ -85,7 +85,7 @@ class Regression(Task):
 
     def learn_coding(self, y: Floats, log: bool) -> TargetCoding:
         values = np.log(y) if log else y
-        return TargetCoding(float(values.mean()), float(values.std()) or 1.0, log)
+        return TargetCoding(float(values.mean()), float(values.std()) or 1.0, log, 0.0 if y.min() >= 0 else -np.inf)
 
     def needs_calibration(self, coding: TargetCoding, calibrated: bool) -> bool:
         return coding.log
