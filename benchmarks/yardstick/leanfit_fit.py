@@ -8,7 +8,8 @@ from threadpoolctl import threadpool_limits
 
 import leanfit
 from benchmarks.yardstick.records import LEANFIT, Outcome, append, measure
-from benchmarks.yardstick.splits import REGIMES, Split, make_split
+from benchmarks.yardstick.splits import Split
+from benchmarks.yardstick.suites import splits_of
 from benchmarks.yardstick.tables import Table, divide
 
 
@@ -32,21 +33,19 @@ def fit_leanfit(split: Split) -> Outcome:
     )
 
 
-def _warm_up(data: Path, tasks: set[str]) -> None:
+def warm_up(data: Path) -> None:
     """Run each task once, unrecorded, so that no table pays for imports and for loading kernels."""
-    for task in tasks:
-        table = next(table for table in divide()["tuning"] if table.task == task)
-        if split := make_split(table, table.read(data), "50"):
+    for table in {table.task: table for table in reversed(divide()["tuning"])}.values():
+        for split in splits_of(table, ("50",), data):
             measure(LEANFIT, split, fit_leanfit)
 
 
-def run_tables(data: Path, tables: Sequence[Table], regime: str, results: Path) -> None:
-    """Append a record for each split; it supersedes any earlier one in `results`."""
+def run_tables(data: Path, tables: Sequence[tuple[Table, tuple[str, ...]]], results: Path) -> None:
+    """Append a record for each of each table's splits; it supersedes any earlier one in `results`."""
     with threadpool_limits(1):
-        _warm_up(data, {table.task for table in tables})
-        for table in tables:
-            frame = table.read(data)
-            for split in filter(None, (make_split(table, frame, name) for name in REGIMES[regime])):
+        warm_up(data)
+        for table, names in tables:
+            for split in splits_of(table, names, data):
                 record = measure(LEANFIT, split, fit_leanfit)
                 append(results, record)
                 losses = " ".join(f"{metric} {record.loss(metric):.4g}" for metric in record.sums)

@@ -15,12 +15,15 @@ import pandas as pd
 from hybparsimony import HYBparsimony
 from numpy.typing import NDArray
 from sklearn import ensemble
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.feature_selection import RFECV
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LassoCV, LogisticRegression, LogisticRegressionCV, Ridge
-from sklearn.model_selection import cross_val_score
+from sklearn.linear_model import LassoCV, LogisticRegression, LogisticRegressionCV, Ridge, RidgeCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 from sklearn.svm import SVC, SVR
 from sklearn_genetic import GAFeatureSelectionCV
 from sklearn_genetic.callbacks.base import BaseCallback
@@ -33,6 +36,9 @@ Array = NDArray[Any]
 
 GA_CPU_CAP = 180.0
 RFECV_SINGLE_STEPS = 500
+MOST_SCALES = 20
+MOST_SQUARED = 130
+MOST_COMPONENTS = 20
 
 
 @dataclass(frozen=True)
@@ -109,6 +115,24 @@ def _boosting(x: Array, y: Array, regression: bool) -> Fit:
     return Fit(kind(random_state=0).fit(x, y))
 
 
+def _gaussian_process(x: Array, y: Array, regression: bool) -> Fit:
+    inputs = x.shape[1]
+    scales = np.full(inputs, np.sqrt(inputs)) if inputs <= MOST_SCALES else np.sqrt(inputs)
+    kernel = ConstantKernel() * Matern(scales, (1e-2, 1e3), nu=2.5) + WhiteKernel(0.1, (1e-6, 10))
+    return Fit(GaussianProcessRegressor(kernel, n_restarts_optimizer=2, random_state=0).fit(x, y))
+
+
+def _quadratic(x: Array, y: Array, regression: bool) -> Fit:
+    degree = 2 if x.shape[1] <= MOST_SQUARED else 1
+    terms = PolynomialFeatures(degree, include_bias=False)
+    return Fit(make_pipeline(terms, RidgeCV(np.logspace(-4, 4, 17))).fit(x, y))
+
+
+def _pls(x: Array, y: Array, regression: bool) -> Fit:
+    components = {"n_components": range(1, min(MOST_COMPONENTS, x.shape[1], len(y) // 2) + 1)}
+    return Fit(GridSearchCV(PLSRegression(), components, scoring="neg_mean_squared_error", cv=10).fit(x, y))
+
+
 PEERS: dict[str, Callable[[Array, Array, bool], Fit]] = {
     "sklearn-genetic-opt": _genetic_opt,
     "hybparsimony": _hybparsimony,
@@ -116,6 +140,9 @@ PEERS: dict[str, Callable[[Array, Array, bool], Fit]] = {
     "lasso": _lasso,
     "forest": _forest,
     "boosting": _boosting,
+    "gaussian-process": _gaussian_process,
+    "quadratic": _quadratic,
+    "pls": _pls,
 }
 
 
@@ -137,7 +164,8 @@ def _encode(train: pd.DataFrame, test: pd.DataFrame) -> tuple[Array, Array, Arra
 def fit_peer(peer: str, split: Split) -> Outcome:
     """Only the search is timed. A numeric target is standardised too: SVR's defaults assume that."""
     table = split.table
-    x, x_test, sources = _encode(table.features(split.train), table.features(split.test))
+    given = list(split.true_columns or table.features(split.train))
+    x, x_test, sources = _encode(split.train[given], split.test[given])
     target = split.train[table.target].to_numpy()
     if table.is_regression:
         y = (target - target.mean()) / target.std()

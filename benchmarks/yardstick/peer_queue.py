@@ -1,6 +1,6 @@
 """Fill the cache of the peers' results, most useful first. Several processes may run at once.
 
-Runs in the peers' environment; `python -m benchmarks.yardstick peers` starts it there.
+`python -m benchmarks.yardstick peers` starts it in the environment that the peers need.
 """
 
 import argparse
@@ -8,36 +8,63 @@ import fcntl
 import tempfile
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 from pathlib import Path
 
-from benchmarks.yardstick.peer_fits import fit_peer
-from benchmarks.yardstick.records import GA_PEERS, OTHER_PEERS, PEER_RESULTS, append, load, measure
-from benchmarks.yardstick.splits import REGIMES, make_split
-from benchmarks.yardstick.tables import HALVES, Table, divide
+from benchmarks.yardstick.records import (
+    AUTOGLUON,
+    GA_PEERS,
+    PEER_RESULTS,
+    RELEASE,
+    TEXTBOOK,
+    Outcome,
+    append,
+    load,
+    measure,
+)
+from benchmarks.yardstick.splits import Split
+from benchmarks.yardstick.suites import SUITES, splits_of
+from benchmarks.yardstick.tables import HALVES, Table
 
 
-def jobs(halves: list[str]) -> Iterator[tuple[str, Table, str]]:
-    """(split, table, peer): the cheap peers, then the GA peers split by split, at full size last."""
-    tables = divide()
-    every = [table for half in halves for table in tables[half]]
-    yield from product(REGIMES["small"] + REGIMES["full"], every, OTHER_PEERS)
-    for half in halves:
-        yield from product(REGIMES["small"], tables[half], GA_PEERS)
-    yield from product(REGIMES["full"], every, GA_PEERS)
+def jobs(peers: list[str], suites: list[str], halves: list[str]) -> Iterator[tuple[str, Table, str]]:
+    """(split, table, peer): the cheap peers first, and every table's first split before any second one."""
+    wanted = [
+        (peer in GA_PEERS, place + 3 * (name == "full"), split, table, peer)
+        for half, name in product(halves, suites)
+        for (place, split), table, peer in product(enumerate(SUITES[name].splits), SUITES[name].half(half), peers)
+        if peer in SUITES[name].peers and (table.is_regression or peer not in TEXTBOOK)
+    ]
+    return (job[2:] for job in sorted(wanted, key=lambda job: job[:2]))
+
+
+def _fitter(peer: str, data: Path) -> Callable[[Split], Outcome]:
+    """Each module imports in one environment only."""
+    if peer == AUTOGLUON:
+        from benchmarks.yardstick.autogluon_fit import fit_autogluon
+
+        return fit_autogluon
+    if peer == RELEASE:
+        from benchmarks.yardstick.leanfit_fit import fit_leanfit, warm_up
+
+        warm_up(data)
+        return fit_leanfit
+    from benchmarks.yardstick.peer_fits import fit_peer
+
+    return partial(fit_peer, peer)
 
 
 def _cached() -> set[tuple[str, str, str]]:
     return {key for key, record in load(PEER_RESULTS).items() if not record.unclipped}
 
 
-def fill(data: Path, halves: list[str], cpu_minutes: float) -> None:
+def fill(data: Path, peers: list[str], suites: list[str], halves: list[str], cpu_minutes: float) -> None:
     locks = Path(tempfile.gettempdir()) / "leanfit-yardstick-locks"
     locks.mkdir(exist_ok=True)
-    cached = _cached()
-    for name, table, peer in jobs(halves):
+    cached, fitters = _cached(), {peer: _fitter(peer, data) for peer in peers}
+    for name, table, peer in jobs(peers, suites, halves):
         key = (peer, table.name, name)
         if key in cached:
             continue
@@ -49,10 +76,10 @@ def fill(data: Path, halves: list[str], cpu_minutes: float) -> None:
             except BlockingIOError:
                 continue
             cached = _cached()
-            if key not in cached and (split := make_split(table, table.read(data), name)):
+            for split in splits_of(table, () if key in cached else (name,), data):
                 # HYBparsimony switches warnings back on, so they are caught rather than filtered.
                 with warnings.catch_warnings(record=True):
-                    record = measure(peer, split, partial(fit_peer, peer))
+                    record = measure(peer, split, fitters[peer])
                 append(PEER_RESULTS, record)
                 print(*key, record.failed or f"{record.cpu:.1f} s", flush=True)
 
@@ -61,6 +88,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("data", type=Path)
     parser.add_argument("cpu_minutes", type=float)
-    parser.add_argument("halves", nargs="+", choices=HALVES)
+    parser.add_argument("--peers", nargs="+")
+    parser.add_argument("--suites", nargs="+", choices=SUITES)
+    parser.add_argument("--halves", nargs="+", choices=HALVES)
     options = parser.parse_args()
-    fill(options.data, options.halves, options.cpu_minutes)
+    fill(options.data, options.peers, options.suites, options.halves, options.cpu_minutes)

@@ -19,6 +19,9 @@ LEANFIT_RESULTS = RESULTS / "yardstick-leanfit.jsonl"
 LEANFIT = "leanfit"
 GA_PEERS = ("sklearn-genetic-opt", "hybparsimony")
 OTHER_PEERS = ("rfecv", "lasso", "forest", "boosting")
+TEXTBOOK = ("gaussian-process", "quadratic", "pls")
+AUTOGLUON = "autogluon"
+RELEASE = "leanfit-0.1.0"
 
 
 @dataclass(frozen=True)

@@ -68,9 +68,9 @@ class Line:
         return max(filter(None, (self.ratio(peer, "cpu") for peer in GA_PEERS)), default=None)
 
 
-def _line(records: Records, table: Table, splits: Sequence[str]) -> Line:
+def line_of(records: Records, table: Table, splits: Sequence[str], peers: Sequence[str] = PEERS) -> Line:
     ours = usable(records, LEANFIT, table.name, splits)
-    pairings = {peer: pair(ours, usable(records, peer, table.name, splits)) for peer in PEERS}
+    pairings = {peer: pair(ours, usable(records, peer, table.name, splits)) for peer in peers}
     return Line(table, ours, {peer: pairing for peer, pairing in pairings.items() if pairing})
 
 
@@ -80,20 +80,20 @@ def _cell(value: object) -> str:
     return "-" if value is None else str(value)
 
 
-def _markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "".join(f"| {' | '.join(map(_cell, line))} |\n" for line in lines)
 
 
-def _ratios(lines: Sequence[Line], peer: str, figure: str) -> list[float]:
+def ratios_of(lines: Sequence[Line], peer: str, figure: str) -> list[float]:
     return [ratio for line in lines if (ratio := line.ratio(peer, figure)) is not None]
 
 
 def _overall(lines: Sequence[Line], peer: str, figure: str) -> float | None:
-    return over_tables(_ratios(lines, peer, figure))
+    return over_tables(ratios_of(lines, peer, figure))
 
 
-def _honesty(tables: Iterable[Sequence[Record]], metric: str) -> str:
+def honesty_of(tables: Iterable[Sequence[Record]], metric: str) -> str:
     ratios = [ratio for records in tables if (ratio := reported_over_true(records, metric)) is not None]
     return f"{geometric_mean(ratios):.3f} (median {median(ratios):.3f})" if ratios else "-"
 
@@ -103,13 +103,13 @@ def _by_peer(lines: Sequence[Line]) -> str:
     for peer in PEERS:
         theirs = [line.pairings[peer].theirs for line in lines if peer in line.pairings]
         runs = [record for records in theirs for record in records]
-        ratios = [summarised(_ratios(lines, peer, figure)) for figure in (*METRICS, "columns", "cpu")]
-        honesty = [_honesty(theirs, name) for name in ("mse", "error")]
+        ratios = [summarised(ratios_of(lines, peer, figure)) for figure in (*METRICS, "columns", "cpu")]
+        honesty = [honesty_of(theirs, name) for name in ("mse", "error")]
         counts = len(theirs), len(runs), sum(run.capped for run in runs), sum(run.unclipped for run in runs)
         rows.append([peer, *counts, *ratios, *honesty])
     header = ["Peer", "Tables", "Splits", "Capped", "Unclipped", *METRICS.values(), "Columns", "CPU"]
-    ours = ", ".join(f"{name} {_honesty([line.ours for line in lines], key)}" for key, name in METRICS.items())
-    table = _markdown([*header, "Its reported/true MSE", "Its reported/true error rate"], rows)
+    ours = ", ".join(f"{name} {honesty_of([line.ours for line in lines], key)}" for key, name in METRICS.items())
+    table = markdown([*header, "Its reported/true MSE", "Its reported/true error rate"], rows)
     return f"{table}\nleanfit's reported over true: {ours}.\n"
 
 
@@ -147,13 +147,13 @@ def _targets(lines: Sequence[Line]) -> str:
             "no" if far_worse else "yes",
         ],
     ]
-    return _markdown(["Target", "The means above, peers in order", "Met"], rows)
+    return markdown(["Target", "The means above, peers in order", "Met"], rows)
 
 
 def _boosting_target(lines: Sequence[Line]) -> str:
     ratios = [_overall(lines, "boosting", metric) for metric in METRICS]
     row = _target("Within 5% of boosting on all columns", ratios, lambda x: x <= 1.05)
-    return _markdown(["Target", ", ".join(METRICS.values()), "Met"], [row])
+    return markdown(["Target", ", ".join(METRICS.values()), "Met"], [row])
 
 
 def _by_table(lines: Sequence[Line]) -> str:
@@ -172,13 +172,13 @@ def _by_table(lines: Sequence[Line]) -> str:
         for metric in line.table.metrics
     ]
     header = ["Table", "Metric", "Test loss", "Columns", "CPU s", "Reported/true", *PEERS, "Far worse than"]
-    return _markdown(header, rows)
+    return markdown(header, rows)
 
 
 def _section(records: Records, half: str, regime: str) -> list[str]:
     tables, splits = divide()[half], REGIMES[regime]
     names = {table.name for table in tables}
-    lines = [line for table in tables if (line := _line(records, table, splits)).pairings]
+    lines = [line for table in tables if (line := line_of(records, table, splits)).pairings]
     pairs = {(one.table, one.split) for line in lines for each in line.pairings.values() for one in each.ours}
     parts = [
         f"## {half.capitalize()} half, {REGIME_TITLES[regime]}\n",

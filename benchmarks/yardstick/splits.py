@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from benchmarks.yardstick.tables import Table
+from benchmarks.yardstick.tables import IDLE, Table
 
 TrainingRows = NDArray[np.intp]
 
@@ -29,6 +29,8 @@ class Split:
     train: pd.DataFrame
     test: pd.DataFrame
     test_blocks: TrainingRows
+    true_columns: tuple[str, ...] = ()
+    """Where they are known, the textbook models are told them."""
 
     @property
     def digest(self) -> int:
@@ -38,7 +40,7 @@ class Split:
 
 def units(table: Table, frame: pd.DataFrame) -> TrainingRows:
     """Label each row with the first row that it must stay with: its group, or a copy in the features."""
-    features = table.features(frame)
+    features = table.features(frame).filter(regex=f"^(?!{IDLE})")
     ties = [pd.factorize(pd.util.hash_pandas_object(features, index=False))[0]]
     if table.groups:
         ties.append(pd.factorize(frame[table.groups])[0])
@@ -63,13 +65,13 @@ def _shuffled_units(labels: TrainingRows, strata: TrainingRows, seed: int) -> li
 
 
 def make_split(table: Table, frame: pd.DataFrame, name: str) -> Split | None:
-    """The split called `name` in REGIMES, or None if the table is too short for the full regime."""
+    """`name` is "full", or ends in the number of training rows. None if the table is too short for a full split."""
     if name == "full":
         if len(frame) <= FULL_OVER_ROWS:
             return None
         train_rows, test_rows = int(FULL_SHARE * len(frame)), len(frame)
     else:
-        train_rows, test_rows = min(int(name), int(SMALL_SHARE * len(frame))), SMALL_TEST_ROWS
+        train_rows, test_rows = min(int(name.rpartition("-")[2]), int(SMALL_SHARE * len(frame))), SMALL_TEST_ROWS
     labels = units(table, frame)
     strata = np.zeros_like(labels) if table.is_regression else pd.factorize(frame[table.target])[0]
     seed = zlib.crc32(f"{table.name}/{name}".encode())

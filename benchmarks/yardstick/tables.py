@@ -1,16 +1,22 @@
 """The benchmark's tables, and the rule that divides them into a tuning and a held-out half."""
 
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 HALVES = ("tuning", "held-out")
+IDLE = "idle_"
 
 
 @dataclass(frozen=True)
 class Table:
-    """`width` counts candidate columns. Tables with the same `kin` share rows or a study."""
+    """`width` counts candidate columns. Tables with the same `kin` share rows or a study.
+
+    `idle` of the columns are synthetic: uniform noise that is added to the file's own.
+    """
 
     path: str
     target: str
@@ -19,10 +25,11 @@ class Table:
     groups: str | None = None
     drop: tuple[str, ...] = ()
     kin: str | None = None
+    idle: int = 0
 
     @property
     def name(self) -> str:
-        return Path(self.path).name
+        return Path(self.path).name + ("+idle" if self.idle else "")
 
     @property
     def is_regression(self) -> bool:
@@ -33,7 +40,9 @@ class Table:
         return ("mse",) if self.is_regression else ("error", "brier")
 
     def read(self, data: Path) -> pd.DataFrame:
-        return pd.read_csv(data / f"{self.path}.csv").drop(columns=list(self.drop))
+        frame = pd.read_csv(data / f"{self.path}.csv").drop(columns=list(self.drop))
+        noise = np.random.RandomState(zlib.crc32(self.name.encode())).uniform(size=(self.idle, len(frame))).round(4)
+        return frame.assign(**{f"{IDLE}{name}": column for name, column in zip("abcdefghijkl", noise, strict=False)})
 
     def features(self, frame: pd.DataFrame) -> pd.DataFrame:
         return frame[[name for name in frame.columns if name not in (self.target, self.groups)]]
@@ -85,6 +94,24 @@ TABLES = (
     Table("clean/steel_plates_faults", "fault", "multiclass", 27),
     Table("clean/vehicle", "Class", "multiclass", 18),
     Table("clean/wine", "class", "multiclass", 13),
+)
+
+_CAMPAIGNS = (
+    ("agnp", "loss", 5, ()),
+    ("alkox", "conversion", 4, ()),
+    ("benzylation", "impurity", 4, ()),
+    ("buchwald_a", "yield", 4, ()),
+    ("crossed_barrel", "toughness", 4, ()),
+    ("fullerenes", "product", 3, ()),
+    ("lnp3", "drug_loading", 5, ("encap_efficiency", "particle_diameter")),
+    ("oer_plate_3496", "overpotential", 6, ()),
+    ("photo_pce10", "degradation", 4, ()),
+    ("suzuki_i", "yield", 4, ("turnover",)),
+)
+LABORATORY = tuple(
+    Table(f"lab/{name}", target, "regression", width + idle, drop=others, kin=name, idle=idle)
+    for name, target, width, others in _CAMPAIGNS
+    for idle in (0, 8)
 )
 
 

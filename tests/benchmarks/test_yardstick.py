@@ -4,12 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import brier_score_loss
+from sklearn.preprocessing import PolynomialFeatures
 
+from benchmarks.yardstick import fresh_report
 from benchmarks.yardstick.comparison import pair, reported_over_true
+from benchmarks.yardstick.designs import DESIGNS
 from benchmarks.yardstick.records import GA_PEERS, Outcome, Record, append, load, measure, row_losses
 from benchmarks.yardstick.report import render
 from benchmarks.yardstick.splits import make_split
+from benchmarks.yardstick.suites import SUITES
 from benchmarks.yardstick.tables import TABLES, Table, divide
 
 CLASSES = Table("synthetic", "y", "binary", 1)
@@ -143,3 +148,27 @@ def test_the_tuning_report_shows_failures_and_nothing_held_out():
 def test_results_from_different_rows_are_refused():
     with pytest.raises(ValueError, match="other rows"):
         pair([record("leanfit", 1)], [replace(record("lasso", 1), digest=2)])
+
+
+@pytest.mark.parametrize("design", [each for each in DESIGNS if each.truth in (DESIGNS[0].truth, DESIGNS[6].truth)])
+def test_a_polynomial_design_is_a_quadratic_in_its_true_columns_with_the_stated_noise(design):
+    split = design.split("draw-1")
+    terms = PolynomialFeatures(2).fit_transform(split.test[list(split.true_columns)])
+    misses = split.test.y - LinearRegression().fit(terms, split.test.y).predict(terms)
+    assert misses.std() == pytest.approx(0.15 * 8, rel=0.1)
+    assert 15 <= len(split.train) <= 80
+
+
+def test_idle_columns_do_not_part_copies(tmp_path):
+    pd.DataFrame({"x": np.arange(200) // 2, "y": np.arange(200)}).to_csv(tmp_path / "synthetic.csv", index=False)
+    table = replace(NUMBERS, idle=3)
+    split = make_split(table, table.read(tmp_path), "fresh-50")
+    assert split.train.shape == (50, 5)
+    assert not set(split.train.x) & set(split.test.x)
+
+
+def test_a_design_is_judged_by_rmse_against_the_better_textbook_model():
+    name = SUITES["designs"].half("tuning")[0].name
+    losses = {"leanfit": 9.0, "quadratic": 4.0, "gaussian-process": 16.0}
+    records = {(method, name, "draw-1"): record(method, loss, name, "draw-1") for method, loss in losses.items()}
+    assert "1.500 (median 1.500, wins 0 of 1); 0 within" in fresh_report.render(records, ["tuning"])
