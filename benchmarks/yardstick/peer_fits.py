@@ -149,10 +149,13 @@ PEERS: dict[str, Callable[[Array, Array, bool], Fit]] = {
 def _encode(train: pd.DataFrame, test: pd.DataFrame) -> tuple[Array, Array, Array]:
     """The training and test matrices, and the source column of each of their columns."""
     numeric = list(train.select_dtypes("number"))
-    numbers = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler())
-    x, x_test = train[numeric].to_numpy(float), test[numeric].to_numpy(float)
-    low, high = fences(x.T)
-    trains, tests, sources = [numbers.fit_transform(x.clip(low, high))], [numbers.transform(x_test.clip(low, high))], []
+    trains, tests, sources = [], [], []
+    if numeric:
+        numbers = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler())
+        x, x_test = train[numeric].to_numpy(float), test[numeric].to_numpy(float)
+        low, high = fences(x.T)
+        trains.append(numbers.fit_transform(x.clip(low, high)))
+        tests.append(numbers.transform(x_test.clip(low, high)))
     for name in train.columns.difference(numeric):
         coder = OneHotEncoder(drop="if_binary", handle_unknown="ignore", sparse_output=False)
         trains.append(coder.fit_transform(train[[name]]))
