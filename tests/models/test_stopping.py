@@ -31,6 +31,8 @@ CASES = {
     "ridge": ("ridge", 1500, 700, 0, {}),
     "kernel-ridge": ("kernel-ridge", 2000, 5, 0, {}),
     "kernel-ridge on centres": ("kernel-ridge", 20_000, 5, 0, {}),
+    "gaussian-process": ("gaussian-process", 3000, 20, 3, {"centres": 2000}),
+    "gaussian-process on centres": ("gaussian-process", 20_000, 5, 3, {"steps": 0}),
     "blend": ("blend", 20_000, 50, 0, {}),
 }
 
