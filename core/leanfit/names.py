@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterable
 
 from leanfit.errors import InputError, unknown
+from leanfit.spec.targets import entries_of
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+|#")
 _FILLER = re.compile(r"[()\[\]]|(?<!\d)[_ ]|[_ ](?!\d)|\.(?!\d)|(?<=[^\W\d])-(?=[^\W\d])")
@@ -54,6 +55,15 @@ def expand_names(entries: Iterable[str], names: Iterable[str], field: str) -> li
             found += meant
             parts = parts[used:]
     return list(dict.fromkeys(found))
+
+
+def target_names(target: str, names: Collection[str]) -> list[str]:
+    """The columns that a spec's `target` means. An entry that is no list or range stands even if it is unknown."""
+    found = []
+    for entry in entries_of(target):
+        name, listed = find_name(entry, names), "," in entry or ".." in entry
+        found += expand_names([entry], names, "target") if listed and name is None else [name or entry]
+    return list(dict.fromkeys(found)) or [target]
 
 
 def _longest_match(parts: list[str], places: dict[str, int], field: str) -> tuple[list[str], int]:

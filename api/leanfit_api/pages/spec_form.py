@@ -76,6 +76,7 @@ GROUPS = {
         one_of("metric", *get_args(MetricName)),
         one_of("transform", "log"),
         Option("positive"),
+        Option("per_target", "pairs"),
     ),
     "Search": (
         one_of("strategy", *STRATEGIES),

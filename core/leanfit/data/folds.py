@@ -80,8 +80,10 @@ def locate(
 def make_folds(problem: Problem, rows: Ints, split: Split) -> Folds:
     """Folds over `rows`. Where they hold fewer units or times than the split has folds, there are fewer folds."""
     units = _renumbered(problem.units[rows])
+    if problem.shared_blocks is not None and split == problem.shared_split and len(rows) == len(problem.y):
+        return folds_from(problem.shared_blocks, None if problem.times is None else units)
     if problem.times is not None:
-        return _forward_folds(problem.times[rows], units, split.folds)
+        return folds_from(_windows(problem.times[rows], split.folds)[None], units)
     if problem.given is not None and np.ptp(problem.given[rows]):
         units = np.unique(problem.given[rows], return_inverse=True)[1]
     count = int(units.max()) + 1
@@ -100,6 +102,14 @@ def make_folds(problem: Problem, rows: Ints, split: Split) -> Folds:
         order = order[np.lexsort(((-sizes * (2 - luck if again else 1))[order], strata[order]))]
         dealt[order] = np.arange(count) % blocks
         repetition[:] = dealt[units]
+    return folds_from(block_of)
+
+
+def folds_from(block_of: Ints, forward_units: Ints | None = None) -> Folds:
+    """The folds of these blocks (repetitions, rows). With each row's unit, the blocks are windows in time."""
+    if forward_units is not None:
+        return _forward_folds(block_of[0], forward_units)
+    blocks = int(block_of.max()) + 1
     counts = np.concatenate([np.bincount(repetition) for repetition in block_of])
     test_rows = block_of.astype(np.min_scalar_type(blocks)).argsort(axis=1, kind="stable").ravel()  # a radix sort
     return Folds(block_of, blocks, False, test_rows, np.concatenate([[0], np.cumsum(counts)]))
@@ -120,8 +130,7 @@ def _strata(problem: Problem, rows: Ints, units: Ints) -> Ints:
     return strata
 
 
-def _forward_folds(times: Ints, units: Ints, count: int) -> Folds:
-    """Expanding windows. A row is not tested if its unit has already been seen in an earlier window."""
+def _windows(times: Ints, count: int) -> Ints:
     ordered, distinct = np.sort(times), np.unique(times)
     shares = FIRST_WINDOW + (1 - FIRST_WINDOW) * np.arange(count) / count
     cuts = ordered[(shares * len(times)).astype(np.int64)]
@@ -129,8 +138,12 @@ def _forward_folds(times: Ints, units: Ints, count: int) -> Folds:
     past_share = np.searchsorted(distinct, ordered[int(FIRST_WINDOW * len(times)) - 1], side="right")
     first = min(max(past_share, 2), len(distinct) - 1)
     cuts = np.unique(np.maximum(cuts, distinct[first])) if first else cuts[:0]
-    block_of = np.searchsorted(cuts, times, side="right") - 1
-    first_seen = np.full(units.max() + 1, len(cuts))
+    return np.searchsorted(cuts, times, side="right") - 1
+
+
+def _forward_folds(block_of: Ints, units: Ints) -> Folds:
+    """Expanding windows. A row is not tested if its unit has already been seen in an earlier window."""
+    first_seen = np.full(units.max() + 1, block_of.max() + 1)
     np.minimum.at(first_seen, units, block_of)
     tested = np.flatnonzero((block_of >= 0) & (first_seen[units] == block_of))
     if not len(tested):

@@ -11,6 +11,7 @@ from leanfit.data.leaks import Suspects
 from leanfit.data.related.finding import Related
 from leanfit.result import Label
 from leanfit.spec.job import JobSpec
+from leanfit.spec.schemes import Split
 from leanfit.table import Column
 from leanfit.tasks.base import Task
 
@@ -40,6 +41,9 @@ class Problem:
     """The predicted class is the one with the highest probability over its share of the rows to this power."""
     shape_tails: bool = False
     """Whether long-tailed numbers may become logarithms or get wide fences; see `tails.py`."""
+    shared_split: Split | None = None
+    shared_blocks: Ints | None = None
+    """(repetitions, rows): each row's block when all are split by `shared_split`, as several targets' rows are."""
 
     def class_weights(self, y: Floats, weights: Floats) -> Floats | None:
         """What each class's probability is multiplied by in deciding, given some rows; None if all count alike."""

@@ -81,6 +81,7 @@ def _end_of_data(data: bytes, start: int, separator: str, first: list[Any], widt
 
 def _types(first: list[Any], layout: FileLayout, request: ReadRequest, mark: str | None) -> dict[str, Any]:
     labelled, decimal = request.labelled(layout.names), request.decimal(mark)
+    targets = request.targets(layout.names)
     columns = dict(zip(layout.names, zip_longest(*first, [""] * len(layout.names), fillvalue=""), strict=False))
     # The twin of a code, 1.10 to its 1.1, may come on any line. Many such columns are measurements.
     codes = set(islice((name for name, cells in columns.items() if may_be_codes(cells)), _MOST_CODES))
@@ -91,7 +92,7 @@ def _types(first: list[Any], layout: FileLayout, request: ReadRequest, mark: str
             cells = column[:-1][:_PROBE_ROWS]
             numbers = plain_column(cells, decimal) if request.decimal(mark, name) == decimal else None
             # A target of many values is no class, so its spelling does not matter.
-            spelt = name in labelled and (name != request.target or len(set(cells)) < _PROBE_ROWS)
+            spelt = name in labelled and (name not in targets or len(set(cells)) < _PROBE_ROWS)
             types[name] = pa.string() if numbers is None or spelt or name in codes else _NUMBER
             if name not in labelled and not request.options.missing and all(map(PLAIN_ISO.fullmatch, cells)):
                 types[name] = pa.timestamp("us")

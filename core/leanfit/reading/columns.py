@@ -9,7 +9,6 @@ import numpy as np
 
 from leanfit.arrays import Floats
 from leanfit.errors import InputError
-from leanfit.names import find_name
 from leanfit.reading.bookkeeping import bookkeeping, is_pattern
 from leanfit.reading.dates import FIRST_SERIAL, dates_from_numbers, is_date
 from leanfit.reading.identifiers import (
@@ -43,7 +42,7 @@ class ColumnReader(ValueReader):
         super().__init__(raw, request)
         self.categorical = request.named("categorical", raw.names)
         self.numeric = request.named("numeric", raw.names)
-        self.target = None if request.target is None else find_name(request.target, raw.names)
+        self.targets = request.targets(raw.names)
         self.bookkeeping = bookkeeping(raw.names)
         self.from_file = raw.origin in ("text", "sheet")
 
@@ -52,9 +51,9 @@ class ColumnReader(ValueReader):
             return self._like(self.like[name], cells)
         column = self._typed(name, cells)
         if name in self.bookkeeping or (column.levels and is_pattern(name, column.levels)):
-            insisted = name == self.target or name in self.categorical or name in self.numeric
+            insisted = name in self.targets or name in self.categorical or name in self.numeric
             column = column if insisted or column.kind == "empty" else replace(column, kind="id", fault=None)
-        if name == self.target and column.kind == "number" and not column.fault:
+        if name in self.targets and column.kind == "number" and not column.fault:
             column = self._with_spellings(column, cells)
         skipped = self.raw.skipped
         return replace(column, notation=replace(column.notation, skipped=skipped)) if skipped else column
@@ -82,7 +81,7 @@ class ColumnReader(ValueReader):
             return column
         if (first == 1 or first != first) and _are_ticks(column.values):
             return self._labels(name, self.coded(cells), "category")
-        return column if name == self.target else self._refine(column, cells)
+        return column if name in self.targets else self._refine(column, cells)
 
     def _like(self, known: Column, cells: Cells) -> Column:
         if known.kind == "text":
@@ -140,7 +139,7 @@ class ColumnReader(ValueReader):
         numbers = column.values[~np.isnan(column.values)]
         distinct, labels = len(np.unique(numbers)), sum(map(is_filled, coded.distinct))
         if column.notation.unit:
-            return labels > (FEW_CODES if strays or column.name == self.target else 2) or 2 * labels > len(numbers) > 4
+            return labels > (FEW_CODES if strays or column.name in self.targets else 2) or 2 * labels > len(numbers) > 4
         # In 1, 2, 3 and >3, the last is a class of its own.
         if distinct < min(5, labels - len(strays)) and any(
             o.read_as == "high" and o.text[-1].isdigit() for o in column.odd
@@ -160,9 +159,9 @@ class ColumnReader(ValueReader):
 
     def _labels(self, name: str, coded: Coded, kind: Kind | None = None, known: tuple[Label, ...] = ()) -> Column:
         counts = coded.counts
-        literal = name == self.target and (name in self.categorical or not self.from_file)
+        literal = name in self.targets and (name in self.categorical or not self.from_file)
         certain = known or (MAYBE_LABELS if literal else ())
-        labels, doubtful = blank_labels(coded.distinct, counts, certain, name == self.target)
+        labels, doubtful = blank_labels(coded.distinct, counts, certain, name in self.targets)
         if doubtful and not certain:
             text = f'"{doubtful}" is read as a label. Use '
             self.note(doubtful, name, text, Remedy("missing", doubtful), " if it is not one.")

@@ -1,6 +1,6 @@
 """What every format is asked for, and what it gives: named columns of cells that have no kind yet."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leanfit.arrays import Ints
-from leanfit.names import expand_names, find_name
+from leanfit.errors import InputError
+from leanfit.names import expand_names, find_name, target_names
 from leanfit.spec.reading import ReadOptions
+from leanfit.spec.targets import entries_of
 from leanfit.table import Column
 
 
@@ -76,7 +78,23 @@ class ReadRequest:
     @property
     def expected(self) -> set[str]:
         """The names that the caller expects to find."""
-        return {*self.like, *(self.only or ()), *([self.target] if self.target else [])}
+        return {*self.like, *(self.only or ()), *self._typed_targets}
+
+    @property
+    def _typed_targets(self) -> list[str]:
+        entries = entries_of(self.target) if self.target else ()
+        return [*entries, *(part.strip() for entry in entries for part in entry.split(",") if "," in entry)]
+
+    def is_met_by(self, names: Collection[str]) -> bool:
+        has_target = self.target is None or bool(self.targets(names))
+        return has_target and all(find_name(name, names) for name in (*self.like, *(self.only or ())))
+
+    def targets(self, names: Collection[str]) -> set[str]:
+        """A mistake in them is an error only once a job is planned."""
+        try:
+            return set() if self.target is None else set(target_names(self.target, names)).intersection(names)
+        except InputError:
+            return set()
 
     def respell(self, names: Sequence[str]) -> list[str]:
         """The names, with the caller's spelling for those that differ from it in case or spacing."""
@@ -103,9 +121,7 @@ class ReadRequest:
         """The columns whose spelling matters, so that they must not be parsed as numbers early."""
         spelt = self.named("categorical", names)
         spelt.update(name for name, known in self.like.items() if known.levels or known.kind == "text")
-        if self.target is not None and (target := find_name(self.target, names)) is not None:
-            spelt.add(target)
-        return spelt
+        return spelt | self.targets(names)
 
 
 def distinct_names(names: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -100,7 +100,7 @@ def _merit(book: CalamineWorkbook, name: str, request: ReadRequest) -> tuple[boo
         return None
     numeric = sum(any(isinstance(cell, int | float) for cell in row) for row in head)
     cells = {cell for row in head[:20] for cell in row if isinstance(cell, str)}
-    expected = all(find_name(column, cells) for column in request.expected)
+    expected = request.is_met_by(cells)
     return numeric >= 5 and len(head[0]) > 1, expected
 
 

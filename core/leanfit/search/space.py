@@ -19,7 +19,7 @@ class SubsetSpace:
     """Individuals are rows of gene numbers (see `operators`); masks are (individuals, columns)."""
 
     gene_of: Ints
-    """(columns,)"""
+    """(columns,): `genes` for a column that is not on offer."""
     limits: Limits
     fallbacks: dict[tuple[int, int, float], Ints] = field(default_factory=dict)
     """A memo for `narrowed`, shared by the spaces that it makes."""
@@ -31,7 +31,13 @@ class SubsetSpace:
     def masks(self, individuals: Ints) -> Bools:
         on = np.zeros((len(individuals), self.genes + 1), bool)  # END lands in the spare last place
         on[np.arange(len(individuals))[:, None], individuals] = True
-        return on.take(self.gene_of, axis=1)
+        return self.masks_of(on[:, :-1])
+
+    def masks_of(self, on: Bools) -> Bools:
+        """From masks of genes."""
+        masks: Bools = on.take(self.gene_of, axis=1, mode="clip")
+        masks[:, self.gene_of == self.genes] = False
+        return masks
 
     def repaired(self, wanted: Ints, seed: int) -> Ints:
         """Valid individuals from rows of genes in order of preference, each ended by END or by the row."""
@@ -46,9 +52,9 @@ class SubsetSpace:
 
     def order(self, merit: Floats) -> Ints:
         """The genes, best first, given a merit for each column. A gene counts as its best column."""
-        best = np.full(self.genes, -np.inf)
+        best = np.full(self.genes + 1, -np.inf)
         np.maximum.at(best, self.gene_of, merit)
-        return np.argsort(-best, kind="stable")
+        return np.argsort(-best[:-1], kind="stable")
 
     def leading(self, order: Ints, size: int) -> Bools | None:
         """The mask of the first genes in `order` that fit in `size` columns; None if no valid subset does."""
@@ -69,6 +75,16 @@ class SubsetSpace:
             except InputError:
                 return None
         return SubsetSpace(self.gene_of, limits._replace(fallback=self.fallbacks[key]), self.fallbacks)
+
+    def within(self, offered: Bools) -> "SubsetSpace":
+        """Only these columns, which are paid for already. They must hold those that are kept."""
+        genes = np.unique(self.gene_of[offered])
+        numbers = np.full(self.genes, len(genes))
+        numbers[genes] = np.arange(len(genes))
+        sizes, kept = self.limits.sizes[genes], numbers[self.limits.kept]
+        least, most = (min(bound, int(sizes.sum())) for bound in (self.limits.least, self.limits.most))
+        limits = Limits(sizes, sizes.astype(np.float64), kept, least, most, np.inf, 1.0, kept, np.arange(len(genes)))
+        return SubsetSpace(numbers[self.gene_of], limits._replace(fallback=_smallest_valid(limits)))
 
 
 def subset_space(dataset: Dataset, spec: JobSpec) -> SubsetSpace:

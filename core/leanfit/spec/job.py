@@ -9,6 +9,7 @@ from leanfit.errors import InputError, unknown
 from leanfit.spec.reading import Entries, ReadOptions
 from leanfit.spec.registry import FAMILIES, METRICS, STRATEGIES
 from leanfit.spec.schemes import Split
+from leanfit.spec.targets import TargetKey, dotted
 from leanfit.spec.validation import validated
 
 TaskName = Literal["regression", "classification"]
@@ -25,7 +26,7 @@ MOST_GENERATIONS = 5000
 class JobSpec(ReadOptions):
     """What to predict and how. A key left as None is filled in from the table and the strategy."""
 
-    target: str = Field(description="The column to predict.")
+    target: TargetKey = Field(description="The column to predict, or several: depth,quality.")
     task: TaskName | None = Field(None, description="regression or classification; guessed from the target.")
     transform: Literal["none", "log"] = Field("none", description="Fit a regression target as it is, or its log.")
     strategy: str = Field("auto", description=f"How to search: {', '.join(STRATEGIES)}.")
@@ -50,6 +51,7 @@ class JobSpec(ReadOptions):
         {}, description="The cost of measuring each column; 1 where none is given."
     )
     budget: float | None = Field(None, ge=0, description="The most that the chosen columns may cost.")
+    per_target: dict[str, JsonValue] = Field({}, description="Keys for one of the targets, such as quality.metric.")
     time_limit: float | None = Field(None, gt=0, description="Seconds after which the best so far is returned.")
 
     @field_validator("together", mode="before")
@@ -62,6 +64,11 @@ class JobSpec(ReadOptions):
         if all(isinstance(entry, str) and "," not in entry and ".." not in entry for entry in entries):
             return (entries,)
         return [(entry,) if isinstance(entry, str) else entry for entry in entries]
+
+    @field_validator("per_target", mode="before")
+    @classmethod
+    def _dotted(cls, value: Any) -> Any:
+        return dotted(value)
 
     @field_validator("positive", mode="before")
     @classmethod

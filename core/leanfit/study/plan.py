@@ -46,6 +46,8 @@ class Plan:
     space: SubsetSpace
     outer: Split | None
     memory: MemoryPlan
+    offers: tuple[SubsetSpace | None, ...] = ()
+    """With several targets: the columns that the others leave to this one, on all rows and in each outer fold."""
 
     @property
     def problem(self) -> Problem:
@@ -59,7 +61,11 @@ class Plan:
 
 def plan_job(table: Table, spec: JobSpec, family: Family | None = None) -> Plan:
     """Raises an InputError if the job cannot run. `family` stands in for `spec.model`, in this process only."""
-    dataset = build_dataset(table, table.settle(spec))
+    return plan_dataset(build_dataset(table, table.settle(spec)), family)
+
+
+def plan_dataset(dataset: Dataset, family: Family | None = None) -> Plan:
+    spec = dataset.spec
     problem, strategy = dataset.problem, load_strategy(spec.strategy)
     search = validated(strategy.settings, spec.search, "search.").model_dump(mode="json")
     given = dataset.spec.model_copy(update={"search": search, "model": family.name if family else spec.model})

@@ -9,7 +9,7 @@ import numpy as np
 from leanfit.data.folds import TrainingRows
 from leanfit.evaluation.requests import Fits
 from leanfit.evaluation.training_set import folds_of
-from leanfit.search.base import Context, Proposal, ProposalKey, SearchResult
+from leanfit.search.base import ALL_COLUMNS, Context, Proposal, ProposalKey, SearchResult
 from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
 from leanfit.spec.schemes import Split
 from leanfit.study.plan import Plan
@@ -64,11 +64,14 @@ def search_everywhere(plan: Plan, tracker: Tracker) -> Steps[list[Repeats]]:
     repeats = plan.spec.repeats
     contexts = []
     for scope, rows in enumerate(scopes):
+        spec, space = plan.spec, plan.space
+        if offer := plan.offers and plan.offers[scope]:
+            spec, space = spec.model_copy(update={"costs": {}, "budget": None}), offer
         for repeat in range(repeats):
             # Each search has its own seed: folds that shared a starting population would flatter the stability.
             seed = int(np.random.SeedSequence([plan.spec.seed, scope, repeat]).generate_state(1)[0]) >> 2
             split, report = Split.parse(str(plan.spec.cv), seed), tracker.reporter(shown=not scope and not repeat)
-            contexts.append(Context(plan.problem, plan.spec, plan.family, plan.space, rows, split, seed, report))
+            contexts.append(Context(plan.problem, spec, plan.family, space, rows, split, seed, report))
     results: dict[int, SearchResult] = {}
 
     def ended(scope: int) -> list[int]:
@@ -90,7 +93,24 @@ def search_everywhere(plan: Plan, tracker: Tracker) -> Steps[list[Repeats]]:
 
     at_once = min(len(contexts), plan.memory.searches, len(contexts) if plan.spec.time_limit else MOST_AT_ONCE)
     yield from side_by_side([in_turn(range(first, len(contexts), at_once)) for first in range(at_once)], timed=True)
-    return [repeats_of(scope) for scope in range(len(scopes))]
+    on_all, *folds = map(repeats_of, range(len(scopes)))
+    return [on_all, *(_up_to(on_all, fold) if plan.offers else fold for fold in folds)]
+
+
+def _up_to(whole: Repeats, fold: Repeats) -> Repeats:
+    """A fold that was offered fewer columns lacks the larger limits. Its nearest smaller proposal stands for each."""
+    stand_ins = {}
+    for key in whole.finalists:
+        limits = (other for other in fold.finalists if other.procedure == key.procedure and other.limit)
+        below = [other for other in limits if (other.limit or 0) < (key.limit or 0) < ALL_COLUMNS]
+        if below and key not in fold.finalists:
+            stand_ins[key] = max(below, key=lambda other: other.limit or 0)
+    results = [
+        replace(each, proposals=own | {key: own[other] for key, other in stand_ins.items() if other in own})
+        for each in fold.results
+        for own in [each.proposals]
+    ]
+    return Repeats(fold.contexts, results)
 
 
 def _for_assessment(fold: Repeats) -> list[SearchResult]:

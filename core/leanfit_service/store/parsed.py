@@ -9,6 +9,7 @@ from sqlalchemy import delete, exists, insert, select
 from leanfit.data.dataset import read_for_job
 from leanfit.release import VERSION
 from leanfit.spec.job import JobSpec
+from leanfit.spec.targets import stored_target
 from leanfit.table import Table
 from leanfit_service.store.database import Database
 from leanfit_service.store.datasets import get_dataset, read_content
@@ -47,4 +48,5 @@ def prune_tables(database: Database) -> None:
 
 def _reading(spec: JobSpec) -> str:
     """The target counts, as its cells are read with more care than the others."""
-    return hashlib.sha256(json.dumps([VERSION, spec.target, spec.reading.model_dump(mode="json")]).encode()).hexdigest()
+    keys = [VERSION, stored_target(spec.target), spec.reading.model_dump(mode="json")]
+    return hashlib.sha256(json.dumps(keys).encode()).hexdigest()

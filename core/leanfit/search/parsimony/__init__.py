@@ -90,7 +90,7 @@ class Parsimony(Strategy):
 
 
 def _candidates(context: Context, ranges: Ranges, population: Population) -> Candidates:
-    masks = population.on.take(context.space.gene_of, axis=1)
+    masks = context.space.masks_of(population.on)
     return Candidates(context.family, masks, ranges.settings(population.tuning))
 
 

@@ -45,7 +45,7 @@ def first_generation(count: int, tuned: int, space: SubsetSpace, random: np.rand
 def mutant_on(space: SubsetSpace) -> float:
     """Less than the authors' where few columns are allowed, or new columns would crowd out the parents'."""
     limits = space.limits
-    return min(MUTANT_ON, limits.most / len(space.gene_of), limits.budget / max(limits.costs.sum(), 1e-300))
+    return min(MUTANT_ON, limits.most / int(limits.sizes.sum()), limits.budget / max(limits.costs.sum(), 1e-300))
 
 
 def next_generation(

@@ -116,7 +116,8 @@ def _size(proposal: Proposal) -> int:
 
 def _sizes(context: Context, settings: Settings) -> list[int]:
     """How many columns remain at each step. The steps never jump over the most that may be chosen."""
-    limits, columns = context.space.limits, len(context.problem.x)
+    limits = context.space.limits
+    columns = int(limits.sizes.sum())
     fewest = max(int(limits.sizes[limits.fallback].sum()), limits.least)
     sizes = [columns if settings.filter == "none" else max(math.ceil(settings.filter_share * columns), fewest)]
     if not settings.eliminate:
