@@ -1,13 +1,16 @@
 """`leanfit score`: a saved model's metrics on a separate table."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from leanfit_cli.predict import Saved, open_predictor, reading_flags
 from leanfit_cli.run import AsJson
 from leanfit_cli.terminal import print_json, say, table
+
+if TYPE_CHECKING:
+    from leanfit.report.appraisal import TextTable
 
 
 @reading_flags
@@ -19,6 +22,7 @@ def command(
 ) -> None:
     """Measure a saved model on rows that it has never seen."""
     from leanfit.prediction.scoring import score_table
+    from leanfit.report import appraisal
     from leanfit.report.summary import metric_label, range_text, score_text
     from leanfit.report.verdicts import validation_sentences
     from leanfit_cli.summary import show_notes
@@ -35,4 +39,22 @@ def command(
         for metric, score in validation.scores.items()
     ]
     table(["metric", "value", "95% interval"], rows, right={1})
+    say()
+    for sentence in (
+        *appraisal.calibration_sentences(validation.appraisal),
+        *appraisal.shift_sentences(validation.shifts),
+    ):
+        say(sentence)
+    if curve := validation.appraisal.decision_curve:
+        _show("Net benefit (the decision curve)", appraisal.decision_table(curve))
+    if by_outcome := validation.appraisal.by_outcome:
+        _show(
+            f"The rows, by {validation.target}: medians with quartiles, or counts", appraisal.outcome_table(by_outcome)
+        )
     show_notes(validation.notes)
+
+
+def _show(heading: str, cells: "TextTable") -> None:
+    say()
+    say(heading, bold=True)
+    table(cells.headings, cells.rows, right=set(range(1, len(cells.headings))))

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from leanfit.report import firmness, summary, verdicts
+from leanfit.report import decision, firmness, summary, verdicts
 from leanfit.result import FrontPoint, Result
 from leanfit_cli.terminal import say, table
 
@@ -23,6 +23,7 @@ def show_summary(result: Result, predictor: "Predictor") -> None:
     say(verdicts.verdict_sentence(result), bold=True)
     interval = summary.interval_sentence(predictor.model.task, predictor.metadata.interval, result.spec.outer)
     _bullets(*summary.error_sentences(result, predictor.metadata.interval), summary.rare_class_advice(result))
+    _bullets(*decision.answer_sentences(result))
     _bullets(summary.r2_sentence(result) if result.metric == "r2" else None)
     _bullets(summary.method_sentence(result), summary.search_sentence(result))
     _show_columns(result)

@@ -170,6 +170,8 @@ class LeanClassifier(ClassifierMixin, _Lean):  # type: ignore[misc]
     """
 
     positive: Any = None
+    sensitivity: float | None = None
+    specificity: float | None = None
 
     _task = "classification"
 

@@ -76,6 +76,8 @@ GROUPS = {
         one_of("metric", *get_args(MetricName)),
         one_of("transform", "log"),
         Option("positive"),
+        Option("sensitivity", "number"),
+        Option("specificity", "number"),
         Option("per_target", "pairs"),
     ),
     "Search": (

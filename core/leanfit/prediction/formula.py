@@ -197,6 +197,9 @@ class _Writer:
         names = [f"p({label})" for label in self.labels]
         self.equation += [f"{name} = {each.words}" for name, each in zip(names, probabilities, strict=True)]
         votes = self._add_each("p", [each.cells for each in probabilities])
+        if threshold := self.metadata.threshold:
+            self._called_above(threshold.value, votes)
+            return
         if (class_weights := self.model.class_weights) is not None:
             names = [f"{factor:.6g} * {name}" for name, factor in zip(names, class_weights, strict=True)]
             weighted = zip(votes, class_weights, strict=True)
@@ -204,6 +207,14 @@ class _Writer:
         self.equation.append(f"{readable(self.metadata.target)} = the class with the highest of {', '.join(names)}")
         span = f"{votes[0]}:{votes[-1]}"
         self._add("prediction", f"CHOOSE(MATCH(MAX({span}),{span},0),{','.join(map(literal, self.metadata.classes))})")
+
+    def _called_above(self, threshold: float, probabilities: list[str]) -> None:
+        positive = self.metadata.positive
+        yes, no = self.labels[positive], self.labels[1 - positive]
+        cut = rounded(threshold, max(min(threshold, 1 - threshold), 1e-9))
+        self.equation.append(f"{readable(self.metadata.target)} = {yes} if p({yes}) > {cut}, else {no}")
+        yes, no = (literal(self.metadata.classes[code]) for code in (positive, 1 - positive))
+        self._add("prediction", f"IF({probabilities[positive]}>{exact(threshold)},{yes},{no})")
 
     def _add(self, heading: str, expression: str) -> str:
         self.cells.append(Cell(address=_address(len(self.cells)), heading=heading, formula=f"={expression}"))

@@ -3,10 +3,11 @@
 from typing import Literal
 
 import numpy as np
+from pydantic import PositiveInt
 
 from leanfit.data.fences import fences
 from leanfit.prediction.combinations import Combinations, learn_combinations
-from leanfit.result import Label, Record
+from leanfit.result import Label, Record, Threshold
 from leanfit.spec.job import NONE, TaskName
 from leanfit.spec.reading import ReadOptions
 from leanfit.study.finished import FinishedJob
@@ -63,6 +64,10 @@ class ModelMetadata(Record):
     combinations: Combinations | None = None
     flags_blanks: bool = False
     """Whether a blank cell flags its row and widens its interval. A model of format 1 predicts as it always did."""
+    threshold: Threshold | None = None
+    """What the model's class weights stand for, where the job required a sensitivity or specificity."""
+    units: PositiveInt | None = None
+    """How many independent rows or groups it was fitted to."""
 
 
 def metadata_of(finished: FinishedJob) -> ModelMetadata:
@@ -86,4 +91,6 @@ def metadata_of(finished: FinishedJob) -> ModelMetadata:
         interval=held_out and interval and allow_for_blanks(interval, held_out, model.predict, x),
         combinations=learn_combinations(model.coding, x),
         flags_blanks=True,
+        threshold=finished.result.threshold,
+        units=int(problem.units.max()) + 1,
     )

@@ -9,10 +9,14 @@ from leanfit.arrays import Bools, Floats, Ints
 from leanfit.errors import InputError, listing
 from leanfit.prediction.metadata import ModelMetadata
 from leanfit.prediction.predictor import Predictor, TablePredictions
-from leanfit.result import Estimate, Label, Record, Text, Verdict
+from leanfit.prediction.shift import Shift, find_shifts
+from leanfit.result import Appraisal, Estimate, Label, Record, Text, Threshold, Verdict
 from leanfit.spec.job import TaskName
 from leanfit.spec.messages import Message, Remedy
-from leanfit.stats.metrics import METRICS, REPORTED
+from leanfit.stats.estimates import Blocks, estimate
+from leanfit.stats.metrics import METRICS, REPORTED, predictive_values
+from leanfit.stats.verdict import verdict
+from leanfit.study.appraisal import appraise
 from leanfit.table import Column, Table
 from leanfit.tasks.base import Task
 from leanfit.tasks.held_out import HeldOutTargets
@@ -34,14 +38,15 @@ class Validation(Record):
     constant: Estimate
     verdict: Verdict
     coverage: float | None
+    threshold: Threshold | None
+    appraisal: Appraisal
+    shifts: list[Shift] | None
+    """Of the model's columns, since training; None if the rows are too few to tell."""
     notes: list[Text]
 
 
 def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -> Validation:
     """The job's `weights` and `groups` count, where the table has those columns."""
-    from leanfit.stats.estimates import Blocks, estimate  # SciPy would slow down `predict`
-    from leanfit.stats.verdict import verdict
-
     metadata, model = predictor.metadata, predictor.model
     table = predictor.read(source, name=name, also=_judging_columns(metadata, model.task))
     if metadata.target not in table.by_name:
@@ -65,7 +70,8 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
     unseen = (0, task.outputs - model.task.outputs)
     class_weights = None if model.class_weights is None else np.pad(model.class_weights, unseen)
     truth = HeldOutTargets(task, y, weights, starts, model_class_weights=class_weights)
-    blocks = Blocks.of(truth, _units(metadata, table)[used], None, seed=0)
+    units = _units(metadata, table)[used]
+    blocks = Blocks.of(truth, units, None, seed=0)
     outputs = np.pad(predictions.whole.outputs[used], ((0, 0), unseen))
     guesses = np.tile(np.pad(metadata.guess, unseen), (len(y), 1))
 
@@ -73,9 +79,11 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
         value, low, high = estimate(METRICS[metric], blocks, of)
         return Estimate(value=value, low=low, high=high, method=METHOD)
 
-    names = dict.fromkeys((*REPORTED, metadata.metric))
+    of_decision = predictive_values(truth, outputs) if metadata.threshold else []
+    names = dict.fromkeys((*REPORTED, *of_decision, metadata.metric))
     scores = {metric: measured(metric, outputs) for metric in names if _defined(metric, truth)}
     metric = metadata.metric if metadata.metric in scores else task.usual_metric
+    columns = [replace(each, values=each.values[used]) for each in (table.by_name[c.name] for c in metadata.columns)]
     return Validation(
         task=task.name,
         target=metadata.target,
@@ -87,6 +95,9 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
         constant=measured(metric, guesses),
         verdict=verdict(METRICS[metric], blocks, outputs, guesses),
         coverage=_coverage(predictions, used, y),
+        threshold=metadata.threshold,
+        appraisal=appraise((blocks, outputs), task.outcomes(y, target.levels), columns),
+        shifts=find_shifts(model.coding, columns, units, metadata.units),
         notes=[*predictions.notes, *_notes(metadata, target, used)],
     )
 
@@ -119,7 +130,8 @@ def _units(metadata: ModelMetadata, table: Table) -> Ints:
 
 def _defined(metric: str, truth: HeldOutTargets) -> bool:
     needs_variety = METRICS[metric].needs_both_classes or METRICS[metric].two_classes_only or metric in ("r2", "nmse")
-    return METRICS[metric].serves(truth.task) and (bool(np.ptp(truth.y)) or not needs_variety)
+    serves = METRICS[metric].serves(truth.task) and METRICS[metric].is_defined_for(truth.y)
+    return serves and (bool(np.ptp(truth.y)) or not needs_variety)
 
 
 def _coverage(predictions: TablePredictions, used: Bools, y: Floats) -> float | None:

@@ -18,6 +18,7 @@ def against_baselines(result: Result) -> Strips | None:
     contenders = [
         ("This model", result.estimate, "main"),
         (f"All {counted(result.usable_columns, 'column')}", result.baselines.all_features, "grey"),
+        ("Kept columns alone", result.baselines.kept, "grey"),
         ("The latest rows" if follows_recent_rows(result) else "Guessing", result.baselines.constant, "grey"),
     ]
     shown = [(label, estimate, tone) for label, estimate, tone in contenders if estimate]

@@ -1,5 +1,6 @@
 """A methods paragraph for a paper, from the job as it was run."""
 
+from leanfit.report.decision import methods_sentences
 from leanfit.report.preprocessing import added_inputs
 from leanfit.report.summary import counted, follows_recent_rows, is_doubtful, metric_label, range_text, score_text
 from leanfit.result import Estimate, Result
@@ -8,7 +9,7 @@ from leanfit.spec.job import NONE
 
 
 def methods_paragraph(result: Result) -> str:
-    return " ".join([*_search(result), *_validation(result), *_outcome(result)])
+    return " ".join([*_search(result), *_validation(result), *_outcome(result), *methods_sentences(result)])
 
 
 def _search(result: Result) -> list[str]:

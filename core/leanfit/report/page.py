@@ -4,7 +4,7 @@ import json
 
 from markupsafe import Markup, escape
 
-from leanfit.report import choice, firmness, verdicts
+from leanfit.report import appraisal, choice, firmness, verdicts
 from leanfit.report.effects import effects
 from leanfit.report.held_out import classes_left_out, held_out_figures
 from leanfit.report.methods import methods_paragraph
@@ -25,6 +25,7 @@ def render_report(finished: FinishedJob, interval: Interval | None, terms: Terms
     result = finished.result
     template = make_environment("leanfit.report").get_template("report.html")
     return template.render(
+        appraisal=appraisal,
         firmness=firmness,
         verdicts=verdicts,
         result=result,

@@ -129,7 +129,8 @@ def estimate_sentences(result: Result) -> list[str]:
         sentences.append(
             f'The chosen model has a typical error of {number(rmse.value)}, in the units of "{result.target}".'
         )
-    return [*sentences, *(class_rates(result.scores, result.positive) if result.features else ())]
+    by_likelier_class = result.features and not result.threshold
+    return [*sentences, *(class_rates(result.scores, result.positive) if by_likelier_class else ())]
 
 
 def r2_sentence(result: Result) -> str | None:
@@ -141,13 +142,13 @@ def r2_sentence(result: Result) -> str | None:
 
 def rare_class_advice(result: Result) -> str | None:
     """Where a useful model still calls most rows of one class wrongly, as it gives each row its likelier class."""
-    rates = [result.scores[name].value for name in ("sensitivity", "specificity") if name in result.scores]
-    if result.verdict != "useful" or min(rates, default=1.0) >= 0.5 or METRICS[result.metric].rebalance:
+    low = [name for name in ("sensitivity", "specificity") if name in result.scores and result.scores[name].value < 0.5]
+    if result.verdict != "useful" or not low or result.threshold or METRICS[result.metric].rebalance:
         return None
     return Message(
         "Each row is given its likelier class, so most rows of one class are missed. "
-        "To find more of them, at the cost of false alarms, go by the probabilities or use ",
-        Remedy("metric", "balanced_accuracy"),
+        "To find more of them, at the cost of false alarms, require a level, as with ",
+        Remedy(low[0], 0.9),
         ".",
     )
 

@@ -8,7 +8,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from leanfit.report import summary
+from leanfit.report import decision, summary
 from leanfit.report.labels import percent, sentence_case, to_within
 from leanfit.report.template_cache import TemplateCache
 from leanfit.spec.messages import worded
@@ -37,6 +37,9 @@ def make_environment(package: str) -> Environment:
         worded=worded,
     )
     environment.globals.update(
-        say=summary, style=Markup(STYLE), style_hash=base64.b64encode(hashlib.sha256(STYLE.encode()).digest()).decode()
+        say=summary,
+        decision=decision,
+        style=Markup(STYLE),
+        style_hash=base64.b64encode(hashlib.sha256(STYLE.encode()).digest()).decode(),
     )
     return environment

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from leanfit.errors import listing
-from leanfit.report import summary
+from leanfit.report import decision, summary
 from leanfit.report.preprocessing import added_inputs
 from leanfit.report.summary import VERDICTS, beats, counted, metric_label, range_text, task_of
 from leanfit.result import Estimate, Result, Verdict
@@ -71,7 +71,8 @@ def _explained(task: Task, verdict: Verdict, metric: str, own: Estimate, guess: 
 
 def brief(result: Result, interval: Interval | None) -> list[str]:
     """The few sentences that must not be missed, warnings first."""
-    return [*result.warnings, headline(result), verdict_sentence(result), *summary.error_sentences(result, interval)]
+    figures = [*summary.error_sentences(result, interval), *decision.answer_sentences(result)]
+    return [*result.warnings, headline(result), verdict_sentence(result), *figures]
 
 
 def validation_sentences(validation: "Validation") -> list[str]:
@@ -81,8 +82,12 @@ def validation_sentences(validation: "Validation") -> list[str]:
         f"On these {counted(validation.rows, 'row')}, the model has {summary.measure(metric, own, validation.target)}.",
         summary.guessing_sentence(task, metric, guess),
         _explained(task, validation.verdict, metric, own, guess),
-        *summary.class_rates(validation.scores, validation.positive),
     ]
+    if validation.threshold:
+        sentences.append(decision.threshold_sentence(validation.threshold, validation.positive))
+        sentences += decision.rate_sentences(validation.scores, validation.positive, "On these rows")
+    else:
+        sentences += summary.class_rates(validation.scores, validation.positive)
     if validation.coverage is not None:
         sentences.append(f"Its 90% intervals hold {validation.coverage:.0%} of these rows.")
     return sentences

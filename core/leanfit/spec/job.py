@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, ValidationInfo, field_validator, model_validator
+from pydantic import Field, JsonValue, ValidationInfo, ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from leanfit.errors import InputError, unknown
 from leanfit.spec.reading import Entries, ReadOptions
@@ -37,6 +37,8 @@ class JobSpec(ReadOptions):
     outer: str | None = Field(None, description="Folds for the honest estimate: 5-fold, 3x5, loo, none.")
     metric: MetricName | None = Field(None, description="What to optimise and report.")
     positive: str | None = Field(None, description="The class that counts as positive; guessed from the labels.")
+    sensitivity: float | None = Field(None, description="The share of positive rows that must be found, such as 0.9.")
+    specificity: float | None = Field(None, description="The share of the other rows that must be called rightly.")
     size: int | None = Field(None, ge=1, description="Choose exactly this many columns.")
     max_size: int | None = Field(None, ge=1, description="Choose at most this many columns.")
     repeats: int = Field(1, ge=1, le=MOST_REPEATS, description="Run the search this many times.")
@@ -75,6 +77,16 @@ class JobSpec(ReadOptions):
     def _label_as_text(cls, value: Any) -> Any:
         return None if value is None else str(value)
 
+    @field_validator("sensitivity", "specificity", mode="wrap")
+    @classmethod
+    def _share(cls, value: Any, as_number: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        percent = isinstance(value, str) and value.strip().endswith("%")
+        share = round(as_number(value.strip()[:-1].strip()) / 100, 12) if percent else as_number(value)
+        if share is not None and not 0 < share < 1:
+            key = str(info.field_name)
+            raise InputError(f'"{key}" must be above 0 and below 1, such as 0.9 or 90%, and not {value}.', key)
+        return share
+
     @field_validator("cv", "outer")
     @classmethod
     def _scheme(cls, value: str | None, info: ValidationInfo) -> str | None:
@@ -89,7 +101,20 @@ class JobSpec(ReadOptions):
             raise unknown("strategy", self.strategy, STRATEGIES, "strategy")
         if self.size and self.max_size and self.size > self.max_size:
             raise InputError(f'"size" {self.size} is more than "max_size" {self.max_size}; give one of them.', "size")
+        if self.sensitivity and self.specificity:
+            raise InputError(
+                'One threshold cannot be set for both "sensitivity" and "specificity". Give the one that must be '
+                "reached; the other is then measured.",
+                "specificity",
+            )
         return self
+
+    @property
+    def required(self) -> tuple[Literal["sensitivity", "specificity"], float] | None:
+        """The rate that a two-class decision must reach, and its level."""
+        if self.sensitivity:
+            return "sensitivity", self.sensitivity
+        return ("specificity", self.specificity) if self.specificity else None
 
     @property
     def reading(self) -> ReadOptions:

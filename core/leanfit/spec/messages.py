@@ -14,7 +14,7 @@ class Remedy:
     """
 
     key: str
-    value: str | bool | int | None = None
+    value: str | bool | int | float | None = None
 
 
 Part = str | Remedy

@@ -105,7 +105,8 @@ def _percentile_ends(metric: Metric, blocks: Blocks, resampled: Floats, value: f
 
     That is how Clopper and Pearson's interval arises, and it keeps a run of no mistakes from looking certain.
     """
-    truth = replace(blocks.truth, fold_class_weights=None)  # so that the imagined rows are called as they are meant
+    # Without class weights, the imagined rows are called as they are meant.
+    truth = replace(blocks.truth, fold_class_weights=None, model_class_weights=None)
     classes = len(truth.actual)
     balanced = (truth.actual / np.maximum(truth.actual @ truth.weights, 1e-300)[:, None]).sum(axis=0) / classes
     weights = np.random.default_rng(blocks.seed + 2).exponential(size=RESAMPLES)

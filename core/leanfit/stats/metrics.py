@@ -12,6 +12,7 @@ import numpy as np
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.spec import registry
 from leanfit.spec.job import TaskName
+from leanfit.stats.precision import precision_terms
 from leanfit.tasks.base import Task
 from leanfit.tasks.held_out import HeldOutTargets
 from leanfit.tasks.prediction import decide
@@ -42,11 +43,15 @@ class Metric:
     is_share: bool = False
     """Whether it is shown as a percentage."""
     in_target_units: bool = False
+    divides_by_target: bool = False
     ranks_times: bool = False
     """Whether it compares pairs of rows by their times, and not by their classes."""
 
     def serves(self, task: Task) -> bool:
         return task.name in self.tasks and (task.outputs == 2 or not self.two_classes_only)
+
+    def is_defined_for(self, y: Floats) -> bool:
+        return not self.divides_by_target or bool(y.all())
 
     @property
     def sign(self) -> float:
@@ -73,6 +78,11 @@ class Metric:
     def counts_by_class(self) -> bool:
         """If so, its value in a small fold, which may lack a class, says little about its pooled value."""
         return self.terms is _confusion
+
+    @property
+    def judges_decisions(self) -> bool:
+        """Whether it counts predicted classes, and not probabilities."""
+        return self.terms in (_confusion, _MISTAKES)
 
     def pseudo_values(self, truth: HeldOutTargets, predictions: Floats) -> Floats:
         """(candidates, folds): each fold's part in the value of its repetition, by the jackknife.
@@ -106,6 +116,10 @@ def squared_errors(truth: HeldOutTargets, predictions: Floats) -> Floats:
 
 def _absolute_errors(truth: HeldOutTargets, predictions: Floats) -> Floats:
     return np.abs(predictions[..., 0] - truth.y)
+
+
+def _relative_errors(truth: HeldOutTargets, predictions: Floats) -> Floats:
+    return _absolute_errors(truth, predictions) / np.abs(truth.y)
 
 
 def _mistakes(truth: HeldOutTargets, predictions: Floats) -> Floats:
@@ -144,6 +158,11 @@ def mean(_: HeldOutTargets, sums: Floats) -> Floats:
 def _recall(sums: Floats, of: int) -> Floats:
     actual, _, both = np.split(sums, 3)
     return _share(both[of], actual[of])
+
+
+def _predictive_value(sums: Floats, of: int) -> Floats:
+    _, called, both = np.split(sums, 3)
+    return _share(both[of], called[of])
 
 
 def _balanced_accuracy(_: HeldOutTargets, sums: Floats) -> Floats:
@@ -224,6 +243,8 @@ MSE = _for_quantities("mean squared error", _SQUARES, mean)
 NMSE = _for_quantities("squared error over the variance (NMSE)", _SQUARES,
                        lambda truth, sums: mean(truth, sums) / truth.variance)
 MAE = _for_quantities("average error (MAE)", mean_of(_absolute_errors), mean, smooth=True, in_target_units=True)
+MAPE = _for_quantities("average relative error (MAPE)", mean_of(_relative_errors), mean, smooth=True, is_share=True,
+                       divides_by_target=True)
 R2 = _for_quantities("share of the variation explained (R²)", _SQUARES,
                      lambda truth, sums: 1 - mean(truth, sums) / truth.variance,
                      higher_is_better=True, bounds=(-np.inf, 1))
@@ -233,6 +254,8 @@ BALANCED_ACCURACY = _class_score("balanced accuracy", _confusion, _balanced_accu
 F1 = _class_score("F1 score", _confusion, _f1, rebalance=0.5)
 MCC = _class_score("Matthews correlation", _confusion, _mcc, bounds=(-1.0, 1.0), rebalance=0.5)
 ROC_AUC = _class_score("area under the ROC curve", _placements, _roc_auc, needs_both_classes=True)
+AVERAGE_PRECISION = _class_score("average precision", precision_terms, mean, two_classes_only=True,
+                                 needs_both_classes=True)
 LOG_LOSS = _for_classes("log loss", mean_of(_surprises), mean, bounds=_UNBOUNDED, smooth=True)
 BRIER = _for_classes("Brier score", _SQUARES, mean, bounds=(0.0, 2.0))
 TPR_FPR = _class_score("ratio of true to false positive rates", _confusion, _tpr_fpr, bounds=_UNBOUNDED,
@@ -241,10 +264,14 @@ TPR_FPR = _class_score("ratio of true to false positive rates", _confusion, _tpr
 _RATES = {
     "sensitivity": _rate("sensitivity", _confusion, lambda truth, sums: _recall(sums, truth.task.positive)),
     "specificity": _rate("specificity", _confusion, lambda truth, sums: _recall(sums, 1 - truth.task.positive)),
+    "ppv": _rate("positive predictive value", _confusion,
+                 lambda truth, sums: _predictive_value(sums, truth.task.positive)),
+    "npv": _rate("negative predictive value", _confusion,
+                 lambda truth, sums: _predictive_value(sums, 1 - truth.task.positive)),
 }
 REPORTED = (
-    "rmse", "mse", "nmse", "mae", "r2", "accuracy", "error", "balanced_accuracy",
-    "f1", "mcc", "roc_auc", "log_loss", "brier", "tpr_fpr", *_RATES,
+    "rmse", "mse", "nmse", "mae", "mape", "r2", "accuracy", "error", "balanced_accuracy",
+    "f1", "mcc", "roc_auc", "average_precision", "log_loss", "brier", "tpr_fpr", "sensitivity", "specificity",
 )
 """What a result shows where it applies, in this order, besides the job's own metric."""
 # fmt: on
@@ -256,6 +283,12 @@ class _Metrics:
 
 
 METRICS = _Metrics()
+
+
+def predictive_values(truth: HeldOutTargets, predictions: Floats) -> list[str]:
+    """The names of those that exist: a class that no row is called has none."""
+    called = decide(predictions, truth.class_weights) == truth.task.positive
+    return [name for name, rows in (("ppv", called), ("npv", ~called)) if rows.any()]
 
 
 def any_fold_mixed(y: Floats, starts: Ints) -> bool:

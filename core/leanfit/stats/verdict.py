@@ -29,8 +29,11 @@ def verdict(metric: Metric, blocks: Blocks, predictions: Floats, guesses: Floats
 
 
 def _errs_less(blocks: Blocks, predictions: Floats, guesses: Floats) -> bool:
-    """A one-sided paired test of the squared error or the Brier score."""
-    errors = squared_errors(blocks.truth, np.stack([predictions, guesses])) * blocks.truth.weights
+    return loses_less(blocks, squared_errors(blocks.truth, np.stack([predictions, guesses])) * blocks.truth.weights)
+
+
+def loses_less(blocks: Blocks, errors: Floats) -> bool:
+    """A one-sided paired test that the first of two models has the lower weighted `errors` (2, slots)."""
     gains = blocks.totals(errors[1] - errors[0]).sum(axis=0)
     if gains.sum() <= ROUNDING * errors[1].sum():
         return False

@@ -10,6 +10,7 @@ from leanfit.arrays import Bools, Floats
 from leanfit.data.folds import TrainingRows
 from leanfit.errors import JobError
 from leanfit.evaluation.training_set import folds_of
+from leanfit.result import Threshold
 from leanfit.search.base import ALL_COLUMNS, Proposal, ProposalKey
 from leanfit.search.steps import Steps, TimeUp, side_by_side
 from leanfit.stats.estimates import Blocks
@@ -47,6 +48,10 @@ class Assessment:
     """From the proposals, or else from `with_baseline`."""
     recent_guess: bool = False
     """Whether `guesses` follow the last rows before each fold in time."""
+    kept_alone: Floats | None = None
+    """From `with_kept_alone`."""
+    threshold: Threshold | None = None
+    """From `with_threshold`."""
 
 
 def assess(plan: Plan, whole: Repeats, folds: Sequence[Repeats]) -> Steps[Assessment]:
@@ -59,14 +64,14 @@ def assess(plan: Plan, whole: Repeats, folds: Sequence[Repeats]) -> Steps[Assess
     keys.sort(key=lambda key: (key.limit or 0, key.procedure))
     procedures = [[Finalist(Proposal(fold.contexts[0].guess(), np.nan), fold.contexts[0]) for fold in folds]]
     procedures += [[fold.finalists[key] for fold in folds] for key in keys]
-    guesses, *predictions = yield from side_by_side([_predict(by_fold) for by_fold in procedures])
+    guesses, *predictions = yield from side_by_side([predict_folds(by_fold) for by_fold in procedures])
     tested = {
         key: CrossValidated(whole.finalists[key], held_out, np.array([each.proposal.mask for each in by_fold]))
         for key, by_fold, held_out in zip(keys, procedures[1:], predictions, strict=True)
         if held_out is not None
     }
     if len(tested) < len(keys):  # what fails on some columns may fail on those that all rows chose
-        fitted = yield from side_by_side([_predict([each.finalist]) for each in tested.values()])
+        fitted = yield from side_by_side([predict_folds([each.finalist]) for each in tested.values()])
         tested = {key: each for (key, each), own in zip(tested.items(), fitted, strict=True) if own is not None}
     offered = {key: each for key, each in tested.items() if key.limit != ALL_COLUMNS}
     if guesses is None or not any(each.finalist.proposal.mask.any() for each in offered.values()):
@@ -91,7 +96,8 @@ def with_baseline(plan: Plan, assessment: Assessment, folds: Sequence[Repeats]) 
     if assessment.all_columns is not None or not (baseline := plan.strategy.baseline(contexts[0])):
         return assessment
     try:
-        [predictions] = yield from side_by_side([_predict([Finalist(baseline, each) for each in contexts])], timed=True)
+        by_fold = [Finalist(baseline, each) for each in contexts]
+        [predictions] = yield from side_by_side([predict_folds(by_fold)], timed=True)
     except TimeUp:
         return assessment
     return replace(assessment, all_columns=predictions)
@@ -101,7 +107,7 @@ def _at(tested: dict[ProposalKey, CrossValidated], limit: float) -> dict[Proposa
     return {key: each for key, each in tested.items() if key.limit == limit}
 
 
-def _predict(by_fold: Sequence[Finalist]) -> Steps[Floats | None]:
+def predict_folds(by_fold: Sequence[Finalist]) -> Steps[Floats | None]:
     """One procedure's held-out predictions (slots, outputs); None if it failed in any fold."""
     predictions = np.concatenate((yield from side_by_side([_held_out(finalist) for finalist in by_fold])))
     return predictions if np.isfinite(predictions).all() else None

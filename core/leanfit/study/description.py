@@ -35,13 +35,17 @@ from leanfit.search.base import Proposal
 from leanfit.spec.job import NONE
 from leanfit.spec.messages import Message, Remedy
 from leanfit.stats.estimates import corrected_estimate, estimate
-from leanfit.stats.metrics import METRICS, REPORTED, any_fold_mixed
+from leanfit.stats.metrics import METRICS, REPORTED, any_fold_mixed, predictive_values
 from leanfit.stats.paired import fold_scores
 from leanfit.stats.stability import stability_index
 from leanfit.stats.verdict import verdict
+from leanfit.study.added_value import added_value
+from leanfit.study.appraisal import appraise
 from leanfit.study.assessment import Assessment
 from leanfit.study.columns import Examination
+from leanfit.study.decision import too_few_cases
 from leanfit.study.plan import Plan
+from leanfit.study.ratios import ratios_of
 from leanfit.study.scope import scope_of
 from leanfit.study.searches import Finalist, Repeats
 from leanfit.study.wild_cells import note_wild_cells
@@ -75,8 +79,10 @@ def describe(plan: Plan, raw: RawResults, seconds: float) -> Result:
     assessment = None if spec.outer == NONE else raw.assessment
     searches = [search for repeats in raw.searches for search in repeats.results]
     scores = _scores(plan, assessment) if assessment else {}
-    runs, warnings = _runs(plan, raw), _warnings(plan, raw)
+    runs, warnings = _runs(plan, raw), [*_warnings(plan, raw), *too_few_cases(plan, raw.assessment)]
     failures = sum(search.failures for search in searches)
+    needed = [dataset.columns[column] for column in model.columns]
+    tested = assessment and (assessment.blocks, assessment.shipped.predictions)
     return Result(
         task=plan.problem.task.name,
         target=spec.target,
@@ -101,6 +107,10 @@ def describe(plan: Plan, raw: RawResults, seconds: float) -> Result:
         verdict=assessment and _verdict(plan, assessment),
         search_score=_score(plan, proposal.loss),
         baselines=_baselines(plan, assessment) if assessment else Baselines(),
+        added_value=assessment and added_value(plan, assessment),
+        threshold=raw.assessment and raw.assessment.threshold,
+        appraisal=appraise(tested, plan.problem.task.outcomes(plan.problem.y, dataset.classes), needed),
+        ratios=ratios_of(model, needed),
         front=_front(plan, raw, assessment),
         stability=assessment and _stability(plan, assessment.shipped.choices),
         columns=raw.examination.columns,
@@ -162,12 +172,14 @@ def _estimate(plan: Plan, figures: tuple[float, float, float], corrected: bool) 
 def _scores(plan: Plan, assessment: Assessment) -> dict[str, Estimate]:
     blocks, shipped, truth = assessment.blocks, assessment.shipped, assessment.blocks.truth
     mixed_folds = any_fold_mixed(truth.y, truth.starts)
+    of_decision = predictive_values(truth, shipped.predictions) if assessment.threshold else []
     return {
         name: _estimate(
             plan, corrected_estimate(metric, blocks, shipped.predictions, shipped.uncorrected), assessment.corrected
         )
-        for name in dict.fromkeys((*REPORTED, plan.metric))
+        for name in dict.fromkeys((*REPORTED, *of_decision, plan.metric))
         for metric in [METRICS[name]]
+        if metric.is_defined_for(truth.y)
         if name == plan.metric or (metric.serves(truth.task) and (mixed_folds or not metric.needs_both_classes))
     }
 
@@ -184,13 +196,13 @@ def _verdict(plan: Plan, assessment: Assessment) -> Verdict:
 
 
 def _baselines(plan: Plan, assessment: Assessment) -> Baselines:
-    constant, all_features = (
+    constant, all_features, kept = (
         None
         if predictions is None
         else _estimate(plan, estimate(METRICS[plan.metric], assessment.blocks, predictions), corrected=False)
-        for predictions in (assessment.guesses, assessment.all_columns)
+        for predictions in (assessment.guesses, assessment.all_columns, assessment.kept_alone)
     )
-    return Baselines(constant=constant, all_features=all_features)
+    return Baselines(constant=constant, all_features=all_features, kept=kept)
 
 
 def _front(plan: Plan, raw: RawResults, assessment: Assessment | None) -> list[FrontPoint]:
@@ -271,6 +283,8 @@ def _notes(plan: Plan, raw: RawResults, failures: int) -> list[str]:
     assessment = raw.assessment
     if raw.out_of_time and plan.spec.outer != NONE and assessment and assessment.all_columns is None:
         notes.append("The time limit left no time to compare with a model of all the columns.")
+    if raw.out_of_time and plan.spec.keep and assessment and assessment.kept_alone is None:
+        notes.append("The time limit left no time to compare with a model of the kept columns alone.")
     rows = len(plan.problem.y)
     if assessment and (tested := len(assessment.held_out.rows)) < FEW_TESTED * rows:
         notes.append(

@@ -71,6 +71,9 @@ def plan_dataset(dataset: Dataset, family: Family | None = None) -> Plan:
     given = dataset.spec.model_copy(update={"search": search, "model": family.name if family else spec.model})
     spec = strategy.complete(given, dataset)
     spec, dataset = _with_schemes_that_suit(spec, given, dataset)
+    if required := spec.required:
+        _check_required(required[0], given, problem)
+        spec = spec.model_copy(update={"metric": given.metric})  # a strategy's own may count mistakes
     spec = spec.filled(metric=spec.metric or _default_metric(spec, problem))
     default_outer = _fitting("5-fold" if len(problem.y) <= 20_000 else "3-fold", spec, problem)
     spec = spec.filled(outer=default_outer)
@@ -80,7 +83,7 @@ def plan_dataset(dataset: Dataset, family: Family | None = None) -> Plan:
     _check_family(family, spec, problem)
     _check_metric(spec, problem)
     _check_scheme("cv", spec, problem)
-    scheme = default_outer if spec.outer == NONE and strategy.chooses_on_outer else spec.outer
+    scheme = default_outer if spec.outer == NONE and (strategy.chooses_on_outer or required) else spec.outer
     outer = None if scheme == NONE else Split.parse(str(scheme), spec.seed)
     if spec.outer != NONE:
         _check_scheme("outer", spec, problem)
@@ -120,7 +123,13 @@ def _with_schemes_that_suit(spec: JobSpec, given: JobSpec, dataset: Dataset) -> 
 def _default_metric(spec: JobSpec, problem: Problem) -> MetricName:
     schemes = {str(spec.cv), "5-fold" if spec.outer in (None, NONE) else str(spec.outer)}
     splits = [Split.parse(scheme, spec.seed) for scheme in schemes]
-    return problem.task.default_metric(problem.y, problem.weights, lambda: all(_can_rank(problem, s) for s in splits))
+
+    def can_rank() -> bool:
+        return all(_can_rank(problem, split) for split in splits)
+
+    if spec.required:
+        return problem.task.ranking_metrics[0] if can_rank() else problem.task.squared_metric
+    return problem.task.default_metric(problem.y, problem.weights, can_rank)
 
 
 def _can_rank(problem: Problem, split: Split) -> bool:
@@ -162,6 +171,18 @@ def _check_metric(spec: JobSpec, problem: Problem) -> None:
         raise InputError(
             f'The metric "{spec.metric}" is not for {problem.task}. Choose from {listing(usable)}.', "metric"
         )
+    if not METRICS[str(spec.metric)].is_defined_for(problem.y):
+        cause = f'The metric "{spec.metric}" divides by "{spec.target}", which is 0 in some rows. '
+        raise InputError(Message(cause, "Use ", Remedy("metric", "mae"), "."), "metric")
+
+
+def _check_required(rate: str, given: JobSpec, problem: Problem) -> None:
+    if not METRICS[rate].serves(problem.task):
+        raise InputError(f'"{rate}" is for a target of two classes, and not for {problem.task}.', rate)
+    if given.metric and METRICS[given.metric].judges_decisions:
+        cause = f'The metric "{given.metric}" wants a threshold of its own, so it cannot be optimised with "{rate}". '
+        remedy = Remedy("metric", problem.task.ranking_metrics[0])
+        raise InputError(Message(cause, "Leave it out, as it is still reported, or use ", remedy, "."), "metric")
 
 
 def _check_scheme(key: str, spec: JobSpec, problem: Problem) -> None:

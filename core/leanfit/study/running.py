@@ -8,8 +8,10 @@ from leanfit.evaluation.evaluator import Evaluator
 from leanfit.evaluation.width import affords_baseline
 from leanfit.search.steps import Steps, TimeUp, side_by_side
 from leanfit.spec.job import NONE
+from leanfit.study.added_value import with_kept_alone
 from leanfit.study.assessment import assess, with_baseline
 from leanfit.study.columns import examine
+from leanfit.study.decision import deciding, with_threshold
 from leanfit.study.description import RawResults, describe, final_populations
 from leanfit.study.finished import FinishedJob
 from leanfit.study.plan import Plan
@@ -41,6 +43,7 @@ def _study(plan: Plan, tracker: Tracker, scheduler: Scheduler) -> Steps[Finished
         assessment = (yield from assess(plan, whole, searches[1:])) if plan.outer else None
     except TimeUp:
         raise tracker.nothing_finished() from None
+    assessment = assessment and with_threshold(plan, assessment)
     lowest = min(whole.finalists.values(), key=lambda each: each.proposal.loss)
     chosen = assessment.shipped.finalist if assessment else lowest
     runs = whole.counterparts(chosen)
@@ -57,11 +60,13 @@ def _study(plan: Plan, tracker: Tracker, scheduler: Scheduler) -> Steps[Finished
     frequency = assessment.shipped.choices.mean(axis=0) if assessment else None
     # The model is safe. What only describes it may use the rest of the time limit.
     tracker.share, scheduler.interrupted = 1.0, False
+    if assessment and plan.spec.outer != NONE:
+        assessment = yield from with_kept_alone(plan, assessment, searches)
     examination = yield from examine(plan, shipped, final.models[0], frequency)
     if assessment and affords_baseline(plan.problem):
         assessment = yield from with_baseline(plan, assessment, searches[1:])
     fitted_runs = [(run, fit.predictions[0]) for run, fit in zip(runs, fits, strict=True)]
-    model, out_of_time = final.models[0], scheduler.interrupted
+    model, out_of_time = deciding(final.models[0], assessment), scheduler.interrupted
     raw = RawResults(searches, assessment, shipped, front, model, fitted_runs, examination, cut_short, out_of_time)
     result = describe(plan, raw, tracker.seconds)
     held_out = assessment.held_out if assessment else None

@@ -1,0 +1,57 @@
+"""The threshold on a probability that reaches a required sensitivity or specificity. docs/estimate.md has the why."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from leanfit.arrays import Bools, Floats, Ints
+
+SPARE_CASES = 0.25
+"""Of the misses allowed, this much of one is held back, as the model that ships is not one of the folds'."""
+FEWEST_MISSES = 5
+"""With room for fewer, new rows may well be missed twice as often as was allowed."""
+
+
+def cases_needed(level: float) -> int:
+    return math.ceil(FEWEST_MISSES / (1 - level) - 1e-6)
+
+
+def decision_weights(threshold: float, positive: int) -> Floats:
+    """(2,): the class weights under which a row is called positive if its probability is above the threshold."""
+    return np.where(np.arange(2) == positive, 1 - threshold, threshold)
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """Held-out rows of the class that must be found, by the probability that it was given, lowest first."""
+
+    scores: Floats
+    weights: Floats
+    units: Ints
+
+    @classmethod
+    def of(cls, scores: Floats, weights: Floats, units: Ints) -> "Cases":
+        order = np.argsort(scores, kind="stable")
+        return cls(scores[order], weights[order], units[order])
+
+    def only(self, which: Bools) -> "Cases":
+        return Cases(self.scores[which], self.weights[which], self.units[which])
+
+    @property
+    def count(self) -> float:
+        """How many independent cases of equal weight they are worth (Kish)."""
+        by_unit = np.bincount(self.units, self.weights)
+        return float(by_unit.sum() ** 2 / (by_unit @ by_unit)) if len(by_unit) else 0.0
+
+    def cut(self, level: float) -> float:
+        """The score that this share of new cases will exceed, on average.
+
+        A new case falls below the k-th lowest of n with chance k / (n + 1). Cases that tie with the cut are above it.
+        """
+        if not (count := self.count):
+            return 0.0
+        rank = (1 - level) * (count + 1) - SPARE_CASES
+        middles = (self.weights.cumsum() - self.weights / 2) / self.weights.sum()
+        score = float(np.interp((rank - 0.5) / count, middles, self.scores))
+        return score - 1e-6 * min(score, 1 - score) - 1e-12

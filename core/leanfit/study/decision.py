@@ -1,0 +1,63 @@
+"""A two-class decision that must reach a `sensitivity` or `specificity`, set on the outer folds' predictions."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leanfit.models.fitted import FittedModel
+from leanfit.result import Threshold
+from leanfit.stats.threshold import Cases, cases_needed, decision_weights
+from leanfit.study.assessment import Assessment
+from leanfit.study.plan import Plan
+
+
+def with_threshold(plan: Plan, assessment: Assessment) -> Assessment:
+    """With the model's threshold, and each fold's rows called by one that was set without their units.
+
+    Inner folds would flatter it, as their rows chose the columns.
+    """
+    if not (required := plan.spec.required):
+        return assessment
+    (rate, level), shipped, truth = required, assessment.shipped, assessment.blocks.truth
+    positive, units = truth.task.positive, plan.problem.units[assessment.held_out.rows]
+    side = positive if rate == "sensitivity" else 1 - positive
+    # The chosen procedure's own predictions are a little lucky, and the corrected ones a little worse than its.
+    both = np.stack([shipped.predictions, shipped.predictions if shipped.uncorrected is None else shipped.uncorrected])
+    member = truth.y == side
+    cases = Cases.of(both[:, member, side].ravel(), np.tile(truth.weights[member], 2), np.tile(units[member], 2))
+
+    def threshold(among: Cases) -> float:
+        cut = among.cut(level) if shipped.finalist.proposal.mask.any() else 0.0  # a guess can only call all alike
+        return cut if side == positive else 1 - cut
+
+    others = (cases.only(~np.isin(cases.units, own)) for own in np.split(units, truth.starts[1:-1]))
+    truth = replace(
+        truth, fold_class_weights=np.array([decision_weights(threshold(each), positive) for each in others])
+    )
+    return replace(
+        assessment,
+        blocks=replace(assessment.blocks, truth=truth),
+        held_out=replace(assessment.held_out, truth=truth),
+        threshold=Threshold(
+            value=threshold(cases), rate=rate, level=level, cases=round(cases.count), cases_needed=cases_needed(level)
+        ),
+    )
+
+
+def deciding(model: FittedModel, assessment: Assessment | None) -> FittedModel:
+    if not (assessment and assessment.threshold):
+        return model
+    return replace(model, class_weights=decision_weights(assessment.threshold.value, model.task.positive))
+
+
+def too_few_cases(plan: Plan, assessment: Assessment | None) -> list[str]:
+    threshold = assessment and assessment.threshold
+    if not threshold or threshold.cases >= threshold.cases_needed:
+        return []
+    positive = plan.problem.task.positive
+    label = plan.dataset.classes[positive if threshold.rate == "sensitivity" else 1 - positive]
+    return [
+        f"The cases are too few to promise a {threshold.rate} of {100 * threshold.level:g}%: its threshold rests on "
+        f'{threshold.cases:,} independent "{label}" row{"s" * (threshold.cases != 1)}, and that takes about '
+        f"{threshold.cases_needed:,}. New ones may be called wrongly twice as often as you allowed, or more."
+    ]
