@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 
 from leanfit.release import VERSION
 from leanfit_api.guards import GUARDED, SizeGuard, TokenGuard
 from leanfit_api.metrics import RequestTimer, make_registry
 from leanfit_api.pages import add_pages
+from leanfit_api.permissions import check_permission
 from leanfit_api.problems import DOCUMENTED, add_problem_handlers
 from leanfit_api.routes import datasets, health, jobs, results
 from leanfit_api.service import Service
@@ -22,6 +23,7 @@ def create_app(service: Service) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         responses=DOCUMENTED,
+        dependencies=[Depends(check_permission)],
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service
@@ -31,7 +33,7 @@ def create_app(service: Service) -> FastAPI:
     add_problem_handlers(app)
     add_pages(app)
     app.add_middleware(SizeGuard)
-    app.add_middleware(TokenGuard, token=service.token)
+    app.add_middleware(TokenGuard, service=service)
     app.add_middleware(RequestTimer, registry=app.state.registry)
     _document_token(app)
     return app

@@ -1,14 +1,14 @@
 """What a request must pass before any of its body is kept: the token, then the limit on its size."""
 
-import hashlib
-import hmac
-
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from leanfit.reading import limits
 from leanfit_api.problems import problem
+from leanfit_api.service import Service
+from leanfit_service.store.errors import StoreError
 
 GUARDED = ("/v1", "/metrics", "/openapi.json")
 """The web pages are elsewhere, and have a sign-in of their own."""
@@ -20,23 +20,27 @@ FORM_BYTES = 2**20
 class TokenGuard:
     """A route's dependencies run only after its body was read, so this is middleware."""
 
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app = app
-        self._digest = _digest(token)
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app, self._service = app, service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = self._app
-        if scope["type"] == "http" and scope["path"].startswith(GUARDED):
-            scheme, _, offered = Headers(scope=scope).get("authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not hmac.compare_digest(_digest(offered.strip()), self._digest):
-                detail = "The token is missing or wrong. `leanfit token` prints it on the service's machine."
-                app = problem(401, detail, headers={"WWW-Authenticate": "Bearer"})
-        await app(scope, receive, send)
+        guarded = scope["type"] == "http" and scope["path"].startswith(GUARDED)
+        await ((guarded and await self._refusal(scope)) or self._app)(scope, receive, send)
 
-
-def _digest(token: str) -> bytes:
-    """Digests are all of one length, so comparing them does not give away the token's."""
-    return hashlib.sha256(token.encode()).digest()
+    async def _refusal(self, scope: Scope) -> Response | None:
+        scheme, _, offered = Headers(scope=scope).get("authorization", "").partition(" ")
+        try:
+            user = await self._service.user_with(offered) if scheme.lower() == "bearer" else None
+        except StoreError as error:
+            return problem(503, str(error))
+        if user is None:
+            detail = (
+                "The token is missing or wrong. On the service's machine, `leanfit token` prints the admin's, "
+                "and `leanfit users token NAME` makes a user a new one."
+            )
+            return problem(401, detail, headers={"WWW-Authenticate": "Bearer"})
+        scope.setdefault("state", {})["user"] = user
+        return None
 
 
 class SizeGuard:

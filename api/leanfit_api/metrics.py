@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from leanfit_api.service import Service
 from leanfit_service.store import jobs
 from leanfit_service.store.errors import StoreError
+from leanfit_service.store.records import ADMIN
 
 
 def make_registry(service: Service) -> CollectorRegistry:
@@ -34,7 +35,7 @@ class _State(Collector):
         yield up
         by_status = GaugeMetricFamily("leanfit_jobs", "Jobs by status.", labels=["status"])
         with suppress(StoreError):
-            for status, count in jobs.count_jobs(self._service.database).items():
+            for status, count in jobs.count_jobs(self._service.database, ADMIN).items():
                 by_status.add_metric([status], count)
         yield by_status
         workers = self._service.workers()

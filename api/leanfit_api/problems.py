@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect
 
 from leanfit.errors import InputError, LeanfitError, LimitError
 from leanfit.spec.messages import Message, Part, as_json, message_of, worded
-from leanfit_service.store.errors import ConflictError, NotFoundError, StoreError
+from leanfit_service.store.errors import ConflictError, ForbiddenError, NotFoundError, StoreError
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -50,6 +50,8 @@ def problem(status: int, detail: str, field: str | None = None, headers: Mapping
 
 def status_of(error: LeanfitError) -> int:
     match error:
+        case ForbiddenError():
+            return 403
         case NotFoundError():
             return 404
         case ConflictError():

@@ -1,5 +1,6 @@
 """What the service does beyond a single query. The REST routes and the web pages both call it."""
 
+import hmac
 import logging
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,10 +19,11 @@ from leanfit.spec.job import parse_spec
 from leanfit.spec.messages import parts_of
 from leanfit.spec.reading import ReadOptions
 from leanfit.study.plan import plan_job
-from leanfit_service.store import datasets, jobs, parsed
+from leanfit_service.store import datasets, jobs, parsed, users
 from leanfit_service.store.database import Database
-from leanfit_service.store.errors import StoreError
-from leanfit_service.store.records import Job, Stored, StoredDataset
+from leanfit_service.store.errors import NotFoundError, StoreError
+from leanfit_service.store.records import ADMIN, Job, Stored, StoredDataset, User
+from leanfit_service.store.sign_in import digest_of
 
 Value = TypeVar("Value")
 TABLES_AT_ONCE = 4
@@ -50,12 +52,41 @@ class Worker(Stored):
 
 @dataclass(frozen=True)
 class Service:
-    """The API validates, stores and reads; it never trains. It has no `backend` if it cannot see one."""
+    """The API validates, stores and reads; it never trains. It has no `backend` if it cannot see one.
+
+    It acts for its `user`. Each request gets a copy with its own.
+    """
 
     database: Database
     token: str = field(repr=False)
     backend: Backend | None = None
-    _table_turns: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(TABLES_AT_ONCE), init=False)
+    user: User = ADMIN
+    _table_turns: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(TABLES_AT_ONCE))
+
+    async def user_with(self, token: str) -> User | None:
+        """The admin's token needs no database, so the metrics can say that it is away."""
+        token = token.strip()
+        if hmac.compare_digest(digest_of(token), digest_of(self.token)):
+            return ADMIN
+        return await to_thread.run_sync(users.user_with_token, self.database, token)
+
+    def job(self, job_id: str) -> Job:
+        """If the user may read it."""
+        jobs.require_job(self.database, self.user, job_id)
+        return jobs.get_job(self.database, job_id)
+
+    def dataset(self, dataset_id: str) -> StoredDataset:
+        """If the user may read it."""
+        datasets.require_dataset(self.database, self.user, dataset_id)
+        return datasets.get_dataset(self.database, dataset_id)
+
+    def sees_table_of(self, job: Job) -> bool:
+        """Sharing a job does not share its data set."""
+        try:
+            datasets.require_dataset(self.database, self.user, job.dataset)
+        except NotFoundError:
+            return False
+        return True
 
     async def in_turn(self, work: Callable[..., Value], *arguments: Any) -> Value:
         """Run work that holds a whole table. A queue of it neither fills the memory nor holds up status calls."""
@@ -70,7 +101,7 @@ class Service:
         """Store a file, if it can be read as a table."""
         inspection = inspect_table(read_table(content, options, name=name))
         return datasets.add_dataset(
-            self.database, content, name, options, inspection.model_dump(mode="json", context=parts_of)
+            self.database, content, name, options, inspection.model_dump(mode="json", context=parts_of), self.user.name
         )
 
     def inspect(self, dataset_id: str, changes: Mapping[str, Any] | None = None) -> Inspection:
@@ -92,14 +123,16 @@ class Service:
     def _stored_inspection(self, dataset: StoredDataset) -> Inspection:
         return Inspection.model_validate(datasets.read_inspection(self.database, dataset.id))
 
-    def submit(self, dataset_id: str, keys: Mapping[str, Any], idempotency_key: str | None = None) -> Job:
+    def submit(
+        self, dataset_id: str, keys: Mapping[str, Any], idempotency_key: str | None = None, name: str | None = None
+    ) -> Job:
         """Queue a job, if it can run. The data set's reading options stand in for those that `keys` lack."""
-        dataset = datasets.get_dataset(self.database, dataset_id)
+        dataset, name = self.dataset(dataset_id), jobs.checked_name(name)
         spec = parse_spec({**dataset.options.model_dump(exclude_defaults=True), **keys})
         table = parsed.table_for(self.database, dataset_id, spec)
         plan_job(table, spec)
         parsed.keep_table(self.database, dataset_id, spec, table)
-        job = jobs.add_job(self.database, dataset_id, spec, idempotency_key)
+        job = jobs.add_job(self.database, dataset_id, spec, idempotency_key, self.user.name, name)
         logger.info("job %s: accepted, on data set %s", job.id, dataset_id)
         return job
 
@@ -113,7 +146,7 @@ class Service:
         """The parts that do not answer."""
         parts = [] if self.backend is None or self.backend.reachable() else ["broker"]
         try:
-            jobs.count_jobs(self.database)
+            jobs.count_jobs(self.database, ADMIN)
         except StoreError:
             parts.append("database")
         return parts
@@ -121,7 +154,7 @@ class Service:
 
 async def _service_of(request: Request) -> Service:
     service: Service = request.app.state.service
-    return service
+    return replace(service, user=request.state.user)
 
 
 TheService = Annotated[Service, Depends(_service_of)]

@@ -110,7 +110,7 @@ def test_token_prints_the_token_and_a_link_that_works_once(beside, leanfit):
     assert printed.out == f"{beside.token}\n"
     code = re.search(rf"{beside.url}/signin\?code=(\S+)", printed.err)[1]
     with open_database(Settings()) as database:
-        assert [sign_in.redeem(database, code) for _ in range(2)] == [True, False]
+        assert [sign_in.redeem(database, code) for _ in range(2)] == ["admin", None]
 
 
 def test_bad_input_is_one_sentence_and_status_2(beside, leanfit, monkeypatch):

@@ -10,11 +10,13 @@ from leanfit.errors import InputError
 from leanfit_migrations import migrate
 from leanfit_service.store.database import Database
 from leanfit_service.store.jobs import list_jobs
+from leanfit_service.store.records import ADMIN
 from leanfit_service.store.tables import metadata
 
 START_ON_CUE = """
 import sys
 from leanfit_service.store.database import Database
+from leanfit_service.store.records import ADMIN
 from leanfit_migrations import migrate
 print(flush=True)
 sys.stdin.read()
@@ -48,7 +50,7 @@ def test_processes_that_start_at_once_do_not_clash(database_url):
         process.stdin.close()
     assert [process.wait() for process in processes] == [0, 0]
     with Database(database_url) as database:
-        assert list_jobs(database).total == 0
+        assert list_jobs(database, ADMIN).total == 0
 
 
 def test_a_newer_database_is_refused_by_name(database):

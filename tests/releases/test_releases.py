@@ -14,6 +14,7 @@ from leanfit.outputs import FILES, RESULT_FILE, open_files, read_predictor
 from leanfit_api.service import Service
 from leanfit_service.store import jobs
 from leanfit_service.store.database import Database
+from leanfit_service.store.records import ADMIN
 from leanfit_worker.backend import open_backend
 from leanfit_worker.coordinator import Coordinator
 from tests.servers import wait_until
@@ -63,13 +64,13 @@ def upgraded(folder, database_url, tmp_path):
 
 
 def test_an_upgrade_loses_no_queued_running_or_finished_job(upgraded):
-    listed = jobs.list_jobs(upgraded).items
+    listed = jobs.list_jobs(upgraded, ADMIN).items
     assert [job.status for job in listed] == ["queued", "running", "done"]
     old, _ = open_files({name: jobs.read_file(upgraded, listed[2].id, name) for name in FILES})
     assert jobs.list_individuals(upgraded, listed[2].id).items[0].features == old.features
 
     with open_backend(None) as backend, Coordinator(upgraded, backend):
-        wait_until(lambda: all(job.finished for job in jobs.list_jobs(upgraded).items), 300)
+        wait_until(lambda: all(job.finished for job in jobs.list_jobs(upgraded, ADMIN).items), 300)
     afresh, resumed = (json.loads(jobs.read_file(upgraded, job.id, RESULT_FILE)) for job in listed[:2])
     assert afresh | {"seconds": 0} == resumed | {"seconds": 0}
     assert resumed["features"] == old.features

@@ -4,6 +4,7 @@ from leanfit.spec.reading import ReadOptions
 from leanfit_service.store import datasets
 from leanfit_service.store.corrections import Correction, as_corrected, keep_correction
 from leanfit_service.store.errors import NotFoundError
+from leanfit_service.store.records import ADMIN
 
 
 def test_the_last_correction_is_kept_beside_its_data_set_and_goes_with_it(database):
@@ -16,7 +17,7 @@ def test_the_last_correction_is_kept_beside_its_data_set_and_goes_with_it(databa
     corrected, untouched = as_corrected(database, [one, other])
     assert (corrected.options.sheet, corrected.rows, corrected.columns, untouched) == ("3", 9, 4, other)
     assert datasets.get_dataset(database, one.id) == one
-    datasets.delete_dataset(database, one.id)
+    datasets.delete_dataset(database, ADMIN, one.id)
     assert as_corrected(database, [one]) == [one]
     with pytest.raises(NotFoundError):
         keep_correction(database, one.id, correction)

@@ -15,6 +15,7 @@ from leanfit_service.settings import Settings
 from leanfit_service.store import answers, datasets, jobs, leases
 from leanfit_service.store.database import Database
 from leanfit_service.store.errors import StoreError
+from leanfit_service.store.records import ADMIN
 
 
 def add(database, content):
@@ -37,7 +38,7 @@ def test_submissions_racing_with_one_key_make_one_job(database):
     dataset = add(database, b"x")
     with ThreadPoolExecutor(8) as pool:
         made = set(pool.map(lambda _: jobs.add_job(database, dataset.id, JobSpec(target="y"), "key").id, range(16)))
-    assert (len(made), jobs.list_jobs(database).total) == (1, 1)
+    assert (len(made), jobs.list_jobs(database, ADMIN).total) == (1, 1)
 
 
 def test_a_full_database_gives_an_error_and_corrupts_nothing(tmp_path):
@@ -52,7 +53,7 @@ def test_a_full_database_gives_an_error_and_corrupts_nothing(tmp_path):
         with database.read() as connection:
             assert connection.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
             assert connection.exec_driver_sql("SELECT content FROM chunks").scalars().all() == [b"kept"]
-        assert datasets.list_datasets(database).items == [kept]
+        assert datasets.list_datasets(database, ADMIN).items == [kept]
     with open_database(Settings(home=tmp_path)) as database:
         assert datasets.read_content(database, add(database, big).id) == big
 
@@ -98,7 +99,7 @@ def lead_a_jobs_life(database, name):
     assert jobs.retry_job(database, job.id).status == "queued"
     assert jobs.cancel_job(database, job.id).status == "cancelled"
     jobs.delete_job(database, job.id)
-    datasets.delete_dataset(database, dataset.id)
+    datasets.delete_dataset(database, ADMIN, dataset.id)
 
 
 def test_no_query_needs_the_returning_clause_that_sqlite_gained_in_3_35(tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ from leanfit.spec.job import JobSpec
 from leanfit.spec.reading import ReadOptions
 from leanfit_service.store import datasets, jobs, sign_in
 from leanfit_service.store.errors import ConflictError, NotFoundError
+from leanfit_service.store.records import ADMIN
 
 INSPECTION = {"rows": 3, "columns": [{"name": "a\0"}, {"name": "b"}]}
 
@@ -24,9 +25,9 @@ def test_one_content_is_stored_once_and_goes_with_its_last_data_set(database):
     first, again, other = add(database, content), add(database, content), add(database, content, header=2)
     assert first == again
     assert (first.id != other.id, chunk_count(database)) == (True, 3)
-    datasets.delete_dataset(database, first.id)
+    datasets.delete_dataset(database, ADMIN, first.id)
     assert datasets.read_content(database, other.id) == content
-    datasets.delete_dataset(database, other.id)
+    datasets.delete_dataset(database, ADMIN, other.id)
     assert chunk_count(database) == 0
     with pytest.raises(NotFoundError):
         datasets.read_content(database, other.id)
@@ -37,10 +38,10 @@ def test_a_data_set_stays_while_a_job_refers_to_it(database):
     job = jobs.add_job(database, dataset.id, JobSpec(target="b"))
     jobs.cancel_job(database, job.id)
     with pytest.raises(ConflictError):
-        datasets.delete_dataset(database, dataset.id)
+        datasets.delete_dataset(database, ADMIN, dataset.id)
     assert datasets.read_content(database, dataset.id) == b"a,b\n"
     jobs.delete_job(database, job.id)
-    datasets.delete_dataset(database, dataset.id)
+    datasets.delete_dataset(database, ADMIN, dataset.id)
     with pytest.raises(NotFoundError):
         jobs.add_job(database, dataset.id, JobSpec(target="b"))
 
@@ -57,4 +58,4 @@ def test_text_that_a_database_cannot_hold_is_stored_and_sought_without_an_error(
 def test_a_sign_in_code_works_once_and_not_after_its_time(database):
     code, late = sign_in.new_sign_in_code(database), sign_in.new_sign_in_code(database, seconds=-1)
     tries = [code + "x", late, code, code]
-    assert [sign_in.redeem(database, offered) for offered in tries] == [False, False, True, False]
+    assert [sign_in.redeem(database, offered) for offered in tries] == [None, None, "admin", None]

@@ -13,6 +13,7 @@ from leanfit.spec.reading import ReadOptions
 from leanfit_migrations import open_database
 from leanfit_service.settings import Settings
 from leanfit_service.store import answers, datasets, jobs, leases
+from leanfit_service.store.records import ADMIN
 from leanfit_worker.backend import open_backend
 from leanfit_worker.coordinator import Coordinator
 from tests.servers import find_program, wait_until
@@ -43,7 +44,7 @@ def test_a_backup_replaces_a_later_schema_and_its_running_job_goes_on(postgres_s
     run("pg_restore")
 
     with open_database(Settings(database_url=url)) as database, open_backend(None) as backend:
-        assert [(one.id, one.status) for one in jobs.list_jobs(database).items] == [(job, "running")]
+        assert [(one.id, one.status) for one in jobs.list_jobs(database, ADMIN).items] == [(job, "running")]
         with database.read() as connection:
             assert connection.exec_driver_sql("SELECT count(*) FROM answers").scalar() == 1
         with Coordinator(database, backend):

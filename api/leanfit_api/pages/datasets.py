@@ -4,6 +4,7 @@ from fastapi import APIRouter, Request, Response
 
 from leanfit.errors import InputError
 from leanfit_api.pages.draft import Draft
+from leanfit_api.pages.finding import JobFilter, find_datasets, find_jobs
 from leanfit_api.pages.guard import Page
 from leanfit_api.pages.listing import rows_of
 from leanfit_api.pages.rendering import go_to, render
@@ -11,7 +12,7 @@ from leanfit_api.pages.spec_form import LAYOUT, to_texts
 from leanfit_api.routes.paging import Offset
 from leanfit_api.service import Service, TheService
 from leanfit_api.uploads import open_upload
-from leanfit_service.store import datasets, jobs
+from leanfit_service.store import datasets
 from leanfit_service.store.corrections import as_corrected
 from leanfit_service.store.errors import ConflictError
 
@@ -38,22 +39,24 @@ async def upload_table(service: TheService, request: Request) -> Response:
 
 
 @router.get("/datasets")
-def show_datasets(service: TheService, offset: Offset = 0) -> Response:
-    page = datasets.list_datasets(service.database, offset=offset)
+def show_datasets(service: TheService, offset: Offset = 0, q: str = "", owner: str = "") -> Response:
+    page = find_datasets(service, q, owner, offset=offset)
     listed = [(each, to_texts(each.options.model_dump())) for each in as_corrected(service.database, page.items)]
-    return render("datasets.html", page=page, listed=listed)
+    query = {key: value for key, value in {"q": q, "owner": owner}.items() if value}
+    return render("datasets.html", page=page, listed=listed, query=query)
 
 
 @router.post("/datasets/{id}/delete")
 def remove_dataset(service: TheService, id: str) -> Response:
     try:
-        datasets.delete_dataset(service.database, id)
+        datasets.delete_dataset(service.database, service.user, id)
     except ConflictError:
-        dataset, page = datasets.get_dataset(service.database, id), jobs.list_jobs(service.database, dataset_id=id)
+        own = JobFilter(dataset=id, owner=None if service.user.admin else service.user.name)
+        dataset, page = service.dataset(id), find_jobs(service, own)
         return render("in_use.html", 409, dataset=dataset, total=page.total, rows=rows_of(service.database, page.items))
     return go_to("/datasets")
 
 
 def _home(service: Service, draft: Draft) -> Response:
-    recent = rows_of(service.database, jobs.list_jobs(service.database, RECENT_JOBS).items)
+    recent = rows_of(service.database, find_jobs(service, JobFilter(owner=service.user.name), RECENT_JOBS).items)
     return render("home.html", draft=draft, reading=LAYOUT, recent=recent)

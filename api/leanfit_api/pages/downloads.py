@@ -10,6 +10,7 @@ from urllib.parse import quote
 from fastapi.responses import Response, StreamingResponse
 
 from leanfit_api.service import Service
+from leanfit_service.store import datasets
 from leanfit_service.store.records import Job
 
 _PART_CHARACTERS = 30
@@ -31,7 +32,16 @@ def attachment(service: Service, job: Job, name: str, pieces: Iterable[bytes]) -
     rest = iter(pieces)
     first = [codecs.BOM_UTF8 + next(rest).removeprefix(codecs.BOM_UTF8)] if name.endswith(".csv") else []
     content = service.streamed(chain(first, rest))
-    named = file_name(job, name)
-    in_ascii = re.sub(r"[^\w.-]", "_", named, flags=re.ASCII)
-    disposition = f"attachment; filename=\"{in_ascii}\"; filename*=UTF-8''{quote(named)}"
-    return StreamingResponse(content, 200, {"Content-Disposition": disposition}, "application/octet-stream")
+    return StreamingResponse(content, 200, saved_as(file_name(job, name)), "application/octet-stream")
+
+
+def original_file(service: Service, dataset_id: str) -> Response:
+    dataset = service.dataset(dataset_id)
+    headers = saved_as(dataset.name) | {"Content-Length": str(dataset.size)}
+    return StreamingResponse(datasets.read_chunks(service.database, dataset), 200, headers, "application/octet-stream")
+
+
+def saved_as(name: str) -> dict[str, str]:
+    in_ascii = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
+    disposition = f"attachment; filename=\"{in_ascii}\"; filename*=UTF-8''{quote(name, safe='')}"
+    return {"Content-Disposition": disposition, "X-Content-Type-Options": "nosniff"}

@@ -7,8 +7,7 @@ from fastapi import APIRouter, Request, Response
 from leanfit.report.templating import STYLE
 from leanfit_api.pages.guard import OpenPage
 from leanfit_api.pages.rendering import go_to, render
-from leanfit_api.pages.session import begin_session, destination, end_session, forget_destination, is_signed_in
-from leanfit_api.service import TheService
+from leanfit_api.pages.session import begin_session, destination, end_session, forget_destination, signed_in_user
 from leanfit_service.store.sign_in import redeem
 
 router = APIRouter(route_class=OpenPage)
@@ -16,11 +15,11 @@ _STATIC = files("leanfit_api.pages") / "static"
 
 
 @router.get("/signin")
-def sign_in(service: TheService, request: Request, code: str = "") -> Response:
+def sign_in(request: Request, code: str = "") -> Response:
     response = go_to(destination(request))
-    if code and redeem(service.database, code):
-        begin_session(request, response)
-    elif not is_signed_in(request):
+    if code and (owner := redeem(request.app.state.service.database, code)):
+        begin_session(request, response, owner)
+    elif not signed_in_user(request):
         return render("sign_in.html", 401 if code else 200, spent=bool(code))
     forget_destination(request, response)
     return response

@@ -12,8 +12,8 @@ from fastapi.routing import APIRoute
 
 from leanfit.spec.messages import Message
 from leanfit_api.guards import GUARDED
-from leanfit_api.pages.rendering import render
-from leanfit_api.pages.session import is_signed_in, remember_destination
+from leanfit_api.pages.rendering import render, viewed_by
+from leanfit_api.pages.session import remember_destination, signed_in_user
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -38,7 +38,9 @@ class OpenPage(APIRoute):
         handler = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
-            response = await to_thread.run_sync(self.refusal, request) or await handler(request)
+            if not (response := await to_thread.run_sync(self.refusal, request)):
+                with viewed_by(getattr(request.state, "user", None)):
+                    response = await handler(request)
             if IN_PLACE in request.headers and response.status_code == HTTPStatus.SEE_OTHER:
                 response.status_code = HTTPStatus.OK
             response.headers.update(HEADERS)
@@ -54,7 +56,10 @@ class Page(OpenPage):
     """Only for a browser that has signed in."""
 
     def refusal(self, request: Request) -> Response | None:
-        return super().refusal(request) or (None if is_signed_in(request) else _sign_in_first(request))
+        if refusal := super().refusal(request):
+            return refusal
+        request.state.user = signed_in_user(request)
+        return None if request.state.user else _sign_in_first(request)
 
 
 def show_problems_as_pages(app: FastAPI) -> None:

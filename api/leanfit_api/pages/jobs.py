@@ -7,12 +7,13 @@ from fastapi import APIRouter, Response
 from leanfit.outputs import HELD_OUT_FILE, MODEL_FILE, REPORT_FILE, RESULT_FILE
 from leanfit.report.page import report_body
 from leanfit_api.pages.downloads import attachment
+from leanfit_api.pages.finding import JobFilter, find_jobs
 from leanfit_api.pages.guard import Page
-from leanfit_api.pages.listing import find_jobs, rows_of
+from leanfit_api.pages.listing import rows_of
 from leanfit_api.pages.rendering import go_to, render
 from leanfit_api.routes.paging import Offset
 from leanfit_api.service import TheService
-from leanfit_service.store import datasets, jobs
+from leanfit_service.store import jobs
 from leanfit_service.store.records import Status
 
 router = APIRouter(route_class=Page)
@@ -21,15 +22,22 @@ DOWNLOADS = {REPORT_FILE: "Report", MODEL_FILE: "Model", RESULT_FILE: "Result", 
 
 @router.get("/jobs")
 def show_jobs(
-    service: TheService, offset: Offset = 0, q: str = "", status: Status | Literal[""] = "", dataset: str = ""
+    service: TheService,
+    offset: Offset = 0,
+    q: str = "",
+    status: Status | Literal[""] = "",
+    dataset: str = "",
+    owner: str = "",
 ) -> Response:
-    page = find_jobs(service.database, q, status or None, dataset or None, offset)
+    page = find_jobs(service, JobFilter(q, status or None, dataset, owner), offset=offset)
     return render(
         "jobs.html",
         page=page,
         rows=rows_of(service.database, page.items),
-        query={key: value for key, value in {"q": q, "status": status, "dataset": dataset}.items() if value},
-        dataset=dataset and datasets.get_dataset(service.database, dataset),
+        query={
+            key: value for key, value in {"q": q, "status": status, "dataset": dataset, "owner": owner}.items() if value
+        },
+        dataset=dataset and service.dataset(dataset),
         statuses=get_args(Status),
     )
 
@@ -38,7 +46,9 @@ def show_jobs(
 def show_job(service: TheService, id: str) -> Response:
     [row] = rows_of(service.database, [jobs.get_job(service.database, id)])
     report = row.outcome and report_body(jobs.read_file(service.database, id, REPORT_FILE).decode())
-    return render("job.html", job=row.job, row=row, report=report, downloads=DOWNLOADS)
+    return render(
+        "job.html", job=row.job, row=row, report=report, has_table=service.sees_table_of(row.job), downloads=DOWNLOADS
+    )
 
 
 @router.get("/jobs/{id}/files/{name}")
@@ -67,5 +77,5 @@ def remove_job(service: TheService, id: str) -> Response:
 
 @router.get("/workers")
 def show_workers(service: TheService) -> Response:
-    counts = jobs.count_jobs(service.database)
+    counts = jobs.count_jobs(service.database, service.user)
     return render("workers.html", workers=service.workers(), counts=counts, unreachable=service.unreachable())

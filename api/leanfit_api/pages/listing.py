@@ -1,26 +1,21 @@
-"""Jobs in a list: what each found, what sets it apart from the others, and finding one among many."""
+"""Jobs in a list: what each found, and what sets it apart from the others."""
 
-import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 
-from leanfit.names import fold
 from leanfit.outputs import RESULT_FILE
 from leanfit.report.summary import counted, metric_label, score_text
 from leanfit.report.verdicts import verdict_sentence
 from leanfit.result import Result, Verdict
-from leanfit_api.pages.downloads import short_id
 from leanfit_api.pages.spec_form import to_texts
 from leanfit_service.store import jobs
 from leanfit_service.store.database import Database
-from leanfit_service.store.paging import PAGE_SIZE
-from leanfit_service.store.records import Job, Page, Status
+from leanfit_service.store.records import Job
 
 MOST_ENTRIES = 4
 """Of one key, unless it is among `SHOWN_WHOLE`. Every key is shown."""
 SHOWN_WHOLE = ("search", "params")
-_ALL = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -71,26 +66,6 @@ def rows_of(database: Database, listed: list[Job]) -> list[Row]:
         )
         for job, own in zip(listed, entries, strict=True)
     ]
-
-
-def find_jobs(database: Database, words: str, status: Status | None, dataset_id: str | None, offset: int) -> Page[Job]:
-    """The jobs that have all the `words` in their target, file, id or options. `seed: 7` is one word, and exact."""
-    if not (wanted := _searchable(words).split()):
-        return jobs.list_jobs(database, PAGE_SIZE, offset, status, dataset_id)
-    found = [job for job in jobs.list_jobs(database, _ALL, 0, status, dataset_id).items if _has_all(job, wanted)]
-    return Page(items=found[offset : offset + PAGE_SIZE], total=len(found), limit=PAGE_SIZE, offset=offset)
-
-
-def _has_all(job: Job, wanted: list[str]) -> bool:
-    options = (f"{key}={line}" for key, lines in _entries(job).items() for line in lines)
-    text = _searchable(" ".join([f"target={job.spec['target']}", job.dataset_name, job.status, *options])) + " "
-    return all(
-        (f"{word} " if "=" in word.rstrip("=") else word) in text or word in (job.id, short_id(job)) for word in wanted
-    )
-
-
-def _searchable(text: str) -> str:
-    return re.sub(r" ?[:=] ?", "=", fold(text).replace('"', ""))
 
 
 def _kin(job: Job) -> tuple[str, str]:

@@ -18,6 +18,7 @@ from leanfit_api.pages.guard import Page
 from leanfit_api.pages.reading_panel import panel_of
 from leanfit_api.pages.rendering import go_to, render
 from leanfit_api.pages.spec_form import BY_KEY, CELLS, GROUPS, READING, to_keys, to_texts
+from leanfit_api.permissions import only_reads
 from leanfit_api.service import Service, TheService
 from leanfit_service.store import datasets, jobs
 from leanfit_service.store.corrections import Correction, as_corrected, keep_correction
@@ -46,6 +47,7 @@ async def new_job_like(service: TheService, id: str, change: Annotated[tuple[str
 
 
 @router.post("/datasets/{id}")
+@only_reads
 async def send_form(service: TheService, request: Request, id: str) -> Response:
     async with request.form(max_files=0, max_fields=3 * MAX_COLUMNS) as form:
         draft = Draft.of(form)
@@ -65,7 +67,7 @@ def _blank_form(service: Service, dataset_id: str) -> Response:
 
 def _form_like(service: Service, job_id: str, changes: tuple[str, ...]) -> Response:
     job = jobs.get_job(service.database, job_id)
-    dataset, texts = datasets.get_dataset(service.database, job.dataset), to_texts(job.spec)
+    dataset, texts = service.dataset(job.dataset), to_texts(job.spec)
     drop = texts.pop("drop", "").splitlines()
     reading = _read(service, dataset, Draft(texts).changed(changes))
     names = [column.name for column in reading.inspection.columns]
@@ -80,7 +82,7 @@ def _answer(service: Service, dataset_id: str, draft: Draft, starts: bool, once:
     dataset = datasets.get_dataset(service.database, dataset_id)
     [corrected] = as_corrected(service.database, [dataset])
     reading = _read(service, dataset, draft.over(to_texts(corrected.options.model_dump())))
-    if reading.options != corrected.options and not reading.draft.errors:
+    if reading.options != corrected.options and not reading.draft.errors and dataset.owner == service.user.name:
         shape = {"rows": reading.inspection.rows, "columns": len(reading.inspection.columns)}
         keep_correction(service.database, dataset_id, Correction(options=reading.options, **shape))
     if starts and not reading.draft.errors:

@@ -7,14 +7,15 @@ from urllib.parse import quote, unquote
 from fastapi import Request, Response
 
 from leanfit_service.store import sign_in
+from leanfit_service.store.records import User
 
 SESSION_SECONDS = 30 * 24 * 3600
 _LOCAL_PATH = re.compile(r"/[a-z][!-~]*")
 
 
-def begin_session(request: Request, response: Response) -> None:
+def begin_session(request: Request, response: Response, owner: str) -> None:
     value = secrets.token_urlsafe(32)
-    sign_in.add_session(request.app.state.service.database, _secret(request, value), SESSION_SECONDS)
+    sign_in.add_session(request.app.state.service.database, _secret(request, value), owner, SESSION_SECONDS)
     _set_cookie(request, response, _name(request), value, SESSION_SECONDS)
 
 
@@ -23,8 +24,8 @@ def end_session(request: Request, response: Response) -> None:
     response.delete_cookie(_name(request))
 
 
-def is_signed_in(request: Request) -> bool:
-    return sign_in.has_session(request.app.state.service.database, _offered(request))
+def signed_in_user(request: Request) -> User | None:
+    return sign_in.user_of_session(request.app.state.service.database, _offered(request))
 
 
 def remember_destination(request: Request, response: Response) -> None:

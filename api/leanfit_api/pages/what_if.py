@@ -21,6 +21,7 @@ from leanfit_api.pages.rendering import render
 from leanfit_api.pages.spec_form import LAYOUT, SPELLINGS
 from leanfit_api.pages.typical import typical_row
 from leanfit_api.pages.workbook import as_workbook
+from leanfit_api.permissions import only_reads
 from leanfit_api.service import Service, TheService
 from leanfit_api.uploads import Upload, open_upload
 from leanfit_service.store import jobs
@@ -50,12 +51,14 @@ async def what_if(service: TheService, id: str) -> Response:
 
 
 @router.post("")
+@only_reads
 async def predict_values(service: TheService, request: Request, id: str) -> Response:
     async with request.form(max_files=0, max_fields=2 * MAX_COLUMNS + 1) as form:
         return await service.in_turn(_for_values, service, id, form)
 
 
 @router.post("/file")
+@only_reads
 async def predict_file(service: TheService, request: Request, id: str) -> Response:
     async with open_upload(request) as upload:
         return await service.in_turn(_for_file, service, id, upload, Draft.of(await request.form()))
@@ -94,7 +97,9 @@ def _page(
     draft: Draft,
     for_file: TablePredictions | None = None,
 ) -> Response:
-    entries = [_entry(model, place, form, start) for place, start in enumerate(typical_row(service.database, job_id))]
+    has_table = service.sees_table_of(jobs.get_job(service.database, job_id))
+    starts = typical_row(service.database, job_id)
+    entries = [_entry(model, place, form, start if has_table else "") for place, start in enumerate(starts)]
     try:
         typed = model.predict(_frame(entries))
     except InputError:
@@ -107,6 +112,7 @@ def _page(
         task=model.model.task,
         leans=model.model.class_weights is not None,
         entries=entries,
+        has_table=has_table,
         another=ANOTHER,
         typed=typed,
         typed_row=typed and typed.records()[0],

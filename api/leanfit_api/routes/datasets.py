@@ -1,12 +1,16 @@
-"""Uploading, inspecting, listing and deleting data sets."""
+"""Uploading, inspecting, listing, sharing, downloading and deleting data sets."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
 
 from leanfit.data.inspection import Inspection
 from leanfit.spec.reading import ReadOptions
-from leanfit_api.routes.paging import Limit, Offset
+from leanfit_api.pages.downloads import original_file
+from leanfit_api.pages.finding import find_datasets
+from leanfit_api.routes.paging import Limit, Offset, Owner, Words
+from leanfit_api.routes.results import BytesResponse
 from leanfit_api.service import TheService
 from leanfit_api.uploads import form_schema, open_upload
 from leanfit_api.wording import reply
@@ -16,6 +20,12 @@ from leanfit_service.store.records import Page, StoredDataset
 
 router = APIRouter(prefix="/v1/datasets", tags=["data sets"])
 _FORM = {"requestBody": {"required": True, "content": form_schema(**ReadOptions.model_json_schema()["properties"])}}
+
+
+class DatasetChange(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    shared: bool = Field(description="Whether every user can read and use it.")
 
 
 @router.post("", status_code=201, openapi_extra=_FORM)
@@ -28,14 +38,27 @@ async def upload_dataset(service: TheService, request: Request, response: Respon
 
 
 @router.get("")
-def list_datasets(service: TheService, limit: Limit = PAGE_SIZE, offset: Offset = 0) -> Page[StoredDataset]:
-    """Newest first."""
-    return datasets.list_datasets(service.database, limit, offset)
+def list_datasets(
+    service: TheService, limit: Limit = PAGE_SIZE, offset: Offset = 0, q: Words = "", owner: Owner = ""
+) -> Page[StoredDataset]:
+    """Newest first. `q` is sought in the name, the owner and the id."""
+    return find_datasets(service, q, owner, limit, offset)
 
 
 @router.get("/{id}")
 def get_dataset(service: TheService, id: str) -> StoredDataset:
     return datasets.get_dataset(service.database, id)
+
+
+@router.patch("/{id}")
+def change_dataset(service: TheService, id: str, change: DatasetChange) -> StoredDataset:
+    return datasets.share_dataset(service.database, id, change.shared)
+
+
+@router.get("/{id}/file", response_class=BytesResponse)
+def download_dataset(service: TheService, id: str) -> Response:
+    """The file as it was uploaded, byte for byte."""
+    return original_file(service, id)
 
 
 @router.get("/{id}/inspect", response_model=Inspection)
@@ -49,5 +72,5 @@ async def inspect_dataset(
 
 @router.delete("/{id}", status_code=204)
 def delete_dataset(service: TheService, id: str) -> None:
-    """409 while any job refers to it."""
-    datasets.delete_dataset(service.database, id)
+    """409 while a job of yours refers to it."""
+    datasets.delete_dataset(service.database, service.user, id)

@@ -1,4 +1,4 @@
-"""Submitting, following, cancelling, retrying and deleting jobs."""
+"""Submitting, following, naming, sharing, cancelling, retrying and deleting jobs."""
 
 import asyncio
 from typing import Annotated, Any
@@ -7,7 +7,8 @@ from fastapi import APIRouter, Header, Response
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from leanfit.spec.job import JobSpec
-from leanfit_api.routes.paging import Limit, Offset
+from leanfit_api.pages.finding import JobFilter, find_jobs
+from leanfit_api.routes.paging import Limit, Offset, Owner, Words
 from leanfit_api.service import TheService
 from leanfit_service.store import jobs
 from leanfit_service.store.paging import PAGE_SIZE
@@ -25,6 +26,16 @@ class Submission(BaseModel):
 
     dataset: str = Field(description="The id of an uploaded data set.", examples=["3f9a1c0b5d7e2a46"])
     spec: SpecKeys = Field(examples=[{"target": "depth", "max_size": 5}])
+    name: str | None = Field(None, description="A name to find the job by.", examples=["Depth, March trials"])
+
+
+class JobChange(BaseModel):
+    """A key that is left out stays as it is."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: str | None = Field(None, description="Null or empty takes the name away.")
+    shared: bool | None = Field(None, description="Whether every user can read and use it.")
 
 
 @router.get("/{id}")
@@ -39,7 +50,7 @@ async def submit_job(
     service: TheService, submission: Submission, response: Response, idempotency_key: Annotated[str | None, _KEY] = None
 ) -> Job:
     """Queue a job. A spec that cannot run on the table is refused here, before any work starts."""
-    job = await service.in_turn(service.submit, submission.dataset, submission.spec, idempotency_key)
+    job = await service.in_turn(service.submit, submission.dataset, submission.spec, idempotency_key, submission.name)
     response.headers["Location"] = f"{router.prefix}/{job.id}"
     return job
 
@@ -51,9 +62,21 @@ def list_jobs(
     offset: Offset = 0,
     status: Status | None = None,
     dataset: str | None = None,
+    owner: Owner = "",
+    q: Words = "",
 ) -> Page[Job]:
-    """Newest first."""
-    return jobs.list_jobs(service.database, limit, offset, status, dataset)
+    """Newest first. `q` is sought in the name, the target, the file, the options, the owner and the id."""
+    return find_jobs(service, JobFilter(q, status, dataset, owner), limit, offset)
+
+
+@router.patch("/{id}")
+def change_job(service: TheService, id: str, change: JobChange) -> Job:
+    """Rename or share it."""
+    if "name" in change.model_fields_set:
+        jobs.rename_job(service.database, id, change.name)
+    if change.shared is not None:
+        jobs.share_job(service.database, id, change.shared)
+    return jobs.get_job(service.database, id)
 
 
 @router.post("/{id}/cancel")

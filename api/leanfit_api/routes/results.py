@@ -20,6 +20,7 @@ from leanfit.report.page import POLICY
 from leanfit.result import Individual, Label, Result
 from leanfit.spec.reading import ReadOptions
 from leanfit_api.guards import is_form
+from leanfit_api.permissions import only_reads
 from leanfit_api.routes.paging import Limit, Offset
 from leanfit_api.service import Service, TheService, Value
 from leanfit_api.uploads import form_schema, open_upload
@@ -97,6 +98,7 @@ def list_individuals(service: TheService, id: str, limit: Limit = PAGE_SIZE, off
 @router.post(
     "/predict", response_model=Predicted, responses={200: {"content": {"text/csv": {}}}}, openapi_extra=_TAKES_TABLE
 )
+@only_reads
 async def predict_rows(
     service: TheService,
     id: str,
@@ -113,6 +115,7 @@ async def predict_rows(
 
 
 @router.post("/score", response_model=Validation, openapi_extra=_TAKES_TABLE)
+@only_reads
 async def score_rows(service: TheService, id: str, request: Request) -> Response:
     """The model's metrics on a separate table that has the target."""
     return reply(await _apply(service, id, request, score_table))

@@ -15,6 +15,10 @@ class NotFoundError(InputError):
     """No data set, job or file has that name."""
 
 
+class ForbiddenError(InputError):
+    """The user may know of the thing, but not do this to it."""
+
+
 class ConflictError(InputError):
     """The data set or job is not in a state that allows this."""
 

@@ -6,15 +6,18 @@ from typing import Any, get_args
 
 from sqlalchemy import Text, bindparam, case, delete, exc, func, literal_column, select, update
 
+from leanfit.errors import InputError
 from leanfit.result import Individual
 from leanfit.spec.job import JobSpec
 from leanfit_service.store.database import Database, Now
-from leanfit_service.store.datasets import no_dataset
+from leanfit_service.store.datasets import drop_unowned, no_dataset
 from leanfit_service.store.errors import ConflictError, NotFoundError
+from leanfit_service.store.ownership import require, visible
 from leanfit_service.store.paging import PAGE_SIZE, read_page
-from leanfit_service.store.records import ACTIVE, Job, Page, Status
+from leanfit_service.store.records import ACTIVE, ADMIN, Job, Page, Status, User
 from leanfit_service.store.tables import RELEASED, files, individuals, jobs
 
+NAME_CHARACTERS = 100
 NOTICE_SECONDS = 2.0
 """A coordinator takes a queued job, or says why it must wait, well within this time."""
 NO_COORDINATOR = "No coordinator is running. Start one with `leanfit coordinator`, or see its log."
@@ -32,10 +35,19 @@ _SHOWN = [_DETAIL if name == "detail" else jobs.c.get(name, _NAME) for name in J
 _BY_ID = select(*_SHOWN).where(jobs.c.id == bindparam("job_id"))
 
 
-def add_job(database: Database, dataset_id: str, spec: JobSpec, idempotency_key: str | None = None) -> Job:
-    """Queue a job. With a key that was used before, return that job instead, if it is the same request."""
+def add_job(
+    database: Database,
+    dataset_id: str,
+    spec: JobSpec,
+    idempotency_key: str | None = None,
+    owner: str = ADMIN.name,
+    name: str | None = None,
+) -> Job:
+    """Queue a job. With a key that its owner used before, return that job instead, if it is the same request."""
     keys, job_id = spec.model_dump(mode="json", exclude_unset=True), secrets.token_hex(8)
+    idempotency_key = None if idempotency_key is None else f"{owner}\n{idempotency_key}"
     new = database.upsert(jobs).values(id=job_id, dataset=dataset_id, spec=keys, created=Now())
+    new = new.values(owner=owner, name=checked_name(name))
     new = new.values(**QUEUED, progress={}, claims=0, idempotency_key=idempotency_key)
     once = new.on_conflict_do_update(index_elements=["idempotency_key"], set_={"idempotency_key": idempotency_key})
     stored = jobs.c.id == job_id if idempotency_key is None else jobs.c.idempotency_key == idempotency_key
@@ -50,23 +62,47 @@ def add_job(database: Database, dataset_id: str, spec: JobSpec, idempotency_key:
     return job
 
 
+def checked_name(name: str | None) -> str | None:
+    """On one line, and None if it is blank."""
+    name = " ".join((name or "").split())
+    if len(name) > NAME_CHARACTERS:
+        raise InputError(f"A job's name has at most {NAME_CHARACTERS} characters, and this has {len(name):,}.", "name")
+    return name or None
+
+
+def require_job(database: Database, user: User, job_id: str, change: bool = False) -> None:
+    require(database, user, jobs, job_id, _no_job(job_id), change)
+
+
+def rename_job(database: Database, job_id: str, name: str | None) -> Job:
+    return _move(database, job_id, get_args(Status), name=checked_name(name)) or get_job(database, job_id)
+
+
+def share_job(database: Database, job_id: str, shared: bool) -> Job:
+    return _move(database, job_id, get_args(Status), shared=shared) or get_job(database, job_id)
+
+
 def get_job(database: Database, job_id: str) -> Job:
     with database.read() as connection:
         row = connection.execute(_BY_ID, {"job_id": job_id}).first()
     if row is None:
-        raise NotFoundError(f'There is no job "{job_id:.64}".')
+        raise _no_job(job_id)
     return Job.model_validate(row)
 
 
 def list_jobs(
     database: Database,
+    user: User,
     limit: int = PAGE_SIZE,
     offset: int = 0,
     status: Status | None = None,
     dataset_id: str | None = None,
+    owner: str | None = None,
 ) -> Page[Job]:
-    """Newest first."""
-    query = select(*_SHOWN).order_by(jobs.c.number.desc())
+    """Those that the user may see, newest first."""
+    query = select(*_SHOWN).where(visible(jobs, user)).order_by(jobs.c.number.desc())
+    if owner:
+        query = query.where(jobs.c.owner == owner)
     if status:
         query = query.where(jobs.c.status == status)
     if dataset_id:
@@ -74,10 +110,11 @@ def list_jobs(
     return read_page(database, query, Job.model_validate, limit, offset)
 
 
-def count_jobs(database: Database) -> dict[str, int]:
-    """How many jobs have each status."""
+def count_jobs(database: Database, user: User) -> dict[str, int]:
+    """How many of the jobs that the user may see have each status."""
+    query = select(jobs.c.status, func.count()).where(visible(jobs, user)).group_by(jobs.c.status)
     with database.read() as connection:
-        counts = connection.execute(select(jobs.c.status, func.count()).group_by(jobs.c.status)).all()
+        counts = connection.execute(query).all()
     return dict.fromkeys(get_args(Status), 0) | {row[0]: row[1] for row in counts}
 
 
@@ -100,6 +137,7 @@ def delete_job(database: Database, job_id: str) -> None:
     """Delete a job that has ended, with its log and files."""
     with database.deleting() as connection:
         deleted = connection.execute(delete(jobs).where(jobs.c.id == job_id, jobs.c.status.not_in(ACTIVE))).rowcount
+        drop_unowned(connection)
     if not deleted:
         raise ConflictError(f"The job is {get_job(database, job_id).status}. Cancel it first.")
 
@@ -125,6 +163,10 @@ def _move(database: Database, job_id: str, allowed: tuple[Status, ...], **values
     with database.write() as connection:
         moved = connection.execute(change).rowcount
         return Job.model_validate(connection.execute(_BY_ID, {"job_id": job_id}).one()) if moved else None
+
+
+def _no_job(job_id: str) -> NotFoundError:
+    return NotFoundError(f'There is no job "{job_id:.64}".')
 
 
 def _require_done(database: Database, job_id: str) -> None:

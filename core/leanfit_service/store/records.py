@@ -16,6 +16,19 @@ class Stored(BaseModel):
     model_config = ConfigDict(frozen=True, from_attributes=True, use_attribute_docstrings=True)
 
 
+class User(Stored):
+    name: str
+    admin: bool
+    """Whether the user sees and can change everything, and manages the users."""
+
+    def may_change(self, owner: str | None) -> bool:
+        return self.admin or owner == self.name
+
+
+ADMIN = User(name="admin", admin=True)
+"""Every service has this user, whose token is the service's own."""
+
+
 class StoredDataset(Stored):
     """An uploaded file, and how to read it."""
 
@@ -29,6 +42,10 @@ class StoredDataset(Stored):
     """The file's SHA-256."""
     options: ReadOptions
     created: datetime
+    owner: str | None
+    """None if its owner has deleted it, while other users' jobs still need it."""
+    shared: bool
+    """Whether every user can read and use it."""
 
 
 class JobProgress(Stored):
@@ -42,6 +59,10 @@ class JobProgress(Stored):
 
 class Job(Stored):
     id: str
+    name: str | None
+    owner: str
+    shared: bool
+    """Whether every user can read and use it. Its data set is shared separately."""
     status: Status
     detail: str | None
     """Why the job is waiting, or that it began again."""

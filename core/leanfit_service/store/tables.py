@@ -3,6 +3,7 @@
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     Dialect,
     Double,
@@ -14,6 +15,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    false,
 )
 
 
@@ -34,6 +36,15 @@ metadata = MetaData(
         "uq": "uq_%(table_name)s_%(column_0_name)s",
         "ix": "ix_%(table_name)s_%(column_0_name)s",
     }
+)
+
+users = Table(
+    "users",
+    metadata,
+    Column("name", AnyText, primary_key=True),
+    Column("admin", Boolean, nullable=False),
+    Column("digest", AnyText, unique=True),  # of the token; the first admin has the service's own
+    Column("created", Double, nullable=False),
 )
 
 uploads = Table(
@@ -62,6 +73,8 @@ datasets = Table(
     Column("options", JSON, nullable=False),
     Column("inspection", JSON, nullable=False),
     Column("created", Double, nullable=False),
+    Column("owner", ForeignKey("users.name"), index=True),  # none: deleted, but other users' jobs still need it
+    Column("shared", Boolean, nullable=False, server_default=false()),
 )
 
 corrections = Table(
@@ -89,7 +102,7 @@ jobs = Table(
     Column("id", AnyText, nullable=False, unique=True),
     Column("dataset", ForeignKey("datasets.id"), nullable=False, index=True),
     Column("spec", JSON, nullable=False),
-    Column("idempotency_key", AnyText, unique=True),
+    Column("idempotency_key", AnyText, unique=True),  # the owner, a line break, and the key as it was sent
     Column("status", AnyText, nullable=False),
     Column("detail", AnyText),
     Column("progress", JSON, nullable=False),
@@ -101,6 +114,9 @@ jobs = Table(
     Column("lease_expires", Double),  # of a queued job: by when a coordinator should have taken or explained it
     Column("claims", Integer, nullable=False),
     Column("log_mark", AnyText),
+    Column("owner", ForeignKey("users.name"), index=True),
+    Column("shared", Boolean, nullable=False, server_default=false()),
+    Column("name", AnyText),
     Index("ix_jobs_status", "status", "number"),
 )
 RELEASED = {"lease_token": None, "lease_expires": None, "detail": None}
@@ -135,6 +151,7 @@ sign_in_codes = Table(
     metadata,
     Column("digest", AnyText, primary_key=True),
     Column("expires", Double, nullable=False),
+    Column("owner", ForeignKey("users.name")),
 )
 
 sessions = Table(
@@ -142,4 +159,30 @@ sessions = Table(
     metadata,
     Column("digest", AnyText, primary_key=True),
     Column("expires", Double, nullable=False),
+    Column("owner", ForeignKey("users.name")),
 )
+
+models = Table(
+    "models",
+    metadata,
+    Column("name", AnyText, primary_key=True),
+    Column("owner", ForeignKey("users.name"), nullable=False),
+    Column("version", Integer, nullable=False),  # the one that answers
+    Column("moved", Double, nullable=False),
+)
+
+model_versions = Table(
+    "model_versions",
+    metadata,
+    Column("model", ForeignKey("models.name", ondelete="CASCADE"), primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("job", AnyText, nullable=False),  # no foreign key, as a version outlives its job
+    Column("targets", JSON, nullable=False),
+    Column("features", JSON, nullable=False),
+    Column("summary", AnyText, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("content", LargeBinary, nullable=False),  # the model file
+)
+
+OWNED = (jobs, datasets, models)
+"""The tables whose rows are handed over when their owner is removed."""
