@@ -12,18 +12,19 @@ from leanfit.models.kernel.evidence import Prior, Rows, learn
 from leanfit.models.kernel.matern import Covariance
 from leanfit.models.kernel.sparse_process import Projection
 
-STEPS, CENTRES, PRIOR_DEVIATION = 25, 300, 1.0
+STEPS, CENTRES, PRIOR_DEVIATION = 25, 300, 1.25
 EXACT_ROWS = 2
 """Up to this many rows a centre, every row is a centre."""
 ALL_LEARN, MOST_LEARN = 160, 640
 """Up to the first, all rows teach the parameters. Beyond it their number grows as a square root, to the second."""
 MOST_PRODUCTS = 2**28
 """On a wide table fewer rows teach them, so that their pairs times the inputs stay below this."""
-SCALE = 2.0
+SCALE = 3.0
 """The prior's shared length scale, over the root of the number of inputs."""
-VARIANCES = {False: (1.0, 0.2, 0.1), True: (4.0, 2.0, 1.0)}
+VARIANCES = {False: (2.0, 1.0, 0.2), True: (2.0, 2.0, 1.0)}
 """The prior's signal, linear and noise variances, for a quantity and for log odds."""
-DEVIATIONS = np.array([1.0, 1.5, 2.0, 2.0])
+DEVIATIONS = np.array([1.25, 2.25, 2.0, 1.5])
+"""Those of the logarithms of the shared scale and of the three variances."""
 
 
 @dataclass(frozen=True, eq=False)
