@@ -18,7 +18,8 @@ from leanfit_worker.dispatcher import Dispatcher
 
 
 class Backend(Protocol):
-    def evaluator(self, job: str, problem: Problem) -> AbstractContextManager[Evaluator]: ...
+    def evaluator(self, job: str, problem: Problem, owner: str) -> AbstractContextManager[Evaluator]:
+        """The owners of the running jobs get equal shares of the workers."""
 
     def workers(self) -> list[WorkerLoad]:
         """Empty while the broker is away."""
@@ -30,8 +31,8 @@ class ThreadBackend:
     def __init__(self, pool: ThreadPool) -> None:
         self._pool = pool
 
-    def evaluator(self, job: str, problem: Problem) -> AbstractContextManager[Evaluator]:
-        return self._pool.evaluator(problem)
+    def evaluator(self, job: str, problem: Problem, owner: str) -> AbstractContextManager[Evaluator]:
+        return self._pool.evaluator(problem, owner)
 
     def workers(self) -> list[WorkerLoad]:
         return [WorkerLoad(socket.gethostname(), VERSION, self._pool.workers, self._pool.busy)]
@@ -44,8 +45,8 @@ class ClusterBackend:
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
 
-    def evaluator(self, job: str, problem: Problem) -> AbstractContextManager[Dispatcher]:
-        return closing(Dispatcher(self._broker, job, problem))
+    def evaluator(self, job: str, problem: Problem, owner: str) -> AbstractContextManager[Dispatcher]:
+        return closing(Dispatcher(self._broker, job, problem, owner))
 
     def workers(self) -> list[WorkerLoad]:
         try:

@@ -45,6 +45,7 @@ class WorkerLoad:
 class Session(NamedTuple):
     digest: str
     in_flight: int
+    owner: str = ""
 
 
 class Outcome(StrEnum):
@@ -146,7 +147,7 @@ class Broker:
         }
 
     def sessions(self) -> dict[str, Session]:
-        return {name: Session(*session[:2]) for name, session in self.session_registry.read().items()}
+        return {name: Session(*session[:3]) for name, session in self.session_registry.read().items()}
 
     def keep_table(self, problem: Problem) -> None:
         """Put the table in Redis, or let it stay longer if it is there."""

@@ -77,12 +77,24 @@ class Coordinator:
         # No job joins a suspect one, so that a job that kills its coordinator uses up only its own claims.
         while not any(runner.suspect for runner in self._runners.values()):
             if len(self._runners.keys() - {self._on_trial}) >= MOST_JOBS:
-                self._give_trial()
+                if not self._share_places():
+                    self._give_trial()
                 leases.explain_queue(self._database, NO_ROOM)
                 return
             if not self._start_next(untried=False):
                 return
         leases.explain_queue(self._database, ONE_ALONE)
+
+    def _share_places(self) -> bool:
+        """The latest job of the user with the most makes way for one of a user with at least two fewer."""
+        placed = [runner for job, runner in self._runners.items() if job != self._on_trial]
+        if any(runner.leaving for runner in placed):
+            return False
+        running = leases.running_by_owner(self._database)
+        latest = max(reversed(placed), key=lambda runner: running[runner.owner])
+        if moved := bool(self._start_next(untried=False, below=running[latest.owner] - 1)):
+            latest.hand_back()
+        return moved
 
     def _give_trial(self) -> None:
         """A job that outlasts its trial makes way for the next new one, and later goes on from its log."""
@@ -92,8 +104,8 @@ class Coordinator:
             if tried:
                 tried.hand_back()
 
-    def _start_next(self, untried: bool) -> str | None:
-        if not (lease := leases.claim(self._database, held=list(self._runners), untried=untried)):
+    def _start_next(self, untried: bool, below: int | None = None) -> str | None:
+        if not (lease := leases.claim(self._database, held=list(self._runners), untried=untried, below=below)):
             return None
         self._runners[lease.job_id] = JobRunner(self._database, self._backend, lease)
         self._runners[lease.job_id].start()

@@ -10,7 +10,7 @@ import logging
 import math
 import secrets
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -59,14 +59,24 @@ class _Flight:
     unseen: int = 0
 
 
+def fair_share(total: int, owner: str, other_owners: list[str]) -> int:
+    """One job's part of `total` batches: equal for each user, and within that for each of the user's jobs.
+
+    A job needs a whole batch. Where that gives one user more than a share, the others get as many and the queue grows.
+    """
+    jobs = Counter([owner, *other_owners])
+    for_a_user = max(count * math.ceil(total / (len(jobs) * count)) for count in jobs.values())
+    return round(for_a_user / jobs[owner])
+
+
 class Dispatcher:
     """An Evaluator. Only the job's own thread calls it, and it talks to Redis only from within those calls."""
 
-    def __init__(self, broker: Broker, job: str, problem: Problem) -> None:
+    def __init__(self, broker: Broker, job: str, problem: Problem, owner: str = "") -> None:
         self.session = f"{job}.{secrets.token_hex(4)}"
         self.waiting: str | None = None
         """Why no work is being done."""
-        self._broker, self._job, self._problem = broker, job, problem
+        self._broker, self._job, self._problem, self._owner = broker, job, problem, owner
         self._backlog = Backlog()
         self._numbers = itertools.count()
         self._unanswered: dict[tuple[int, int], Part] = {}
@@ -208,7 +218,7 @@ class Dispatcher:
 
     def _check_in(self) -> None:
         """Say that the session is alive, take its share of the workers, and look for lost batches."""
-        session = Session(self._problem.digest, self._in_flight)
+        session = Session(self._problem.digest, self._in_flight, self._owner)
         if not self._broker.session_registry.renew(self.session, session) and self._flights:
             logger.warning("job %s: Redis has lost the session; sending its batches again", self._job)
             lost = set(self._flights)
@@ -223,11 +233,12 @@ class Dispatcher:
         self._checked = time.monotonic()
 
     def _take_share(self, workers: list[WorkerLoad]) -> None:
-        """An equal share of the batches in flight, whichever coordinators run the other jobs, or what they leave."""
+        """A fair share of the batches in flight, whichever coordinators run the other jobs, or what they leave."""
         slots = sum(worker.slots for worker in workers if worker.release == VERSION)
-        others = [other.in_flight for name, other in self._broker.sessions().items() if name != self.session]
+        others = [other for name, other in self._broker.sessions().items() if name != self.session]
         total = BATCHES_PER_SLOT * slots
-        self._window = max(math.ceil(total / (len(others) + 1)), total - sum(max(other, 1) for other in others))
+        share = fair_share(total, self._owner, [other.owner for other in others])
+        self._window = max(share, total - sum(max(other.in_flight, 1) for other in others))
         self._slots = min(slots, self._window)
         seconds = max(BATCH_SECONDS, slots * SECONDS_PER_SLOT)
         self._longest = min(seconds if others else LONE_FACTOR * seconds, LONGEST_BATCH)

@@ -89,6 +89,14 @@ class JobRunner:
         return self._ended.is_set()
 
     @property
+    def owner(self) -> str:
+        return self._lease.owner
+
+    @property
+    def leaving(self) -> bool:
+        return self._leaving
+
+    @property
     def suspect(self) -> bool:
         """Whether the job may be what stopped its last coordinators."""
         return self._lease.claims > TRUSTED_CLAIMS and not self._log.grown
@@ -126,7 +134,7 @@ class JobRunner:
         log = self._patiently(lambda: answers.open_log(self._database, self._lease, plan.problem.digest))
         self._log.earlier, self._remark = log.answers, BEGAN_AGAIN if log.discarded else None
         self._say(f"running, with {len(log.answers):,} answers from its log")
-        with self._backend.evaluator(self._lease.job_id, plan.problem) as evaluator:
+        with self._backend.evaluator(self._lease.job_id, plan.problem, self.owner) as evaluator:
             self._dispatcher = evaluator if isinstance(evaluator, Dispatcher) else None
             excused = self._dispatcher.excused if self._dispatcher else None
             finished = run_study(plan, evaluator, self._log, self._watch, excused)

@@ -44,7 +44,8 @@ class _Batch:
 class LocalEvaluator:
     """One job's share of a ThreadPool. The pool's lock, `changed`, guards all of its state."""
 
-    def __init__(self, problem: Problem, changed: threading.Condition) -> None:
+    def __init__(self, problem: Problem, changed: threading.Condition, owner: str) -> None:
+        self.owner = owner
         self.running: set[_Batch] = set()
         self._backlog = Backlog()
         self._problem = problem
@@ -133,7 +134,7 @@ class LocalEvaluator:
 
 
 class ThreadPool:
-    """Threads that take batches from their jobs in turn. Use it in a `with` block."""
+    """Threads that take batches from each owner in turn, and from an owner's jobs in turn. Use it in a `with` block."""
 
     def __init__(self, workers: int | None = None) -> None:
         self.workers = workers or usable_cores()
@@ -164,8 +165,8 @@ class ThreadPool:
         self._blas.restore_original_limits()
 
     @contextmanager
-    def evaluator(self, problem: Problem) -> Iterator[LocalEvaluator]:
-        job = LocalEvaluator(problem, self._changed)
+    def evaluator(self, problem: Problem, owner: str = "") -> Iterator[LocalEvaluator]:
+        job = LocalEvaluator(problem, self._changed, owner)
         with self._changed:
             self._jobs.append(job)
         try:
@@ -192,9 +193,7 @@ class ThreadPool:
             self._changed.wait_for(lambda: self._closed.is_set() or any(job.has_work for job in self._jobs))
             if self._closed.is_set():
                 return False
-            job = next(job for job in self._jobs if job.has_work)
-            self._jobs.remove(job)
-            self._jobs.append(job)
+            job = self._next_job()
             batch = job.take(self.workers - self.busy)
             self._running[batch] = job
             if any(job.has_work for job in self._jobs):
@@ -202,6 +201,13 @@ class ThreadPool:
         job.work(batch)
         with self._changed:
             return self._running.pop(batch, None) is not None
+
+    def _next_job(self) -> LocalEvaluator:
+        """The first in line of those whose owner holds the fewest threads. All that owner's jobs go to the back."""
+        held = [job.owner for job in self._running.values()]
+        job = min((job for job in self._jobs if job.has_work), key=lambda job: held.count(job.owner))
+        self._jobs = deque(sorted(self._jobs, key=lambda other: (other.owner == job.owner, other is job)))
+        return job
 
     def _watch(self) -> None:
         """Moves a batch that proves long off its job's own thread, and replaces a thread that ignores its stop."""

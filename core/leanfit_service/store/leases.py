@@ -2,6 +2,7 @@
 
 import secrets
 import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -19,6 +20,14 @@ LEASE_SECONDS = 5.0
 MOST_CLAIMS = 5
 """Claims in a row that end with no answer logged, after which the job is taken to be what kills its coordinator."""
 
+_HELD = jobs.alias("held")
+_RUNNING = (
+    select(_HELD.c.owner, func.count().label("jobs"))
+    .where(_HELD.c.status == "running", _HELD.c.lease_expires >= Now())
+    .group_by(_HELD.c.owner)
+    .subquery()
+)
+
 
 @dataclass(frozen=True)
 class Lease:
@@ -29,35 +38,49 @@ class Lease:
     """For `parse_spec`. It already holds the data set's reading options."""
     claims: int
     """In a row with no answer logged, this one included."""
+    owner: str
 
 
 def claim(
-    database: Database, seconds: float = LEASE_SECONDS, held: Sequence[str] = (), untried: bool = False
+    database: Database,
+    seconds: float = LEASE_SECONDS,
+    held: Sequence[str] = (),
+    untried: bool = False,
+    below: int | None = None,
 ) -> Lease | None:
-    """Take the oldest job that is queued or whose lease has run out, other than those that the caller still `held`.
+    """Take a job that is queued or whose lease has run out, other than those that the caller still `held`.
 
-    With `untried`, only a job that has never run.
+    It is the oldest of those whose owners have the fewest running. With `untried`, only a job that has never run;
+    with `below`, only one whose owner has fewer running than that.
     """
     abandoned = (jobs.c.status == "running") & (jobs.c.lease_expires < Now())
     free = ((jobs.c.status == "queued") | abandoned) & jobs.c.id.not_in(held)
     if untried:
         free &= jobs.c.started.is_(None)
-    oldest = select(jobs.c.number).where(free).order_by(jobs.c.number).limit(1)
+    running = func.coalesce(_RUNNING.c.jobs, 0)
+    oldest = select(jobs.c.number).outerjoin(_RUNNING, _RUNNING.c.owner == jobs.c.owner).where(free)
+    oldest = (oldest if below is None else oldest.where(running < below)).order_by(running, jobs.c.number).limit(1)
     with database.read() as connection:
         if connection.scalar(oldest) is None:
             return None
     error = f"The job's coordinator stopped {MOST_CLAIMS} times while running it. It may need more memory."
     give_up = update(jobs).where(free, abandoned, jobs.c.claims >= MOST_CLAIMS)
-    take = update(jobs).where(jobs.c.number == oldest.with_for_update(skip_locked=True).scalar_subquery())
+    take = update(jobs).where(jobs.c.number == oldest.with_for_update(skip_locked=True, of=jobs).scalar_subquery())
     take = take.values(status="running", started=func.coalesce(jobs.c.started, Now()), claims=jobs.c.claims + 1)
     token = secrets.token_hex(16)
     take = take.values(lease_token=token, lease_expires=Now() + seconds, detail=None)
     with database.write() as connection:
         connection.execute(give_up.values(status="failed", error=error, finished=Now(), **RELEASED))
         connection.execute(take)
-        taken = select(jobs.c.id, jobs.c.lease_token, jobs.c.dataset, jobs.c.spec, jobs.c.claims)
+        taken = select(jobs.c.id, jobs.c.lease_token, jobs.c.dataset, jobs.c.spec, jobs.c.claims, jobs.c.owner)
         row = connection.execute(taken.where(jobs.c.status == "running", jobs.c.lease_token == token)).first()
     return Lease(*row) if row else None
+
+
+def running_by_owner(database: Database) -> Counter[str]:
+    """On all coordinators."""
+    with database.read() as connection:
+        return Counter({row.owner: row.jobs for row in connection.execute(select(_RUNNING))})
 
 
 def explain_queue(database: Database, reason: str) -> None:
