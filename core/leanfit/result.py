@@ -255,6 +255,8 @@ class Result(Record):
     usable_columns: int
     classes: list[Label]
     positive: Label | None
+    events: int | None = None
+    """Of times to an event, how many ended in it."""
     features: list[str]
     kept: list[str] = []
     """Those of `features` that the spec insisted on."""

@@ -20,12 +20,12 @@ from leanfit.tasks.target import TASKS
 ROOT = Path(__file__).parents[2]
 MAY_ASK = [ROOT / "core/leanfit/tasks", ROOT / "core/leanfit/models"]
 CLASSES = r"(?:len\()?(?:\w+\.)*classes\)?"
-NAME = r"""["'](?:regression|classification)["']"""
+NAME = r"""["'](?:regression|classification|survival)["']"""
 QUESTION = re.compile(
     rf"\b(?:if|elif|while|not|and|or)\s+{CLASSES}\s*(?:$|:|%}}|}}}}|\)|\]|(?:else|and|or)\b)"
     rf"|\bbool\({CLASSES}|max\({CLASSES}, 1\)|\b(?:classes|outputs)\)? *(?:[=!]= *[01]|> *[01]|< *[12])\b"
     rf"|(?:[=!]=|\bin|\bcase) *\(?{NAME}|{NAME} *(?:[=!]=|:|(?:not )?in\b)"
-    r"|\bis_(?:regression|classification)\b|\b(?:Regression|Classification|Quantities|Probabilities)[(),]"
+    r"|\bis_(?:regression|classification)\b|\b(?:Regression|Classification|Survival|Quantities|Probabilities|Risks)[(),]"
     r"|\btask\.\w+ *[=!]= *[\"']"
 )
 
@@ -73,7 +73,7 @@ def test_all_that_a_task_names_exists_and_serves_it(name):
         assert getattr(task, part) in table
     assert set(task.filters) <= set(METHODS)
     assert (ROOT / f"api/leanfit_api/pages/templates/outcomes/{task.view}.html").exists()
-    for family in (task.linear_family, task.nonlinear_family, task.mixture_family):
+    for family in (task.linear_family, task.nonlinear_family, task.mixture_family, task.guess_family):
         assert name in load_family(family).tasks
     for metric in (task.usual_metric, task.error_metric, task.squared_metric, *task.ranking_metrics):
         assert name in METRICS[metric].tasks

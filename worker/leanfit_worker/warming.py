@@ -26,7 +26,7 @@ from leanfit.study.plan import Plan, plan_job
 from leanfit.study.running import run_study
 
 NAMES = (*FAMILIES, *STRATEGIES)
-CLASSES = (0, 2, 3)
+TARGETS = ({"target": "y"}, {"target": "two"}, {"target": "three"}, {"target": "life", "event": "two", "positive": "x"})
 ROWS = (24, 150)
 """Some families have one kernel for few rows and another for many."""
 
@@ -48,10 +48,10 @@ def plans(name: str) -> list[Plan]:
     if name not in NAMES:
         raise unknown("model or strategy", name, NAMES)
     accepted, refusals = [], []
-    for rows, classes, keys in itertools.product(ROWS, CLASSES, _variants(name)):
-        spec = parse_spec({"target": "y", "outer": "2-fold", **keys})
+    for rows, roles, keys in itertools.product(ROWS, TARGETS, _variants(name)):
+        spec = parse_spec({"outer": "2-fold", **roles, **keys})
         try:
-            accepted.append(plan_job(read_for_job(_table(rows, classes), spec), spec))
+            accepted.append(plan_job(read_for_job(_table(rows, *roles.values()), spec), spec))
         except InputError as refusal:  # not each of them does each task
             refusals.append(refusal)
     if not accepted:
@@ -69,11 +69,14 @@ def _variants(name: str) -> Iterator[dict[str, Any]]:
         yield {"model": name, "params": {"centres": 4}}
 
 
-def _table(rows: int, classes: int) -> pd.DataFrame:
+def _table(rows: int, *outcomes: str) -> pd.DataFrame:
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(rows, 8)), columns=list("abcdefgh"))
     y = table["a"] + table["b"] * table["c"] + 0.3 * random.normal(size=rows)
-    return table.assign(y=pd.qcut(y, classes, labels=list("xyz"[:classes])).astype(str) if classes else y)
+    two, three = (pd.qcut(y, len(labels), labels=list(labels)).astype(str) for labels in ("xy", "xyz"))
+    return table.join(
+        pd.DataFrame({"y": y, "two": two, "three": three, "life": np.exp(table["a"] - y)}).filter(outcomes)
+    )
 
 
 def warm(name: str) -> None:

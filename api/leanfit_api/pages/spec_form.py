@@ -78,6 +78,8 @@ GROUPS = {
         Option("positive"),
         Option("sensitivity", "number"),
         Option("specificity", "number"),
+        Option("event", "column"),
+        Option("horizon", "number"),
         Option("per_target", "pairs"),
     ),
     "Search": (

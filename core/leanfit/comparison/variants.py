@@ -21,7 +21,19 @@ from leanfit.table import Table
 
 MOST_VARIANTS = 200
 SMALL_TABLE = 5000
-SHARED = ("target", "task", "positive", "outer", "seed", "groups", "time", "weights", *ReadOptions.model_fields)
+SHARED = (
+    "target",
+    "task",
+    "event",
+    "horizon",
+    "positive",
+    "outer",
+    "seed",
+    "groups",
+    "time",
+    "weights",
+    *ReadOptions.model_fields,
+)
 """The keys that decide the rows, the folds or what counts as right."""
 NESTED = ("search", "params", "costs")
 

@@ -37,9 +37,9 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
     roles = resolve_roles(table, spec)
     used, row_notes = _usable_rows(table, roles)
     columns = table.by_name if used.all() else {c.name: c.holding(c.values[used]) for c in table.columns}
-    target = make_target(roles.special["target"], roles.special["target"].values[used], spec)
-    _refuse_codes([Column(target.name, "number", target.y)], table, spec)
-    special = {key: columns[column.name] for key, column in roles.special.items()}
+    special, rows = {key: columns[column.name] for key, column in roles.special.items()}, table.rows[used]
+    target = make_target(roles.special["target"], special["target"].values, spec, special.get("event"), rows)
+    _refuse_codes([Column(target.name, "number", target.task.sort_key(target.y))], table, spec)
     taken = {column.name for column in special.values()} - roles.keep
     free = [column for name, column in columns.items() if name not in taken]
     if NO_CODES not in spec.missing:
@@ -65,11 +65,10 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
         times=related.drift.times if related.drift else times,
         log=log,
     )
-    rows = table.rows[used]
     notes = [*table.notes, *checks.note_thousands(table), *row_notes, *related.notes, *feature_notes]
     notes += [*group_notes, *unit_notes, *_note_unpriced(features, roles)]
     notes += checks.note_imputed(x, features)
-    notes += target.task.notes(target, rows, log)
+    notes += [*target.notes, *target.task.notes(target, rows, log)]
     keep, together = _keep_and_together(features, roles)
     return Dataset(
         problem=problem,
@@ -86,6 +85,7 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
         last_number=_last_number(table, roles.special["target"]),
         width=len(table.numbers) or None,
         related=related,
+        event=target.event,
     )
 
 
@@ -102,6 +102,8 @@ def _usable_rows(table: Table, roles: Roles) -> tuple[Bools, list[str]]:
     lacking = {f'the target "{target.name}" is missing': np.isnan(target.values)}
     if (summaries := summary_rows(table)).any():
         lacking[f"the cells only sum up other rows, as in row {table.rows[summaries][0]}"] = summaries
+    if event := roles.special.get("event"):
+        lacking[f'the event "{event.name}" is missing'] = np.isnan(event.values)
     if time := roles.special.get("time"):
         lacking[f'the time "{time.name}" is missing'] = np.isnan(time.values)
     if weights := roles.special.get("weights"):
@@ -177,4 +179,4 @@ def _filled_spec(spec: JobSpec, target: Target, special: dict[str, Column], rela
         if found:
             names[key] = found.column.name if found.column else None
     names["positive"] = None if (positive := target.task.positive_label(target.classes)) is None else str(positive)
-    return spec.model_copy(update={**names, "task": target.task.name})
+    return spec.model_copy(update={**names, "task": target.task.name, **target.task.settled(target)})

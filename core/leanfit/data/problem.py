@@ -14,6 +14,7 @@ from leanfit.spec.job import JobSpec
 from leanfit.spec.schemes import Split
 from leanfit.table import Column
 from leanfit.tasks.base import Task
+from leanfit.tasks.events import EventCoding
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +90,7 @@ class Dataset:
     """Where the table has no header, the last column that a new table must have."""
     width: int | None = None
     """Where the table has no header, how many columns it has."""
+    event: EventCoding | None = None
 
     def names(self, mask: Bools) -> list[str]:
         return [self.columns[index].name for index in np.flatnonzero(mask)]

@@ -23,7 +23,7 @@ _REASONS = {
 
 @dataclass(frozen=True)
 class Roles:
-    """The spec's column names, as the table spells them. `special` maps target, groups, time and weights."""
+    """The spec's column names, as the table spells them. `special` maps target, event, groups, time and weights."""
 
     special: dict[str, Column]
     drop: frozenset[str]
@@ -33,11 +33,11 @@ class Roles:
 
 
 def resolve_roles(table: Table, spec: JobSpec) -> Roles:
-    named = {"target": spec.target, "groups": spec.groups, "time": spec.time, "weights": spec.weights}
+    named = {key: getattr(spec, key) for key in ("target", "event", "groups", "time", "weights")}
     special: dict[str, Column] = {}
     role_of: dict[str, str] = {}
     for key, name in named.items():
-        if name is None or (name == NONE and key != "target"):
+        if name is None or (name == NONE and key not in ("target", "event")):
             continue
         column = special[key] = table.column(name, key)
         if column.fault:
@@ -58,7 +58,7 @@ def resolve_roles(table: Table, spec: JobSpec) -> Roles:
             )
         return [name for name in names if name not in clashes]
 
-    never_features = ("target", "groups", "weights")
+    never_features = ("target", "event", "groups", "weights")
     drop = frozenset(expand(spec.drop, "drop", ("target",)))
     keep = frozenset(expand(spec.keep, "keep", never_features))
     together = tuple(expand(entries, "together", never_features) for entries in spec.together)

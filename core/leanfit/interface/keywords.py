@@ -15,7 +15,7 @@ from leanfit.spec.job import JobSpec, parse_spec
 from leanfit.spec.reading import ReadOptions
 from leanfit.table import Column, Table
 
-VECTOR_KEYS = ("target", "groups", "time", "weights")
+VECTOR_KEYS = ("target", "event", "groups", "time", "weights")
 """The keys that take a value for each row in place of a column's name."""
 
 

@@ -156,6 +156,12 @@ class _Writer:
         )
         return f"SQRT({exact(interval.half_width**2)}+MIN({total}^2,{exact(interval.overlap)}*{squares}))"
 
+    def hazard(self, trees: Sequence[Branch | Leaf], _: tuple[Floats, Floats] | None) -> None:
+        [tree], task = trees, self.model.task
+        [heading] = task.output_names(self.metadata.target, ())
+        self.equation += [*self._in_words(tree, "risk", 1.0, 0.0), f"{heading} = 1 - exp(-exp(risk))"]
+        self._add(heading, f"1-EXP(-EXP(MIN({self._add('risk', self._in_cells(tree, 1.0, 0.0))},50)))")
+
     def softmax(self, coefficients: Floats, intercepts: Floats) -> list[_Probability]:
         """Each class's probability. Only differences of scores count, so one class needs none."""
         base = 1 - self.metadata.positive if len(intercepts) == 2 else 0
@@ -261,4 +267,4 @@ class _Writer:
         return self._coded((np.arange(inputs) == branch.input).astype(np.float64))
 
 
-LINKS = {"identity": _Writer.quantity, "softmax": _Writer.classes}
+LINKS = {"identity": _Writer.quantity, "softmax": _Writer.classes, "hazard": _Writer.hazard}

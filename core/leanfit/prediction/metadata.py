@@ -13,6 +13,7 @@ from leanfit.spec.reading import ReadOptions
 from leanfit.study.finished import FinishedJob
 from leanfit.table import Column, Notation
 from leanfit.tasks.intervals import Interval, allow_for_blanks
+from leanfit.tasks.timing import Timing
 
 
 class NeededColumn(Record):
@@ -68,6 +69,7 @@ class ModelMetadata(Record):
     """What the model's class weights stand for, where the job required a sensitivity or specificity."""
     units: PositiveInt | None = None
     """How many independent rows or groups it was fitted to."""
+    timing: Timing | None = None
 
 
 def metadata_of(finished: FinishedJob) -> ModelMetadata:
@@ -93,4 +95,6 @@ def metadata_of(finished: FinishedJob) -> ModelMetadata:
         flags_blanks=True,
         threshold=finished.result.threshold,
         units=int(problem.units.max()) + 1,
+        timing=dataset.event
+        and Timing.learn(dataset.event, spec.horizon or 0, problem.y, problem.weights, model.predict(x).outputs[:, 0]),
     )

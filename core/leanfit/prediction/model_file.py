@@ -152,7 +152,9 @@ def _assemble(description: Description, arrays: Arrays) -> FittedModel:
     steps = description.preprocessing or filter(part, kinds)
     metadata, target = description.card, {"least": np.array(-np.inf)} | part("target")
     return FittedModel(
-        task=stored_task(metadata.task, metadata.classes, metadata.positive),
+        task=metadata.timing.task
+        if metadata.timing
+        else stored_task(metadata.task, metadata.classes, metadata.positive),
         family=family,
         settings=_settings(family, description.params),
         arrays=part("family"),

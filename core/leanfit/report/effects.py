@@ -5,6 +5,7 @@ import numpy as np
 from leanfit.report.axes import Axis, axis, share_axis
 from leanfit.report.figures import CLASS_TONES, Figure, Mark, Plot, Series, Strip, Strips
 from leanfit.report.held_out import shown_classes
+from leanfit.report.risks import chance_title
 from leanfit.report.summary import by_importance, number
 from leanfit.result import ChosenColumn
 from leanfit.study.finished import FinishedJob
@@ -31,7 +32,11 @@ def _as_shares(finished: FinishedJob, _: list[ChosenColumn]) -> tuple[list[str],
     return curves, share_axis(f"Probability of {curves[0]}" if len(curves) == 1 else "Probability")
 
 
-SCALES = {"quantity": _in_own_units, "probabilities": _as_shares}
+def _as_chances(finished: FinishedJob, _: list[ChosenColumn]) -> tuple[list[str], Axis]:
+    return finished.model.task.output_names(finished.result.target, ()), share_axis(chance_title(finished.result))
+
+
+SCALES = {"quantity": _in_own_units, "probabilities": _as_shares, "risk": _as_chances}
 """The curves to draw, and their axis."""
 
 

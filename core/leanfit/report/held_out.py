@@ -6,6 +6,7 @@ from leanfit.arrays import Bools, Floats, Ints
 from leanfit.report.axes import axis, share_axis
 from leanfit.report.figures import CLASS_TONES, Confusion, Figure, Plot, Series
 from leanfit.report.labels import to_within
+from leanfit.report.risks import risk_figures
 from leanfit.study.finished import FinishedJob
 from leanfit.tasks.held_out import HeldOut, HeldOutTargets
 
@@ -157,4 +158,4 @@ def calibration_curve(happened: Bools, given: Floats, weights: Floats, bins: int
     return np.bincount(place, weights * given) / total, np.bincount(place, weights * happened) / total
 
 
-FIGURES = {"quantity": _scatters, "probabilities": _decisions}
+FIGURES = {"quantity": _scatters, "probabilities": _decisions, "risk": risk_figures}

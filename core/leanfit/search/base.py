@@ -183,3 +183,8 @@ class Strategy(ABC):
 
 def load_strategy(name: str) -> Strategy:
     return STRATEGIES.load(name, Strategy)  # type: ignore[type-abstract]
+
+
+def family_for(task: Task, preferred: str) -> str:
+    """A strategy's default model: its own, if that serves the task."""
+    return preferred if task.name in load_family(preferred).tasks else task.nonlinear_family

@@ -12,7 +12,7 @@ from leanfit.spec.schemes import Split
 from leanfit.spec.targets import TargetKey, dotted
 from leanfit.spec.validation import validated
 
-TaskName = Literal["regression", "classification"]
+TaskName = Literal["regression", "classification", "survival"]
 if TYPE_CHECKING:
     MetricName = str
 else:
@@ -27,7 +27,9 @@ class JobSpec(ReadOptions):
     """What to predict and how. A key left as None is filled in from the table and the strategy."""
 
     target: TargetKey = Field(description="The column to predict, or several: depth,quality.")
-    task: TaskName | None = Field(None, description="regression or classification; guessed from the target.")
+    task: TaskName | None = Field(None, description="regression, classification or survival; usually guessed.")
+    event: str | None = Field(None, description="The column that says whether the target's time ended in the event.")
+    horizon: float | None = Field(None, gt=0, description="The time by which to give the chance of the event.")
     transform: Literal["none", "log"] = Field("none", description="Fit a regression target as it is, or its log.")
     strategy: str = Field("auto", description=f"How to search: {', '.join(STRATEGIES)}.")
     model: str | None = Field(None, description=f"The model family: {', '.join(FAMILIES)}.")
@@ -36,7 +38,7 @@ class JobSpec(ReadOptions):
     cv: str | None = Field(None, description="Folds inside the search: 10-fold, 5x2, loo.")
     outer: str | None = Field(None, description="Folds for the honest estimate: 5-fold, 3x5, loo, none.")
     metric: MetricName | None = Field(None, description="What to optimise and report.")
-    positive: str | None = Field(None, description="The class that counts as positive; guessed from the labels.")
+    positive: str | None = Field(None, description="The class that counts as positive, or the event; usually guessed.")
     sensitivity: float | None = Field(None, description="The share of positive rows that must be found, such as 0.9.")
     specificity: float | None = Field(None, description="The share of the other rows that must be called rightly.")
     size: int | None = Field(None, ge=1, description="Choose exactly this many columns.")

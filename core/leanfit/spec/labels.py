@@ -14,6 +14,7 @@ _LABELS = {
     "max_size": "Most columns",
     "size": "Exact number of columns",
     "positive": "Positive class",
+    "event": "Event column",
     "per_target": "For one target only",
     "cv": "Inner folds",
     "outer": "Outer folds",

@@ -257,7 +257,7 @@ ROC_AUC = _class_score("area under the ROC curve", _placements, _roc_auc, needs_
 AVERAGE_PRECISION = _class_score("average precision", precision_terms, mean, two_classes_only=True,
                                  needs_both_classes=True)
 LOG_LOSS = _for_classes("log loss", mean_of(_surprises), mean, bounds=_UNBOUNDED, smooth=True)
-BRIER = _for_classes("Brier score", _SQUARES, mean, bounds=(0.0, 2.0))
+BRIER = _for_classes("Brier score", _SQUARES, mean, bounds=(0.0, 2.0), tasks=("classification", "survival"))
 TPR_FPR = _class_score("ratio of true to false positive rates", _confusion, _tpr_fpr, bounds=_UNBOUNDED,
                        two_classes_only=True, needs_both_classes=True)
 # These are not in the registry, so no job can optimise them: guessing one class would be their optimum.
@@ -270,7 +270,7 @@ _RATES = {
                  lambda truth, sums: _predictive_value(sums, 1 - truth.task.positive)),
 }
 REPORTED = (
-    "rmse", "mse", "nmse", "mae", "mape", "r2", "accuracy", "error", "balanced_accuracy",
+    "rmse", "mse", "nmse", "mae", "mape", "r2", "accuracy", "error", "balanced_accuracy", "concordance", "deviance",
     "f1", "mcc", "roc_auc", "average_precision", "log_loss", "brier", "tpr_fpr", "sensitivity", "specificity",
 )
 """What a result shows where it applies, in this order, besides the job's own metric."""

@@ -92,6 +92,7 @@ def describe(plan: Plan, raw: RawResults, seconds: float) -> Result:
         usable_columns=len(dataset.columns),
         classes=list(dataset.classes),
         positive=plan.problem.task.positive_label(dataset.classes),
+        events=dataset.event and int(plan.problem.task.strata(plan.problem.y).sum()),
         features=dataset.names(proposal.mask),
         kept=dataset.names(dataset.keep),
         cost=_cost(plan, proposal),

@@ -155,7 +155,8 @@ def _fitting(scheme: str, spec: JobSpec, problem: Problem) -> str:
 
 def _check_family(family: Family, spec: JobSpec, problem: Problem) -> None:
     if spec.task not in family.tasks:
-        raise InputError(f'The model "{family.name}" cannot do {spec.task}. Choose another.', "model")
+        cause = f'The model "{family.name}" cannot do {spec.task}. Choose another, such as '
+        raise InputError(Message(cause, Remedy("model", problem.task.linear_family), "."), "model")
     if family.most_rows and len(problem.y) > family.most_rows:
         raise LimitError(
             f'The model "{family.name}" takes at most {family.most_rows:,} rows, and the table has '
@@ -209,7 +210,7 @@ def _check_both_classes(key: str, spec: JobSpec, problem: Problem, rows: Ints) -
     folds = make_folds(problem, rows, split)
     if split.folds == LEAVE_ONE_OUT or not any_fold_mixed(y[folds.test_rows], folds.test_starts):
         raise InputError(
-            f'The metric "{spec.metric}" is undefined with "{key}" {split}, as a fold needs both classes. '
+            f'The metric "{spec.metric}" is undefined with "{key}" {split}, as a fold needs unlike outcomes. '
             "Use fewer folds, or another metric.",
             key,
         )

@@ -13,6 +13,7 @@ from leanfit.result import Label, Result
 from leanfit.spec.job import JobSpec, TaskName
 from leanfit.table import Column
 from leanfit.tasks.calibration import Calibration, TargetCoding
+from leanfit.tasks.events import EventCoding
 from leanfit.tasks.held_out import Forecasts, HeldOut, HeldOutTargets
 from leanfit.tasks.intervals import Interval
 from leanfit.tasks.prediction import Labels, Prediction, Sheet
@@ -104,6 +105,10 @@ class Task(ABC):
     def strata(self, y: Floats) -> Ints:
         """(rows,): small codes from 0, which folds and samples keep in proportion."""
 
+    def sort_key(self, y: Floats) -> Floats:
+        """(rows,): what is in order in a table that was sorted by its target."""
+        return y
+
     @abstractmethod
     def contrasts(self, y: Floats) -> Floats:
         """(contrasts, rows): the target on a few tame scales, for tests of likeness between rows."""
@@ -127,6 +132,10 @@ class Task(ABC):
     @abstractmethod
     def notes(self, target: "Target", rows: Ints, log: bool) -> list[str]:
         """What about the target's values may fool the user."""
+
+    def settled(self, target: "Target") -> dict[str, Any]:
+        """The spec's keys that were decided along with the target."""
+        return {}
 
     def is_lopsided(self, y: Floats, weights: Floats) -> bool:
         """Whether one outcome outweighs all others, so that a few rows hold most of what can be learnt."""
@@ -199,9 +208,11 @@ class Task(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """`y` (rows,) holds numbers, or indexes of `classes`."""
+    """`y` (rows,) holds numbers, indexes of `classes`, or times that `event` has signed."""
 
     name: str
     task: Task
     y: Floats
     classes: tuple[Label, ...] = ()
+    event: EventCoding | None = None
+    notes: tuple[str, ...] = ()

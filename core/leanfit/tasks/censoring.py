@@ -43,8 +43,9 @@ def check_censoring(target: Target, columns: Sequence[Column], dropped: Set[str]
             return [doubt]
         raise InputError(
             Message(
-                f'{doubt} Predict instead whether the event came by a fixed time. If "{column.name}" is an ordinary '
-                "input, or no time was cut short, use ",
+                f"{doubt} To model the time to the event, use ",
+                Remedy("event", column.name),
+                f'. If "{column.name}" is an ordinary input, or no time was cut short, use ',
                 Remedy("task", "regression"),
                 ".",
             ),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leanfit.arrays import Floats
+from leanfit.arrays import Floats, Ints
 from leanfit.errors import InputError, unknown
 from leanfit.names import fold
 from leanfit.reading.labels import label_key, text_of
@@ -16,6 +16,8 @@ from leanfit.table import Column
 from leanfit.tasks.base import Target, Task
 from leanfit.tasks.classification import Classification
 from leanfit.tasks.regression import Regression
+from leanfit.tasks.survival import Survival
+from leanfit.tasks.timing import survival_target
 
 MOST_CLASSES = 200
 LARGEST = 1e75
@@ -30,7 +32,7 @@ _POSITIVE = re.compile(
     r"|(?:positive|pos|present|cases?|diseased?|ill|sick|tumou?r|cancer|malignant|abnormal|dead|died|deceased|bad"
     r"|fail|failed|failure|defect|defective|faulty|reject|rejected)(?:[\W_].*)?"
 )
-TASKS: dict[TaskName, type[Task]] = {task.name: task for task in (Regression, Classification)}
+TASKS: dict[TaskName, type[Task]] = {task.name: task for task in (Regression, Classification, Survival)}
 
 
 def stored_task(name: TaskName | None, labels: Sequence[Label] = (), positive: int = 0) -> Task:
@@ -38,11 +40,13 @@ def stored_task(name: TaskName | None, labels: Sequence[Label] = (), positive: i
     return TASKS[name or ("classification" if labels else "regression")](len(labels), positive)
 
 
-def make_target(column: Column, used: Floats, spec: JobSpec) -> Target:
-    """The target from the `used` values of its column, none of which is missing."""
+def make_target(column: Column, used: Floats, spec: JobSpec, event: Column | None, rows: Ints) -> Target:
+    """The target from the `used` values of its column and the same `rows` of `event`, none of which is missing."""
     name = column.name
     if column.kind == "date":
         raise InputError(f'The target "{name}" holds dates. Give a number, such as the days that passed.', "target")
+    if event or spec.task == "survival" or spec.horizon:
+        return _survival(column, used, spec, event, rows)
     distinct, codes = np.unique(used, return_inverse=True)
     if len(distinct) == 1:
         what = "has only one class" if column.levels or spec.task == "classification" else "is constant"
@@ -112,6 +116,22 @@ def _regression(column: Column, used: Floats, spec: JobSpec) -> Target:
             "transform",
         )
     return Target(column.name, Regression(), y)
+
+
+def _survival(column: Column, used: Floats, spec: JobSpec, event: Column | None, rows: Ints) -> Target:
+    if not event:
+        need = f'Name the column that says whether each "{column.name}" ended in the event with '
+        key = "The task survival" if spec.task == "survival" else '"horizon"'
+        raise InputError(Message(f"{key} is for times to an event. {need}", Remedy("event"), "."), "event")
+    if spec.task not in (None, "survival"):
+        raise InputError(f'"event" makes the task survival, so it cannot be {spec.task}. Leave one out.', "task")
+    if spec.transform == "log":
+        raise InputError('"transform" is for regression: only the order of times to an event counts.', "transform")
+    if (times := as_numbers(Column(column.name, column.kind, used, column.levels))) is None:
+        raise InputError(
+            f'The target "{column.name}" holds words. With "event", it is the time to the event.', "target"
+        )
+    return survival_target(column.name, times, event, rows, spec)
 
 
 def _labels(column: Column, distinct: Floats) -> tuple[Label, ...]:

@@ -9,7 +9,7 @@ from leanfit.arrays import Ints
 from leanfit.data.problem import Dataset
 from leanfit.evaluation.requests import Candidates, Scores
 from leanfit.models.family import Family
-from leanfit.search.base import Context, Proposal, SearchResult, Strategy
+from leanfit.search.base import Context, Proposal, SearchResult, Strategy, family_for
 from leanfit.search.genetic.evolution import ElitistSettings
 from leanfit.search.parsimony.chromosomes import Population, Rates, first_generation, mutant_on, next_generation
 from leanfit.search.parsimony.ranges import Ranges, ranges_of
@@ -52,7 +52,9 @@ class Parsimony(Strategy):
 
     def complete(self, spec: JobSpec, dataset: Dataset) -> JobSpec:
         search = spec.search | {"elite": Settings.model_validate(spec.search).survivors}
-        return spec.filled(model="kernel-ridge", cv="10-fold").model_copy(update={"search": search})
+        return spec.filled(model=family_for(dataset.problem.task, "kernel-ridge"), cv="10-fold").model_copy(
+            update={"search": search}
+        )
 
     def check(self, spec: JobSpec, dataset: Dataset, family: Family) -> None:
         ranges_of(family, spec.params, Settings.model_validate(spec.search).ranges)

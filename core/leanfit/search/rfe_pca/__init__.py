@@ -18,7 +18,7 @@ from leanfit.evaluation.requests import Candidates
 from leanfit.models.family import Family
 from leanfit.models.settings import encode_settings
 from leanfit.result import Generation
-from leanfit.search.base import BEST, Context, Proposal, SearchResult, SearchSettings, Strategy, Workload
+from leanfit.search.base import BEST, Context, Proposal, SearchResult, SearchSettings, Strategy, Workload, family_for
 from leanfit.search.rfe_pca.elimination import Elimination, Stage
 from leanfit.search.rfe_pca.grid import GridSearch
 from leanfit.search.space import ROUNDING, SubsetSpace
@@ -55,7 +55,9 @@ class RfePca(Strategy):
             # Components need every column, which is not what someone who limits or prices the columns is after.
             sparing = spec.size or spec.max_size or spec.costs or spec.budget is not None
             search = search | {"components": 0 if sparing else min(PAPER_COMPONENTS, len(dataset.columns) - 1)}
-        return spec.filled(model="forest", cv="5-fold").model_copy(update={"search": search})
+        return spec.filled(model=family_for(dataset.problem.task, "forest"), cv="5-fold").model_copy(
+            update={"search": search}
+        )
 
     def check(self, spec: JobSpec, dataset: Dataset, family: Family) -> None:
         settings, problem = Settings.model_validate(spec.search), dataset.problem
