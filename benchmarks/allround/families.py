@@ -79,7 +79,7 @@ def _need(family: str) -> Callable[[Shape], float]:
 
 def cells() -> Iterator[Cell]:
     """Each family meets each task, size, kind of column and scheme, but not each of their combinations."""
-    for family in (name for name in FAMILIES if name != "constant"):
+    for family in (name for name in FAMILIES if name not in ("constant", "cox")):  # cox is in benchmarks.survival
         first = 2 if family == "logistic" else 0
         shapes = [Shape(rows, 100, first) for rows in ROWS]
         shapes += [Shape(50, 5000, first), Shape(50, 10, 2, "incomplete")]

@@ -20,7 +20,7 @@ def measured(rows, seconds, peer=None, megabytes=10.0, target=None, need=lambda 
 def test_every_family_and_strategy_has_cells_of_their_own_names():
     cells = [*families.cells(), *jobs.cells()]
     assert len({cell.name for cell in cells}) == len(cells)
-    assert {cell.subject.split(",")[0] for cell in cells} == {*FAMILIES, *STRATEGIES} - {"constant"}
+    assert {cell.subject.split(",")[0] for cell in cells} == {*FAMILIES, *STRATEGIES} - {"constant", "cox"}
 
 
 @pytest.mark.parametrize("shape", [Shape(50, 10, 0, "incomplete"), Shape(50, 10, 3, "categorical")])

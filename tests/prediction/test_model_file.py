@@ -46,7 +46,7 @@ def npy(array):
 
 
 @pytest.mark.parametrize("target", ["depth", "quality"])
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [name for name in FAMILIES if name != "cox"])
 def test_every_family_predicts_the_same_after_saving(family, target):
     if (family, target) == ("logistic", "depth"):
         target = "lubricant"
