@@ -131,7 +131,7 @@ class Ratio(Record):
     step: float | None = None
     each: float | None = None
     within: tuple[float, float] | None = None
-    """Beyond these, a number counts as if it were at them."""
+    """The values between which that holds: the model follows a number no further."""
 
 
 class Scope(Record):

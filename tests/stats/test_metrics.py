@@ -10,6 +10,7 @@ REGRESSION = {
     "rmse": sk.root_mean_squared_error,
     "mse": sk.mean_squared_error,
     "mae": sk.mean_absolute_error,
+    "mape": sk.mean_absolute_percentage_error,
     "r2": sk.r2_score,
     "nmse": lambda *a, **k: 1 - sk.r2_score(*a, **k),
 }
@@ -34,6 +35,8 @@ def classification(classes):
         "brier": of_probabilities(sk.brier_score_loss),
     }
     two = {"sensitivity": of_labels(sk.recall_score), "specificity": of_labels(sk.recall_score, pos_label=0)}
+    two |= {"ppv": of_labels(sk.precision_score), "npv": of_labels(sk.precision_score, pos_label=0)}
+    two |= {"average_precision": of_probabilities(sk.average_precision_score)}
     return both | two if classes == 2 else both
 
 

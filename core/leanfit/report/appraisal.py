@@ -123,7 +123,7 @@ def _rule(ratio: Ratio) -> str:
         return ""
     low, high = (_cell(each, ratio.kind, ratio.within[1] - ratio.within[0]) for each in ratio.within)
     if ratio.each is None:
-        return f"less for each further rise; flat outside {low} to {high}"
+        return f"nearer 1 for each further rise, from {low} to {high}"
     unit = f"for each rise of {ratio.step:,g}" if ratio.step else "for each doubling"
     return f"{to_within(ratio.each, abs(ratio.each - 1))} {unit}, from {low} to {high}"
 

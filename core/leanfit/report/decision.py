@@ -9,14 +9,11 @@ from leanfit.result import Estimate, Label, Result, Threshold
 
 def answer_sentences(result: Result) -> list[str]:
     """For the head of the answer. There are none unless the job asked for a level or kept columns."""
-    return [*added_value_sentences(result), *threshold_sentences(result)]
-
-
-def threshold_sentences(result: Result) -> list[str]:
-    if not result.threshold:
-        return []
-    rates = rate_sentences(result.scores, result.positive, "On rows that did not set that threshold")
-    return [threshold_sentence(result.threshold, result.positive), *rates]
+    sentences = added_value_sentences(result)
+    if result.threshold:
+        sentences.append(threshold_sentence(result.threshold, result.positive))
+        sentences += rate_sentences(result.scores, result.positive, "On rows that did not set that threshold")
+    return sentences
 
 
 def probability_text(threshold: float) -> str:
@@ -65,7 +62,7 @@ def added_value_sentences(result: Result) -> list[str]:
     if not added.shown:
         verb = "were" if many else "was"
         return [baseline, f"{others} {verb} not shown to add to that: the gain in {metric_label(metric)} is {figures}."]
-    sentence = f"{others} add{'s' * (not many)} to that beyond reasonable doubt"
+    sentence = f"{'Together, ' * many}{others} add{'s' * (not many)} to that beyond reasonable doubt"
     sentence += ", row by row, though the size of the gain is unsure" if gain.low <= 0 else ""
     return [baseline, f"{sentence}: the gain in {metric_label(metric)} is {figures}."]
 

@@ -87,7 +87,7 @@ def _of_number(model: FittedModel, place: int, column: Column, change: Change) -
             rule = {"per": "step", "step": step, "each": _exp(logs[1] * step / (high - low))}
         elif within[0] > 0 and _in_proportion(logs, np.log2(values / low)):
             rule = {"per": "doubling", "each": _exp(logs[1] / math.log2(high / low))}
-        rule["within"] = within
+        rule["within"] = (max(within[0], 0.0) if cells.min() >= 0 else within[0], within[1])
     rule["kind"] = "date" if column.kind == "date" else "number"
     return [Ratio(column=column.name, value=high, reference=low, ratio=_exp(logs[1]), **rule)]
 
