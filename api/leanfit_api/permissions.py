@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from anyio import to_thread
 from fastapi import Request
 
-from leanfit_service.store import datasets, jobs
+from leanfit_service.store import datasets, jobs, models, users
 from leanfit_service.store.database import Database
 from leanfit_service.store.errors import ForbiddenError
 from leanfit_service.store.records import User
@@ -24,6 +24,8 @@ Check = Callable[[Database, User, str, bool], None]
 SUBJECTS: dict[str, Check] = {
     "/jobs/{id}": jobs.require_job,
     "/datasets/{id}": datasets.require_dataset,
+    "/models/{name}": models.require_model,
+    "/users/{name}": users.require_self,
 }
 _ONLY_READS: set[object] = set()
 _FOR_ADMINS: set[object] = set()
@@ -50,7 +52,7 @@ async def check_permission(request: Request) -> None:
     before, _, rest = route.path.removeprefix("/v1").partition("{")
     parameter = rest.partition("}")[0]
     check, user = SUBJECTS[f"{before}{{{parameter}}}"], request.state.user
+    change = request.method != "GET" and route.endpoint not in _ONLY_READS
     if not user.admin:
-        change = request.method != "GET" and route.endpoint not in _ONLY_READS
         database = request.app.state.service.database
         await to_thread.run_sync(check, database, user, request.path_params[parameter], change)

@@ -19,7 +19,8 @@ from leanfit.spec.job import parse_spec
 from leanfit.spec.messages import parts_of
 from leanfit.spec.reading import ReadOptions
 from leanfit.study.plan import plan_job
-from leanfit_service.store import datasets, jobs, parsed, users
+from leanfit_api.model_cache import ModelCache, unpacked_size
+from leanfit_service.store import datasets, jobs, models, parsed, users
 from leanfit_service.store.database import Database
 from leanfit_service.store.errors import NotFoundError, StoreError
 from leanfit_service.store.records import ADMIN, Job, Stored, StoredDataset, User
@@ -62,6 +63,8 @@ class Service:
     backend: Backend | None = None
     user: User = ADMIN
     _table_turns: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(TABLES_AT_ONCE))
+    _brief_turns: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(TABLES_AT_ONCE))
+    _models: ModelCache[Predictor] = field(default_factory=ModelCache)
 
     async def user_with(self, token: str) -> User | None:
         """The admin's token needs no database, so the metrics can say that it is away."""
@@ -91,6 +94,10 @@ class Service:
     async def in_turn(self, work: Callable[..., Value], *arguments: Any) -> Value:
         """Run work that holds a whole table. A queue of it neither fills the memory nor holds up status calls."""
         return await to_thread.run_sync(work, *arguments, limiter=self._table_turns)
+
+    async def briefly(self, work: Callable[..., Value], *arguments: Any) -> Value:
+        """Run work on a few rows, which must not wait behind whole tables."""
+        return await to_thread.run_sync(work, *arguments, limiter=self._brief_turns)
 
     async def streamed(self, pieces: Iterator[bytes]) -> AsyncIterator[bytes]:
         """The body of a StreamingResponse. Each piece is made in a turn of its own, so a slow reader holds none."""
@@ -137,7 +144,15 @@ class Service:
         return job
 
     def model(self, job_id: str) -> Predictor:
-        return replace(load_model(jobs.read_file(self.database, job_id, MODEL_FILE)), most_held=MOST_PROBABILITIES)
+        """It is shared between requests."""
+        jobs.require_done(self.database, job_id)
+        return self._models.get(job_id, lambda: _loaded(jobs.read_file(self.database, job_id, MODEL_FILE)))
+
+    def published(self, name: str) -> tuple[Predictor, int]:
+        """The model and its version. The name is looked up each time, so a move holds at once in every process."""
+        model = models.get_model(self.database, ADMIN, name)
+        loaded = self._models.get(str(model.job), lambda: _loaded(models.read_model_file(self.database, model)))
+        return loaded, model.version
 
     def workers(self) -> list[Worker]:
         return [Worker.model_validate(worker) for worker in self.backend.workers()] if self.backend else []
@@ -150,6 +165,10 @@ class Service:
         except StoreError:
             parts.append("database")
         return parts
+
+
+def _loaded(content: bytes) -> tuple[Predictor, int]:
+    return replace(load_model(content), most_held=MOST_PROBABILITIES), unpacked_size(content)
 
 
 async def _service_of(request: Request) -> Service:

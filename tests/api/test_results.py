@@ -117,6 +117,7 @@ def test_schemathesis_finds_no_server_error(done):
     schema = schemathesis.openapi.from_dict(client.get("/openapi.json").json())
     operations = [operation.ok() for operation in schema.get_all_operations()]
     assert len(operations) >= 20
+    client.put("/v1/models/fuzzed", json={"job": job["id"]}).raise_for_status()
     for operation in operations:
         cases = st.one_of([operation.as_strategy(generation_mode=mode) for mode in GenerationMode])
         _fuzz(client, job, cases, 30 if operation.label == "POST /v1/jobs" else 8)
@@ -128,7 +129,9 @@ def _fuzz(client, job, cases, count):
     def send(case, on_real_ids):
         # Made-up ids would stop every request at 404.
         if on_real_ids and case.method != "DELETE":
-            if "{id}" in case.path:
+            if "/models/{name}" in case.path:
+                case.path_parameters = {"name": "fuzzed"}
+            elif "{id}" in case.path:
                 case.path_parameters = {"id": job["id" if "jobs" in case.path else "dataset"]}
             elif isinstance(case.body, dict) and isinstance(case.body.get("spec"), dict):
                 case.body = {"dataset": job["dataset"], "spec": case.body["spec"] | {"target": "y"}}
@@ -183,11 +186,12 @@ def test_a_score_of_too_many_probabilities_is_refused_while_they_can_still_be_st
     )
     job = ended(client, submit(client, upload(client, content).json()["id"]).json()["id"])
 
-    def post(route):
-        return client.post(f"/v1/jobs/{job['id']}/{route}", files={"file": ("new.csv", content)})
+    def post(route, rows=None):
+        first = b"\n".join(content.splitlines()[: rows and rows + 1])
+        return client.post(f"/v1/jobs/{job['id']}/{route}", files={"file": ("new.csv", first)})
 
-    assert post("score").status_code == 200
     monkeypatch.setattr("leanfit_api.service.MOST_PROBABILITIES", 150)
+    assert post("score", 50).status_code == 200
     assert (post("score").status_code, "at most 50 rows" in post("score").json()["detail"]) == (413, True)
     assert len(post("predict").json()["predictions"]) == 60
 

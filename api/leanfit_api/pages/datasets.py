@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Request, Response
 
 from leanfit.errors import InputError
+from leanfit_api.finding import JobFilter, find_datasets, find_jobs
 from leanfit_api.pages.draft import Draft
-from leanfit_api.pages.finding import JobFilter, find_datasets, find_jobs
 from leanfit_api.pages.guard import Page
 from leanfit_api.pages.listing import rows_of
 from leanfit_api.pages.rendering import go_to, render

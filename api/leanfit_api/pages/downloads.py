@@ -10,7 +10,8 @@ from urllib.parse import quote
 from fastapi.responses import Response, StreamingResponse
 
 from leanfit_api.service import Service
-from leanfit_service.store import datasets
+from leanfit_service.store import datasets, models
+from leanfit_service.store.errors import ForbiddenError
 from leanfit_service.store.records import Job
 
 _PART_CHARACTERS = 30
@@ -39,6 +40,15 @@ def original_file(service: Service, dataset_id: str) -> Response:
     dataset = service.dataset(dataset_id)
     headers = saved_as(dataset.name) | {"Content-Length": str(dataset.size)}
     return StreamingResponse(datasets.read_chunks(service.database, dataset), 200, headers, "application/octet-stream")
+
+
+def published_file(service: Service, name: str) -> Response:
+    """Some kinds of model hold their training rows, so the file is not for all who may call it."""
+    model = models.get_model(service.database, service.user, name)
+    if not service.user.may_change(model.owner):
+        raise ForbiddenError(f"You can call this model. Only {model.owner} or an admin can download it.")
+    headers = saved_as(f"{name}-{model.version}.leanfit")
+    return Response(models.read_model_file(service.database, model), 200, headers, "application/octet-stream")
 
 
 def saved_as(name: str) -> dict[str, str]:

@@ -6,8 +6,8 @@ from fastapi import APIRouter, Response
 
 from leanfit.outputs import HELD_OUT_FILE, MODEL_FILE, REPORT_FILE, RESULT_FILE
 from leanfit.report.page import report_body
+from leanfit_api.finding import JobFilter, find_jobs
 from leanfit_api.pages.downloads import attachment
-from leanfit_api.pages.finding import JobFilter, find_jobs
 from leanfit_api.pages.guard import Page
 from leanfit_api.pages.listing import rows_of
 from leanfit_api.pages.rendering import go_to, render

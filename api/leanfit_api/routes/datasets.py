@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from leanfit.data.inspection import Inspection
 from leanfit.spec.reading import ReadOptions
+from leanfit_api.finding import find_datasets
 from leanfit_api.pages.downloads import original_file
-from leanfit_api.pages.finding import find_datasets
 from leanfit_api.routes.paging import Limit, Offset, Owner, Words
 from leanfit_api.routes.results import BytesResponse
 from leanfit_api.service import TheService

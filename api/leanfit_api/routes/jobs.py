@@ -7,7 +7,7 @@ from fastapi import APIRouter, Header, Response
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from leanfit.spec.job import JobSpec
-from leanfit_api.pages.finding import JobFilter, find_jobs
+from leanfit_api.finding import JobFilter, find_jobs
 from leanfit_api.routes.paging import Limit, Offset, Owner, Words
 from leanfit_api.service import TheService
 from leanfit_service.store import jobs

@@ -143,7 +143,7 @@ def delete_job(database: Database, job_id: str) -> None:
 
 
 def read_file(database: Database, job_id: str, name: str) -> bytes:
-    _require_done(database, job_id)
+    require_done(database, job_id)
     with database.read() as connection:
         packed = connection.scalar(select(files.c.content).where(files.c.job == job_id, files.c.name == name))
     if packed is None:
@@ -153,7 +153,7 @@ def read_file(database: Database, job_id: str, name: str) -> bytes:
 
 def list_individuals(database: Database, job_id: str, limit: int = PAGE_SIZE, offset: int = 0) -> Page[Individual]:
     """The final populations, by repeat and then by rank."""
-    _require_done(database, job_id)
+    require_done(database, job_id)
     query = select(individuals.c.content).where(individuals.c.job == job_id).order_by(individuals.c.position)
     return read_page(database, query, lambda row: Individual.model_validate(row.content), limit, offset)
 
@@ -169,6 +169,6 @@ def _no_job(job_id: str) -> NotFoundError:
     return NotFoundError(f'There is no job "{job_id:.64}".')
 
 
-def _require_done(database: Database, job_id: str) -> None:
+def require_done(database: Database, job_id: str) -> None:
     if (status := get_job(database, job_id).status) != "done":
         raise ConflictError(f"The job has results only once it is done, and its status is {status}.")

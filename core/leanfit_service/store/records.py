@@ -9,6 +9,7 @@ from leanfit.spec.reading import ReadOptions
 
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
+JOB_ID, MODEL_NAME, USER_NAME = r"[0-9a-f]{16}", r"\w[\w.-]{0,63}", r"\w[\w.@+-]{0,63}"
 Item = TypeVar("Item")
 
 
@@ -27,6 +28,26 @@ class User(Stored):
 
 ADMIN = User(name="admin", admin=True)
 """Every service has this user, whose token is the service's own."""
+
+
+class Users(Stored):
+    items: list[User]
+
+
+class Credentials(Stored):
+    name: str
+    token: str = Field(repr=False)
+
+
+class Handover(Stored):
+    """What a removed user had, and who has it now."""
+
+    heir: str
+    counts: dict[str, int] = Field(examples=[{"jobs": 12, "datasets": 3, "models": 1}])
+
+    def __str__(self) -> str:
+        had = ", ".join(f"{kind.replace('datasets', 'data sets')}: {count:,}" for kind, count in self.counts.items())
+        return f"Nothing was deleted. What the user had now belongs to {self.heir} ({had})."
 
 
 class StoredDataset(Stored):
@@ -75,6 +96,27 @@ class Job(Stored):
     created: datetime
     started: datetime | None
     finished: datetime | None
+
+
+class ModelVersion(Stored):
+    version: int
+    job: str | None
+    """The job that made it, which may be gone. Only the model's owner and admins are told."""
+    targets: list[str]
+    features: list[str]
+    """The columns that it needs."""
+    summary: str
+    """Its size, honest estimate and verdict."""
+    created: datetime
+
+
+class PublishedModel(ModelVersion):
+    """A name, with the version that answers for it."""
+
+    name: str
+    owner: str
+    moved: datetime
+    """When the name was last pointed at a version."""
 
 
 class Page(Stored, Generic[Item]):

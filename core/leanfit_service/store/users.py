@@ -2,33 +2,28 @@
 
 import re
 import secrets
-from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, delete, exc, insert, select, update
 
 from leanfit.errors import InputError
 from leanfit_service.store.database import Database, Now
-from leanfit_service.store.errors import ConflictError, NotFoundError
-from leanfit_service.store.records import ADMIN, User
+from leanfit_service.store.errors import ConflictError, ForbiddenError, NotFoundError
+from leanfit_service.store.records import ADMIN, USER_NAME, Handover, User
 from leanfit_service.store.sign_in import digest_of, sign_out_everywhere
 from leanfit_service.store.tables import OWNED, jobs, users
 
-_NAME = re.compile(r"\w[\w.@+-]{0,63}")
 _USERS = select(users.c.name, users.c.admin)
 _BY_DIGEST = _USERS.where(users.c.digest == bindparam("digest"))
 
 
-@dataclass(frozen=True)
-class Handover:
-    """What a removed user had, by table, and who has it now."""
-
-    heir: str
-    counts: dict[str, int]
+def require_self(_: Database, user: User, name: str, change: bool = False) -> None:
+    if not user.may_change(name):
+        raise ForbiddenError("Only an admin can do this for another user.")
 
 
 def add_user(database: Database, name: str, admin: bool = False) -> str:
     """The new user's token, which cannot be had again."""
-    if not _NAME.fullmatch(name):
+    if not re.fullmatch(USER_NAME, name):
         raise InputError("A user's name has up to 64 letters, digits and . _ - + @, and starts with no sign.", "name")
     if alike := [user.name for user in list_users(database) if user.name.casefold() == name.casefold()]:
         raise _taken(alike[0])
@@ -91,7 +86,7 @@ def remove_user(database: Database, name: str, heir: str = ADMIN.name) -> Handov
         }
         sign_out_everywhere(connection, name)
         connection.execute(delete(users).where(users.c.name == name))
-    return Handover(heir, counts)
+    return Handover(heir=heir, counts=counts)
 
 
 def _lock(connection: Connection, name: str) -> None:

@@ -1,4 +1,4 @@
-"""Finding jobs and data sets by words, alike on the pages and through REST."""
+"""Finding jobs, data sets and models by words, alike on the pages and through REST."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -8,9 +8,9 @@ from leanfit.names import fold
 from leanfit_api.pages.downloads import short_id
 from leanfit_api.pages.spec_form import to_texts
 from leanfit_api.service import Service
-from leanfit_service.store import datasets, jobs
+from leanfit_service.store import datasets, jobs, models
 from leanfit_service.store.paging import PAGE_SIZE
-from leanfit_service.store.records import Item, Job, Page, Status, StoredDataset
+from leanfit_service.store.records import Item, Job, Page, PublishedModel, Status, StoredDataset
 
 _ALL = 2**31 - 1
 
@@ -43,6 +43,17 @@ def find_datasets(
         return datasets.list_datasets(service.database, service.user, limit, offset, owner)
 
     return search(listed, lambda dataset: ([dataset.name], (dataset.id, dataset.owner or "")), words, limit, offset)
+
+
+def find_models(
+    service: Service, words: str, owner: str, limit: int = PAGE_SIZE, offset: int = 0
+) -> Page[PublishedModel]:
+    def listed(limit: int, offset: int) -> Page[PublishedModel]:
+        return models.list_models(service.database, service.user, limit, offset, owner)
+
+    return search(
+        listed, lambda model: ([model.name, *model.targets, *model.features], [model.owner]), words, limit, offset
+    )
 
 
 def search(
