@@ -96,6 +96,22 @@ def test_a_predicted_class_that_is_not_the_likeliest_is_explained(rest, visitor,
     assert "more likely" not in said[1]
 
 
+def test_a_required_sensitivity_decides_on_the_page_and_over_rest(rest, visitor, finished):
+    table = TABLE.assign(y=np.where(TABLE["y"] > TABLE["y"].quantile(0.7), "fail", "pass"))
+    job = finished(table, sensitivity="95%", model="logistic", keep="x1", max_size=1)
+    threshold = rest.get(f"/v1/jobs/{job}/result").json()["threshold"]["value"]
+    values = np.linspace(-2, 3, 200).tolist()
+    rows = rest.post(f"/v1/jobs/{job}/predict", json={"rows": [{"x1": x} for x in values]}).json()["predictions"]
+    assert [row["prediction"] == "fail" for row in rows] == [row["p_fail"] > threshold for row in rows]
+    assert any(threshold < row["p_fail"] < 0.5 for row in rows)
+    upload = {"file": ("new.csv", b"x1\n0.5\n1\n")}
+    for answer in (visitor.get(f"/jobs/{job}/what-if"), visitor.post(f"/jobs/{job}/what-if/file", files=upload)):
+        assert f"if its probability of that is above {threshold:.3g}" in text_of(answer.text)
+        assert "aims at" not in answer.text
+    scored = rest.post(f"/v1/jobs/{job}/score", files={"file": ("new.csv", table.to_csv(index=False))}).json()
+    assert (scored["threshold"]["value"], scored["shifts"]) == (threshold, [])
+
+
 def test_the_prediction_is_always_for_the_values_in_the_fields(rest, page, finished):
     job = finished(ALLOYS, keep=["x1", "alloy"])
     page.goto(f"/jobs/{job}/what-if")
