@@ -14,12 +14,9 @@ OVERHEAD_BYTES = 2**16
 
 
 def unpacked_size(content: bytes) -> int:
-    """About what a model file takes once it is loaded. One for several targets holds a model file for each."""
+    """About what a model file takes once it is loaded."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        return sum(
-            unpacked_size(archive.read(member)) if member.filename.endswith(".leanfit") else member.file_size
-            for member in archive.infolist()
-        )
+        return sum(member.file_size for member in archive.infolist())
 
 
 class ModelCache(Generic[Model]):

@@ -12,13 +12,13 @@ from fastapi import Depends, Request
 from leanfit.data.inspection import Inspection, inspect_table
 from leanfit.errors import InputError
 from leanfit.outputs import MODEL_FILE
+from leanfit.prediction.joint import AnyPredictor, each_changed
 from leanfit.prediction.model_file import load_model
-from leanfit.prediction.predictor import Predictor
 from leanfit.reading import read_table
 from leanfit.spec.job import parse_spec
 from leanfit.spec.messages import parts_of
 from leanfit.spec.reading import ReadOptions
-from leanfit.study.plan import plan_job
+from leanfit.study.joint.plan import JointPlan, plan_targets
 from leanfit_api.model_cache import ModelCache, unpacked_size
 from leanfit_service.store import datasets, jobs, models, parsed, users
 from leanfit_service.store.database import Database
@@ -64,7 +64,7 @@ class Service:
     user: User = ADMIN
     _table_turns: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(TABLES_AT_ONCE))
     _brief_turns: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(TABLES_AT_ONCE))
-    _models: ModelCache[Predictor] = field(default_factory=ModelCache)
+    _models: ModelCache[AnyPredictor] = field(default_factory=ModelCache)
 
     async def user_with(self, token: str) -> User | None:
         """The admin's token needs no database, so the metrics can say that it is away."""
@@ -137,18 +137,19 @@ class Service:
         dataset, name = self.dataset(dataset_id), jobs.checked_name(name)
         spec = parse_spec({**dataset.options.model_dump(exclude_defaults=True), **keys})
         table = parsed.table_for(self.database, dataset_id, spec)
-        plan_job(table, spec)
+        plan = plan_targets(table, spec)
+        spec = plan.spec if isinstance(plan, JointPlan) else spec
         parsed.keep_table(self.database, dataset_id, spec, table)
         job = jobs.add_job(self.database, dataset_id, spec, idempotency_key, self.user.name, name)
         logger.info("job %s: accepted, on data set %s", job.id, dataset_id)
         return job
 
-    def model(self, job_id: str) -> Predictor:
+    def model(self, job_id: str) -> AnyPredictor:
         """It is shared between requests."""
         jobs.require_done(self.database, job_id)
         return self._models.get(job_id, lambda: _loaded(jobs.read_file(self.database, job_id, MODEL_FILE)))
 
-    def published(self, name: str) -> tuple[Predictor, int]:
+    def published(self, name: str) -> tuple[AnyPredictor, int]:
         """The model and its version. The name is looked up each time, so a move holds at once in every process."""
         model = models.get_model(self.database, ADMIN, name)
         loaded = self._models.get(str(model.job), lambda: _loaded(models.read_model_file(self.database, model)))
@@ -167,8 +168,9 @@ class Service:
         return parts
 
 
-def _loaded(content: bytes) -> tuple[Predictor, int]:
-    return replace(load_model(content), most_held=MOST_PROBABILITIES), unpacked_size(content)
+def _loaded(content: bytes) -> tuple[AnyPredictor, int]:
+    model = each_changed(load_model(content), lambda each: replace(each, most_held=MOST_PROBABILITIES))
+    return model, unpacked_size(content)
 
 
 async def _service_of(request: Request) -> Service:

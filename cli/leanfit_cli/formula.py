@@ -8,9 +8,9 @@ from leanfit_cli.terminal import plain, print_json
 def command(saved: Saved, as_json: AsJson = False) -> None:
     """Print a ridge, logistic or model-tree model in the units of its table. Formulas are never wrapped."""
     from leanfit.outputs import read_predictor
-    from leanfit.prediction.formula import formula_of
+    from leanfit.prediction.by_target import formulas_of
 
-    formula = formula_of(read_predictor(saved))
+    formula = formulas_of(read_predictor(saved))
     if as_json:
         print_json(formula)
     else:

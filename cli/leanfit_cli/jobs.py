@@ -108,7 +108,7 @@ def _show(jobs: list[Job]) -> None:
             f"{job.progress.fraction:.0%}",
             f"{job.created.astimezone():%Y-%m-%d %H:%M}",
             job.dataset_name,
-            str(job.spec["target"]),
+            job.target,
         ]
         for job in jobs
     ]

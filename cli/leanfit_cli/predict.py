@@ -16,7 +16,7 @@ from leanfit_cli.spec_flags import spec_flags
 from leanfit_cli.terminal import plain, tell
 
 if TYPE_CHECKING:
-    from leanfit.prediction.predictor import Predictor
+    from leanfit.prediction.joint import AnyPredictor
 
 Saved = Annotated[Path, typer.Argument(metavar="DIR", help="A job's folder, or its model file.")]
 reading_flags = spec_flags(ReadOptions, without=("categorical", "numeric"))
@@ -35,11 +35,17 @@ def command(
     DATA is read as the training file was, unless a flag such as --sheet or --decimal says otherwise. --missing
     and --undetected add to its spellings.
     """
+    from leanfit.prediction.joint import needed_columns
     from leanfit.report.summary import interval_sentence
 
     predictor = open_predictor(saved, keys)
     predictions = predictor.predict(data, carry=carry or ())
-    words = [*predictor.metadata.classes, *(column.name for column in predictor.metadata.columns)]
+    several = len(predictor.targets) > 1
+    words = [
+        *needed_columns(predictor),
+        *(label for each in predictor.targets.values() for label in each.metadata.classes),
+    ]
+    words += predictor.targets if several else ()
     words += [word for name, labels in predictions.carried for word in (name, *labels.levels)]
     # Excel needs the mark in a file. A program at the end of a pipe may not expect it.
     if not all(str(word).isascii() for word in words) and _starts_a_file():
@@ -52,8 +58,9 @@ def command(
     sys.stdout.flush()
     for note in predictions.notes:
         tell(Message("Note: ", note))
-    if sentence := interval_sentence(predictor.model.task, predictor.metadata.interval):
-        tell(sentence)
+    for target, each in predictor.targets.items():
+        if sentence := interval_sentence(each.model.task, each.metadata.interval):
+            tell(Message(f'For "{target}": ' * several, sentence))
 
 
 def _starts_a_file() -> bool:
@@ -64,7 +71,7 @@ def _starts_a_file() -> bool:
     return stat.S_ISREG(status.st_mode) and not status.st_size
 
 
-def open_predictor(saved: Path, reading: dict[str, Any]) -> "Predictor":
+def open_predictor(saved: Path, reading: dict[str, Any]) -> "AnyPredictor":
     from leanfit.outputs import read_predictor
 
     return read_predictor(saved).reading_with(validated(ReadOptions, reading))

@@ -15,7 +15,7 @@ from leanfit_cli.terminal import as_flag, say, tell
 
 if TYPE_CHECKING:
     from leanfit.outputs.folder import OutputFolder
-    from leanfit.study.plan import Plan
+    from leanfit.study.joint.plan import AnyPlan
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="The table: CSV, TSV, Excel, ARFF or Parquet.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to save; by default a new folder in leanfit-out.")]
@@ -77,17 +77,17 @@ def show_files(files: dict[str, bytes], folder: Path, as_json: bool) -> None:
         say(saved)
 
 
-def _plan(data: Path, spec: JobSpec) -> "Plan":
+def _plan(data: Path, spec: JobSpec) -> "AnyPlan":
     from leanfit.data.dataset import read_for_job
 
     table = read_for_job(data, spec)  # before the slow imports, so that a bad file is refused at once
 
-    from leanfit.study.plan import plan_job
+    from leanfit.study.joint.plan import plan_targets
 
-    return plan_job(table, spec)
+    return plan_targets(table, spec)
 
 
-def run_here(plan: "Plan", folder: "OutputFolder", workers: int | None) -> dict[str, bytes]:
+def run_here(plan: "AnyPlan", folder: "OutputFolder", workers: int | None) -> dict[str, bytes]:
     from leanfit.interface.running import study
     from leanfit.outputs import job_files
 

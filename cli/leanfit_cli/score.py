@@ -10,6 +10,7 @@ from leanfit_cli.run import AsJson
 from leanfit_cli.terminal import print_json, say, table
 
 if TYPE_CHECKING:
+    from leanfit.prediction.scoring import Validation
     from leanfit.report.appraisal import TextTable
 
 
@@ -21,16 +22,28 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Measure a saved model on rows that it has never seen."""
-    from leanfit.prediction.scoring import score_table
+    from leanfit.prediction.by_target import JointValidation, scores_of
+    from leanfit_cli.summary import show_notes
+
+    scores = scores_of(open_predictor(saved, keys), data)
+    if as_json:
+        print_json(scores)
+    elif isinstance(scores, JointValidation):
+        for target, validation in scores.targets.items():
+            say(f"== {target} ==", bold=True)
+            _show_validation(validation)
+            say()
+        show_notes(scores.notes)
+    else:
+        _show_validation(scores)
+
+
+def _show_validation(validation: "Validation") -> None:
     from leanfit.report import appraisal
     from leanfit.report.summary import metric_label, range_text, score_text
     from leanfit.report.verdicts import validation_sentences
     from leanfit_cli.summary import show_notes
 
-    validation = score_table(open_predictor(saved, keys), data)
-    if as_json:
-        print_json(validation)
-        return
     for sentence in validation_sentences(validation):
         say(sentence)
     say()

@@ -2,21 +2,49 @@
 
 from typing import TYPE_CHECKING
 
-from leanfit.report import decision, firmness, summary, verdicts
+from leanfit.joint_result import AnyResult
+from leanfit.report import decision, firmness, joint, summary, verdicts
 from leanfit.result import FrontPoint, Result
 from leanfit_cli.terminal import say, table
 
 if TYPE_CHECKING:
+    from leanfit.prediction.joint import AnyPredictor
     from leanfit.prediction.predictor import Predictor
 
 MOST_LINES = 15
 MOST_NAMES = 6
 
 
-def show_summary(result: Result, predictor: "Predictor") -> None:
+def show_summary(result: AnyResult, predictor: "AnyPredictor") -> None:
     for warning in result.warnings:
         say(warning, "Check first: ", bold=True)
         say()
+    if isinstance(result, Result):
+        _show_target(result, predictor.targets[result.target])
+        return
+    for number, (target, own) in enumerate(predictor.targets.items(), 1):
+        say(f"== Target {number} of {len(result.targets)}: {target} ==", bold=True)
+        _show_target(joint.own_result(result, target), own)
+        say()
+    say("== All the targets ==", bold=True)
+    say(joint.headline(result), bold=True)
+    _bullets(joint.doubt_sentence(result))
+    rows = [
+        [
+            target,
+            joint.VERDICT_WORDS[own.verdict],
+            joint.estimate_text(own),
+            joint.guess_text(own),
+            str(len(own.features)),
+        ]
+        for target, own in result.targets.items()
+    ]
+    say()
+    table(["target", "verdict", "on new data (95% interval)", "guessing", "columns"], rows, right={3, 4})
+    show_notes(summary.other_notes(result))
+
+
+def _show_target(result: Result, predictor: "Predictor") -> None:
     say(verdicts.headline(result), bold=True)
     say(summary.task_sentence(result))
     say()

@@ -158,7 +158,7 @@ class LeanRegressor(RegressorMixin, _Lean):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:
         rows = self._new_rows(X)
-        return self.result_.predict(rows)
+        return np.asarray(self.result_.predict(rows))
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -185,7 +185,7 @@ class LeanClassifier(ClassifierMixin, _Lean):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         rows = self._new_rows(X)
-        return self.result_.predict(rows).astype(self.classes_.dtype)
+        return np.asarray(self.result_.predict(rows), self.classes_.dtype)
 
     def predict_proba(self, X: Any) -> Floats:
         """(rows, classes), in the order of `classes_`."""

@@ -297,7 +297,12 @@ class Result(Record):
     @model_validator(mode="before")
     @classmethod
     def _with_parts(cls, keys: Any) -> Any:
-        match keys:
-            case {"note_parts": list(notes), "warnings": list(warnings)}:
-                return keys | {"notes": notes, "warnings": notes[: len(warnings)]}
-        return keys
+        return with_parts(keys)
+
+
+def with_parts(keys: Any) -> Any:
+    """A stored result's keys, with its notes and warnings taken from `note_parts`."""
+    match keys:
+        case {"note_parts": list(notes), "warnings": list(warnings)}:
+            return keys | {"notes": notes, "warnings": notes[: len(warnings)]}
+    return keys

@@ -7,20 +7,22 @@ whatever the study is busy with, and a database that is away for a while costs n
 import logging
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from leanfit.data.problem import Problem
 from leanfit.errors import LeanfitError
+from leanfit.evaluation.evaluator import Evaluator
 from leanfit.native.compiling import compile_clock
 from leanfit.outputs import job_files
 from leanfit.result import Individual
 from leanfit.spec.job import parse_spec
 from leanfit.spec.labels import as_field
-from leanfit.study.plan import Plan, plan_job
+from leanfit.study.joint.plan import AnyPlan, digest_of, plan_targets
+from leanfit.study.joint.running import run_job
 from leanfit.study.progress import Progress
-from leanfit.study.running import run_study
 from leanfit_service.store import answers, leases, parsed
 from leanfit_service.store.database import Database
 from leanfit_service.store.errors import LeaseLostError, StoreError
@@ -75,7 +77,8 @@ class JobRunner:
         self._database, self._backend, self._lease = database, backend, lease
         self._log = StoredLog(database, lease)
         self._progress: Progress | None = None
-        self._dispatcher: Dispatcher | None = None
+        self._dispatching: tuple[Dispatcher | None, float] = None, 0.0
+        """The dispatcher of the target in hand, and the seconds that those before it excused."""
         self._remark: str | None = None
         self._store_error: str | None = None
         self._outcome: _Done | Exception | None = None
@@ -104,8 +107,7 @@ class JobRunner:
     @property
     def seconds(self) -> float:
         """How long it has searched with workers at hand."""
-        excused = self._dispatcher.excused() if self._dispatcher else 0.0
-        return self._progress.seconds - excused if self._progress else 0.0
+        return self._progress.seconds - self._excused() if self._progress else 0.0
 
     def start(self) -> None:
         for thread in self._threads:
@@ -131,13 +133,10 @@ class JobRunner:
 
     def _study(self) -> _Done:
         plan = self._patiently(self._plan)
-        log = self._patiently(lambda: answers.open_log(self._database, self._lease, plan.problem.digest))
+        log = self._patiently(lambda: answers.open_log(self._database, self._lease, digest_of(plan)))
         self._log.earlier, self._remark = log.answers, BEGAN_AGAIN if log.discarded else None
         self._say(f"running, with {len(log.answers):,} answers from its log")
-        with self._backend.evaluator(self._lease.job_id, plan.problem, self.owner) as evaluator:
-            self._dispatcher = evaluator if isinstance(evaluator, Dispatcher) else None
-            excused = self._dispatcher.excused if self._dispatcher else None
-            finished = run_study(plan, evaluator, self._log, self._watch, excused)
+        finished = run_job(plan, self._evaluator, self._log, self._watch, self._excused)
         progress = replace(
             self._progress or Progress(1.0, None, 0.0, 0.0),
             fraction=1.0,
@@ -146,9 +145,20 @@ class JobRunner:
         )
         return _Done(job_files(finished, as_field), finished.individuals, progress)
 
-    def _plan(self) -> Plan:
+    @contextmanager
+    def _evaluator(self, problem: Problem) -> Iterator[Evaluator]:
+        with self._backend.evaluator(self._lease.job_id, problem, self.owner) as evaluator:
+            if isinstance(evaluator, Dispatcher):
+                self._dispatching = evaluator, self._excused()
+            yield evaluator
+
+    def _excused(self) -> float:
+        dispatcher, earlier = self._dispatching
+        return earlier + (dispatcher.excused() if dispatcher else 0.0)
+
+    def _plan(self) -> AnyPlan:
         spec = parse_spec(self._lease.spec)
-        return plan_job(parsed.table_for(self._database, self._lease.dataset_id, spec), spec)
+        return plan_targets(parsed.table_for(self._database, self._lease.dataset_id, spec), spec)
 
     def _patiently(self, read: Callable[[], Value]) -> Value:
         while True:
@@ -204,8 +214,8 @@ class JobRunner:
 
     def _delay(self) -> str | None:
         """What has held the job up since the last write. With workers at hand, only compiling is excused."""
-        waiting, excused = (self._dispatcher.waiting, self._dispatcher.excused()) if self._dispatcher else (None, 0.0)
-        held_up = compile_clock.seconds + excused
+        dispatcher = self._dispatching[0]
+        waiting, held_up = dispatcher.waiting if dispatcher else None, compile_clock.seconds + self._excused()
         compiling = held_up > self._held_up and not self._waiting
         self._held_up, self._waiting = held_up, bool(waiting)
         return waiting or (COMPILING if compiling else None)

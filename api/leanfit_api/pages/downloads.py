@@ -19,7 +19,7 @@ _PART_CHARACTERS = 30
 
 def file_name(job: Job, name: str) -> str:
     """Such as `depth-sheet_forming-3f9a1c-result.json`."""
-    parts = (str(job.spec["target"]), PurePosixPath(job.dataset_name).stem, short_id(job))
+    parts = (job.target, PurePosixPath(job.dataset_name).stem, short_id(job))
     plain = (re.sub(r"\W+", "_", part)[:_PART_CHARACTERS].strip("_") for part in parts)
     return "-".join([*filter(None, plain), name])
 

@@ -37,11 +37,14 @@ class Draft:
     texts: dict[str, str] = field(default_factory=dict)
     drop: tuple[str, ...] = ()
     errors: dict[str, str] = field(default_factory=dict)
+    also: tuple[str, ...] = ()
+    """The targets after the first."""
 
     @classmethod
     def of(cls, form: FormData) -> Self:
         texts = {option.key: str(form[option.key]) for option in OPTIONS if option.key in form}
-        return cls(texts, tuple(map(str, form.getlist("drop")))).changed(map(str, form.getlist("change")))
+        drop, also = (tuple(map(str, form.getlist(key))) for key in ("drop", "also"))
+        return cls(texts, drop, also=also).changed(map(str, form.getlist("change")))
 
     def changed(self, changes: Iterable[str]) -> Self:
         try:
@@ -78,7 +81,9 @@ class Draft:
     def keys(self) -> dict[str, Any]:
         if not self.texts.get("target"):
             raise InputError("Choose the column to predict.", "target")
-        return to_keys(self.texts) | {"drop": [name for name in self.drop if name != self.texts["target"]]}
+        targets = list(dict.fromkeys([self.texts["target"], *self.also]))
+        keys = to_keys(self.texts) | {"drop": [name for name in self.drop if name not in targets]}
+        return keys | ({"target": targets} if targets[1:] else {})
 
     def refused(self, error: InputError, otherwise: str) -> Self:
         """With the error beside its field, if the form has that: one in `search.population` is in `search`."""

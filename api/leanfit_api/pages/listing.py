@@ -1,10 +1,12 @@
 """Jobs in a list: what each found, and what sets it apart from the others."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
+from leanfit.joint_result import JointResult, parse_result, results_of
 from leanfit.outputs import RESULT_FILE
+from leanfit.report import joint
 from leanfit.report.summary import counted, metric_label, score_text
 from leanfit.report.verdicts import verdict_sentence
 from leanfit.result import Result, Verdict
@@ -24,6 +26,8 @@ class Outcome:
     verdict_sentence: str
     text: str
     warnings: tuple[str, ...]
+    targets: dict[str, "Outcome"] = field(default_factory=dict)
+    """Each target's own. The job's verdict is the worst of theirs."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,16 @@ class Row:
 @lru_cache(maxsize=1024)
 def outcome_of(database: Database, job_id: str) -> Outcome:
     """A result never changes, and a list is fetched again and again while any job on it runs."""
-    result = Result.model_validate_json(jobs.read_file(database, job_id, RESULT_FILE))
+    result = parse_result(jobs.read_file(database, job_id, RESULT_FILE))
+    targets = {target: _outcome(each) for target, each in results_of(result).items()}
+    if not isinstance(result, JointResult):
+        return replace(targets[result.target], targets=targets)
+    sentence = joint.verdicts_sentence(result)
+    text = f"{counted(len(result.features), 'column')} ({sentence.rstrip('.')})"
+    return Outcome(joint.worst_verdict(result), sentence, text, tuple(result.warnings), targets)
+
+
+def _outcome(result: Result) -> Outcome:
     text = counted(len(result.features), "column")
     if result.estimate:
         text += f", {metric_label(result.metric)} {score_text(result.metric, result.estimate.value)}"
@@ -69,7 +82,7 @@ def rows_of(database: Database, listed: list[Job]) -> list[Row]:
 
 
 def _kin(job: Job) -> tuple[str, str]:
-    return job.dataset_name, str(job.spec["target"])
+    return job.dataset_name, job.target
 
 
 def _entries(job: Job) -> dict[str, list[str]]:

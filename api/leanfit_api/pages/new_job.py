@@ -13,6 +13,7 @@ from leanfit.errors import InputError
 from leanfit.names import expand_names, fold
 from leanfit.reading.limits import MAX_COLUMNS
 from leanfit.spec.reading import ReadOptions
+from leanfit.spec.targets import entries_of
 from leanfit_api.pages.draft import Draft
 from leanfit_api.pages.guard import Page
 from leanfit_api.pages.reading_panel import panel_of
@@ -49,7 +50,7 @@ async def new_job_like(service: TheService, id: str, change: Annotated[tuple[str
 @router.post("/datasets/{id}")
 @only_reads
 async def send_form(service: TheService, request: Request, id: str) -> Response:
-    async with request.form(max_files=0, max_fields=3 * MAX_COLUMNS) as form:
+    async with request.form(max_files=0, max_fields=4 * MAX_COLUMNS) as form:
         draft = Draft.of(form)
     # Enter starts a job only on the reading that its user has seen. A remedy's button has no other name.
     if "enter" in form:
@@ -69,7 +70,8 @@ def _form_like(service: Service, job_id: str, changes: tuple[str, ...]) -> Respo
     job = jobs.get_job(service.database, job_id)
     dataset, texts = service.dataset(job.dataset), to_texts(job.spec)
     drop = texts.pop("drop", "").splitlines()
-    reading = _read(service, dataset, Draft(texts).changed(changes))
+    texts["target"], *also = entries_of(job.target)
+    reading = _read(service, dataset, Draft(texts, also=tuple(also)).changed(changes))
     names = [column.name for column in reading.inspection.columns]
     try:
         drop = expand_names(drop, names, "drop")
@@ -137,6 +139,7 @@ def _form(dataset: StoredDataset, reading: Reading, once: str = "") -> Response:
         draft=draft,
         names=names,
         target=as_read(draft.texts.get("target", "")),
+        also=dict.fromkeys(map(as_read, draft.also)),
         dropped=dropped,
         cells=CELLS,
         groups=GROUPS,

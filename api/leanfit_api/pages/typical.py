@@ -8,6 +8,7 @@ import numpy as np
 from leanfit.arrays import Floats
 from leanfit.errors import InputError
 from leanfit.outputs import MODEL_FILE
+from leanfit.prediction.joint import needed_columns
 from leanfit.prediction.model_file import load_model
 from leanfit.table import Column
 from leanfit_service.store import datasets, jobs
@@ -18,16 +19,16 @@ from leanfit_service.store.database import Database
 def typical_row(database: Database, job_id: str) -> tuple[str, ...]:
     """A cell for each of the model's columns. It comes from the table, as a model's file must not give a row away."""
     model = load_model(jobs.read_file(database, job_id, MODEL_FILE))
-    if not model.metadata.columns:
+    if not (needed := needed_columns(model)):
         return ()
     content = datasets.read_content(database, jobs.get_job(database, job_id).dataset)
     try:
-        table = model.read(content)
+        tables = [each.read(content) for each in model.targets.values()]
     except InputError:  # an earlier release read it, and this one has a question
-        return ("",) * len(model.metadata.columns)
-    columns = [table.by_name[column.name] for column in model.metadata.columns]
+        return ("",) * len(needed)
+    columns = [next(table.by_name[name] for table in tables if name in table.by_name) for name in needed]
     row = int(np.argmin(np.sum([_oddness(column, len(columns)) for column in columns], axis=0)))
-    marks = [column.notation.decimal or "." for column in model.metadata.columns]
+    marks = [column.notation.decimal or "." for column in needed.values()]
     return tuple(_as_typed(each, float(each.values[row]), mark) for each, mark in zip(columns, marks, strict=True))
 
 

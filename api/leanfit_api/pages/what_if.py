@@ -7,9 +7,9 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from leanfit.errors import InputError
+from leanfit.prediction.joint import AnyPredictions, AnyPredictor, needed_columns, reading_of
 from leanfit.prediction.metadata import NeededColumn
 from leanfit.prediction.novelty import known_range_text
-from leanfit.prediction.predictor import Predictor, TablePredictions
 from leanfit.prediction.sheet import as_arrays
 from leanfit.reading import read_table
 from leanfit.reading.limits import MAX_COLUMNS
@@ -81,21 +81,20 @@ def _for_file(service: Service, job_id: str, upload: Upload, draft: Draft) -> Re
     return _page(service, job_id, model, {}, draft, predictions)
 
 
-def _beside_own_columns(model: Predictor, upload: Upload) -> TablePredictions:
+def _beside_own_columns(model: AnyPredictor, upload: Upload) -> AnyPredictions:
     content = upload.file.read()
-    whole = read_table(
-        content, model.metadata.reading, name=upload.name, like=[each.template for each in model.metadata.columns]
-    )
+    like = [each.template for each in needed_columns(model).values()]
+    whole = read_table(content, reading_of(model), name=upload.name, like=like)
     return model.predict(content, name=upload.name, carry=list(whole.by_name))
 
 
 def _page(
     service: Service,
     job_id: str,
-    model: Predictor,
+    model: AnyPredictor,
     form: Mapping[str, Any],
     draft: Draft,
-    for_file: TablePredictions | None = None,
+    for_file: AnyPredictions | None = None,
 ) -> Response:
     has_table = service.sees_table_of(jobs.get_job(service.database, job_id))
     starts = typical_row(service.database, job_id)
@@ -108,27 +107,27 @@ def _page(
         "what_if.html",
         job=jobs.get_job(service.database, job_id),
         outcome=outcome_of(service.database, job_id),
-        metadata=model.metadata,
-        task=model.model.task,
-        leans=model.model.class_weights is not None,
+        targets=model.targets,
         entries=entries,
         has_table=has_table,
         another=ANOTHER,
         typed=typed,
-        typed_row=typed and typed.records()[0],
         draft=draft,
         reading=(*LAYOUT, *SPELLINGS),
         for_file=for_file,
         sheet=for_file and _first_rows(for_file),
+        owners=for_file and _owners(for_file),
     )
 
 
-def _entry(model: Predictor, place: int, form: Mapping[str, Any], start: str) -> Entry:
-    key, column = f"value-{place}", model.metadata.columns[place]
+def _entry(model: AnyPredictor, place: int, form: Mapping[str, Any], start: str) -> Entry:
+    key, column = f"value-{place}", list(needed_columns(model).values())[place]
     text = str(form.get(key, start))
     if other := text == ANOTHER:
         text = str(form.get(f"{key}-other", ""))
-    known = known_range_text(column, model.model.coding, place) if column.kind == "number" else None
+    user = next(each for each in model.targets.values() if column in each.metadata.columns)
+    own_place = user.metadata.columns.index(column)
+    known = known_range_text(column, user.model.coding, own_place) if column.kind == "number" else None
     return Entry(key, column, text, other or (bool(text) and text not in map(str, column.levels)), known)
 
 
@@ -139,15 +138,21 @@ def _frame(entries: list[Entry]) -> Any:
     return pd.DataFrame([{entry.column.name: entry.text for entry in entries} or {"-": ""}], dtype=object)
 
 
-def _is_readable(model: Predictor, entry: Entry) -> bool:
+def _is_readable(model: AnyPredictor, entry: Entry) -> bool:
     try:
-        read_table(_frame([entry]), model.metadata.reading, like=[entry.column.template])
+        read_table(_frame([entry]), reading_of(model), like=[entry.column.template])
     except InputError:
         return False
     return True
 
 
-def _first_rows(predictions: TablePredictions) -> dict[str, list[Any]]:
+def _first_rows(predictions: AnyPredictions) -> dict[str, list[Any]]:
     sheet = next(replace(predictions, carried=predictions.carried[:SHOWN_OWN_COLUMNS]).pieces())
     first = as_arrays({name: cells[:SHOWN_ROWS] for name, cells in sheet.items()})
     return {name: cells.tolist() for name, cells in first.items()}
+
+
+def _owners(predictions: AnyPredictions) -> list[tuple[str, str]]:
+    """For each predicted column of the sheet, after `row`: its target, and its name in that target's own sheet."""
+    own = {target: replace(each, carried=()).piece(slice(1)) for target, each in predictions.targets.items()}
+    return [(target, name) for target, sheet in own.items() for name in list(sheet)[1:]]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from leanfit.errors import LimitError
-from leanfit.prediction.predictor import TablePredictions
+from leanfit.prediction.joint import AnyPredictions
 from leanfit.reading.numbers import decimal_mark, parse_number
 from leanfit.tasks.prediction import Labels
 
@@ -20,7 +20,7 @@ Cell = tuple[Any, str | None]
 """A value, and its number format if it needs one."""
 
 
-def as_workbook(predictions: TablePredictions) -> bytes:
+def as_workbook(predictions: AnyPredictions) -> bytes:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 

@@ -12,8 +12,9 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import to_json
 
-from leanfit.prediction.predictor import Predictor
-from leanfit.prediction.scoring import Validation, score_table
+from leanfit.prediction.by_target import JointValidation, scores_of
+from leanfit.prediction.joint import AnyPredictor
+from leanfit.prediction.scoring import Validation
 from leanfit.reading.limits import check_shape
 from leanfit.result import Label
 from leanfit.spec.messages import parts_of
@@ -31,7 +32,7 @@ BRIEF_BYTES = 2**14
 NOTES_BYTES = 3000
 """Proxies refuse long headers."""
 
-Source = Callable[[], tuple[Predictor, dict[str, str]]]
+Source = Callable[[], tuple[AnyPredictor, dict[str, str]]]
 """Gives the model, and the headers that say which it is."""
 
 
@@ -86,14 +87,14 @@ async def predict_by_name(
     return await _predict(service, _published(service, name), request, asked)
 
 
-@router.post("/jobs/{id}/score", response_model=Validation, openapi_extra=_TAKES_TABLE)
+@router.post("/jobs/{id}/score", response_model=Validation | JointValidation, openapi_extra=_TAKES_TABLE)
 @only_reads
 async def score_rows(service: TheService, id: str, request: Request) -> Response:
     """The model's metrics on a separate table that has the target."""
     return await _apply(service, _of_job(service, id), request, _score)
 
 
-@router.post("/models/{name}/score", response_model=Validation, openapi_extra=_TAKES_TABLE)
+@router.post("/models/{name}/score", response_model=Validation | JointValidation, openapi_extra=_TAKES_TABLE)
 @only_reads
 async def score_by_name(service: TheService, name: str, request: Request) -> Response:
     """As for a job."""
@@ -105,19 +106,19 @@ def _of_job(service: Service, job_id: str) -> Source:
 
 
 def _published(service: Service, name: str) -> Source:
-    def source() -> tuple[Predictor, dict[str, str]]:
+    def source() -> tuple[AnyPredictor, dict[str, str]]:
         model, version = service.published(name)
         return model, {"Leanfit-Model-Version": str(version)}
 
     return source
 
 
-def _score(model: Predictor, table: Any, _: bool) -> Response:
-    return reply(score_table(model, table))
+def _score(model: AnyPredictor, table: Any, _: bool) -> Response:
+    return reply(scores_of(model, table))
 
 
 async def _predict(service: Service, source: Source, request: Request, asked: Asked) -> Response:
-    def answer(model: Predictor, table: Any, brief: bool) -> Response:
+    def answer(model: AnyPredictor, table: Any, brief: bool) -> Response:
         predictions = model.predict(table, carry=asked.carry)
         if "text/csv" in request.headers.get("accept", ""):
             pieces, kind, headers = predictions.csv(), CsvResponse.media_type, _notes_header(predictions.notes)
@@ -133,7 +134,7 @@ async def _predict(service: Service, source: Source, request: Request, asked: As
 
 
 async def _apply(
-    service: Service, source: Source, request: Request, use: Callable[[Predictor, Any, bool], Response]
+    service: Service, source: Source, request: Request, use: Callable[[AnyPredictor, Any, bool], Response]
 ) -> Response:
     """`use` the model on the table in the request, and tell it whether that is brief."""
     if is_form(request.headers):

@@ -5,9 +5,10 @@ import codecs
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
+from leanfit.joint_result import AnyResult
 from leanfit.outputs import HELD_OUT_FILE, MODEL_FILE, REPORT_FILE, RESULT_FILE
 from leanfit.report.page import POLICY
-from leanfit.result import Individual, Result
+from leanfit.result import Individual
 from leanfit_api.pages.downloads import saved_as
 from leanfit_api.routes.paging import Limit, Offset
 from leanfit_api.service import TheService
@@ -26,7 +27,7 @@ class BytesResponse(Response):
     media_type = "application/octet-stream"
 
 
-@router.get("/result", response_model=Result)
+@router.get("/result", response_model=AnyResult)
 def get_result(service: TheService, id: str) -> Response:
     """The job's result.json. Like the other results, 409 until the job is done."""
     return Response(jobs.read_file(service.database, id, RESULT_FILE), media_type="application/json")

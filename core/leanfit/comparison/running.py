@@ -16,6 +16,7 @@ from leanfit.comparison.variants import Variant, variants_of
 from leanfit.errors import InputError
 from leanfit.interface.keywords import job_inputs
 from leanfit.interface.running import study
+from leanfit.joint_result import results_of
 from leanfit.outputs import REPORT_FILE, RESULT_FILE, job_files, open_files, read_files
 from leanfit.outputs.folder import OutputFolder, claim, key_of
 from leanfit.release import VERSION
@@ -57,7 +58,7 @@ def compare(
     standings = Standings(variants[0].plan(table))
     for variant in variants:
         plan = variant.plan(table)
-        standings.enter(variant, _folder_name(variant, plan), study(plan, workers).result)
+        standings.enter(variant, _folder_name(variant, plan), results_of(study(plan, workers).result)[plan.spec.target])
     return standings.comparison()
 
 
@@ -72,7 +73,7 @@ def compare_in(out: Path, table: Table, variants: Sequence[Variant], run_job: Ru
             if not _finished(path):
                 folder.write(run_job(variant, plan, folder))
             files = read_files(path)
-        standings.enter(variant, path.name, open_files(files, path)[0])
+        standings.enter(variant, path.name, results_of(open_files(files, path)[0])[plan.spec.target])
     comparison, staged = standings.comparison(), out / ".leanfit-comparison"
     summary, report = comparison.model_dump_json(indent=2) + "\n", render_comparison(comparison, terms)
     for name, text in ((COMPARISON_FILE, summary), (REPORT_FILE, report)):

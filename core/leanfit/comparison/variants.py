@@ -16,7 +16,8 @@ from leanfit.models.family import Family
 from leanfit.spec.job import NONE, JobSpec, parse_spec
 from leanfit.spec.messages import Message, Remedy, message_of
 from leanfit.spec.reading import ReadOptions
-from leanfit.study.plan import Plan, plan_job
+from leanfit.study.joint.plan import plan_targets
+from leanfit.study.plan import Plan
 from leanfit.table import Table
 
 MOST_VARIANTS = 200
@@ -47,9 +48,12 @@ class Variant:
     def plan(self, table: Table) -> Plan:
         """Made anew each time, as every plan holds a copy of the table."""
         try:
-            return plan_job(table, self.spec, self.family)
+            plan = plan_targets(table, self.spec, self.family)
         except InputError as error:
             raise _within(self.values, error) from None
+        if not isinstance(plan, Plan):
+            raise InputError("A comparison is of one target. Compare the jobs for each target in turn.", "target")
+        return plan
 
 
 def variants_of(

@@ -47,7 +47,7 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
         row_notes += code_notes
     row_notes += target.task.check_columns(target, [c for c in free if c.name not in roles.keep], roles.drop, spec)
     groups, group_notes = group_codes(special["groups"]) if "groups" in special else (None, [])
-    times = _times(special["time"]) if "time" in special else None
+    times = time_ranks(special["time"]) if "time" in special else None
     related = find_related(free, target, spec, roles, groups, times)
     features, feature_notes = choose_features((c for c in free if c.name not in related.left_out), roles)
 
@@ -139,7 +139,7 @@ def _weights(column: Column | None, count: int) -> Floats:
     return scaled / float(scaled.mean())
 
 
-def _times(column: Column) -> Ints:
+def time_ranks(column: Column) -> Ints:
     if (moments := as_numbers(column)) is None and (moments := serial_numbers(column)) is None:
         raise InputError(
             f'The time "{column.name}" holds words such as "{column.levels[-1]}", whose order is unknown. '

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from leanfit.data.dataset import read_for_job
+from leanfit.data.dataset import FEWEST_ROWS, read_for_job
 from leanfit.errors import InputError
 from leanfit.models.family import Family
 from leanfit.reading import read_table
 from leanfit.reading.raw_table import distinct_names
 from leanfit.spec.job import JobSpec, parse_spec
 from leanfit.spec.reading import ReadOptions
+from leanfit.spec.targets import as_target
 from leanfit.table import Column, Table
 
 VECTOR_KEYS = ("target", "event", "groups", "time", "weights")
@@ -23,6 +24,9 @@ def job_inputs(data: Any, keys: Mapping[str, Any]) -> tuple[Table, JobSpec, Fami
     """The arguments of `plan_job`."""
     keys = {key: value for key, value in keys.items() if value is not None}
     family = None if isinstance(keys.get("model", ""), str) else _own_family(keys.pop("model"))
+    outcomes = _outcomes(keys.get("target"))
+    if outcomes or _is_list_of_names(keys.get("target")):
+        keys["target"] = as_target([name for name, _ in outcomes] or list(keys["target"]))
     vectors = {key: keys[key] for key in VECTOR_KEYS if not np.isscalar(keys.get(key, ""))}
     names = {key: _vector_name(key, vector) for key, vector in vectors.items()}
     spec = parse_spec(_plain(keys | names))
@@ -30,7 +34,34 @@ def job_inputs(data: Any, keys: Mapping[str, Any]) -> tuple[Table, JobSpec, Fami
     for key, vector in vectors.items():
         check_row_order(data, key, vector)
         table, names[key] = _with_column(table, _vector_column(table, key, names[key], vector, spec))
-    return table, spec.model_copy(update=names), family
+    columns = []
+    for name, vector in outcomes:
+        check_row_order(data, "target", vector)
+        table, column = _with_column(table, _vector_column(table, "target", name, vector, spec))
+        columns.append(column)
+    return table, spec.model_copy(update=names | ({"target": as_target(columns)} if columns else {})), family
+
+
+def _is_list_of_names(target: Any) -> bool:
+    """A vector of labels has at least as many entries as a job needs rows, and repeats some or holds numbers."""
+    if not (isinstance(target, list | tuple) or hasattr(target, "get_loc")):
+        return False
+    if not len(target) or not all(isinstance(entry, str) for entry in target):
+        return False
+    return len(target) < FEWEST_ROWS or (len(set(target)) == len(target) and any(map(_has_word, target)))
+
+
+def _has_word(text: str) -> bool:
+    return any(letter.isalpha() and letter not in "eE" for letter in text)
+
+
+def _outcomes(target: Any) -> list[tuple[str, Any]]:
+    """The named columns of a DataFrame or an array of several targets."""
+    if getattr(target, "ndim", 1) != 2 or target.shape[1] < 2:
+        return []
+    if hasattr(target, "iloc"):
+        return [(str(name), target.iloc[:, place]) for place, name in enumerate(target.columns)]
+    return [(f"target_{place}", column) for place, column in enumerate(np.asarray(target).T, 1)]
 
 
 def check_row_order(data: Any, key: str, vector: Any) -> None:

@@ -6,25 +6,26 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from numpy.typing import NDArray
-
 from leanfit.arrays import Floats
 from leanfit.errors import InputError
 from leanfit.interface.keywords import job_inputs
+from leanfit.joint_result import AnyResult, JointResult
 from leanfit.outputs import REPORT_FILE, job_files, open_files, read_files
 from leanfit.outputs.folder import write_files
-from leanfit.prediction.predictor import Predictor, TablePredictions
-from leanfit.prediction.scoring import Validation, score_table
+from leanfit.prediction.joint import AnyPredictions, AnyPredictor, JointPredictions, predictor_of
 from leanfit.prediction.sheet import as_arrays
-from leanfit.report import summary, verdicts
+from leanfit.report import joint, summary, verdicts
 from leanfit.result import Result
-from leanfit.study.finished import FinishedJob
+from leanfit.study.finished import AnyFinished, FinishedTargets
+from leanfit.tasks.prediction import Sheet
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from leanfit.prediction.by_target import JointFormula, JointValidation
     from leanfit.prediction.formula import Formula
-    from leanfit.study.plan import Plan
+    from leanfit.prediction.scoring import Validation
+    from leanfit.study.joint.plan import AnyPlan
     from leanfit.study.progress import Progress
     from leanfit.study.scheduler import AnswerLog
 
@@ -39,72 +40,106 @@ class LeanModel:
     `data` is a path, a DataFrame or an array. It needs only the chosen columns, which are found by name.
     """
 
-    def __init__(self, result: Result, predictor: Predictor, origin: FinishedJob | dict[str, bytes]) -> None:
+    def __init__(self, result: AnyResult, predictor: AnyPredictor, origin: AnyFinished | dict[str, bytes]) -> None:
         self.result = result
         self.predictor = predictor
         self._origin = origin
 
     def __getattr__(self, name: str) -> Any:
-        if name not in Result.model_fields:
+        if name not in (*Result.model_fields, *JointResult.model_fields):
             raise AttributeError(f"'LeanModel' object has no attribute {name!r}")
+        if not hasattr(self.result, name):
+            raise AttributeError(f"Each target has its own {name!r}: use {self._of_one}.{name}.")
         return getattr(self.result, name)
 
+    @property
+    def targets(self) -> dict[str, "LeanModel"]:
+        """Each target's own model, by the target's name."""
+        if isinstance(self.result, Result):
+            return {self.result.target: self}
+        jobs = self._origin.jobs if isinstance(self._origin, FinishedTargets) else {}
+        return {
+            target: LeanModel(result, self.predictor.targets[target], jobs.get(target) or {})
+            for target, result in self.result.targets.items()
+        }
+
+    @property
+    def _of_one(self) -> str:
+        return f"targets[{list(self.predictor.targets)[-1]!r}]"
+
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *Result.model_fields]
+        return [*super().__dir__(), *type(self.result).model_fields]
 
     def __repr__(self) -> str:
-        brief = verdicts.brief(self.result, self.predictor.metadata.interval)
+        if isinstance(self.result, JointResult):
+            return "\n".join(joint.brief(self.result))
+        brief = verdicts.brief(self.result, self.predictor.targets[self.result.target].metadata.interval)
         return "\n".join([*brief, summary.model_sentence(self.result)])
 
     def _repr_html_(self) -> str | None:
         """The report, in a notebook."""
-        from leanfit.report.page import framed, render_report
+        from leanfit.report.page import framed, report_of
 
-        if isinstance(self._origin, FinishedJob):
-            return framed(render_report(self._origin, self.predictor.metadata.interval))
+        if not isinstance(self._origin, dict):
+            return framed(report_of(self._origin, self.predictor))
         return framed(self._origin[REPORT_FILE].decode(errors="replace")) if REPORT_FILE in self._origin else None
 
-    def predict(self, data: Any) -> NDArray[Any]:
-        """(rows,): values in the target's units, or labels as they were spelt."""
-        return as_arrays({"predicted": self._predictions(data).predicted})["predicted"]
+    def predict(self, data: Any) -> Any:
+        """(rows,): values in the target's units, or labels as they were spelt. With several, a DataFrame of those."""
+        predictions = self._predictions(data)
+        if isinstance(predictions, JointPredictions):
+            return _frame({target: each.predicted for target, each in predictions.targets.items()}, data)
+        return as_arrays({"predicted": predictions.predicted})["predicted"]
 
     def predict_proba(self, data: Any) -> Floats:
         """(rows, classes), in the order of `classes`."""
-        return self._predictions(data).whole.probabilities
+        predictions = self._predictions(data)
+        if isinstance(predictions, JointPredictions):
+            raise InputError(f"Each target has its own classes: use {self._of_one}.predict_proba, or predict_frame.")
+        return predictions.whole.probabilities
 
     def predict_frame(self, data: Any, carry: str | Sequence[str] = ()) -> "pd.DataFrame":
         """What `leanfit predict` writes, with the index of `data` if that is a DataFrame."""
-        import pandas as pd
-
         columns = self._predictions(data, [carry] if isinstance(carry, str) else carry).columns()
-        return pd.DataFrame(as_arrays(columns), index=data.index if isinstance(data, pd.DataFrame) else None)
+        return _frame(columns, data)
 
-    def score(self, data: Any) -> Validation:
+    def score(self, data: Any) -> "Validation | JointValidation":
         """The metrics on a separate table that has the target."""
-        return score_table(self.predictor, data)
+        from leanfit.prediction.by_target import scores_of
 
-    def formula(self) -> "Formula":
+        return scores_of(self.predictor, data)
+
+    def formula(self) -> "Formula | JointFormula":
         """A linear model or model tree as an equation, and as formulas for a spreadsheet."""
-        from leanfit.prediction.formula import formula_of
+        from leanfit.prediction.by_target import formulas_of
 
-        return formula_of(self.predictor)
+        return formulas_of(self.predictor)
 
     def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the files that `leanfit run` writes."""
-        files = job_files(self._origin) if isinstance(self._origin, FinishedJob) else self._origin
+        files = self._origin if isinstance(self._origin, dict) else job_files(self._origin)
+        if not files:
+            raise InputError("This is one target of a saved job. Save the whole job.")
         write_files(Path(folder).expanduser(), files, overwrite)
 
-    def _predictions(self, data: Any, carry: Sequence[str] = ()) -> TablePredictions:
+    def _predictions(self, data: Any, carry: Sequence[str] = ()) -> AnyPredictions:
         predictions = self.predictor.predict(data, carry=carry)
         for note in predictions.notes:
             warnings.warn(note, PredictionWarning, stacklevel=3)
         return predictions
 
 
+def _frame(columns: Sheet, data: Any) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(as_arrays(columns), index=data.index if isinstance(data, pd.DataFrame) else None)
+
+
 def run(data: Any, target: Any = None, *, workers: int | None = None, **spec: Any) -> LeanModel:
     """Choose the columns of `data` that predict `target`, fit the model, and estimate its error on new rows.
 
     `data` is a path, a DataFrame, an array or a sparse matrix. The other keywords are the keys of a JobSpec.
+    `target` may be a list of names, or a DataFrame of outcomes.
     `target`, `groups`, `time` and `weights` name a column or give a value for each row, and `model` may be a
     scikit-learn estimator. `workers` is the number of threads, by default one a core; it never changes the result.
     """
@@ -118,26 +153,29 @@ def load(folder: str | PathLike[str]) -> LeanModel:
     return LeanModel(*open_files(files, path), files)
 
 
-def plan_for(data: Any, keys: Mapping[str, Any]) -> "Plan":
+def plan_for(data: Any, keys: Mapping[str, Any]) -> "AnyPlan":
     """The plan of the job that `run` is asked for. A key that is None has its default."""
-    from leanfit.study.plan import plan_job  # a loaded model needs neither the searches nor Numba
+    from leanfit.study.joint.plan import plan_targets  # a loaded model needs neither the searches nor Numba
 
-    return plan_job(*job_inputs(data, keys))
+    return plan_targets(*job_inputs(data, keys))
 
 
-def run_plan(plan: "Plan", workers: int | None) -> LeanModel:
+def run_plan(plan: "AnyPlan", workers: int | None) -> LeanModel:
     finished = study(plan, workers)
-    return LeanModel(finished.result, Predictor.of(finished), finished)
+    return LeanModel(finished.result, predictor_of(finished), finished)
 
 
 def study(
-    plan: "Plan", workers: int | None, log: "AnswerLog | None" = None, watch: "Callable[[Progress], None] | None" = None
-) -> FinishedJob:
-    """`run_study` on this machine's threads."""
+    plan: "AnyPlan",
+    workers: int | None,
+    log: "AnswerLog | None" = None,
+    watch: "Callable[[Progress], None] | None" = None,
+) -> AnyFinished:
+    """`run_job` on this machine's threads."""
     from leanfit.evaluation.pool import ThreadPool
-    from leanfit.study.running import run_study
+    from leanfit.study.joint.running import run_job
 
     if workers is not None and workers < 1:
         raise InputError(f'"workers" cannot be {workers}: give 1 or more, or None for one a core.', "workers")
-    with ThreadPool(workers) as pool, pool.evaluator(plan.problem) as evaluator:
-        return run_study(plan, evaluator, log, watch)
+    with ThreadPool(workers) as pool:
+        return run_job(plan, pool.evaluator, log, watch)

@@ -19,16 +19,16 @@ from leanfit.spec.job import JobSpec
 from leanfit.spec.messages import Message, Remedy
 
 if TYPE_CHECKING:
-    from leanfit.study.plan import Plan
+    from leanfit.study.joint.plan import AnyPlan
 
 DEFAULT_PARENT = Path("leanfit-out")
 LOG_FILE = ".leanfit-answers"
 LOCK_FILE = ".leanfit-lock"
 
 
-def key_of(plan: "Plan") -> str:
+def key_of(plan: "AnyPlan") -> str:
     """The same for the same table and filled-in spec."""
-    return _job_key(plan.dataset.table_hash, plan.spec.model_dump(mode="json"))
+    return _job_key(plan.table_hash, plan.spec.model_dump(mode="json"))
 
 
 def _job_key(table_hash: str, spec: Mapping[str, Any]) -> str:

@@ -20,6 +20,7 @@ from leanfit.errors import InputError
 from leanfit.models.family import Family, load_family
 from leanfit.models.fitted import FittedModel
 from leanfit.models.settings import decode_settings
+from leanfit.prediction.joint import AnyPredictor, JointPredictor
 from leanfit.prediction.metadata import ModelMetadata
 from leanfit.prediction.predictor import Predictor
 from leanfit.release import VERSION
@@ -30,6 +31,7 @@ from leanfit.tasks.target import stored_task
 
 FORMAT = 3
 MANIFEST, DESCRIPTION = "manifest.json", "model.json"
+TARGETS = "targets/"
 MOST_BYTES = 2**31
 STORED_AS = {"inverse_temperature": "sharpness"}
 _DAMAGE = (
@@ -54,8 +56,25 @@ class Description(Record):
     card: ModelMetadata
 
 
-def dump_model(predictor: Predictor) -> bytes:
+def dump_model(predictor: AnyPredictor) -> bytes:
     """The same model always gives the same bytes."""
+    if isinstance(predictor, Predictor):
+        members = _members(predictor)
+    else:
+        members = {
+            f"{TARGETS}{number}/{name}": content
+            for number, each in enumerate(predictor.targets.values(), 1)
+            for name, content in _members(each).items()
+        }
+    manifest = Manifest(format=FORMAT, release=VERSION, sha256=_checksums(members))
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, content in {MANIFEST: manifest.model_dump_json(indent=2).encode(), **members}.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+    return packed.getvalue()
+
+
+def _members(predictor: Predictor) -> dict[str, bytes]:
     model, family = predictor.model, predictor.model.family
     if family.foreign:
         raise InputError(
@@ -68,15 +87,10 @@ def dump_model(predictor: Predictor) -> bytes:
     description = Description(family=family.name, params=params, preprocessing=steps, card=predictor.metadata)
     members = {DESCRIPTION: description.model_dump_json(indent=2, by_alias=True).encode()}
     members |= {f"{name}.npy": _npy(array) for name, array in _named_arrays(model).items()}
-    manifest = Manifest(format=FORMAT, release=VERSION, sha256=_checksums(members))
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, content in {MANIFEST: manifest.model_dump_json(indent=2).encode(), **members}.items():
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
-    return packed.getvalue()
+    return members
 
 
-def load_model(content: bytes, name: str = "model.leanfit") -> Predictor:
+def load_model(content: bytes, name: str = "model.leanfit") -> AnyPredictor:
     """Raises an InputError that names the file if it is damaged, or from a later release."""
     try:
         members = _unzip(content)
@@ -85,21 +99,35 @@ def load_model(content: bytes, name: str = "model.leanfit") -> Predictor:
             raise _too_new(name, manifest)
         if manifest.sha256 != _checksums(members):
             raise ValueError("checksums differ")
-        description = Description.model_validate(json.loads(members.pop(DESCRIPTION)))
-        if description.family not in FAMILIES:
-            raise InputError(
-                f'"{name}" was saved by leanfit {manifest.release} with the model "{description.family:.60}", which is '
-                "not installed. Upgrade leanfit, or install the package that adds that model."
-            )
-        arrays = {member.removesuffix(".npy"): _array(cells) for member, cells in members.items()}
-        predictor = Predictor(description.card, _assemble(description, arrays))
-        if not _consistent(predictor):
-            raise ValueError("arrays do not fit together")
+        if DESCRIPTION in members:
+            return _predictor(members, name, manifest)
+        count = sum(member.endswith(f"/{DESCRIPTION}") for member in members)
+        each = [_predictor(_within(members, f"{TARGETS}{number}/"), name, manifest) for number in range(1, count + 1)]
+        if len(targets := {one.metadata.target: one for one in each}) < max(count, 2):
+            raise ValueError("too few targets")
     except InputError:
         raise
     except _DAMAGE as error:
         raise InputError(f'"{name}" is damaged, or is not a leanfit model. Copy it again, or rerun its job.') from error
+    return JointPredictor(targets)
+
+
+def _predictor(members: dict[str, bytes], name: str, manifest: Manifest) -> Predictor:
+    description = Description.model_validate(json.loads(members.pop(DESCRIPTION)))
+    if description.family not in FAMILIES:
+        raise InputError(
+            f'"{name}" was saved by leanfit {manifest.release} with the model "{description.family:.60}", which is '
+            "not installed. Upgrade leanfit, or install the package that adds that model."
+        )
+    arrays = {member.removesuffix(".npy"): _array(cells) for member, cells in members.items()}
+    predictor = Predictor(description.card, _assemble(description, arrays))
+    if not _consistent(predictor):
+        raise ValueError("arrays do not fit together")
     return predictor
+
+
+def _within(named: Mapping[str, Any], folder: str) -> dict[str, Any]:
+    return {name.removeprefix(folder): each for name, each in named.items() if name.startswith(folder)}
 
 
 def _too_new(name: str, manifest: Manifest) -> InputError:
@@ -145,7 +173,7 @@ def _named_arrays(model: FittedModel) -> Arrays:
 
 def _assemble(description: Description, arrays: Arrays) -> FittedModel:
     def part(key: str) -> dict[str, Any]:
-        return {name.removeprefix(f"{key}/"): array for name, array in arrays.items() if name.startswith(f"{key}/")}
+        return _within(arrays, f"{key}/")
 
     family, calibration = load_family(description.family), part("calibration")
     kinds = {kind.name: kind for kind in STEPS.values()}

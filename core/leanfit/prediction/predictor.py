@@ -1,5 +1,6 @@
 """A fitted model together with its metadata: from a new table, as it was saved, to predictions."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -29,8 +30,27 @@ MOST_CHUNK_ROWS = 8192
 """Rows are predicted in pieces, as kernel models need memory for each pair of a new row and a training row."""
 
 
+class Sheets(ABC):
+    @abstractmethod
+    def columns(self) -> Sheet: ...
+
+    @abstractmethod
+    def pieces(self) -> Iterator[Sheet]: ...
+
+    def records(self) -> list[dict[str, Any]]:
+        return as_records(self.columns())
+
+    def csv(self) -> Iterator[bytes]:
+        for place, piece in enumerate(self.pieces()):
+            yield from as_csv(piece, header=not place)
+
+    def json(self) -> Iterator[bytes]:
+        """`records` as a JSON array, in pieces."""
+        return as_json(self.pieces())
+
+
 @dataclass(frozen=True, eq=False)
-class TablePredictions:
+class TablePredictions(Sheets):
     """They are computed as they are asked for, so `pieces`, `csv` and `json` never hold those of all the rows."""
 
     metadata: ModelMetadata
@@ -53,13 +73,17 @@ class TablePredictions:
                 f"and the table has {len(self.rows):,}. Send fewer, or download the model and use it on your machine."
             )
         outputs = np.empty((len(self.rows), len(self.metadata.guess)))
-        for part in self._parts():
+        for part in self.parts():
             outputs[part] = self._predict(part).outputs
         return self.model.task.prediction(outputs, self.model.class_weights)
 
     @property
+    def targets(self) -> dict[str, "TablePredictions"]:
+        return {self.metadata.target: self}
+
+    @property
     def predicted(self) -> Floats | Ints | Labels:
-        points: list[Any] = [self._predict(part).point for part in self._parts()]
+        points: list[Any] = [self._predict(part).point for part in self.parts()]
         return self.model.task.spelt(np.concatenate(points), self.metadata.classes)
 
     def columns(self) -> Sheet:
@@ -68,20 +92,12 @@ class TablePredictions:
 
     def pieces(self) -> Iterator[Sheet]:
         """The same, for a run of rows at a time."""
-        return (self._sheet(part, self._predict(part)) for part in self._parts())
+        return map(self.piece, self.parts())
 
-    def records(self) -> list[dict[str, Any]]:
-        return as_records(self.columns())
+    def piece(self, part: slice) -> Sheet:
+        return self._sheet(part, self._predict(part))
 
-    def csv(self) -> Iterator[bytes]:
-        for place, piece in enumerate(self.pieces()):
-            yield from as_csv(piece, header=not place)
-
-    def json(self) -> Iterator[bytes]:
-        """`records` as a JSON array, in pieces."""
-        return as_json(self.pieces())
-
-    def _parts(self) -> list[slice]:
+    def parts(self) -> list[slice]:
         step = min(MOST_CHUNK_ROWS, CHUNK_CELLS // max(len(self.model.coding.source), len(self.metadata.guess)) + 1)
         return [slice(start, start + step) for start in range(0, len(self.rows), step)]
 

@@ -25,6 +25,10 @@ from leanfit.tasks.target import LARGEST
 METHOD = "bootstrap on a separate table"
 
 
+class NoOutcomeError(InputError):
+    """The table has no true value of the target."""
+
+
 class Validation(Record):
     """`constant` is the score of the training rows' guess; `coverage`, the share of rows inside their interval."""
 
@@ -50,12 +54,16 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
     metadata, model = predictor.metadata, predictor.model
     table = predictor.read(source, name=name, also=_judging_columns(metadata, model.task))
     if metadata.target not in table.by_name:
-        raise InputError(f'The table has no column "{metadata.target}". A score needs the true values of the target.')
+        raise NoOutcomeError(
+            f'The table has no column "{metadata.target}". A score needs the true values of the target.'
+        )
     predictions, target = predictor.predict_table(table), table.by_name[metadata.target]
     weights = _weights(metadata, table)
     used = ~np.isnan(target.values) & (weights > 0)
     if not used.any():
-        raise InputError(f'"{metadata.target}" is missing in every row. A score needs the true values of the target.')
+        raise NoOutcomeError(
+            f'"{metadata.target}" is missing in every row. A score needs the true values of the target.'
+        )
     y, task = target.values[used], replace(model.task, classes=max(len(target.levels), len(metadata.classes)))
     if np.abs(y).max() > LARGEST:
         raise InputError(

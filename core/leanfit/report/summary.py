@@ -2,6 +2,7 @@
 
 import math
 
+from leanfit.joint_result import AnyResult
 from leanfit.models.family import load_family
 from leanfit.result import ChosenColumn, Estimate, Result, Verdict
 from leanfit.spec.job import NONE
@@ -226,7 +227,7 @@ def by_importance(result: Result) -> list[ChosenColumn]:
     return sorted(result.columns, key=lambda column: -(column.importance or 0))
 
 
-def other_notes(result: Result) -> list[str]:
+def other_notes(result: AnyResult) -> list[str]:
     """The notes that are not warnings."""
     return [note for note in result.notes if note not in result.warnings]
 

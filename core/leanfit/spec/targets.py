@@ -47,7 +47,7 @@ def dotted(per_target: Any) -> Any:
     """`{"quality": {"metric": "auc"}}` as `{"quality.metric": "auc"}`."""
     if not isinstance(per_target, Mapping):
         return per_target
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in per_target.items():
         nested = isinstance(value, Mapping) and not str(name).endswith(".params")
         flat |= {f"{name}.{key}": each for key, each in value.items()} if nested else {name: value}

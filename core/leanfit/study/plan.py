@@ -54,6 +54,10 @@ class Plan:
         return self.dataset.problem
 
     @property
+    def table_hash(self) -> str:
+        return self.dataset.table_hash
+
+    @property
     def metric(self) -> MetricName:
         assert self.spec.metric
         return self.spec.metric

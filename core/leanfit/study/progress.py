@@ -47,7 +47,8 @@ class Tracker:
         self._log, self._logged = log, time.monotonic()
         clock = None if log is None else log.recall(CLOCK_KEY)
         self._earlier_seconds, self._earlier_work, self._earlier_share = _CLOCK.unpack(clock or bytes(_CLOCK.size))
-        self._working = 0.0
+        self.working = 0.0
+        """The seconds of this run that count against the time limit."""
         self._excused = excused
         self._limit = time_limit
         self._watch = watch
@@ -74,20 +75,20 @@ class Tracker:
 
     def makes_way(self, place: int, share: float) -> bool:
         """Whether the search at `place` has reported something, and `share` of the searches' time has gone."""
-        over = bool(self._limit and self._shares[place] and self._working > share * self._limit * SEARCH_SHARE)
+        over = bool(self._limit and self._shares[place] and self.working > share * self._limit * SEARCH_SHARE)
         self.cut_short |= over
         return over
 
     def note_time(self) -> None:
         """Put the clock in the log, beside the answers that have just gone there."""
         if self._log is not None and time.monotonic() - self._logged >= CLOCK_SECONDS:
-            self._logged, worked = time.monotonic(), self._earlier_work + self._working
-            self._log.record(CLOCK_KEY, _CLOCK.pack(self.seconds, worked, self._searched()))
+            self._logged, worked = time.monotonic(), self._earlier_work + self.working
+            self._log.record(CLOCK_KEY, _CLOCK.pack(self.seconds, worked, self.searched))
 
     def tick(self) -> bool:
         seconds = time.monotonic() - self._began
         working = seconds - (compile_clock.seconds - self._compiled) - (self._excused() if self._excused else 0.0)
-        self._working = working
+        self.working = working
         if self._watch and seconds - self._watched >= WATCH_SECONDS:
             self._watched = seconds
             self._watch(self._progress())
@@ -102,12 +103,13 @@ class Tracker:
             f"Nothing finished within the time limit of {self._limit:g} s. Raise it, or choose a faster model."
         )
 
-    def _searched(self) -> float:
+    @property
+    def searched(self) -> float:
         """It does not fall back while a resumed job replays its log."""
         return float(max(sum(self._shares) / max(len(self._shares), 1), self._earlier_share))
 
     def _progress(self) -> Progress:
-        fraction, worked = self._searched(), self._earlier_work + max(self._working, 0.0)
+        fraction, worked = self.searched, self._earlier_work + max(self.working, 0.0)
         if self._limit:
             fraction = max(fraction, min(worked / (self._earlier_work + self._limit * SEARCH_SHARE), 1.0))
         fraction *= 0.97  # the winners are still to be fitted

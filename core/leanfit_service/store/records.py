@@ -6,6 +6,7 @@ from typing import Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from leanfit.spec.reading import ReadOptions
+from leanfit.spec.targets import as_target
 
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
@@ -96,6 +97,11 @@ class Job(Stored):
     created: datetime
     started: datetime | None
     finished: datetime | None
+
+    @property
+    def target(self) -> str:
+        """Its name, or their names."""
+        return as_target(self.spec["target"])
 
 
 class ModelVersion(Stored):

@@ -1,0 +1,226 @@
+"""Which columns several targets are offered on one set of training rows. It never sees a held-out row.
+
+Columns are bought one at a time, for the greatest sum of the targets' gains, and one that has been bought is free to
+the others. What room is left goes to the columns that each target would try by itself. The order of the targets
+plays no part.
+"""
+
+import math
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from leanfit.arrays import Bools
+from leanfit.errors import JobError
+from leanfit.search.space import ROUNDING, SubsetSpace
+from leanfit.search.steps import Steps
+from leanfit.spec.job import JobSpec
+from leanfit.study.columns import LEAST_CORRELATION
+from leanfit.study.joint.evidence import Evidence
+
+Names = frozenset[str]
+Wishes = dict[str, Steps[None]]
+"""The work that must be done before sharing can go on, by target."""
+TRIED = 12
+"""Of each target's most promising columns, how many may be bought for it."""
+MOST_BOUGHT = 40
+PRICE, FLOOR = 0.05, 0.1
+"""A column must take this share off the sum of a target's loss and FLOOR."""
+
+
+class Claim:
+    """One target's evidence, by the columns' names. Columns that go together come as one set."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        dataset = evidence.plan.dataset
+        self.evidence = evidence
+        self.names = [column.name for column in dataset.columns]
+        self.places = {name: place for place, name in enumerate(self.names)}
+        self.kept = frozenset(dataset.names(dataset.keep))
+        self.tried = list(dict.fromkeys(self.whole([column]) for column in evidence.order[:TRIED]))
+        self.wanted = list(dict.fromkeys(self.whole([column]) for column in evidence.order[: evidence.wanted]))
+        self.chance = 2 * max(math.log(len(self.names)) - 1, 0.5) / len(evidence.training)
+        """About the share of its loss that the luckiest idle column takes off in cross-validation."""
+
+    def whole(self, columns: Iterable[int]) -> Names:
+        together = self.evidence.plan.dataset.together
+        return frozenset(self.names[at] for column in columns for at in np.flatnonzero(together == together[column]))
+
+    def subset(self, names: Names) -> tuple[int, ...]:
+        return tuple(sorted(self.places[name] for name in names if name in self.places))
+
+    def loss(self, names: Names) -> float:
+        """A set that was not scored is no better than guessing."""
+        return min(self.evidence.losses.get(self.subset(names), 1.0), 1.0)
+
+    def is_like(self, name: str, others: Names) -> bool:
+        """Whether one of the others could stand in for this column."""
+        problem, columns = self.evidence.plan.problem, [self.places[name], *self.subset(others - {name})]
+        x = problem.x[np.ix_(np.array(columns), self.evidence.training)]
+        known = ~np.isnan(x)
+        x = np.where(
+            known, x - np.nansum(x, axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1), 0
+        )
+        x /= np.maximum(np.abs(x).max(axis=1, keepdims=True), 1e-300)
+        x /= np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-300)
+        return bool((np.abs(x[1:] @ x[0]) >= LEAST_CORRELATION).any())
+
+
+@dataclass
+class Purchase:
+    """The columns bought so far, and those of them that each target gains from."""
+
+    held: dict[str, Names]
+    gains: dict[Names, float] = field(default_factory=dict)
+    """What the sets that were not bought would have given, chance included."""
+
+    @property
+    def names(self) -> Names:
+        return frozenset().union(*self.held.values())
+
+
+class Sharing:
+    def __init__(self, spec: JobSpec, evidence: dict[str, Evidence]) -> None:
+        self._evidence = dict(sorted(evidence.items()))
+        self._claims: dict[str, Claim] = {}
+        datasets = [each.plan.dataset for each in evidence.values()]
+        self._costs = {
+            c.name: float(cost) for each in datasets for c, cost in zip(each.columns, each.costs, strict=True)
+        }
+        self._priced, self._cheapest = bool(spec.costs), min(self._costs.values())
+        self._least, self._most = spec.size or 0, spec.size or spec.max_size or math.inf
+        self._budget = math.inf if spec.budget is None else spec.budget * ROUNDING
+        self._purchases: list[Purchase] = []
+
+    def buy(self) -> Generator[Wishes]:
+        """Call it once the evidence is ranked. `offers` may be called whenever it stops."""
+        self._claims = claims = {target: Claim(each) for target, each in self._evidence.items()}
+        wanted = frozenset().union(*(names for claim in claims.values() for names in (claim.kept, *claim.wanted)))
+        if self._fits(wanted) and not self._priced and not self._has_rivals():
+            return
+        # Buying by gain for the money can leave too little for a dear column that is worth more than the cheap ones.
+        for thrifty in (True, False) if self._priced and self._budget < math.inf else (True,):
+            self._purchases.append(purchase := Purchase({target: claim.kept for target, claim in claims.items()}))
+            for _ in range(MOST_BOUGHT):
+                choices = self._choices(purchase)
+                wishes = {
+                    target: claim.evidence.score(new)
+                    for target, claim in claims.items()
+                    for subsets in [[claim.subset(purchase.held[target] | each) for each in choices[target]]]
+                    if (new := [subset for subset in subsets if subset not in claim.evidence.losses])
+                }
+                yield wishes
+                if not self._buy_best(purchase, choices, thrifty):
+                    break
+
+    def offers(self) -> dict[str, SubsetSpace | None]:
+        """None for a target that is free to search as it would alone."""
+        kept = Purchase({target: claim.kept for target, claim in self._claims.items()})
+        purchase = min(self._purchases, key=self._regret, default=kept)
+        shared = {
+            target: frozenset().union(*(names for other, names in purchase.held.items() if other != target)) & own
+            for target, own in purchase.held.items()
+        }
+        barred = {
+            target: {
+                names
+                for names in claim.tried
+                if not names & purchase.names
+                and any(
+                    claim.is_like(name, purchase.held[target] if self._priced else shared[target]) for name in names
+                )
+            }
+            for target, claim in self._claims.items()
+        }
+        panel, offers = self._filled(purchase, barred), {}
+        for target, claim in self._claims.items():
+            own = purchase.names.union(*(names for names in claim.wanted if names not in barred[target])) & panel
+            offers[target] = self._space(target, own if claim.subset(own) and not self._least else panel)
+        return offers
+
+    def _space(self, target: str, names: Names) -> SubsetSpace | None:
+        claim = self._claims[target]
+        offered: Bools = np.isin(np.arange(len(claim.names)), claim.subset(names))
+        if not offered.any():
+            raise JobError(f'The limits leave no column for "{target}", as those that fit do not vary in its rows.')
+        return claim.evidence.plan.space.within(offered)
+
+    def _cost(self, names: Names) -> float:
+        return math.fsum(self._costs[name] for name in names)
+
+    def _fits(self, names: Names) -> bool:
+        to_come = max(self._least - len(names), 0) * self._cheapest
+        return len(names) <= self._most and self._cost(names) + to_come <= self._budget
+
+    def _has_rivals(self) -> bool:
+        """Whether a column that one target tries could stand in for one that another tries."""
+        tried = {target: frozenset().union(*claim.tried) for target, claim in self._claims.items()}
+        return any(
+            claim.is_like(name, frozenset().union(*(names for other, names in tried.items() if other != target)))
+            for target, claim in self._claims.items()
+            for name in tried[target]
+        )
+
+    def _choices(self, purchase: Purchase) -> dict[str, list[Names]]:
+        """What each target could add. The first adds nothing."""
+        bought, choices = purchase.names, {}
+        for target, claim in self._claims.items():
+            free = [claim.whole([place]) for place in claim.subset(bought)]
+            sets = dict.fromkeys([*claim.tried, claim.whole(claim.evidence.pair), *free])
+            fresh = (names for names in sets if not names <= purchase.held[target] and self._fits(bought | names))
+            choices[target] = [frozenset(), *fresh]
+        return choices
+
+    def _buy_best(self, purchase: Purchase, choices: dict[str, list[Names]], thrifty: bool) -> bool:
+        """Whether anything was worth taking. What is free comes first, then what serves a target with nothing."""
+        bought, purchase.gains = purchase.names, {}
+        takers: dict[Names, dict[str, float]] = {}
+        for target, claim in self._claims.items():
+            held = purchase.held[target]
+            loss = claim.loss(held)
+            for names in choices[target][1:]:
+                gain, new = loss - claim.loss(held | names), names - bought
+                purchase.gains[names] = purchase.gains.get(names, 0.0) + max(gain, 0.0) / (loss + FLOOR)
+                if (net := gain - claim.chance * loss * len(names - held)) > 0 and (not new or gain > PRICE * FLOOR):
+                    takers.setdefault(names, {})[target] = net if gain > PRICE * (loss + FLOOR) * bool(new) else 0.0
+
+        def worth(names: Names) -> tuple[bool, bool, float]:
+            new, gains = names - bought, takers[names]
+            hungry = any(self._is_hungry(target, purchase) and gains[target] for target in gains)
+            price = self._cost(new) + 1e-9 if thrifty and new else max(len(new), 1)
+            return not new, hungry, sum(gains.values()) / price
+
+        if not (sold := [names for names, gains in takers.items() if any(gains.values())]):
+            return False
+        best = max(sorted(sold, key=sorted), key=worth)
+        for target in takers[best]:
+            purchase.held[target] |= best
+        return True
+
+    def _is_hungry(self, target: str, purchase: Purchase) -> bool:
+        claim = self._claims[target]
+        return claim.loss(purchase.held[target]) > 1 - max(claim.chance, PRICE)
+
+    def _regret(self, purchase: Purchase) -> tuple[int, float]:
+        hungry = sum(self._is_hungry(target, purchase) for target in self._claims)
+        return hungry, sum(claim.loss(purchase.held[target]) for target, claim in self._claims.items())
+
+    def _filled(self, purchase: Purchase, barred: dict[str, set[Names]]) -> Names:
+        """The purchase, and whatever else is wanted and fits. Without a budget, nothing dearer than what was bought."""
+        panel = purchase.names
+        turns: dict[Names, int] = {}
+        for target, claim in self._claims.items():
+            for turn, names in enumerate(names for names in claim.wanted if names not in barred[target]):
+                turns[names] = min(turn, turns.get(names, turn))
+        usual = self._cost(panel) / len(panel) if panel else float(np.median(list(self._costs.values())))
+        dearest = usual * ROUNDING if self._priced and self._budget == math.inf else math.inf
+        for names in sorted(turns, key=lambda names: (-purchase.gains.get(names, 0.0), turns[names], sorted(names))):
+            if self._cost(names) <= dearest * len(names) and self._fits(panel | names):
+                panel |= names
+        for claim in self._claims.values():
+            for names in (claim.whole([column]) for column in claim.evidence.order):
+                if len(panel) >= self._least and claim.subset(panel):
+                    break
+                panel |= names if self._fits(panel | names) else frozenset()
+        return panel
