@@ -16,6 +16,7 @@ from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.requests import Candidates, Score, part_of
 from leanfit.evaluation.training_set import training_set_of
 from leanfit.interface.running import plan_for
+from leanfit.models.family import load_family
 from leanfit.models.settings import encode_settings
 from leanfit.spec.registry import FAMILIES
 from leanfit.spec.schemes import Split
@@ -25,7 +26,8 @@ METHOD = f"""One candidate of {CAUSES} columns, two or more of them causes, cros
 A *wide* candidate has all of the table's columns.
 scikit-learn gets the same coded inputs, subsets and folds, in a bare loop with its checks off; for leave-one-out it
 uses `RidgeCV` and the neighbours' own shortcut. It is timed on the first folds only, and scaled to all. The note gives
-both losses on those folds. Forests have {peers.TREES["trees"]} trees. The network's peer trains by L-BFGS, and
+both losses on those folds. Forests have {peers.TREES["trees"]} trees. `quadratic` keeps every term, and `pls`
+has {peers.COMPONENTS} components. The network's peer trains by L-BFGS, and
 `model-tree` and `blend` have no peer."""
 WIDE = {"knn": (Shape(500, 5000), Shape(5000, 1000)), "logistic": (Shape(500, 300, 3), Shape(5000, 300, 3))}
 NEVER_SLOWER = Target("No family is more than 10% slower, at 5,000 rows or more, or with a wide candidate", 1 / 1.1)
@@ -87,6 +89,8 @@ def cells() -> Iterator[Cell]:
         cases = [*(("5-fold", shape) for shape in shapes), ("loo", Shape(50, 100, first, "incomplete"))]
         if family in ("ridge", "logistic", "kernel-ridge", "svm", "knn"):
             cases.append(("loo", Shape(500, 10, 2)))
+        if "classification" not in load_family(family).tasks:
+            cases = [(cv, replace(shape, classes=0)) for cv, shape in cases]
         for cv, shape in cases:
             target = _target(family, shape.rows) if family in peers.ESTIMATORS else None
             yield Cell(SECTION, f"{family}, {cv}", shape, partial(candidate, family, cv), target, _need(family))

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 import sklearn
-from sklearn import ensemble, linear_model, neighbors, neural_network, svm
+from sklearn import cross_decomposition, ensemble, linear_model, neighbors, neural_network, svm
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
 from benchmarks.allround.measuring import Cost, measure_each
 from benchmarks.candidates import MLP, PEER_TREES, TREES
@@ -20,10 +20,12 @@ from leanfit.evaluation.requests import Score
 from leanfit.evaluation.training_set import folds_of, training_set_of
 from leanfit.spec.schemes import LEAVE_ONE_OUT
 
-GAMMA, CENTRES = 0.2, 1000
+GAMMA, CENTRES, COMPONENTS = 0.2, 1000, 3
 BOOSTING = {"max_iter": 150, "learning_rate": 0.08, "min_samples_leaf": 10, "max_features": 0.5}
 PARAMS: dict[str, dict[str, Any]] = {
     "kernel-ridge": {"gamma": GAMMA, "centres": CENTRES},
+    "quadratic": {"penalty": 0},
+    "pls": {"components": COMPONENTS},
     "svm": {"kernel": "rbf", "gamma": GAMMA},
     "network": {"hidden": MLP["hidden_layer_sizes"]},
     "forest": TREES,
@@ -32,6 +34,8 @@ PARAMS: dict[str, dict[str, Any]] = {
 ESTIMATORS: dict[str, tuple[Any, Any, dict[str, Any]]] = {
     "ridge": (linear_model.Ridge, linear_model.RidgeClassifier, {}),
     "logistic": (None, linear_model.LogisticRegression, {}),
+    "quadratic": (lambda: make_pipeline(PolynomialFeatures(), linear_model.LinearRegression()), None, {}),
+    "pls": (*[cross_decomposition.PLSRegression] * 2, {"n_components": COMPONENTS, "scale": False}),
     "kernel-ridge": (KernelRidge, KernelRidge, {"kernel": "rbf", "gamma": GAMMA}),
     "svm": (svm.SVR, svm.SVC, {"gamma": GAMMA}),
     "knn": (neighbors.KNeighborsRegressor, neighbors.KNeighborsClassifier, {}),
@@ -60,7 +64,8 @@ def score(problem: Problem, request: Score) -> tuple[Cost, dict[tuple[int, int],
     family, batch, y = request.candidates.family.name, training.batch(request.candidates), training.sample.y
     subsets = np.split(batch.inputs, batch.starts[1:-1])
     sides = [(folds.train(fold), folds.test(fold)) for fold in range(folds.total)]
-    goal = np.eye(problem.task.classes)[y.astype(int)] if problem.task.classes and family == "kernel-ridge" else y
+    by_indicators = problem.task.classes and family in ("kernel-ridge", "pls")
+    goal = np.eye(problem.task.classes)[y.astype(int)] if by_indicators else y
     shortcut = request.split.folds == LEAVE_ONE_OUT and family in ("ridge", "knn")
     pieces, predictions = list(product(range(len(subsets)), range(1 if shortcut else folds.total))), {}
 

@@ -38,6 +38,7 @@ class _Lean(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     max_size: int | None = None
     repeats: int | None = None
     seed: int | None = None
+    preprocess: Any = None
     drop: Any = None
     keep: Any = None
     together: Any = None

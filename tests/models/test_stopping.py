@@ -29,6 +29,8 @@ CASES = {
     "logistic": ("logistic", 3000, 300, 20, {"C": 1e8}),
     "knn": ("knn", 20_000, 20, 0, {"k": 10_000}),
     "ridge": ("ridge", 1500, 700, 0, {}),
+    "quadratic": ("quadratic", 3000, 16, 0, {"penalty": 0, "terms": 200}),
+    "pls": ("pls", 20_000, 300, 0, {}),
     "kernel-ridge": ("kernel-ridge", 2000, 5, 0, {}),
     "kernel-ridge on centres": ("kernel-ridge", 20_000, 5, 0, {}),
     "gaussian-process": ("gaussian-process", 3000, 20, 3, {"centres": 2000}),

@@ -69,6 +69,7 @@ GROUPS = {
         Option("keep", "lines"),
         Option("together", "sets"),
         Option("costs", "costs"),
+        Option("preprocess", "lines"),
     ),
     "Rows": (Option("groups", "column"), Option("time", "column"), Option("weights", "column")),
     "Target": (

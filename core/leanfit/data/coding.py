@@ -100,6 +100,11 @@ class Coding:
             array[inputs] = values
         return replace(self, **arrays)
 
+    def of_inputs(self, inputs: Ints) -> "Coding":
+        """Of these inputs alone, with the columns numbered as they are."""
+        names = ("source", "level", "low", "high", "mean", "scale", "origin")
+        return replace(self, **{name: getattr(self, name)[inputs] for name in names})
+
     def select(self, mask: Bools) -> "Coding":
         """The coding of the columns in `mask` alone, numbered afresh from 0."""
         own, position = mask[self.source], np.cumsum(mask) - 1

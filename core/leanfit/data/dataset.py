@@ -12,6 +12,7 @@ from leanfit.data.leaks import find_suspects
 from leanfit.data.problem import Dataset, Problem
 from leanfit.data.related.finding import Related, find_related
 from leanfit.data.roles import Roles, choose_features, link_sets, resolve_roles
+from leanfit.data.spectra import as_asked, find_spectra
 from leanfit.data.summary_rows import summary_rows
 from leanfit.data.units import group_codes, make_units
 from leanfit.errors import InputError, listing
@@ -55,15 +56,19 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
     _refuse_codes(compress(features, checks.may_hold_codes(x)), table, spec, len(features))
     units, unit_notes = make_units(x, target.y, related.grouping.groups if related.grouping else groups)
     log = spec.transform == "log"
+    categorical = np.array([bool(column.levels) for column in features])
+    spectra = find_spectra(x, categorical)
     problem = Problem(
         x=x,
-        categorical=np.array([bool(column.levels) for column in features]),
+        categorical=categorical,
         y=target.y,
         task=target.task,
         weights=_weights(special.get("weights"), len(target.y)),
         units=units,
         times=related.drift.times if related.drift else times,
         log=log,
+        spectra=as_asked(spectra, categorical) if spec.spectral_steps else spectra,
+        spectral_steps=spec.spectral_steps,
     )
     notes = [*table.notes, *checks.note_thousands(table), *row_notes, *related.notes, *feature_notes]
     notes += [*group_notes, *unit_notes, *_note_unpriced(features, roles)]

@@ -9,6 +9,7 @@ import numpy as np
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.leaks import Suspects
 from leanfit.data.related.finding import Related
+from leanfit.data.spectra import Spectra
 from leanfit.result import Label
 from leanfit.spec.job import JobSpec
 from leanfit.spec.schemes import Split
@@ -42,6 +43,9 @@ class Problem:
     """The predicted class is the one with the highest probability over its share of the rows to this power."""
     shape_tails: bool = False
     """Whether long-tailed numbers may become logarithms or get wide fences; see `tails.py`."""
+    spectra: Spectra = ()
+    spectral_steps: tuple[str, ...] = ()
+    """What the spec says to do to the spectra, for every model."""
     shared_split: Split | None = None
     shared_blocks: Ints | None = None
     """(repetitions, rows): each row's block when all are split by `shared_split`, as several targets' rows are."""

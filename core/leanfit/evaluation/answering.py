@@ -7,13 +7,12 @@ import numpy as np
 
 from leanfit.arrays import Floats
 from leanfit.data.folds import TrainingRows
-from leanfit.data.preprocessing.base import FittedStep
 from leanfit.data.problem import Problem
 from leanfit.errors import JobError
 from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.ranking import rank
 from leanfit.evaluation.requests import Answer, Candidates, Fit, Fits, Request, Score, Scores, join
-from leanfit.evaluation.training_set import TrainingSet, folds_of, training_set_of
+from leanfit.evaluation.training_set import TrainingSet, folds_of, own_steps, training_set_of
 from leanfit.models.family import Batch, CrossPredictions, CrossValidation
 from leanfit.models.fitted import FittedModel
 from leanfit.spec.schemes import Split
@@ -45,13 +44,13 @@ def _whole(made: Made) -> Made:
 def _cross_predict(
     problem: Problem, rows: TrainingRows, split: Split, candidates: Candidates, seed: int
 ) -> tuple[CrossPredictions, Floats]:
-    """The family's answer, and its predictions in the target's units. A compact training set takes one candidate."""
+    """The family's answer, and its predictions in the target's units. See `_score` for when it takes only one."""
     family = candidates.family
     training = training_set_of(problem, rows, candidates.preprocessing).serving(family)
     folds = folds_of(problem, rows, split)[0]
     sample, batch = training.sample, training.batch(candidates)
-    if training.compact:
-        sample, batch = training.alone(batch), Batch.of_one(len(batch.inputs), batch.settings[0])
+    if (steps := own_steps(problem, candidates)) or training.compact:
+        sample, batch = training.treated(batch, steps)[0], Batch.of_one(len(batch.inputs), batch.settings[0])
         prepared = family.prepare(sample, folds)
     else:
         key = (rows, split, candidates.preprocessing, family.name)
@@ -63,7 +62,8 @@ def _cross_predict(
 def _score(problem: Problem, request: Score) -> Scores:
     truth = folds_of(problem, request.rows, request.split)[1]
     step = max(MOST_PREDICTIONS // (len(truth.y) * problem.task.outputs), 1)
-    if training_set_of(problem, request.rows, request.candidates.preprocessing).compact:
+    training = training_set_of(problem, request.rows, request.candidates.preprocessing)
+    if training.compact or own_steps(problem, request.candidates):  # each candidate then has a sample of its own
         step = 1
     starts = range(0, len(request.candidates), step)
     return join([_score_chunk(problem, request, request.candidates[at : at + step], truth) for at in starts])
@@ -112,7 +112,7 @@ def _fit(problem: Problem, request: Fit, candidate: Candidates) -> Fits:
 
 def _fit_model(problem: Problem, request: Fit, candidate: Candidates, training: TrainingSet) -> FittedModel:
     family, mask, batch = candidate.family, candidate.needed(candidate.masks)[0], training.batch(candidate)
-    sample, seed = training.alone(batch), request.seed
+    (sample, steps), seed = training.treated(batch, own_steps(problem, candidate)), request.seed
     if request.fold:
         split, fold = request.fold
         rows = folds_of(problem, request.rows, split)[0].train(fold)
@@ -121,7 +121,7 @@ def _fit_model(problem: Problem, request: Fit, candidate: Candidates, training: 
         arrays = _whole(family.fit(sample, batch.settings[0], seed))
     except Exception as error:  # a library may raise anything
         raise JobError(f'The model "{family.name}" could not be fitted: {type(error).__name__}: {error}') from error
-    steps, inputs = tuple[FittedStep, ...](), batch.inputs
+    inputs = batch.inputs
     for step in reversed(training.preprocessing):
         step, inputs = step.restricted(inputs)
         steps = (step, *steps)

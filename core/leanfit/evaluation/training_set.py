@@ -7,10 +7,12 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data import tails
-from leanfit.data.coding import Coding, learn_coding
+from leanfit.data.coding import Coding, Scale, learn_coding
 from leanfit.data.folds import Folds, TrainingRows, locate, make_folds
 from leanfit.data.preprocessing.base import FittedStep, PreprocessingStep
+from leanfit.data.preprocessing.spectral import SpectralSteps
 from leanfit.data.problem import Problem
+from leanfit.data.spectra import in_spectra
 from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.requests import Candidates
 from leanfit.evaluation.width import BLOCK_CELLS, is_wide
@@ -74,6 +76,16 @@ class TrainingSet:
             return self.sample._replace(x=self.sample.x.take(batch.inputs, axis=0))
         return self.sample._replace(x=self.coded(np.bincount(batch.inputs, minlength=len(self.coding.source)) > 0))
 
+    def treated(self, batch: Batch, steps: tuple[PreprocessingStep, ...]) -> tuple[Sample, tuple[FittedStep, ...]]:
+        """`alone`, after the steps that are learnt on a candidate's own inputs; and those steps."""
+        sample, fitted = self.alone(batch), list[FittedStep]()
+        for step in steps:
+            fitted.append(
+                step.fit(sample.x, self.coding.of_inputs(batch.inputs[batch.inputs < len(self.coding.source)]))
+            )
+            sample = sample._replace(x=fitted[-1].apply(sample.x))
+        return sample, tuple(fitted)
+
     def batch(self, candidates: Candidates) -> Batch:
         masks, family = candidates.masks, candidates.family
         added = 0 if self.compact else len(self.sample.x) - len(self.coding.source)  # by preprocessing
@@ -90,7 +102,15 @@ class TrainingSet:
 def training_set_of(problem: Problem, rows: TrainingRows, steps: tuple[PreprocessingStep, ...] = ()) -> TrainingSet:
     if rows.most and rows.most >= len(problem.y):  # the same rows under another recipe
         rows = rows.at_most(None)
+    steps = tuple(step for step in steps if not step.of_chosen)
     return CACHE.get(problem.digest, (rows, steps), lambda: _training_set(problem, rows, steps))
+
+
+def own_steps(problem: Problem, candidates: Candidates) -> tuple[PreprocessingStep, ...]:
+    """The steps for `TrainingSet.treated`: those that the job names for every model, or else the candidates'."""
+    if problem.spectral_steps:
+        return (SpectralSteps(problem.spectra, problem.spectral_steps),)
+    return tuple(step for step in candidates.preprocessing if step.of_chosen)
 
 
 def _locate(problem: Problem, rows: TrainingRows) -> tuple[Ints, Ints]:
@@ -105,7 +125,11 @@ def _training_set(problem: Problem, rows: TrainingRows, steps: tuple[Preprocessi
     task, values = stand_in or (problem.task, y)
     target = task.learn_coding(values, problem.log)
     if problem.shape_tails:
-        coding, x = tails.RULES[problem.task.tails](coding, x, target.apply(values))
+        plain_coding, (coding, x) = coding, tails.RULES[problem.task.tails](coding, x, target.apply(values))
+        if problem.spectra:  # its wavelengths must stay on one scale
+            own = np.flatnonzero(in_spectra(problem.spectra, coding.source))
+            scale = Scale(plain_coding.low, plain_coding.high, plain_coding.origin).of(own)
+            coding = coding.rescaled(own, scale, x[coding.source[own]])
     compact = not steps and is_wide(len(coding.source), *x.shape)
     inputs, fitted = np.empty((0, len(train))) if compact else coding.apply(x), list[FittedStep]()
     for step in steps:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import Field, JsonValue, ValidationInfo, ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from leanfit.errors import InputError, unknown
+from leanfit.spec.preprocess import SPECTRAL, Steps
 from leanfit.spec.reading import Entries, ReadOptions
 from leanfit.spec.registry import FAMILIES, METRICS, STRATEGIES
 from leanfit.spec.schemes import Split
@@ -31,6 +32,9 @@ class JobSpec(ReadOptions):
     event: str | None = Field(None, description="The column that says whether the target's time ended in the event.")
     horizon: float | None = Field(None, gt=0, description="The time by which to give the chance of the event.")
     transform: Literal["none", "log"] = Field("none", description="Fit a regression target as it is, or its log.")
+    preprocess: Steps = Field(
+        (), description="Found by default; none, or steps in order: log, snv, derivative, second-derivative."
+    )
     strategy: str = Field("auto", description=f"How to search: {', '.join(STRATEGIES)}.")
     model: str | None = Field(None, description=f"The model family: {', '.join(FAMILIES)}.")
     search: dict[str, JsonValue] = Field({}, description="The strategy's settings, such as population.")
@@ -121,6 +125,14 @@ class JobSpec(ReadOptions):
     @property
     def reading(self) -> ReadOptions:
         return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields)))
+
+    @property
+    def spectral_steps(self) -> tuple[str, ...]:
+        return tuple(name for name in self.preprocess if name in SPECTRAL)
+
+    def may_try(self, step: str) -> bool:
+        """Whether `preprocess` names the step, or leaves the steps to be found."""
+        return not self.preprocess or step in self.preprocess
 
     def filled(self, **defaults: Any) -> Self:
         """A copy in which each of these keys that is still None has the given value."""

@@ -2,6 +2,7 @@
 
 from leanfit.data.preprocessing.base import FittedStep, PreprocessingStep
 from leanfit.data.preprocessing.components import PrincipalComponents, Projection
+from leanfit.data.preprocessing.spectral import SpectralSteps, Treatment
 
-STEPS: dict[type[PreprocessingStep], type[FittedStep]] = {PrincipalComponents: Projection}
+STEPS: dict[type[PreprocessingStep], type[FittedStep]] = {PrincipalComponents: Projection, SpectralSteps: Treatment}
 """The only ones that a request or a model file can hold."""

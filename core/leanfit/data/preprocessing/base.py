@@ -33,6 +33,11 @@ class PreprocessingStep(ABC):
 
     notes: ClassVar[tuple[str, ...]] = ()
     """For the user of a model that has it."""
+    of_chosen: ClassVar[bool] = False
+    """Whether it is learnt for each candidate, after the other steps, on that candidate's inputs alone.
+
+    Its `coding` is then of those inputs, with the columns numbered as in the problem.
+    """
 
     @abstractmethod
     def fit(self, inputs: Floats, coding: Coding) -> FittedStep:

@@ -27,7 +27,7 @@ class Quadratic(Family):
     ranks_inputs = True
     tuning_rows = 3000
     settings = (
-        Setting("penalty", 1.0, (0.0, 100.0), tuned=(0.3, 2.0), log=True),
+        Setting("penalty", 1.0, (0.0, 100.0), tuned=(0.9, 3.0), log=True),
         Setting("terms", 60, (1, 200), integer=True),
     )
 

@@ -209,7 +209,7 @@ def _criterion(room: Room, inputs: int, terms: int, rows: int, spread: float, le
     ways = _log_choices(room.log_factorials, inputs + room.screened_out, mains)
     ways += _log_choices(room.log_factorials, possible, products)
     fit = freedom * math.log(left / spread)
-    return fit + penalty * (evidence - fit + 2 * ways)
+    return fit + penalty * (evidence - fit + math.log(rows) + 2 * ways)
 
 
 @subroutine

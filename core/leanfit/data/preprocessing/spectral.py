@@ -1,0 +1,137 @@
+"""Normalising and derivatives of spectra. They take only a model's own wavelengths, so no other need be measured."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from leanfit.arrays import Floats, Ints
+from leanfit.data.coding import Coding
+from leanfit.data.preprocessing.base import FittedStep, PreprocessingStep
+from leanfit.data.spectra import Spectra, in_spectra
+from leanfit.errors import InputError
+from leanfit.spec.messages import Message, Remedy
+from leanfit.spec.preprocess import SPECTRAL
+
+SNV = SPECTRAL.index("snv")
+"""The code of any other operation is the order of its derivative."""
+SHORTEST = 3
+"""Fewer wavelengths have no shape, and are left as they are."""
+FLAT = 1e-9
+"""What varies by less than this share of the spectrum's size is rounding."""
+
+
+@dataclass(frozen=True, eq=False)
+class Treatment(FittedStep):
+    """Takes some inputs back to their own units, applies the `operations`, and standardises them again."""
+
+    name = "spectral"
+    operations: Ints
+    """Places in SPECTRAL."""
+    places: Ints
+    """(4, wavelengths): the input, its spectrum, its run of neighbours, and the width of a derivative's window."""
+    before: Floats
+    """(2, wavelengths): the mean and deviation that made the inputs."""
+    after: Floats
+    """(2, wavelengths): the mean of the treated values, and the inverse of their deviation."""
+
+    def apply(self, inputs: Floats) -> Floats:
+        outputs = inputs.copy()
+        outputs[self.places[0]] = (self.treated(inputs) - self.after[0, :, None]) * self.after[1, :, None]
+        return outputs
+
+    def treated(self, inputs: Floats) -> Floats:
+        """(wavelengths, rows), before they are standardised."""
+        values = inputs[self.places[0]]
+        if SNV in self.operations:
+            _fill_blanks(values, self.places[1])
+        values *= self.before[1, :, None]
+        values += self.before[0, :, None]
+        for operation in self.operations:
+            values = _normalised(values, self.places[1]) if operation == SNV else self._derived(values, operation)
+        return values
+
+    def restricted(self, outputs: Ints) -> tuple["Treatment", Ints]:
+        return self, outputs
+
+    def weights_on_inputs(self, weights: Floats) -> Floats:
+        if SNV in self.operations:
+            cause = "The model normalises each spectrum, so it has no short formula. Run the job again with "
+            raise InputError(Message(cause, Remedy("preprocess", "derivative"), ", or none."), "preprocess")
+        own, on_inputs = weights[self.places[0]] * self.after[1], weights.copy()
+        for order in self.operations[::-1]:
+            windows, shares = _savitzky_golay(self.places, order)
+            own = np.bincount(windows.ravel(), (shares * own).ravel(), len(own)).astype(np.float64)
+        on_inputs[self.places[0]] = own * self.before[1]
+        return on_inputs
+
+    def _derived(self, values: Floats, order: int) -> Floats:
+        derived = np.zeros_like(values)
+        for window, share in zip(*_savitzky_golay(self.places, order), strict=True):
+            derived += values[window] * share[:, None]
+        return derived
+
+
+@dataclass(frozen=True)
+class SpectralSteps(PreprocessingStep):
+    of_chosen = True
+    spectra: Spectra
+    operations: tuple[str, ...]
+    """Of SPECTRAL, in the order in which they are applied."""
+
+    def fit(self, inputs: Floats, coding: Coding) -> Treatment:
+        own = np.flatnonzero(in_spectra(self.spectra, coding.source))
+        columns, (starts, stops) = coding.source[own], np.transpose(self.spectra)
+        spectrum = starts.searchsorted(columns, side="right") - 1
+        runs = (np.diff(columns + spectrum, prepend=-2) != 1).cumsum()
+        places = np.array([own, spectrum, runs, window_of(stops - starts)[spectrum]])
+        before = np.array([coding.mean[own], coding.scale[own]])
+        step = Treatment(np.array([SPECTRAL.index(name) for name in self.operations], np.int64), places, before, before)
+        values = step.treated(inputs)
+        # Where the operations are linear this is the mean too, and leaves a formula no constant to account for.
+        mean = values.mean(axis=1) if SNV in step.operations else step.treated(np.zeros((len(inputs), 1)))[:, 0]
+        size = max(abs(values).max(initial=0.0), 1e-300)
+        deviation = (values / size).std(axis=1)
+        return replace(step, after=np.array([mean, (deviation > FLAT) / np.maximum(deviation, FLAT) / size]))
+
+
+def window_of(lengths: Ints) -> Ints:
+    """How many wavelengths a derivative smooths over, in spectra of these lengths."""
+    return np.clip(lengths // 30 | 1, 5, 25)
+
+
+def _savitzky_golay(places: Ints, order: int) -> tuple[Ints, Floats]:
+    """(window, wavelengths) twice: what each derivative is a weighted sum of, and the weights.
+
+    It is that of a parabola fitted to the window, which stays within the run. The parabola's polynomials are
+    orthogonal, so each has a coefficient in closed form.
+    """
+    _, _, runs, widths = places
+    own, start, stop = np.arange(len(runs)), runs.searchsorted(runs), runs.searchsorted(runs, side="right")
+    width = np.minimum(widths, stop - start)
+    first, steps = np.clip(own - width // 2, start, stop - width), np.arange(width.max(initial=0))[:, None]
+    windows, count = first + np.minimum(steps, width - 1), np.maximum(width, SHORTEST)
+    line, squares = steps - (count - 1) / 2, count**2 - 1.0
+    bend = 2 * (line**2 - squares / 12) / (count * squares * (squares - 3) / 180)
+    shares = bend if order == 2 else line / (count * squares / 12) + (own - first - (count - 1) / 2) * bend
+    return windows, np.where(width < SHORTEST, windows == own, shares) * (steps < width)
+
+
+def _normalised(values: Floats, spectrum: Ints) -> Floats:
+    """The standard normal variate: each row of each spectrum less its mean, over its deviation. Overwrites."""
+    for own in np.split(values, np.flatnonzero(np.diff(spectrum)) + 1):
+        if len(own) >= SHORTEST:
+            own /= np.maximum(abs(own).max(axis=0), 1e-300)
+            own -= own.mean(axis=0)
+            deviation = np.sqrt(np.einsum("ij,ij->j", own, own) / len(own))
+            own *= (deviation > FLAT) / np.maximum(deviation, FLAT)
+    return values
+
+
+def _fill_blanks(inputs: Floats, spectrum: Ints) -> None:
+    """A blank is coded as exactly 0, the column's mean. That would be a spike, so it takes its neighbours' value."""
+    blank = inputs == 0
+    for row in np.flatnonzero(blank.any(axis=0)):
+        for number in np.unique(spectrum[blank[:, row]]):
+            gaps, known = (np.flatnonzero((spectrum == number) & (blank[:, row] == side)) for side in (True, False))
+            if len(known):
+                inputs[gaps, row] = np.interp(gaps, known, inputs[known, row])

@@ -1,0 +1,83 @@
+"""Finds spectra: long runs of columns in which each is almost its neighbour, and less like those further off."""
+
+import numpy as np
+
+from leanfit.arrays import Bools, Floats, Ints
+from leanfit.errors import InputError
+
+Spectra = tuple[tuple[int, int], ...]
+"""Each one's first column, and the column after its last."""
+
+FEWEST_COLUMNS = 20
+MOST_ROWS = 100
+LINKED, USUAL = 0.8, 0.9
+"""The correlation of neighbours along a stretch, and the least that its median may be in a whole spectrum."""
+SHORTEST_STRETCH = 4
+"""Links. Noisy regions part a spectrum into stretches, and are bridged if they are shorter than those together."""
+JUMP = 4.0
+"""Neighbours whose deviations differ by this factor are not in the same units."""
+ORDERED = 0.8
+"""Neighbours leave at most this part of what columns a third of the spectrum apart leave unexplained of each other."""
+
+
+def find_spectra(x: Floats, categorical: Bools) -> Spectra:
+    """Of `x` (columns, rows). The target plays no part, so nothing that a fold holds out is learnt from."""
+    if np.count_nonzero(~categorical) < FEWEST_COLUMNS:
+        return ()
+    units, deviations = _unit_length(x[:, :: -(-x.shape[1] // MOST_ROWS)])
+    deviations[categorical] = 0.0
+    alike = (deviations[1:] < JUMP * deviations[:-1]) & (deviations[:-1] < JUMP * deviations[1:])
+    near = np.einsum("ij,ij->i", units[1:], units[:-1])
+    stretches, joined = runs_of(alike & (near > LINKED)), list[tuple[int, int]]()
+    for start, stop in stretches[stretches[:, 1] - stretches[:, 0] >= SHORTEST_STRETCH].tolist():
+        first, last = joined[-1] if joined else (0, 0)
+        if joined and alike[last:start].all() and start - last < last - first + stop - start:
+            joined[-1] = first, stop
+        else:
+            joined.append((start, stop))
+    return tuple(
+        (start, stop + 1)
+        for start, stop in joined
+        if stop + 1 - start >= FEWEST_COLUMNS and _is_ordered(units[start : stop + 1], near[start:stop])
+    )
+
+
+def as_asked(found: Spectra, categorical: Bools) -> Spectra:
+    """Where the user asks for a spectrum's steps and none is found, the longest run of numbers is taken for one."""
+    if found:
+        return found
+    runs = runs_of(~categorical)
+    start, stop = max(runs.tolist(), key=lambda run: run[1] - run[0], default=(0, 0))
+    if stop - start < 3:
+        raise InputError(
+            '"preprocess" asks for a spectrum, which is 3 or more columns of numbers in a row.', "preprocess"
+        )
+    return ((start, stop),)
+
+
+def in_spectra(spectra: Spectra, columns: Ints) -> Bools:
+    inside: Bools = np.searchsorted(np.ravel(spectra), columns, side="right") % 2 == 1
+    return inside
+
+
+def runs_of(flags: Bools) -> Ints:
+    """(runs, 2): where each run of True starts and stops."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+
+
+def _unit_length(x: Floats) -> tuple[Floats, Floats]:
+    """The centred columns at a length of 1, with 0 for a missing cell, and their deviations."""
+    known = ~np.isnan(x)
+    values, count = np.where(known, x, 0.0), np.maximum(known.sum(axis=1, keepdims=True), 1)
+    size = np.maximum(abs(values).max(axis=1, keepdims=True), 1e-300)  # so that no square overflows
+    values /= size
+    values = (values - values.sum(axis=1, keepdims=True) / count) * known
+    lengths = np.sqrt(np.einsum("ij,ij->i", values, values))[:, None]
+    return values / np.maximum(lengths, 1e-300), (lengths / np.sqrt(count) * (size / JUMP))[:, 0]
+
+
+def _is_ordered(units: Floats, near: Floats) -> bool:
+    """Many measures of one thing are all alike, in whatever order they stand."""
+    gap = len(units) // 3
+    far = np.einsum("ij,ij->i", units[gap:], units[:-gap])
+    return bool(np.median(near) >= USUAL and 1 - np.median(near) < ORDERED * (1 - np.median(far)) - 1e-12)
