@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leanfit import InputError
+from leanfit.models.family import load_family
 from leanfit.prediction.model_file import dump_model, load_model
 from leanfit.spec.registry import FAMILIES
 from tests.prediction.models import COLUMNS, fitted_by_hand
@@ -50,6 +51,8 @@ def npy(array):
 def test_every_family_predicts_the_same_after_saving(family, target):
     if (family, target) == ("logistic", "depth"):
         target = "lubricant"
+    if "classification" not in load_family(family).tasks:
+        target = "depth"
     predictor, fresh = fitted_by_hand(family, target), forming(30, seed=1)
     assert load_model(dump_model(predictor)).predict(fresh).records() == predictor.predict(fresh).records()
 

@@ -19,7 +19,7 @@ from leanfit.native.products import axpy, dot
 
 MOST_TRIED = 20
 BLOCKS = 10
-"""A fit tries each number of components on this many blocks. They are runs of rows, as replicates are often adjacent."""
+"""A fit tries each number of components on this many blocks: runs of rows, as replicates are often adjacent."""
 NEAR = 1.02
 """The fewest components are taken whose squared error is within this factor of the least."""
 EXHAUSTED = 1e-22
