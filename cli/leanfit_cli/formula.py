@@ -6,7 +6,7 @@ from leanfit_cli.terminal import plain, print_json
 
 
 def command(saved: Saved, as_json: AsJson = False) -> None:
-    """Print a ridge, logistic or model-tree model in the units of its table. Formulas are never wrapped."""
+    """Print a linear, quadratic or model-tree model in the units of its table. Formulas are never wrapped."""
     from leanfit.outputs import read_predictor
     from leanfit.prediction.by_target import formulas_of
 

@@ -29,6 +29,15 @@ def bent():
     return frame.assign(depth=depth)
 
 
+def twisted():
+    """It has a square, and products of two numbers, of a number and a category, and of two categories."""
+    frame = forming(200)
+    angle, oil, spiral = frame.wall_angle_deg - 60, frame.lubricant == "oil", frame.tool_path == frame.tool_path[0]
+    return frame.assign(
+        depth=frame.depth + 200 + angle * (0.2 * angle + 4 * frame.thickness_mm + 2 * oil) + 40 * oil * spiral
+    )
+
+
 def assert_spreadsheet_agrees(predictor, frame):
     cells = formula_of(predictor).cells
     for entries, expected in zip(frame.to_dict("records"), predictor.predict(frame).records(), strict=True):
@@ -56,6 +65,10 @@ def assert_both_agree(predictor, frame):
         ("ridge", "depth", {}),
         ("ridge", "depth", {"transform": "log"}),
         ("ridge", "depth", {"components": 2}),
+        ("pls", "depth", {}),
+        ("pls", "quality", {}),
+        ("quadratic", "depth", {"frame": twisted()}),
+        ("quadratic", "depth", {"frame": twisted(), "transform": "log"}),
         ("ridge", "quality", {}),
         ("ridge", "lubricant", {"metric": "balanced_accuracy"}),
         ("logistic", "quality", {"metric": "f1", "positive": "GOOD"}),
@@ -77,6 +90,19 @@ def test_a_quantity_that_was_never_negative_is_not_predicted_so(shift):
     lowest = min(row["prediction"] for row in predictor.predict(far).records())
     assert lowest < -1 if shift else lowest == 0
     assert_both_agree(predictor, far)
+
+
+@pytest.mark.parametrize("origin", [0, 50, -3e4, 1.7e9])
+def test_a_quadratic_is_written_in_the_users_units_however_far_they_are_from_zero(origin):
+    a, b = np.random.default_rng(0).uniform(-1, 1, (2, 40))
+    frame = pd.DataFrame({"a": origin + a, "b": 1e-6 * (50 + b), "y": 20 + a + 3 * a * b - 2 * a**2 + b})
+    predictor = fitted_by_hand("quadratic", "y", frame, ["a", "b"])
+    [equation] = formula_of(predictor).equation
+    square, twist = re.search(r" - (\S+) \* (?:a|\(a . \S+\))\^2 \+ (\S+) \* .* \* b", equation).groups()
+    assert [float(square), float(twist)] == pytest.approx([2, 3e6], rel=1e-4)
+    for entries in frame.to_dict("records"):
+        assert read_off(formula_of(predictor), entries)["prediction"] == pytest.approx(entries["y"], abs=1e-3)
+        assert work_out(formula_of(predictor).cells, entries)["prediction"] == pytest.approx(entries["y"], abs=1e-4)
 
 
 def test_a_value_midway_between_training_values_takes_the_same_branch():

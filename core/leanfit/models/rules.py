@@ -1,4 +1,4 @@
-"""A model as nested conditions with linear leaves, in the coded inputs: what a formula is printed from."""
+"""A model as nested conditions with polynomial leaves, in the coded inputs: what a formula is printed from."""
 
 from dataclasses import dataclass
 
@@ -10,10 +10,16 @@ LEAST_SHARE = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Leaf:
-    """Predicts `intercept + slopes @ inputs`."""
+    """Predicts `intercept + slopes @ inputs`, plus each of the `products`: two inputs, and their weight."""
 
     intercept: float
     slopes: Floats
+    products: tuple[tuple[int, int, float], ...] = ()
+
+    def restored(self, scale: float, shift: float) -> "Leaf":
+        """The one that predicts `scale` times as much, plus `shift`."""
+        products = tuple((one, other, weight * scale) for one, other, weight in self.products)
+        return Leaf(self.intercept * scale + shift, self.slopes * scale, products)
 
 
 @dataclass(frozen=True, eq=False)

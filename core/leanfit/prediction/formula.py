@@ -1,4 +1,4 @@
-"""A linear model or model tree as an equation, and as spreadsheet formulas that give what `predict` gives."""
+"""A model as an equation, and as spreadsheet formulas that give what `predict` gives."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -71,7 +71,7 @@ def formula_of(predictor: Predictor) -> Formula:
             Message(
                 f'The model "{model.family.name}" has no short formula. Run the job again with ',
                 Remedy("model"),
-                " set to ridge, logistic or model-tree.",
+                " set to ridge, quadratic, pls, logistic or model-tree.",
             ),
             "model",
         )
@@ -238,8 +238,7 @@ class _Writer:
 
     def _in_words(self, tree: Branch | Leaf, name: str, scale: float, shift: float) -> list[str]:
         if isinstance(tree, Leaf):
-            weights, constant = self._coded(tree.slopes) * scale, tree.intercept * scale + shift
-            return [f"{name} = {self.terms.in_words(weights, constant, scale)}"]
+            return [f"{name} = {self.terms.in_words(self._of_columns(tree).restored(scale, shift), scale)}"]
         low, high = (
             [f"  {line}" for line in self._in_words(side, name, scale, shift)] for side in (tree.low, tree.high)
         )
@@ -247,14 +246,21 @@ class _Writer:
 
     def _in_cells(self, tree: Branch | Leaf, scale: float, shift: float) -> str:
         if isinstance(tree, Leaf):
-            return self.terms.in_cells(self._coded(tree.slopes) * scale, tree.intercept * scale + shift)
-        tested = self.terms.in_cells(self._tested(tree), 0.0).removeprefix("0+")
+            return self.terms.in_cells(self._of_columns(tree).restored(scale, shift), self._add)
+        tested = self.terms.in_cells(Leaf(0.0, self._tested(tree)), self._add).removeprefix("0+")
         low, high = (self._set_apart(self._in_cells(side, scale, shift)) for side in (tree.low, tree.high))
         return f"IF({tested}<={exact(tree.threshold)},{low},{high})"
 
     def _set_apart(self, expression: str) -> str:
         """A long branch gets a cell of its own, so that a tree of any size fits a spreadsheet's limit."""
         return self._add(f"branch_{len(self.cells)}", expression) if len(expression) > LONGEST // 3 else expression
+
+    def _of_columns(self, leaf: Leaf) -> Leaf:
+        if leaf.products and self.model.preprocessing:
+            raise InputError(
+                "The model multiplies inputs that are each made of many columns, so it has no short formula."
+            )
+        return Leaf(leaf.intercept, self._coded(leaf.slopes), leaf.products)
 
     def _coded(self, weights: Floats) -> Floats:
         """Weights on the family's inputs, as weights on the coded columns."""

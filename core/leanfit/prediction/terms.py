@@ -1,8 +1,8 @@
-"""A weighted sum of a model's inputs, written in the user's own columns: for people, and for a spreadsheet."""
+"""A polynomial of a model's inputs, written in the user's own columns: for people, and for a spreadsheet."""
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Context, Decimal
 
@@ -10,6 +10,8 @@ import numpy as np
 
 from leanfit.arrays import Floats
 from leanfit.data.coding import NUMBER, Coding
+from leanfit.models.expansion import expanded, known_levels, zeros_of
+from leanfit.models.rules import Leaf
 from leanfit.prediction.metadata import NeededColumn
 from leanfit.reading.dates import DAY, SERIAL_OF_EPOCH
 from leanfit.reading.labels import label_key, text_of
@@ -18,8 +20,6 @@ from leanfit.table import BLANK
 
 PRECISION = 1e-5
 """Rounding a number of an equation moves the result by less than this share of the result's spread."""
-FAR = 100
-"""A column whose mean is more than this many deviations from 0 is written as its distance from a round number."""
 
 
 def exact(value: float) -> str:
@@ -52,7 +52,7 @@ def unit_of(column: NeededColumn) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """`weights` (inputs,) are on the coded inputs. `cells` holds the address of each column."""
+    """Leaves and `weights` (inputs,) are of the coded inputs. `cells` holds the address of each column."""
 
     columns: Sequence[NeededColumn]
     coding: Coding
@@ -60,18 +60,16 @@ class Terms:
     missing: Sequence[float]
     """The numbers that stand for a missing cell."""
 
-    def in_words(self, weights: Floats, constant: float, spread: float = 1.0) -> str:
+    def in_words(self, leaf: Leaf, spread: float = 1.0) -> str:
         """True for values within `limits`. `spread` is how much the sum varies, which sets the digits."""
+        zeros = zeros_of(self.coding)
+        reach = np.where(self.coding.level == NUMBER, abs(zeros - self.coding.mean) + self.coding.scale, 1.0)
+        (_, constant), *terms = expanded(leaf, self.coding, zeros).items()
         parts = []
-        for column, level, weight in self._terms(weights):
-            if level == NUMBER:
-                own = self._input_of(column)
-                term, zero = self._variable(column)
-                constant += weight * (zero - self.coding.mean[own])
-                size = rounded(abs(weight), spread / (abs(zero - self.coding.mean[own]) + self.coding.scale[own]))
-            else:
-                term = f"({readable(self.columns[column].name)} is {self._level(column, level)})"
-                size = rounded(abs(weight), spread)
+        for factors, weight in terms:
+            size = rounded(abs(weight), spread / math.prod(reach[self._input_of(column)] for column, _ in factors))
+            names = [self._factor_in_words(*factor, zeros) for factor in factors]
+            term = f"{names[0]}^2" if factors[1:] == factors[:1] else " * ".join(names)
             parts.append(f" {'+-'[weight < 0]} {size} * {term}")
         return rounded(constant, spread) + "".join(parts)
 
@@ -95,13 +93,19 @@ class Terms:
         """1 if the cell is missing or an unknown level, else 0."""
         if not self.columns[column].levels:
             return f"IF({self._present(column)},0,1)"
-        return f"(1{''.join(f'-{self._indicator(column, level)}' for level in self._known_levels(column))})"
+        return f"(1{''.join(f'-{self._indicator(column, level)}' for level in known_levels(self.coding, column))})"
 
-    def in_cells(self, weights: Floats, constant: float) -> str:
+    def in_cells(self, leaf: Leaf, set_apart: Callable[[str, str], str]) -> str:
+        """With products a number recurs, so it gets a cell of its own: `set_apart(heading, expression)`'s."""
+        (_, constant), *terms = expanded(leaf, self.coding, self.coding.mean).items()
+        cells = {}
+        for column, level in dict.fromkeys(factor for factors, _ in terms for factor in factors):
+            cell = self._departure(column) if level == NUMBER else self._indicator(column, level)
+            apart = leaf.products and level == NUMBER
+            cells[column, level] = set_apart(f"centred_{self.columns[column].name}", cell) if apart else cell
         parts = (
-            f"{'+-'[weight < 0]}{exact(abs(weight))}*"
-            + (self._departure(column) if level == NUMBER else self._indicator(column, level))
-            for column, level, weight in self._terms(weights)
+            f"{'+-'[weight < 0]}{exact(abs(weight))}*" + "*".join(cells[factor] for factor in factors)
+            for factors, weight in terms
         )
         return exact(constant) + "".join(parts)
 
@@ -109,7 +113,7 @@ class Terms:
         """The condition that the sum is at most `threshold`."""
         coding, used = self.coding, np.flatnonzero(weights)
         if len(used) != 1 or weights[used[0]] != 1:
-            return f"{self.in_words(weights, 0.0)} <= {rounded(threshold, 1.0)}"
+            return f"{self.in_words(Leaf(0.0, weights))} <= {rounded(threshold, 1.0)}"
         column, level = int(coding.source[used[0]]), int(coding.level[used[0]])
         name = readable(self.columns[column].name)
         if level == NUMBER:
@@ -119,28 +123,12 @@ class Terms:
             return f"{name} <= {exact(float(lower))}"
         return f"{name} is {'known and ' * (threshold < 0)}not {self._level(column, level)}"
 
-    def _terms(self, weights: Floats) -> Iterator[tuple[int, int, float]]:
-        """Each number's slope, and each level's difference from the average, which an unknown level gets."""
-        coding, slopes = self.coding, weights / self.coding.scale
-        for column in np.unique(coding.source[weights != 0]).tolist():
-            own = coding.source == column
-            if not self.columns[column].levels:
-                yield column, NUMBER, float(slopes[own][0])
-            for level in self._known_levels(column):
-                yield column, level, float(slopes[own] @ ((coding.level[own] == level) - coding.mean[own]))
-
-    def _known_levels(self, column: int) -> list[int]:
-        columns, levels = self.coding.known
-        return [int(level) for level in levels[(columns == column) & (levels >= 0)]]
-
-    def _variable(self, column: int) -> tuple[str, float]:
-        """How a number is written in an equation, and the value at which that is 0."""
+    def _factor_in_words(self, column: int, level: int, zeros: Floats) -> str:
         name, own = readable(self.columns[column].name), self._input_of(column)
-        mean, deviation = float(self.coding.mean[own]), self.coding.scale[own]
-        if abs(mean) <= FAR * deviation or not np.isnan(self.coding.origin[own]):
-            return self._measure(own, name, "ln"), 0.0
-        zero = exact(abs(round(mean, -math.ceil(math.log10(deviation)))))
-        return f"({name} {'-+'[mean < 0]} {zero})", math.copysign(float(zero), mean)
+        if level != NUMBER:
+            return f"({name} is {self._level(column, level)})"
+        zero = float(zeros[own])
+        return f"({name} {'-+'[zero < 0]} {exact(abs(zero))})" if zero else self._measure(own, name, "ln")
 
     def _measure(self, own: int, value: str, logarithm: str) -> str:
         """A number's `value`, inside the function `logarithm` if its input takes one."""

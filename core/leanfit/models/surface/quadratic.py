@@ -7,6 +7,7 @@ from leanfit.arrays import Arrays, Bools, Floats, Ints
 from leanfit.data.folds import Folds
 from leanfit.models.family import Batch, CrossPredictions, CrossValidation, Family, Sample, Variance, one_fold
 from leanfit.models.least_squares import FoldLayout, blank_scores, layout_of
+from leanfit.models.rules import Leaf
 from leanfit.models.settings import Setting
 from leanfit.models.surface.stepwise import Room, predict_by_fold
 from leanfit.stopping import check
@@ -76,13 +77,21 @@ class Quadratic(Family):
     def importance(self, arrays: Arrays) -> Floats:
         return arrays["importance"]
 
+    def rules(self, arrays: Arrays) -> tuple[Leaf]:
+        (lower, higher), weights = arrays["factors"].T, arrays["coefficients"]
+        linear = np.bincount(higher, weights * (lower == 0), len(arrays["importance"]) + 1).astype(np.float64)
+        terms = zip(lower.tolist(), higher.tolist(), weights.tolist(), strict=True)
+        products = tuple((one - 1, other - 1, weight) for one, other, weight in terms if one)
+        return (Leaf(float(linear[0]), linear[1:], products),)
+
     def check(self, arrays: Arrays, inputs: int, outputs: int) -> bool:
         terms = arrays["coefficients"].size if "coefficients" in arrays else 0
         shapes = {"factors": (terms, 2), "coefficients": (terms,), "covariance": (terms, terms)}
         if {name: array.shape for name, array in arrays.items()} != shapes | {"noise": (1,), "importance": (inputs,)}:
             return False
         factors = arrays["factors"]
-        return outputs == 1 and factors.dtype == np.int64 and bool(((factors >= 0) & (factors <= inputs)).all())
+        ascending = (np.diff(factors, prepend=0, append=inputs) >= 0).all()
+        return outputs == 1 and factors.dtype == np.int64 and bool(ascending)
 
     def prepare(self, sample: Sample, folds: Folds) -> tuple[FoldLayout, Bools]:
         return layout_of(sample, folds), _two_level(sample.x)
