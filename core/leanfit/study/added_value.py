@@ -24,21 +24,22 @@ METHOD = "paired bootstrap of the held-out predictions"
 def with_kept_alone(plan: Plan, assessment: Assessment, searches: Sequence[Repeats]) -> Steps[Assessment]:
     """With the best of several models of the kept columns, so that a better kind of model is no column's merit.
 
-    They are the chosen model without its other columns, a linear one, and any that the searches proposed.
+    They are any that the searches proposed, a linear and a flexible one, and the chosen one without its other columns.
     """
     keep, (whole, *folds) = plan.dataset.keep, searches
     if not keep.any() or keep.all():
         return assessment
     chosen = next(key for key, each in whole.finalists.items() if each.proposal is assessment.shipped.finalist.proposal)
-    family = load_family(plan.problem.task.linear_family)
-    linear = Proposal(Candidates(family, keep[None], np.full((1, len(family.settings)), np.nan)), np.nan)
-    procedures = [[_cut_to(keep, fold.finalists[chosen]) for fold in folds]]
-    procedures += [[Finalist(linear, fold.contexts[0]) for fold in folds]]
-    procedures += [
+    procedures = [
         [fold.finalists[key] for fold in folds]
         for key in whole.finalists
         if all(key in fold.finalists and np.array_equal(_needed(fold.finalists[key]), keep) for fold in folds)
     ]
+    task, proposed = plan.problem.task, {by_fold[0].proposal.candidate.family.name for by_fold in procedures}
+    for family in map(load_family, sorted({task.linear_family, task.mixture_family} - proposed)):
+        usual = Proposal(Candidates(family, keep[None], np.full((1, len(family.settings)), np.nan)), np.nan)
+        procedures.append([Finalist(usual, fold.contexts[0]) for fold in folds])
+    procedures.append([_cut_to(keep, fold.finalists[chosen]) for fold in folds])
     try:
         predicted = yield from side_by_side([predict_folds(by_fold) for by_fold in procedures], timed=True)
     except TimeUp:
