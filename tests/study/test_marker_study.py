@@ -102,6 +102,12 @@ def test_too_few_cases_are_counted_by_subject(study):
     assert "too few" not in repr(study[0])
 
 
+def test_no_case_is_missed_for_nothing_where_the_classes_lie_apart():
+    table, fresh = (each.assign(age=each.age + 100 * (each.status == "case")) for each in (TABLE[:100], FRESH))
+    called = leanfit.run(table, "status", sensitivity=0.9, **QUICK).predict(fresh)
+    assert (called == fresh.status).mean() > 0.999
+
+
 def test_a_model_that_only_guesses_calls_every_row_positive():
     noise = TABLE[["m0", "m1", "m2", "status"]]
     model = leanfit.run(noise, "status", sensitivity=0.9, **QUICK)
@@ -146,6 +152,13 @@ def test_noise_that_is_forced_in_does_not_add(seed):
     model = leanfit.run(cohort(150, seed, effect=0), "status", keep=["age", "site"], size=4, **QUICK)
     assert (len(model.added_value.columns), model.added_value.shown) == (2, False)
     assert "were not shown to add" in repr(model)
+
+
+def test_a_marker_that_only_straightens_a_kept_columns_curve_does_not_add():
+    dose, error, noise = np.random.default_rng(0).normal(size=(3, 150))
+    table = pd.DataFrame({"dose": dose, "echo": dose**2 + 0.5 * error, "y": dose**2 + 0.5 * noise})
+    model = leanfit.run(table, "y", keep="dose", **QUICK | {"model": "ridge"})
+    assert (model.verdict, model.added_value.columns, model.added_value.shown) == ("useful", ["echo"], False)
 
 
 def test_components_of_all_columns_are_no_part_of_the_kept_ones():
@@ -207,6 +220,7 @@ def test_a_score_uses_the_threshold_and_sees_that_cases_have_become_rarer(study)
         ({"age": FRESH.age + 8}, "age", "centre"),
         ({"crp": FRESH.crp * 10}, "crp", "centre"),
         ({"age": 60 + (FRESH.age - 60) * 2.5}, "age", "spread"),
+        ({"age": 60}, "age", "spread"),
         ({"site": FRESH.site.replace("west", "a new one")}, "site", "share"),
     ],
 )

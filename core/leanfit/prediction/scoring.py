@@ -105,7 +105,7 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
         coverage=_coverage(predictions, used, y),
         threshold=metadata.threshold,
         appraisal=appraise((blocks, outputs), task.outcomes(y, target.levels), columns),
-        shifts=find_shifts(model.coding, columns, units, metadata.units),
+        shifts=find_shifts(metadata, model.coding, columns, units),
         notes=[*predictions.notes, *_notes(metadata, target, used)],
     )
 

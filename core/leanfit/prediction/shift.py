@@ -11,6 +11,7 @@ import numpy as np
 
 from leanfit.arrays import Floats, Ints
 from leanfit.data.coding import Coding
+from leanfit.prediction.metadata import ModelMetadata, NeededColumn
 from leanfit.result import Record
 from leanfit.stats.estimates import SIGNIFICANCE
 from leanfit.student import t_quantile
@@ -36,21 +37,21 @@ class Shift(Record):
     """The change in standard deviations or, of a spread, its logarithm."""
 
 
-def find_shifts(coding: Coding, columns: Sequence[Column], units: Ints, trained_on: int | None) -> list[Shift] | None:
+def find_shifts(metadata: ModelMetadata, coding: Coding, columns: Sequence[Column], units: Ints) -> list[Shift] | None:
     """Those too large for chance and large enough to matter, largest first; None if the rows are too few to tell.
 
-    `units` (rows,) says which rows are related, and `trained_on` is the number of independent training rows.
+    `units` (rows,) says which rows are related.
     """
     if len(np.unique(units)) < FEWEST_UNITS:
         return None
     shifts = []
-    for place, column in enumerate(columns):
+    for place, (known, column) in enumerate(zip(metadata.columns, columns, strict=True)):
         present = ~np.isnan(column.values)
         if (count := len(np.unique(units[present]))) < FEWEST_UNITS:
             continue
-        test = _Test(count, trained_on or ASSUMED_UNITS, SIGNIFICANCE / len(columns))
+        test = _Test(count, metadata.units or ASSUMED_UNITS, SIGNIFICANCE / len(columns))
         own = coding.select(np.arange(len(columns)) == place)
-        shift = (_of_category if column.levels else _of_number)(own, column, column.values[present], test)
+        shift = (_of_category if column.levels else _of_number)(own, known, column.values[present], test)
         shifts += [shift] if shift else []
     return sorted(shifts, key=lambda shift: -abs(shift.size))
 
@@ -65,7 +66,7 @@ class _Test:
         return t_quantile(max(freedom, 1), probability) if freedom < 200 else NormalDist().inv_cdf(probability)
 
 
-def _of_number(coding: Coding, column: Column, cells: Floats, test: _Test) -> Shift | None:
+def _of_number(coding: Coding, column: NeededColumn, cells: Floats, test: _Test) -> Shift | None:
     """On the model's own scale, on which the training rows had mean 0 and deviation 1."""
     inputs = coding.apply(cells[None])[0]
     mean, spread = float(inputs.mean()), float(inputs.std())
@@ -78,13 +79,14 @@ def _of_number(coding: Coding, column: Column, cells: Floats, test: _Test) -> Sh
     # A deviation is known less well where the tails are long.
     kurtosis = float(np.mean(((inputs - mean) / spread) ** 4)) if spread > 1e-6 else 3.0
     error = np.sqrt((max(kurtosis, 3.0) - 1) / 4 * (1 / test.now + 1 / test.before))
+    at_ends = ((cells == column.low) | (cells == column.high)).all()  # of 0 and 1, the mean says it all
     stretch = float(np.log(max(spread, 1e-6)))
-    if abs(stretch) > max(np.log(LEAST_STRETCH), test.reach(2) * error) and len(np.unique(cells)) > 2:
+    if abs(stretch) > max(np.log(LEAST_STRETCH), test.reach(2) * error) and not at_ends:
         return Shift(column=column.name, what="spread", before=1.0, now=spread, size=stretch)
     return None
 
 
-def _of_category(coding: Coding, column: Column, cells: Floats, test: _Test) -> Shift | None:
+def _of_category(coding: Coding, column: NeededColumn, cells: Floats, test: _Test) -> Shift | None:
     """The level whose share has changed most, if any has. A level that is new takes its share from the others."""
     levels = coding.known[1, coding.known[1] >= 0]
     if not len(levels):

@@ -141,7 +141,7 @@ def _change(shift: "Shift") -> str:
     if shift.what == "share":
         return f'"{shift.level}" was {percent(shift.before)} of the rows, and is {percent(shift.now)} here'
     if shift.what == "spread":
-        return f"it varies {shift.now:.2g} times as widely here"
+        return "it hardly varies here" if shift.now < 0.01 else f"it varies {shift.now:.2g} times as widely here"
     before, now = (_cell(each, shift.what, abs(shift.now - shift.before)) for each in (shift.before, shift.now))
     return f"its centre was {before}, and is {now} here ({shift.size:+.1f} standard deviations)"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leanfit.arrays import Bools, Floats, Ints
+from leanfit.arrays import Floats, Ints
 
 SPARE_CASES = 0.25
 """Of the misses allowed, this much of one is held back, as the model that ships is not one of the folds'."""
@@ -24,7 +24,7 @@ def decision_weights(threshold: float, positive: int) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Cases:
-    """Held-out rows of the class that must be found, by the probability that it was given, lowest first."""
+    """Held-out rows of one class, lowest first by the probability given to the class that must be found."""
 
     scores: Floats
     weights: Floats
@@ -35,7 +35,8 @@ class Cases:
         order = np.argsort(scores, kind="stable")
         return cls(scores[order], weights[order], units[order])
 
-    def only(self, which: Bools) -> "Cases":
+    def without(self, units: Ints) -> "Cases":
+        which = ~np.isin(self.units, units)
         return Cases(self.scores[which], self.weights[which], self.units[which])
 
     @property
@@ -55,3 +56,9 @@ class Cases:
         middles = (self.weights.cumsum() - self.weights / 2) / self.weights.sum()
         score = float(np.interp((rank - 0.5) / count, middles, self.scores))
         return score - 1e-6 * min(score, 1 - score) - 1e-12
+
+
+def cut_between(cases: Cases, others: Cases, level: float) -> float:
+    """The cut of `cases` or, if all `others` score lower, halfway down to them: no case is missed for nothing."""
+    cut = cases.cut(level)
+    return min(cut, (cut + float(others.scores[-1])) / 2) if len(others.scores) else cut

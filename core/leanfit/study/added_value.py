@@ -8,7 +8,7 @@ import numpy as np
 from leanfit.arrays import Bools, Floats
 from leanfit.evaluation.requests import Candidates
 from leanfit.models.family import load_family
-from leanfit.result import AddedValue, Estimate
+from leanfit.result import AddedValue, Estimate, Verdict
 from leanfit.search.base import Proposal
 from leanfit.search.steps import Steps, TimeUp, side_by_side
 from leanfit.stats.estimates import Blocks
@@ -29,11 +29,12 @@ def with_kept_alone(plan: Plan, assessment: Assessment, searches: Sequence[Repea
     keep, (whole, *folds) = plan.dataset.keep, searches
     if not keep.any() or keep.all():
         return assessment
-    chosen = next(key for key, each in whole.finalists.items() if each.proposal is assessment.shipped.finalist.proposal)
+    keys = [key for key in whole.finalists if all(key in fold.finalists for fold in folds)]
+    chosen = next(key for key in keys if whole.finalists[key] is assessment.shipped.finalist)
     procedures = [
         [fold.finalists[key] for fold in folds]
-        for key in whole.finalists
-        if all(key in fold.finalists and np.array_equal(_needed(fold.finalists[key]), keep) for fold in folds)
+        for key in keys
+        if all(np.array_equal(_needed(fold.finalists[key]), keep) for fold in folds)
     ]
     task, proposed = plan.problem.task, {by_fold[0].proposal.candidate.family.name for by_fold in procedures}
     for family in map(load_family, sorted({task.linear_family, task.mixture_family} - proposed)):
@@ -63,7 +64,7 @@ def _cut_to(keep: Bools, finalist: Finalist) -> Finalist:
     return Finalist(Proposal(candidate, np.nan), finalist.context)
 
 
-def added_value(plan: Plan, assessment: Assessment) -> AddedValue | None:
+def added_value(plan: Plan, assessment: Assessment, verdict: Verdict | None) -> AddedValue | None:
     """It takes the predictions that are corrected for the choice among proposals; the baseline keeps its luck."""
     if assessment.kept_alone is None:
         return None
@@ -71,7 +72,7 @@ def added_value(plan: Plan, assessment: Assessment) -> AddedValue | None:
     others = plan.dataset.names(_needed(assessment.shipped.finalist) & ~plan.dataset.keep)
     pair = np.stack([assessment.shipped.predictions, assessment.kept_alone])
     gain = _gain(metric, blocks, pair)
-    tested = bool(others) and gain.value > ROUNDING * abs(gain.high) and blocks.count > 2
+    tested = bool(others) and verdict == "useful" and gain.value > ROUNDING * abs(gain.high)
     shown = tested and loses_less(blocks, choice_losses(metric, blocks.truth, pair))
     return AddedValue(columns=others, gain=gain, shown=shown)
 

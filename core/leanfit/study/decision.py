@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from leanfit.arrays import Ints
 from leanfit.models.fitted import FittedModel
 from leanfit.result import Threshold
-from leanfit.stats.threshold import Cases, cases_needed, decision_weights
+from leanfit.stats.threshold import Cases, cases_needed, cut_between, decision_weights
 from leanfit.study.assessment import Assessment
 from leanfit.study.plan import Plan
 
@@ -23,23 +24,28 @@ def with_threshold(plan: Plan, assessment: Assessment) -> Assessment:
     side = positive if rate == "sensitivity" else 1 - positive
     # The chosen procedure's own predictions are a little lucky, and the corrected ones a little worse than its.
     both = np.stack([shipped.predictions, shipped.predictions if shipped.uncorrected is None else shipped.uncorrected])
-    member = truth.y == side
-    cases = Cases.of(both[:, member, side].ravel(), np.tile(truth.weights[member], 2), np.tile(units[member], 2))
+    cases, others = (
+        Cases.of(both[:, member, side].ravel(), np.tile(truth.weights[member], 2), np.tile(units[member], 2))
+        for member in (truth.y == side, truth.y != side)
+    )
 
-    def threshold(among: Cases) -> float:
-        cut = among.cut(level) if shipped.finalist.proposal.mask.any() else 0.0  # a guess can only call all alike
+    def threshold(left_out: Ints) -> float:
+        cut = cut_between(cases.without(left_out), others.without(left_out), level)
+        cut = cut if shipped.finalist.proposal.mask.any() else 0.0  # a guess can only call all rows alike
         return cut if side == positive else 1 - cut
 
-    others = (cases.only(~np.isin(cases.units, own)) for own in np.split(units, truth.starts[1:-1]))
-    truth = replace(
-        truth, fold_class_weights=np.array([decision_weights(threshold(each), positive) for each in others])
-    )
+    by_fold = [decision_weights(threshold(own), positive) for own in np.split(units, truth.starts[1:-1])]
+    truth = replace(truth, fold_class_weights=np.array(by_fold))
     return replace(
         assessment,
         blocks=replace(assessment.blocks, truth=truth),
         held_out=replace(assessment.held_out, truth=truth),
         threshold=Threshold(
-            value=threshold(cases), rate=rate, level=level, cases=round(cases.count), cases_needed=cases_needed(level)
+            value=threshold(units[:0]),
+            rate=rate,
+            level=level,
+            cases=round(cases.count),
+            cases_needed=cases_needed(level),
         ),
     )
 

@@ -82,7 +82,8 @@ def describe(plan: Plan, raw: RawResults, seconds: float) -> Result:
     runs, warnings = _runs(plan, raw), [*_warnings(plan, raw), *too_few_cases(plan, raw.assessment)]
     failures = sum(search.failures for search in searches)
     needed = [dataset.columns[column] for column in model.columns]
-    tested = assessment and (assessment.blocks, assessment.shipped.predictions)
+    judged = _verdict(plan, assessment) if assessment else None
+    tested = (assessment.blocks, assessment.shipped.predictions) if assessment else None
     return Result(
         task=plan.problem.task.name,
         target=spec.target,
@@ -105,10 +106,10 @@ def describe(plan: Plan, raw: RawResults, seconds: float) -> Result:
         scope=assessment and scope_of(plan, assessment.blocks, assessment.held_out, assessment.recent_guess),
         scores=scores,
         fold_scores=_fold_scores(assessment, scores) if assessment else {},
-        verdict=assessment and _verdict(plan, assessment),
+        verdict=judged,
         search_score=_score(plan, proposal.loss),
         baselines=_baselines(plan, assessment) if assessment else Baselines(),
-        added_value=assessment and added_value(plan, assessment),
+        added_value=assessment and added_value(plan, assessment, judged),
         threshold=raw.assessment and raw.assessment.threshold,
         appraisal=appraise(tested, plan.problem.task.outcomes(plan.problem.y, dataset.classes), needed),
         ratios=ratios_of(model, needed),
