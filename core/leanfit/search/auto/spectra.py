@@ -41,14 +41,15 @@ class Bands:
         self._context = context
         self._breeding = replace(context, rows=context.rows.at_most(BREEDING_ROWS), report=lambda *_: None)
         self._settings = EvolutionSettings(population=max(population * 2 // 3, 4), generations=generations)
-        self._inside = in_spectra(context.problem.spectra, np.arange(len(context.problem.x)))
+        self._offered = context.space.gene_of < context.space.genes
+        self._inside = self._offered & in_spectra(context.problem.spectra, np.arange(len(context.problem.x)))
         self._pls = load_family("pls")
         self._random = np.random.default_rng(context.seed)
         self.scorers: list[Scorer] = []
 
     def propose(self, proposals: dict[ProposalKey, Proposal]) -> Steps[None]:
         """Adds to `proposals` as it goes, the largest size first, so that a time limit leaves what is done."""
-        if not (space := banded(self._context.space, self._context.problem.spectra)):
+        if not self._inside.any() or not (space := banded(self._context.space, self._context.problem.spectra)):
             return
         treated, plain = yield from self._treatments()
         others, helpful = yield from self._other_columns(treated)
@@ -93,9 +94,9 @@ class Bands:
 
     def _other_columns(self, model: Candidates) -> Steps[tuple[Ints, Ints]]:
         """The columns outside the spectra that are worth trying, and those of them that add to the whole spectrum."""
-        others = np.flatnonzero(~self._inside)
+        others = np.flatnonzero(self._offered & ~self._inside)
         if len(others) > MOST_OTHERS:
-            ranking = yield from ask(Rank(self._breeding.rows, "lasso", np.ones_like(self._inside)))
+            ranking = yield from ask(Rank(self._breeding.rows, "lasso", self._offered))
             others = others[np.argsort(-ranking.merit[others], kind="stable")[:MOST_OTHERS]]
         mask, helpful, scorer = self._inside, others[:0], self._scorer(self._breeding)
         while len(left := others[~mask[others]]):
@@ -151,14 +152,14 @@ class Bands:
 def banded(space: SubsetSpace, spectra: Spectra) -> SubsetSpace | None:
     """The job's space with each band as one gene; None if its limits then allow no subset."""
     limits, old = space.limits, space.gene_of
-    sets = [np.flatnonzero(old == gene).tolist() for gene in np.flatnonzero(limits.sizes > 1)]
+    sets = []
     for start, stop in spectra:
         count = np.clip((stop - start) // window_of(np.array(stop - start)), 1, MOST_BANDS)
-        sets += [band.tolist() for band in np.array_split(np.arange(start, stop), count)]
-    gene_of = link_sets(len(old), sets)
-    sizes, costs = np.bincount(gene_of), np.bincount(gene_of, (limits.costs / limits.sizes)[old]).astype(np.float64)
-    kept, genes = np.unique(gene_of[np.isin(old, limits.kept)]), np.arange(len(sizes))
-    wider = SubsetSpace(gene_of, limits._replace(sizes=sizes, costs=costs, kept=kept))
+        sets += [band[band < space.genes].tolist() for band in np.array_split(old[start:stop], count)]
+    new = link_sets(space.genes, sets)
+    sizes, costs = np.bincount(new, limits.sizes).astype(np.int64), np.bincount(new, limits.costs).astype(np.float64)
+    limits, genes = limits._replace(sizes=sizes, costs=costs, kept=np.unique(new[limits.kept])), np.arange(len(sizes))
+    wider = SubsetSpace(np.append(new, len(sizes))[old], limits)
     return wider.narrowed(limits.least, limits.most, limits.budget / ROUNDING, genes)
 
 
