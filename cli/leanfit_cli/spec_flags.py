@@ -73,7 +73,7 @@ def _flag(model: type[BaseModel], name: str) -> inspect.Parameter:
     default = f" Default: {field.default}." if isinstance(field.default, str | int) else ""
     choices = [choice for part in get_args(field.annotation) for choice in get_args(part) if isinstance(choice, str)]
     listed = f" One of {', '.join(choices)}." if choices and choices[0] not in str(field.description) else ""
-    kind = list[str] | None if shape else str | None
+    kind = list[str] | None if shape or name == "target" else str | None
     return _option(
         name, f"--{name.replace('_', '-')}", kind, _METAVARS.get(shape, "X"), f"{field.description}{listed}{default}"
     )

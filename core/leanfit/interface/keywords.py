@@ -27,7 +27,7 @@ def job_inputs(data: Any, keys: Mapping[str, Any]) -> tuple[Table, JobSpec, Fami
     outcomes = _outcomes(keys.get("target"))
     if outcomes or _is_list_of_names(keys.get("target")):
         keys["target"] = as_target([name for name, _ in outcomes] or list(keys["target"]))
-    vectors = {key: keys[key] for key in VECTOR_KEYS if not np.isscalar(keys.get(key, ""))}
+    vectors = {key: keys[key] for key in VECTOR_KEYS if not _is_name(keys.get(key, ""))}
     names = {key: _vector_name(key, vector) for key, vector in vectors.items()}
     spec = parse_spec(_plain(keys | names))
     table = read_for_job(data, spec)
@@ -40,6 +40,10 @@ def job_inputs(data: Any, keys: Mapping[str, Any]) -> tuple[Table, JobSpec, Fami
         table, column = _with_column(table, _vector_column(table, "target", name, vector, spec))
         columns.append(column)
     return table, spec.model_copy(update=names | ({"target": as_target(columns)} if columns else {})), family
+
+
+def _is_name(value: Any) -> bool:
+    return isinstance(value, str) or np.isscalar(value)
 
 
 def _is_list_of_names(target: Any) -> bool:
