@@ -61,9 +61,7 @@ def _show_validation(validation: "Validation") -> None:
     if curve := validation.appraisal.decision_curve:
         _show("Net benefit (the decision curve)", appraisal.decision_table(curve))
     if by_outcome := validation.appraisal.by_outcome:
-        _show(
-            f"The rows, by {validation.target}: medians with quartiles, or counts", appraisal.outcome_table(by_outcome)
-        )
+        _show("The rows, by outcome: medians with quartiles, or counts", appraisal.outcome_table(by_outcome))
     show_notes(validation.notes)
 
 

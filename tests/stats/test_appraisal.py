@@ -80,7 +80,7 @@ def test_average_precisions_interval_is_as_wide_as_resampling_gives():
     assert (high - low) / 2 / blocks.deviations == pytest.approx(deviation, rel=0.2)
 
 
-@pytest.mark.parametrize(("subjects", "rows", "most"), [(20, 1, 0.92), (57, 1, 0.91), (200, 1, 0.905), (20, 5, 0.92)])
+@pytest.mark.parametrize(("subjects", "rows", "most"), [(20, 1, 0.93), (57, 1, 0.91), (200, 1, 0.905), (20, 5, 0.93)])
 def test_a_cut_reaches_its_level_on_average_also_where_rows_are_copies(subjects, rows, most):
     """Scores are uniform, so the share of new cases above a cut is 1 less the cut."""
     draws, units = np.random.default_rng(0).random((2000, subjects)), np.arange(subjects).repeat(rows)

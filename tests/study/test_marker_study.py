@@ -80,7 +80,7 @@ def test_a_fold_has_no_say_in_the_threshold_that_calls_it():
     truth, positive = held_out.truth, held_out.truth.task.positive
     for fold, weights in enumerate(truth.fold_class_weights):
         others = np.sort(held_out.predictions[(truth.fold != fold) & (truth.y == positive), positive])
-        below = int(0.1 * (len(others) + 1) - 0.25)
+        below = int(0.1 * (len(others) + 1) - 0.4)
         assert others[below - 1] - 1e-6 <= weights[1 - positive] <= others[below]
     assert len(np.unique(truth.fold_class_weights[:, 0])) > 1
     assert model.metric == "roc_auc"
@@ -250,7 +250,7 @@ def test_earlier_models_see_a_shift_too(release):
 
 def test_the_report_and_the_score_command_say_it_all(study, tmp_path, capsys):
     report = (study[1] / "report.html").read_text("utf-8")
-    for part in ("Decision curve", "Odds ratios", "The rows, by status", "calibration slope", "Kept columns alone"):
+    for part in ("Decision curve", "Odds ratios", "The rows, by outcome", "calibration slope", "Kept columns alone"):
         assert part in report
     assert "<b>east" not in report
     FRESH.assign(age=FRESH.age + 8)[:300].to_csv(tmp_path / "other.csv", index=False)

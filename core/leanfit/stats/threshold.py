@@ -7,14 +7,22 @@ import numpy as np
 
 from leanfit.arrays import Floats, Ints
 
-SPARE_CASES = 0.25
+SPARE_CASES = 0.4
 """Of the misses allowed, this much of one is held back, as the model that ships is not one of the folds'."""
+DRIFT = 0.5
+"""The other rate varies from one fit to the next, by this much of the variance of a share of as many rows as there
+are cases. benchmarks/marker_study.py checks the intervals that follow."""
 FEWEST_MISSES = 5
 """With room for fewer, new rows may well be missed twice as often as was allowed."""
 
 
 def cases_needed(level: float) -> int:
     return math.ceil(FEWEST_MISSES / (1 - level) - 1e-6)
+
+
+def other_rate_widening(cases: float, others: float) -> float:
+    """However many other rows were tested, the model that ships rests on the few cases."""
+    return math.sqrt(1 + DRIFT * others / max(cases, 1.0))
 
 
 def decision_weights(threshold: float, positive: int) -> Floats:

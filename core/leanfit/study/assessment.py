@@ -51,7 +51,8 @@ class Assessment:
     kept_alone: Floats | None = None
     """From `with_kept_alone`."""
     threshold: Threshold | None = None
-    """From `with_threshold`."""
+    threshold_widening: float = 1.0
+    """Both from `with_threshold`."""
 
 
 def assess(plan: Plan, whole: Repeats, folds: Sequence[Repeats]) -> Steps[Assessment]:

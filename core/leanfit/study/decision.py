@@ -7,7 +7,9 @@ import numpy as np
 from leanfit.arrays import Ints
 from leanfit.models.fitted import FittedModel
 from leanfit.result import Threshold
-from leanfit.stats.threshold import Cases, cases_needed, cut_between, decision_weights
+from leanfit.stats.estimates import Blocks
+from leanfit.stats.metrics import METRICS
+from leanfit.stats.threshold import Cases, cases_needed, cut_between, decision_weights, other_rate_widening
 from leanfit.study.assessment import Assessment
 from leanfit.study.plan import Plan
 
@@ -40,6 +42,7 @@ def with_threshold(plan: Plan, assessment: Assessment) -> Assessment:
         assessment,
         blocks=replace(assessment.blocks, truth=truth),
         held_out=replace(assessment.held_out, truth=truth),
+        threshold_widening=other_rate_widening(cases.count, others.count),
         threshold=Threshold(
             value=threshold(units[:0]),
             rate=rate,
@@ -48,6 +51,14 @@ def with_threshold(plan: Plan, assessment: Assessment) -> Assessment:
             cases_needed=cases_needed(level),
         ),
     )
+
+
+def blocks_for(metric: str, assessment: Assessment) -> Blocks:
+    """Widened for a metric that follows the rate which the threshold does not hold steady."""
+    blocks, threshold = assessment.blocks, assessment.threshold
+    if not threshold or not METRICS[metric].judges_decisions or metric in (threshold.rate, "ppv", "npv"):
+        return blocks
+    return replace(blocks, widening=blocks.widening * assessment.threshold_widening)
 
 
 def deciding(model: FittedModel, assessment: Assessment | None) -> FittedModel:

@@ -43,7 +43,7 @@ from leanfit.study.added_value import added_value
 from leanfit.study.appraisal import appraise
 from leanfit.study.assessment import Assessment
 from leanfit.study.columns import Examination
-from leanfit.study.decision import too_few_cases
+from leanfit.study.decision import blocks_for, too_few_cases
 from leanfit.study.plan import Plan
 from leanfit.study.ratios import ratios_of
 from leanfit.study.scope import scope_of
@@ -172,7 +172,7 @@ def _estimate(plan: Plan, figures: tuple[float, float, float], corrected: bool) 
 
 
 def _scores(plan: Plan, assessment: Assessment) -> dict[str, Estimate]:
-    blocks, shipped, truth = assessment.blocks, assessment.shipped, assessment.blocks.truth
+    shipped, truth = assessment.shipped, assessment.blocks.truth
     mixed_folds = any_fold_mixed(truth.y, truth.starts)
     of_decision = predictive_values(truth, shipped.predictions) if assessment.threshold else []
     return {
@@ -180,7 +180,7 @@ def _scores(plan: Plan, assessment: Assessment) -> dict[str, Estimate]:
             plan, corrected_estimate(metric, blocks, shipped.predictions, shipped.uncorrected), assessment.corrected
         )
         for name in dict.fromkeys((*REPORTED, *of_decision, plan.metric))
-        for metric in [METRICS[name]]
+        for metric, blocks in [(METRICS[name], blocks_for(name, assessment))]
         if metric.is_defined_for(truth.y)
         if name == plan.metric or (metric.serves(truth.task) and (mixed_folds or not metric.needs_both_classes))
     }
