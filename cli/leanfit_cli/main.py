@@ -20,6 +20,8 @@ COMMANDS = {
     "inspect": ("inspection", "Show how a file is read."),
     "predict": ("predict", "Predict new rows with a saved model."),
     "score": ("score", "Measure a saved model on a separate table."),
+    "optimize": ("optimize", "Find the best settings, by a saved model."),
+    "suggest": ("suggest", "Pick the trials to run next, from the table so far."),
     "compare": ("compare", "Run a job under several settings, and test which differ."),
     "formula": ("formula", "Print a saved model as a formula for a spreadsheet."),
     "serve": ("serve", "Start the service: REST interface and web pages."),

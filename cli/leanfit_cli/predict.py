@@ -4,6 +4,7 @@ import codecs
 import os
 import stat
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -47,20 +48,24 @@ def command(
     ]
     words += predictor.targets if several else ()
     words += [word for name, labels in predictions.carried for word in (name, *labels.levels)]
-    # Excel needs the mark in a file. A program at the end of a pipe may not expect it.
-    if not all(str(word).isascii() for word in words) and _starts_a_file():
-        sys.stdout.buffer.write(codecs.BOM_UTF8)
-    for piece in predictions.csv():
-        if sys.stdout.isatty():
-            print("\n".join(map(plain, piece.decode().split("\n"))), end="")
-        else:
-            sys.stdout.buffer.write(piece)
-    sys.stdout.flush()
+    write_csv(predictions.csv(), all(str(word).isascii() for word in words))
     for note in predictions.notes:
         tell(Message("Note: ", note))
     for target, each in predictor.targets.items():
         if sentence := interval_sentence(each.model.task, each.metadata.interval):
             tell(Message(f'For "{target}": ' * several, sentence))
+
+
+def write_csv(pieces: Iterable[bytes], is_ascii: bool) -> None:
+    # Excel needs the mark in a file. A program at the end of a pipe may not expect it.
+    if not is_ascii and _starts_a_file():
+        sys.stdout.buffer.write(codecs.BOM_UTF8)
+    for piece in pieces:
+        if sys.stdout.isatty():
+            print("\n".join(map(plain, piece.decode().split("\n"))), end="")
+        else:
+            sys.stdout.buffer.write(piece)
+    sys.stdout.flush()
 
 
 def _starts_a_file() -> bool:

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from leanfit.errors import InputError
 from leanfit.spec.job import JobSpec
+from leanfit.spec.reading import ReadOptions
 from leanfit.spec.validation import json_or_text
 
 Command = Callable[..., None]
@@ -57,7 +58,7 @@ def spec_flags(model: type[BaseModel] = JobSpec, without: tuple[str, ...] = ()) 
 
 
 def _own_keys_first(model: type[BaseModel]) -> Callable[[str], bool]:
-    return lambda name: name not in inspect.get_annotations(model)
+    return lambda name: name in ReadOptions.model_fields and model is not ReadOptions
 
 
 def _shape(model: type[BaseModel], name: str) -> Any:
@@ -74,9 +75,8 @@ def _flag(model: type[BaseModel], name: str) -> inspect.Parameter:
     choices = [choice for part in get_args(field.annotation) for choice in get_args(part) if isinstance(choice, str)]
     listed = f" One of {', '.join(choices)}." if choices and choices[0] not in str(field.description) else ""
     kind = list[str] | None if shape or name == "target" else str | None
-    return _option(
-        name, f"--{name.replace('_', '-')}", kind, _METAVARS.get(shape, "X"), f"{field.description}{listed}{default}"
-    )
+    form = field.examples[0] if field.examples else _METAVARS.get(shape, "X")
+    return _option(name, f"--{name.replace('_', '-')}", kind, form, f"{field.description}{listed}{default}")
 
 
 def _option(name: str, flag: str, kind: Any, metavar: str, text: str) -> inspect.Parameter:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from leanfit.errors import LimitError as LimitError
     from leanfit.estimators import LeanClassifier as LeanClassifier
     from leanfit.estimators import LeanRegressor as LeanRegressor
+    from leanfit.interface.deciding import AdviceWarning as AdviceWarning
+    from leanfit.interface.deciding import suggest as suggest
     from leanfit.interface.running import LeanModel as LeanModel
     from leanfit.interface.running import PredictionWarning as PredictionWarning
     from leanfit.interface.running import load as load
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from leanfit.spec.job import JobSpec as JobSpec
 
 _HOMES = {
+    "AdviceWarning": "interface.deciding",
     "Comparison": "comparison.result",
     "InputError": "errors",
     "JobError": "errors",
@@ -39,6 +42,7 @@ _HOMES = {
     "compare": "comparison.running",
     "load": "interface.running",
     "run": "interface.running",
+    "suggest": "interface.deciding",
 }
 
 __version__ = VERSION

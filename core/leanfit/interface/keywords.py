@@ -29,7 +29,7 @@ def job_inputs(data: Any, keys: Mapping[str, Any]) -> tuple[Table, JobSpec, Fami
         keys["target"] = as_target([name for name, _ in outcomes] or list(keys["target"]))
     vectors = {key: keys[key] for key in VECTOR_KEYS if not _is_name(keys.get(key, ""))}
     names = {key: _vector_name(key, vector) for key, vector in vectors.items()}
-    spec = parse_spec(_plain(keys | names))
+    spec = parse_spec(plain(keys | names))
     table = read_for_job(data, spec)
     for key, vector in vectors.items():
         check_row_order(data, key, vector)
@@ -86,12 +86,12 @@ def _own_family(estimator: Any) -> Family:
     return Estimator(estimator)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """NumPy's numbers and arrays, which grids of settings are made of, as Python's own."""
     if isinstance(value, Mapping):
-        return {key if isinstance(key, str) else str(key): _plain(item) for key, item in value.items()}
+        return {key if isinstance(key, str) else str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return value.tolist() if hasattr(value, "tolist") else value
 
 

@@ -115,6 +115,15 @@ class LeanModel:
 
         return formulas_of(self.predictor)
 
+    def optimize(self, **goals: Any) -> "pd.DataFrame":
+        """A few distinct settings that serve the goals, best first. `attrs["notes"]` says what to know of them.
+
+        The keywords are maximize, minimize, aim, require, fix, range, step, mixture, count, chance and seed.
+        """
+        from leanfit.interface.deciding import best_settings
+
+        return best_settings(self.predictor, self.result, goals)
+
     def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the files that `leanfit run` writes."""
         files = self._origin if isinstance(self._origin, dict) else job_files(self._origin)

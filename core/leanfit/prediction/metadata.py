@@ -7,6 +7,7 @@ from pydantic import PositiveInt
 
 from leanfit.data.fences import fences
 from leanfit.prediction.combinations import Combinations, learn_combinations
+from leanfit.prediction.trials import Trials, remember_trials
 from leanfit.result import Label, Record, Threshold
 from leanfit.spec.job import NONE, TaskName
 from leanfit.spec.reading import ReadOptions
@@ -70,6 +71,7 @@ class ModelMetadata(Record):
     units: PositiveInt | None = None
     """How many independent rows or groups it was fitted to."""
     timing: Timing | None = None
+    trials: Trials | None = None
 
 
 def metadata_of(finished: FinishedJob) -> ModelMetadata:
@@ -93,6 +95,7 @@ def metadata_of(finished: FinishedJob) -> ModelMetadata:
         interval=held_out and interval and allow_for_blanks(interval, held_out, model.predict, x),
         combinations=learn_combinations(model.coding, x),
         flags_blanks=True,
+        trials=remember_trials(finished),
         threshold=finished.result.threshold,
         units=int(problem.units.max()) + 1,
         timing=dataset.event

@@ -42,7 +42,7 @@ def as_json(sheets: Iterable[Sheet]) -> Iterator[bytes]:
 def as_csv(sheet: Sheet, header: bool = True) -> Iterator[bytes]:
     """UTF-8, in pieces. Numbers read back exactly."""
     if header:
-        yield b",".join(map(_cell, sheet)) + b"\n"
+        yield b",".join(map(csv_cell, sheet)) + b"\n"
     for piece in _pieces(sheet):
         yield b"\n".join(map(b",".join, zip(*map(_cells, piece.values()), strict=True))) + b"\n"
 
@@ -60,17 +60,17 @@ def _pieces(sheet: Sheet) -> Iterator[Sheet]:
 
 def _cells(column: Floats | Ints | Labels) -> list[bytes]:
     if isinstance(column, Labels):
-        cells: list[bytes] = np.array([_cell(level) for level in column.levels], object)[column.codes].tolist()
+        cells: list[bytes] = np.array([csv_cell(level) for level in column.levels], object)[column.codes].tolist()
         return cells
     # The JSON writer gives the same digits as repr, ten times as fast.
     return to_json(column.tolist())[1:-1].split(b",")
 
 
-def _cell(label: Label) -> bytes:
+def csv_cell(label: Label, separator: str = ",") -> bytes:
     text = str(label)
     if _STARTS_FORMULA.match(text) and not _HARMLESS.fullmatch(text):
         text = "'" + text
     # Where a spreadsheet splits at semicolons or tabs, an unquoted one would start a new cell.
-    if re.search(r'[",;\t\r\n]', text):
+    if re.search(r'[",;\t\r\n]', text) or separator in text:
         text = '"' + text.replace('"', '""') + '"'
     return text.encode(errors="replace")

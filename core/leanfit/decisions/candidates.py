@@ -1,0 +1,97 @@
+"""A table of trials that could be run, read beside those that were."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from leanfit.arrays import Bools, Floats, Ints
+from leanfit.data.factors import Factor
+from leanfit.data.mixtures import ROUNDING, Mixture
+from leanfit.decisions.axes import limit_of, origin_of, step_of
+from leanfit.decisions.entries import Entry
+from leanfit.decisions.experiments import Experiments
+from leanfit.errors import InputError, listing
+from leanfit.reading import read_table
+from leanfit.reading.identifiers import kind_of_labels, named_as_identifier
+from leanfit.result import Label
+from leanfit.spec.reading import ReadOptions
+from leanfit.table import Column
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    settings: list[Column]
+    """With the candidates' values. Their levels begin with those of the trials."""
+    names: list[Column]
+    """Identifiers, which are only copied."""
+    rows: Ints
+    """Each one's number in its source, from 1."""
+    notes: list[str]
+
+    def identifiers(self, place: int) -> dict[str, Label]:
+        cells = ((column, column.values[place]) for column in self.names)
+        return {column.name: column.levels[int(code)] for column, code in cells if code == code}
+
+
+def read_candidates(source: Any, trials: Experiments, reading: ReadOptions, name: str | None = None) -> Candidates:
+    """A column that the candidates give is a setting, unless they give the outcomes too, as part of a table does."""
+    known = {column.name: column for column in (*trials.settings, *trials.unset.values())}
+    like = [_template(column) for column in known.values()]
+    like += [Column(outcome, "text", np.empty(0)) for outcome in trials.outcomes]
+    options = reading.for_new_rows().model_copy(update={"decimal": reading.decimal, "sheet": None})
+    table = read_table(source, options, name=name, like=like, only=[column.name for column in like])
+    given = {column.name: column for column in table.columns if not np.isnan(column.values).all()}
+    copied = not given.keys().isdisjoint(trials.outcomes)
+    fixed = {entry.name: entry for entry in trials.entries if entry.field == "fix"}
+    settings, names, lacking = [], [], []
+    for own in (known[each] for each in trials.table.by_name if each in known):
+        column = given.get(own.name)
+        if column is None and own.name in fixed:
+            (value,) = fixed[own.name].limit(own.levels).among or (np.nan,)
+            settings.append(own.holding(np.full(len(table.rows), float(value))))
+        elif column is None:
+            lacking += [own.name] * (own.name not in trials.unset)
+        elif own.kind in ("id", "text") and not _repeats(own, column):
+            names.append(column)
+        elif own.name not in trials.unset or own.kind in ("id", "text") or not copied:
+            settings.append(replace(column, kind="category" if column.levels else "number"))
+    if not given.keys() & {column.name for column in settings}:
+        raise InputError(f"The candidates have none of the settings, which are {listing(lacking)}.", "candidates")
+    notes = [f"The candidates do not give {listing(lacking)}, so no account is taken of that."] if lacking else []
+    return Candidates(settings, names, table.rows, notes)
+
+
+def _template(column: Column) -> Column:
+    if column.kind in ("id", "text"):
+        may_repeat = column.levels and not named_as_identifier(column.name)
+        return replace(column, kind="category") if may_repeat else Column(column.name, "text", np.empty(0))
+    return column
+
+
+def _repeats(own: Column, column: Column) -> bool:
+    """In a few trials, a category's labels may all differ. The candidates show it for what it is."""
+    filled = len(own.values) + len(column.values)
+    return column.kind == "category" and kind_of_labels(own.name, column.levels, filled) == "category"
+
+
+def within_limits(x: Floats, factors: Sequence[Factor], entries: Sequence[Entry], mixtures: Sequence[Mixture]) -> Bools:
+    """(rows,): the candidates that keep to what the user asked, of which there must be one."""
+    allowed = np.ones(x.shape[1], bool)
+    for factor, values in zip(factors, x, strict=True):
+        if own := [entry for entry in entries if entry.name == factor.name]:
+            allowed &= limit_of(own, factor).admits(values)
+            if step := step_of(own, factor):
+                steps = (values - origin_of(own)) / step
+                allowed &= np.abs(steps - np.rint(steps)) < 1e-6
+            if not allowed.any():
+                raise InputError(
+                    f"No candidate keeps to {' and '.join(map(str, own))} and the other limits.", own[0].field
+                )
+    for mixture in mixtures:
+        sums = x[[factor.name in mixture.parts for factor in factors]].sum(axis=0)
+        allowed &= np.abs(sums - mixture.total) <= ROUNDING * mixture.total
+        if not allowed.any():
+            raise InputError(f"In no candidate do {listing(mixture.parts)} add up to {mixture.total:g}.", "mixture")
+    return allowed

@@ -1,0 +1,162 @@
+"""A table of trials as `suggest` takes it: which columns are set and which measured, and which rows are done."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from leanfit.arrays import Bools, Floats
+from leanfit.data import checks
+from leanfit.data.dataset import FEWEST_ROWS
+from leanfit.data.summary_rows import summary_rows
+from leanfit.decisions.entries import Entry
+from leanfit.decisions.wishes import GOAL_KEYS, entries_of
+from leanfit.errors import InputError, LimitError, listing
+from leanfit.names import expand_names, words
+from leanfit.reading.missing import NO_CODES
+from leanfit.spec.goals import SuggestSpec
+from leanfit.spec.job import NONE
+from leanfit.spec.messages import Message, Remedy
+from leanfit.table import BLANK, Column, Table
+
+MOST_COLUMNS = 300
+MOST_CLASSES = 20
+_MEASURED = {
+    *("yield", "conversion", "selectivity", "purity", "impurity", "impurities", "efficiency", "turnover", "recovery"),
+    *("response", "result", "outcome", "quality", "score", "verdict", "defect", "defects", "strength", "toughness"),
+}
+_LONG = 5
+"""Significant digits, of which a setting seldom has so many."""
+
+
+@dataclass(frozen=True, eq=False)
+class Experiments:
+    table: Table
+    entries: list[Entry]
+    outcomes: dict[str, Column]
+    """Those that the user named. One of classes has `levels`."""
+    settings: list[Column]
+    unset: dict[str, Column]
+    """Columns that look like outcomes or identifiers, though candidates may show them to be settings."""
+    done: Bools
+    under_way: Bools
+    notes: list[str]
+
+
+def sort_out(table: Table, spec: SuggestSpec) -> Experiments:
+    entries = entries_of(spec, table.by_name)
+    drop, keep, targets = (expand_names(getattr(spec, key), table.by_name, key) for key in ("drop", "keep", "target"))
+    listed = [text if text in table.by_name else text.split("=")[0] for text in spec.mixture if text != NONE]
+    insisted = {*keep, *expand_names(listed, table.by_name, "mixture")}
+    insisted |= {entry.name for entry in entries if entry.field not in (*GOAL_KEYS, "require")}
+    named = [*(entry.name for entry in entries if entry.field in GOAL_KEYS), *targets]
+    required = [entry.name for entry in entries if entry.field == "require" and entry.name not in insisted]
+    if not (named := list(dict.fromkeys(named + required))):
+        ways = ", or if there is no goal with ", Remedy("target"), "."
+        raise InputError(Message("Name the outcome with a goal such as ", Remedy("maximize"), *ways), "maximize")
+    if clash := [name for name in (*named, *sorted(insisted)) if name in drop]:
+        raise InputError(f'"{clash[0]}" is in "drop", so it can have no goal or limit.', "drop")
+    if clash := [name for name in named if name in keep]:
+        raise InputError(f'"{clash[0]}" is an outcome, so it cannot be in "keep".', "keep")
+    columns, notes = list(table.columns), [*table.notes, *checks.note_thousands(table)]
+    if NO_CODES not in spec.missing:
+        columns, blanked = checks.blank_sure_codes(columns, set(drop))
+        notes += blanked
+        coded = checks.missing_codes(column for column in columns if column.name not in drop)
+        if coded := {column: code for column, code in coded.items() if column.name in named or code >= 999}:
+            raise InputError(checks.ask_about_codes(coded, table)[0], "missing")
+    real = ~summary_rows(table)
+    outcomes = _outcomes([column for column in columns if column.name in named], real)
+    done = np.logical_or.reduce([~np.isnan(column.values) for column in outcomes.values()])
+    free = [column for column in columns if column.name not in (*named, *drop)]
+    settings, unset = _settings(free, insisted, done, real & ~done, [name in named for name in table.by_name], table)
+    started = np.logical_or.reduce([~np.isnan(column.values) for column in (*settings, *unset.values())])
+    return Experiments(table, entries, outcomes, settings, unset, done, real & ~done & started, notes)
+
+
+def _outcomes(columns: Sequence[Column], real: Bools) -> dict[str, Column]:
+    outcomes = {}
+    ticked = [column for column in columns if BLANK in column.levels[:1]]
+    measured = [~np.isnan(column.values) for column in columns if column not in ticked]
+    for column in columns:
+        if column.fault:
+            raise InputError(column.fault, "missing")
+        if column.kind == "date" or len(column.levels) > MOST_CLASSES:
+            raise InputError(f'The outcome "{column.name}" must hold numbers, or up to {MOST_CLASSES} classes.')
+        values = np.where(real, column.values, np.nan)
+        if column in ticked:  # a blank is a class only beside another outcome that was measured
+            values[(values == 0) & ~np.logical_or.reduce(measured)] = np.nan
+        if (count := np.count_nonzero(values == values)) < FEWEST_ROWS:
+            raise InputError(f'Too few trials: "{column.name}" is known in {count}, and it takes {FEWEST_ROWS}.')
+        binary = not column.levels and set(values[values == values].tolist()) == {0, 1}
+        outcomes[column.name] = replace(column, values=values, levels=(0, 1) if binary else column.levels)
+    return outcomes
+
+
+def _settings(
+    free: Sequence[Column], insisted: Collection[str], done: Bools, open_: Bools, named: Sequence[bool], table: Table
+) -> tuple[list[Column], dict[str, Column]]:
+    usable = [column for column in free if column.kind in ("number", "category") and _is_mostly_filled(column, done)]
+    measured = _other_outcomes(usable, open_, named, table)
+    settings, unset = [], {}
+    for column in free:
+        is_setting = column.name in insisted or (column in usable and column not in measured)
+        if is_setting and column.fault:
+            raise InputError(column.fault, "missing")
+        if is_setting and (column.kind == "date" or np.isnan(column.values).all()):
+            raise InputError(
+                f'"{column.name}" {"holds dates" if column.kind == "date" else "is empty"}, so it cannot be set.'
+            )
+        if is_setting:
+            settings.append(replace(column, kind="category" if column.levels else "number"))
+        elif column.kind not in ("date", "empty") and not column.fault and _is_mostly_filled(column, done):
+            unset[column.name] = column
+    if len(settings) > MOST_COLUMNS:
+        text = f"The table has {len(settings):,} settings, and the most is {MOST_COLUMNS}. Leave some out with "
+        raise LimitError(Message(text, Remedy("drop"), "."), "drop")
+    return settings, unset
+
+
+def _is_mostly_filled(column: Column, done: Bools) -> bool:
+    return bool(2 * np.count_nonzero(~np.isnan(column.values[done])) > np.count_nonzero(done))
+
+
+def _other_outcomes(usable: Sequence[Column], open_: Bools, named: Sequence[bool], table: Table) -> list[Column]:
+    """Rows under way show what is measured: it is still blank. Without such rows, outcomes are taken to come last."""
+    filled = np.array([~np.isnan(column.values[open_]) for column in usable]).reshape(len(usable), open_.sum())
+    blank = [column for column, cells in zip(usable, filled, strict=True) if not cells.any()]
+    if 0 < len(blank) < len(usable):
+        return blank
+    places = {name: place for place, name in enumerate(table.by_name)}
+    before = [column for column in usable if places[column.name] < named.index(True)]
+    after = [column for column in usable if column not in before]
+    if len(after) > len(before):
+        return [column for column in after if _is_named_as_outcome(column)]
+    while len(before) > 1 and (_is_named_as_outcome(before[-1]) or _is_alone_in_digits(before)):
+        after.append(before.pop())
+    return after
+
+
+def _is_named_as_outcome(column: Column) -> bool:
+    return not _MEASURED.isdisjoint(words(column.name.split("(")[0])[-2:])
+
+
+def _is_alone_in_digits(columns: Sequence[Column]) -> bool:
+    """Whether the last is written as an instrument writes, and few of the others are."""
+    return _is_long(columns[-1].values) and 3 * sum(_is_long(column.values) for column in columns) <= len(columns)
+
+
+def _is_long(values: Floats) -> bool:
+    some = values[values == values][:20].tolist()
+    return 2 * sum(float(f"{value:.{_LONG - 1}g}") != value for value in some) > len(some) <= 1.2 * len(set(some))
+
+
+def note_unset(unset: Collection[Column]) -> list[str]:
+    notes: list[str] = []
+    if measured := [column.name for column in unset if column.kind in ("number", "category")]:
+        text = f"Left blank as measured, not set: {listing(measured)}. If one is a setting, name it in "
+        notes.append(Message(text, Remedy("keep"), "."))
+    if others := [column.name for column in unset if column.kind in ("id", "text")]:
+        text = f"Not set, as an identifier or free text: {listing(others)}. If one is a setting, name it in "
+        notes.append(Message(text, Remedy("keep"), "."))
+    return notes

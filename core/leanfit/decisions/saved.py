@@ -1,0 +1,106 @@
+"""A saved model as a decision sees it: its settings, its forecasts, and where the trials support it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from leanfit.arrays import Bools, Floats
+from leanfit.data.factors import Factor, resolution_of
+from leanfit.decisions.forecasts import Bell, Forecast, Lifetime, Shares
+from leanfit.decisions.scales import Logarithm, Scale
+from leanfit.prediction.metadata import NeededColumn
+from leanfit.prediction.novelty import known_range
+from leanfit.prediction.predictor import Predictor
+from leanfit.result import Label, Verdict
+from leanfit.tasks.intervals import PERCENT
+
+LUCK = 0.5
+"""The best of many predictions is taken to flatter by so many deviations of the model's own error."""
+
+Settings = Mapping[str, Floats]
+"""(rows,) by column."""
+
+
+@dataclass(frozen=True, eq=False)
+class SavedOutcome:
+    predictor: Predictor
+    verdict: Verdict | None
+
+    @property
+    def needs(self) -> list[str]:
+        return [column.name for column in self.predictor.metadata.columns]
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return self.predictor.metadata.classes
+
+    @property
+    def factors(self) -> list[Factor]:
+        """Those that it needs, within what it learnt. A model of leanfit 0.2 or earlier knows only their ranges."""
+        metadata, coding = self.predictor.metadata, self.predictor.model.coding
+        described = {factor.name: factor for factor in metadata.trials.factors} if metadata.trials else {}
+        factors = []
+        for place, column in enumerate(metadata.columns):
+            factor = described.get(column.name) or self._guessed(column, place)
+            if column.levels:
+                factor = factor.model_copy(update={"tried": tuple(coding.known[1, coding.known[0] == place].tolist())})
+            factors.append(factor)
+        return factors
+
+    def _guessed(self, column: NeededColumn, place: int) -> Factor:
+        if column.levels:
+            return Factor(
+                name=column.name, kind="category", low=0, high=0, typical=0, resolution=1, levels=column.levels
+            )
+        low, high = known_range(column, self.predictor.model.coding, place)
+        resolution = resolution_of(np.array([low, high]), high - low)
+        return Factor(
+            name=column.name,
+            kind=column.kind,
+            low=low,
+            high=high,
+            typical=(low + high) / 2,
+            resolution=min(resolution, 1),
+        )
+
+    def cells(self, settings: Settings) -> Floats:
+        return np.array([settings[name] for name in self.needs])
+
+    def forecast(self, settings: Settings, risks: tuple[bool, bool] = (False, False)) -> Forecast:
+        """`risks` are the sides, low and high, on which to allow for luck."""
+        return FORECASTS[self.predictor.model.task.view](self.predictor, self.cells(settings), risks)
+
+    def supported(self, settings: Settings) -> Bools:
+        x, seen = self.cells(settings), self.predictor.metadata.combinations
+        return ~seen.beyond(self.predictor.model.coding, x).any(axis=0) if seen else np.ones(x.shape[1], bool)
+
+
+def _quantity(predictor: Predictor, x: Floats, risks: tuple[bool, bool]) -> Forecast:
+    model, interval = predictor.model, predictor.metadata.interval
+    scale = (Logarithm if model.target.log else Scale)(model.target.least)
+    centre = scale.forth(model.predict(x).outputs[:, 0])
+    if interval is None:
+        return Bell(centre, np.zeros(len(centre)), 1, scale)
+    spread = np.full(len(centre), interval.half_width / stdtrit(interval.rows, (100 + PERCENT) / 200))
+    return Bell(centre, spread, interval.rows, scale, *(LUCK * spread * risk for risk in risks))
+
+
+def _probabilities(predictor: Predictor, x: Floats, risks: tuple[bool, bool]) -> Forecast:
+    prediction, labels = predictor.model.predict(x), predictor.metadata.classes
+    point = predictor.model.task.spelt(prediction.point, labels)
+    return Shares(prediction.probabilities, {"prediction": point, **prediction.columns(labels)})
+
+
+def _risk(predictor: Predictor, x: Floats, risks: tuple[bool, bool]) -> Forecast:
+    assert predictor.metadata.timing
+    return Lifetime(predictor.model.predict(x), predictor.metadata.timing, predictor.metadata.target)
+
+
+FORECASTS: dict[str, Callable[[Predictor, Floats, tuple[bool, bool]], Forecast]] = {
+    "quantity": _quantity,
+    "probabilities": _probabilities,
+    "risk": _risk,
+}
+"""By the task's `view`."""

@@ -1,0 +1,41 @@
+"""What a model remembers of its trials, so that it can advise on settings without them."""
+
+from pydantic import Field
+
+from leanfit.data.factors import Factor, describe_factor
+from leanfit.data.mixtures import Mixture, find_mixtures
+from leanfit.result import Record, Verdict
+from leanfit.study.finished import FinishedJob
+
+MOST_FACTORS = 100
+"""Of a wider table, only the model's own columns are described."""
+ALIKE = 0.8
+
+
+class Trials(Record):
+    verdict: Verdict | None
+    factors: tuple[Factor, ...]
+    """In the table's order. A category that the model does not use has no labels here."""
+    mixtures: tuple[Mixture, ...] = ()
+    follows: dict[str, str] = Field(default_factory=dict)
+    """Columns that were not chosen, each with a chosen one that it moved with."""
+
+
+def remember_trials(finished: FinishedJob) -> Trials:
+    everything, result = finished.dataset.columns, finished.result
+    used = [everything[place] for place in finished.model.columns]
+    columns = everything if len(everything) <= MOST_FACTORS else used[:MOST_FACTORS]
+    factors = [
+        describe_factor(column).model_copy(update={} if column in used or not column.levels else _UNLABELLED)
+        for column in columns
+    ]
+    follows = {
+        other.name: chosen.name
+        for chosen in result.columns
+        for other in chosen.stand_ins
+        if abs(other.correlation) >= ALIKE
+    }
+    return Trials(verdict=result.verdict, factors=factors, mixtures=find_mixtures(columns), follows=follows)
+
+
+_UNLABELLED = {"levels": (), "tried": ()}
