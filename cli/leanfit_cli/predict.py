@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from leanfit.prediction.joint import AnyPredictor
 
 Saved = Annotated[Path, typer.Argument(metavar="DIR", help="A job's folder, or its model file.")]
+Horizon = Annotated[float | None, typer.Option(metavar="TIME", help="The time by which to give the event's chance.")]
 reading_flags = spec_flags(ReadOptions, without=("categorical", "numeric"))
 
 
@@ -29,6 +30,7 @@ def command(
     data: Annotated[Path, typer.Argument(metavar="DATA", help="New rows. Only the chosen columns are needed.")],
     keys: dict[str, Any],
     carry: Annotated[list[str] | None, typer.Option(metavar="COL", help="Columns to copy into the output.")] = None,
+    horizon: Horizon = None,
 ) -> None:
     """Write CSV to stdout: row, prediction, a 90% interval or each class's probability, and the columns in which
     the row is outside what the model has seen.
@@ -39,7 +41,7 @@ def command(
     from leanfit.prediction.joint import needed_columns
     from leanfit.report.summary import interval_sentence
 
-    predictor = open_predictor(saved, keys)
+    predictor = open_predictor(saved, keys, horizon)
     predictions = predictor.predict(data, carry=carry or ())
     several = len(predictor.targets) > 1
     words = [
@@ -76,7 +78,8 @@ def _starts_a_file() -> bool:
     return stat.S_ISREG(status.st_mode) and not status.st_size
 
 
-def open_predictor(saved: Path, reading: dict[str, Any]) -> "AnyPredictor":
+def open_predictor(saved: Path, reading: dict[str, Any], horizon: float | None = None) -> "AnyPredictor":
     from leanfit.outputs import read_predictor
+    from leanfit.prediction.horizon import at_horizon
 
-    return read_predictor(saved).reading_with(validated(ReadOptions, reading))
+    return at_horizon(read_predictor(saved).reading_with(validated(ReadOptions, reading)), horizon)

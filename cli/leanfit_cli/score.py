@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from leanfit_cli.predict import Saved, open_predictor, reading_flags
+from leanfit_cli.predict import Horizon, Saved, open_predictor, reading_flags
 from leanfit_cli.run import AsJson
 from leanfit_cli.terminal import print_json, say, table
 
@@ -19,13 +19,14 @@ def command(
     saved: Saved,
     data: Annotated[Path, typer.Argument(metavar="DATA", help="Other rows, with the chosen columns and the target.")],
     keys: dict[str, Any],
+    horizon: Horizon = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure a saved model on rows that it has never seen."""
     from leanfit.prediction.by_target import JointValidation, scores_of
     from leanfit_cli.summary import show_notes
 
-    scores = scores_of(open_predictor(saved, keys), data)
+    scores = scores_of(open_predictor(saved, keys, horizon), data)
     if as_json:
         print_json(scores)
     elif isinstance(scores, JointValidation):

@@ -55,6 +55,8 @@ class Baselines(Record):
 
     constant: Estimate | None = None
     all_features: Estimate | None = None
+    constant_scores: dict[str, float] = {}
+    """Guessing, in the other metrics that the summary quotes."""
     kept: Estimate | None = None
 
 

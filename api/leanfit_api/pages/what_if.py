@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from leanfit.errors import InputError
+from leanfit.prediction.horizon import at_horizon, has_horizon
 from leanfit.prediction.joint import AnyPredictions, AnyPredictor, needed_columns, reading_of
 from leanfit.prediction.metadata import NeededColumn
 from leanfit.prediction.novelty import known_range_text
@@ -18,7 +19,8 @@ from leanfit_api.pages.draft import Draft
 from leanfit_api.pages.guard import Page
 from leanfit_api.pages.listing import outcome_of
 from leanfit_api.pages.rendering import render
-from leanfit_api.pages.spec_form import LAYOUT, SPELLINGS
+from leanfit_api.pages.spec_form import BY_KEY, LAYOUT, SPELLINGS
+from leanfit_api.pages.typed import typed_number
 from leanfit_api.pages.typical import typical_row
 from leanfit_api.pages.workbook import as_workbook
 from leanfit_api.permissions import only_reads
@@ -71,6 +73,7 @@ def _for_values(service: Service, job_id: str, form: Mapping[str, Any]) -> Respo
 def _for_file(service: Service, job_id: str, upload: Upload, draft: Draft) -> Response:
     model, job = service.model(job_id), jobs.get_job(service.database, job_id)
     try:
+        model = _by(model, draft.texts.get("horizon", ""))
         predictions = _beside_own_columns(model.reading_with(draft.read_options()), upload)
         if upload.fields.get("download") == "xlsx":
             return attachment(service, job, "predictions.xlsx", [as_workbook(predictions)])
@@ -79,6 +82,14 @@ def _for_file(service: Service, job_id: str, upload: Upload, draft: Draft) -> Re
     if "download" in upload.fields:
         return attachment(service, job, "predictions.csv", predictions.csv())
     return _page(service, job_id, model, {}, draft, predictions)
+
+
+def _by(model: AnyPredictor, text: str) -> AnyPredictor:
+    """The model at the horizon that was typed, if one was."""
+    horizon = typed_number(text.strip(), "horizon") if text.strip() else None
+    if isinstance(horizon, str):
+        raise InputError("Give a number, or leave it empty.", "horizon")
+    return at_horizon(model, horizon)
 
 
 def _beside_own_columns(model: AnyPredictor, upload: Upload) -> AnyPredictions:
@@ -99,8 +110,13 @@ def _page(
     has_table = service.sees_table_of(jobs.get_job(service.database, job_id))
     starts = typical_row(service.database, job_id)
     entries = [_entry(model, place, form, start if has_table else "") for place, start in enumerate(starts)]
+    by, by_fault = str(form.get("by", "")), None
     try:
-        typed = model.predict(_frame(entries))
+        model = _by(model, by)
+    except InputError as error:
+        by_fault = error.args[0]
+    try:
+        typed = None if by_fault else model.predict(_frame(entries))
     except InputError:
         typed, entries = None, [replace(entry, faulty=not _is_readable(model, entry)) for entry in entries]
     return render(
@@ -112,6 +128,9 @@ def _page(
         has_table=has_table,
         another=ANOTHER,
         typed=typed,
+        horizon=BY_KEY["horizon"] if has_horizon(model) else None,
+        by=by,
+        by_fault=by_fault,
         draft=draft,
         reading=(*LAYOUT, *SPELLINGS),
         for_file=for_file,

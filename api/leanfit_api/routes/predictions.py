@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from itertools import accumulate, chain
 from typing import Annotated, Any
 
@@ -13,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import to_json
 
 from leanfit.prediction.by_target import JointValidation, scores_of
+from leanfit.prediction.horizon import at_horizon
 from leanfit.prediction.joint import AnyPredictor
 from leanfit.prediction.scoring import Validation
 from leanfit.reading.limits import check_shape
@@ -32,6 +34,9 @@ BRIEF_BYTES = 2**14
 NOTES_BYTES = 3000
 """Proxies refuse long headers."""
 
+HORIZON = "For times to an event: the time by which to give its chance, in place of the job's."
+
+Horizon = Annotated[float | None, Query(description=HORIZON)]
 Source = Callable[[], tuple[AnyPredictor, dict[str, str]]]
 """Gives the model, and the headers that say which it is."""
 
@@ -59,6 +64,7 @@ class Asked(BaseModel):
     """The query of a prediction."""
 
     carry: tuple[str, ...] = Field((), description="Columns to copy beside the predictions.")
+    horizon: float | None = Field(None, description=HORIZON)
 
 
 _READING = {key: field for key, field in ReadOptions.model_json_schema()["properties"].items() if key != "categorical"}
@@ -89,16 +95,16 @@ async def predict_by_name(
 
 @router.post("/jobs/{id}/score", response_model=Validation | JointValidation, openapi_extra=_TAKES_TABLE)
 @only_reads
-async def score_rows(service: TheService, id: str, request: Request) -> Response:
+async def score_rows(service: TheService, id: str, request: Request, horizon: Horizon = None) -> Response:
     """The model's metrics on a separate table that has the target."""
-    return await _apply(service, _of_job(service, id), request, _score)
+    return await _apply(service, _of_job(service, id), request, partial(_score, horizon))
 
 
 @router.post("/models/{name}/score", response_model=Validation | JointValidation, openapi_extra=_TAKES_TABLE)
 @only_reads
-async def score_by_name(service: TheService, name: str, request: Request) -> Response:
+async def score_by_name(service: TheService, name: str, request: Request, horizon: Horizon = None) -> Response:
     """As for a job."""
-    return await _apply(service, _published(service, name), request, _score)
+    return await _apply(service, _published(service, name), request, partial(_score, horizon))
 
 
 def _of_job(service: Service, job_id: str) -> Source:
@@ -113,13 +119,13 @@ def _published(service: Service, name: str) -> Source:
     return source
 
 
-def _score(model: AnyPredictor, table: Any, _: bool) -> Response:
-    return reply(scores_of(model, table))
+def _score(horizon: float | None, model: AnyPredictor, table: Any, _: bool) -> Response:
+    return reply(scores_of(at_horizon(model, horizon), table))
 
 
 async def _predict(service: Service, source: Source, request: Request, asked: Asked) -> Response:
     def answer(model: AnyPredictor, table: Any, brief: bool) -> Response:
-        predictions = model.predict(table, carry=asked.carry)
+        predictions = at_horizon(model, asked.horizon).predict(table, carry=asked.carry)
         if "text/csv" in request.headers.get("accept", ""):
             pieces, kind, headers = predictions.csv(), CsvResponse.media_type, _notes_header(predictions.notes)
         else:

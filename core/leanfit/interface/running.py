@@ -12,6 +12,7 @@ from leanfit.interface.keywords import job_inputs
 from leanfit.joint_result import AnyResult, JointResult
 from leanfit.outputs import REPORT_FILE, job_files, open_files, read_files
 from leanfit.outputs.folder import write_files
+from leanfit.prediction.horizon import at_horizon
 from leanfit.prediction.joint import AnyPredictions, AnyPredictor, JointPredictions, predictor_of
 from leanfit.prediction.sheet import as_arrays
 from leanfit.report import joint, summary, verdicts
@@ -85,7 +86,7 @@ class LeanModel:
         return framed(self._origin[REPORT_FILE].decode(errors="replace")) if REPORT_FILE in self._origin else None
 
     def predict(self, data: Any) -> Any:
-        """(rows,): values in the target's units, or labels as they were spelt. With several, a DataFrame of those."""
+        """(rows,): values in the target's units, labels as they were spelt, or risks. With several, a DataFrame."""
         predictions = self._predictions(data)
         if isinstance(predictions, JointPredictions):
             return _frame({target: each.predicted for target, each in predictions.targets.items()}, data)
@@ -98,16 +99,16 @@ class LeanModel:
             raise InputError(f"Each target has its own classes: use {self._of_one}.predict_proba, or predict_frame.")
         return predictions.whole.probabilities
 
-    def predict_frame(self, data: Any, carry: str | Sequence[str] = ()) -> "pd.DataFrame":
+    def predict_frame(self, data: Any, carry: str | Sequence[str] = (), horizon: float | None = None) -> "pd.DataFrame":
         """What `leanfit predict` writes, with the index of `data` if that is a DataFrame."""
-        columns = self._predictions(data, [carry] if isinstance(carry, str) else carry).columns()
+        columns = self._predictions(data, [carry] if isinstance(carry, str) else carry, horizon).columns()
         return _frame(columns, data)
 
-    def score(self, data: Any) -> "Validation | JointValidation":
+    def score(self, data: Any, horizon: float | None = None) -> "Validation | JointValidation":
         """The metrics on a separate table that has the target."""
         from leanfit.prediction.by_target import scores_of
 
-        return scores_of(self.predictor, data)
+        return scores_of(at_horizon(self.predictor, horizon), data)
 
     def formula(self) -> "Formula | JointFormula":
         """A linear model or model tree as an equation, and as formulas for a spreadsheet."""
@@ -131,8 +132,8 @@ class LeanModel:
             raise InputError("This is one target of a saved job. Save the whole job.")
         write_files(Path(folder).expanduser(), files, overwrite)
 
-    def _predictions(self, data: Any, carry: Sequence[str] = ()) -> AnyPredictions:
-        predictions = self.predictor.predict(data, carry=carry)
+    def _predictions(self, data: Any, carry: Sequence[str] = (), horizon: float | None = None) -> AnyPredictions:
+        predictions = at_horizon(self.predictor, horizon).predict(data, carry=carry)
         for note in predictions.notes:
             warnings.warn(note, PredictionWarning, stacklevel=3)
         return predictions

@@ -15,7 +15,7 @@ from leanfit.spec.job import TaskName
 from leanfit.spec.messages import Message, Remedy
 from leanfit.stats.estimates import Blocks, estimate
 from leanfit.stats.metrics import METRICS, REPORTED, predictive_values
-from leanfit.stats.verdict import verdict
+from leanfit.stats.verdict import guessing_scores, verdict
 from leanfit.study.appraisal import appraise
 from leanfit.table import Column, Table
 from leanfit.tasks.base import Task
@@ -40,6 +40,8 @@ class Validation(Record):
     estimate: Estimate
     scores: dict[str, Estimate]
     constant: Estimate
+    constant_scores: dict[str, float]
+    horizon: float | None
     verdict: Verdict
     coverage: float | None
     threshold: Threshold | None
@@ -59,6 +61,8 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
         )
     predictions, target = predictor.predict_table(table), table.by_name[metadata.target]
     weights = _weights(metadata, table)
+    if metadata.timing:
+        target = metadata.timing.outcomes(table, target, weights > 0)
     used = ~np.isnan(target.values) & (weights > 0)
     if not used.any():
         raise NoOutcomeError(
@@ -101,6 +105,8 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
         estimate=scores[metric],
         scores=scores,
         constant=measured(metric, guesses),
+        constant_scores=guessing_scores(truth, guesses),
+        horizon=metadata.timing and metadata.timing.horizon,
         verdict=verdict(METRICS[metric], blocks, outputs, guesses),
         coverage=_coverage(predictions, used, y),
         threshold=metadata.threshold,
@@ -114,6 +120,7 @@ def _judging_columns(metadata: ModelMetadata, task: Task) -> list[Column]:
     nothing = np.empty(0)
     return [
         Column(metadata.target, task.column_kind, nothing, metadata.classes),
+        *([Column(metadata.timing.event.column, "category", nothing)] if metadata.timing else []),
         *([Column(metadata.groups, "text", nothing)] if metadata.groups else []),
         *([Column(metadata.weights, "number", nothing)] if metadata.weights else []),
     ]
@@ -152,9 +159,8 @@ def _coverage(predictions: TablePredictions, used: Bools, y: Floats) -> float | 
 def _notes(metadata: ModelMetadata, target: Column, used: Bools) -> list[str]:
     notes = []
     if count := int(np.count_nonzero(~used)):
-        notes.append(
-            f'Left out {count:,} row{"s" * (count > 1)} where "{metadata.target}" is missing or has no weight.'
-        )
+        needed = f'"{metadata.target}"' + (f' or "{metadata.timing.event.column}"' if metadata.timing else "")
+        notes.append(f"Left out {count:,} row{'s' * (count > 1)} where {needed} is missing or has no weight.")
     if new := target.levels[len(metadata.classes) :]:
         notes.append(f"The model never saw the class {listing(new)}, so those rows count as mistakes.")
     return notes

@@ -6,6 +6,7 @@ from leanfit.report.summary import counted, follows_recent_rows, is_doubtful, me
 from leanfit.result import Estimate, Result
 from leanfit.search.base import load_strategy
 from leanfit.spec.job import NONE
+from leanfit.tasks.survival import time_text
 
 
 def methods_paragraph(result: Result) -> str:
@@ -29,6 +30,12 @@ def _search(result: Result) -> list[str]:
     }
     if set_limits := [limit for limit, is_set in limits.items() if is_set]:
         sentences.append(f"Models were limited to {' and '.join(set_limits)}.")
+    if spec.event:
+        sentences.append(
+            f"There were {result.events:,} events ({spec.event} = {spec.positive}); other times were right-censored. "
+            f"Concordance is Harrell's, within folds. The Brier score is at time {time_text(spec.horizon or 0)}, "
+            "with inverse probability of censoring weights."
+        )
     if spec.keep:
         sentences.append(f"The following were always included: {', '.join(spec.keep)}.")
     if spec.repeats > 1:

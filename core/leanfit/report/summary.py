@@ -11,6 +11,7 @@ from leanfit.spec.registry import FAMILIES
 from leanfit.stats.metrics import METRICS
 from leanfit.tasks.base import Task
 from leanfit.tasks.intervals import Interval
+from leanfit.tasks.survival import time_text
 from leanfit.tasks.target import stored_task
 
 VERDICTS: dict[Verdict, str] = {
@@ -130,8 +131,27 @@ def estimate_sentences(result: Result) -> list[str]:
         sentences.append(
             f'The chosen model has a typical error of {number(rmse.value)}, in the units of "{result.target}".'
         )
+    if result.features:
+        sentences += horizon_sentences(result.scores, result.baselines.constant_scores, metric, result.spec.horizon)
     by_likelier_class = result.features and not result.threshold
     return [*sentences, *(class_rates(result.scores, result.positive) if by_likelier_class else ())]
+
+
+def horizon_sentences(
+    scores: dict[str, Estimate], guessing: dict[str, float], metric: str, horizon: float | None
+) -> list[str]:
+    """For times to an event: the quoted metric that is not the job's, and what both mean."""
+    if horizon is None:
+        return []
+    others = [
+        f"Its {metric_label(name)} is {number(own.value)} (95% interval {range_text(name, own.low, own.high)}), "
+        f"and guessing's is {number(guess)}."
+        for name, guess in guessing.items()
+        if name != metric and (own := scores.get(name))
+    ]
+    meaning = "Concordance is how often, of two rows, the one with the higher risk has the event first. "
+    meaning *= "concordance" in scores
+    return [*others, f"{meaning}The Brier score is the squared error of the chances by {time_text(horizon)}."]
 
 
 def r2_sentence(result: Result) -> str | None:

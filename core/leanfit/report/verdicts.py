@@ -83,6 +83,7 @@ def validation_sentences(validation: "Validation") -> list[str]:
         summary.guessing_sentence(task, metric, guess),
         _explained(task, validation.verdict, metric, own, guess),
     ]
+    sentences += summary.horizon_sentences(validation.scores, validation.constant_scores, metric, validation.horizon)
     if validation.threshold:
         sentences.append(decision.threshold_sentence(validation.threshold, validation.positive))
         sentences += decision.rate_sentences(validation.scores, validation.positive, "On these rows")

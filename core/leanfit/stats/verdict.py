@@ -6,6 +6,7 @@ from leanfit.arrays import Floats
 from leanfit.result import Verdict
 from leanfit.stats.estimates import SIGNIFICANCE, Blocks, estimate
 from leanfit.stats.metrics import METRICS, Metric, any_fold_mixed, squared_errors
+from leanfit.tasks.held_out import HeldOutTargets
 
 ROUNDING = 1e-9
 SIGN_FLIPS = 1000
@@ -26,6 +27,10 @@ def verdict(metric: Metric, blocks: Blocks, predictions: Floats, guesses: Floats
     if shown and ahead:
         return "useful"
     return "unclear" if shown or ahead else "no-signal"
+
+
+def guessing_scores(truth: HeldOutTargets, guesses: Floats) -> dict[str, float]:
+    return {name: float(METRICS[name].evaluate(truth, guesses[None])[0][0]) for name in truth.task.quoted_metrics}
 
 
 def _errs_less(blocks: Blocks, predictions: Floats, guesses: Floats) -> bool:

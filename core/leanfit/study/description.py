@@ -38,7 +38,7 @@ from leanfit.stats.estimates import corrected_estimate, estimate
 from leanfit.stats.metrics import METRICS, REPORTED, any_fold_mixed, predictive_values
 from leanfit.stats.paired import fold_scores
 from leanfit.stats.stability import stability_index
-from leanfit.stats.verdict import verdict
+from leanfit.stats.verdict import guessing_scores, verdict
 from leanfit.study.added_value import added_value
 from leanfit.study.appraisal import appraise
 from leanfit.study.assessment import Assessment
@@ -204,7 +204,8 @@ def _baselines(plan: Plan, assessment: Assessment) -> Baselines:
         else _estimate(plan, estimate(METRICS[plan.metric], assessment.blocks, predictions), corrected=False)
         for predictions in (assessment.guesses, assessment.all_columns, assessment.kept_alone)
     )
-    return Baselines(constant=constant, all_features=all_features, kept=kept)
+    quoted = guessing_scores(assessment.blocks.truth, assessment.guesses)
+    return Baselines(constant=constant, constant_scores=quoted, all_features=all_features, kept=kept)
 
 
 def _front(plan: Plan, raw: RawResults, assessment: Assessment | None) -> list[FrontPoint]:

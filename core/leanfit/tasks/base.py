@@ -44,6 +44,8 @@ class Task(ABC):
     """The mean of `squared_errors`."""
     ranking_metrics: ClassVar[tuple[str, ...]] = ()
     """Those, with 0.5 for chance, by which a verdict may also find signal."""
+    quoted_metrics: ClassVar[tuple[str, ...]] = ()
+    """Those that a summary quotes beside guessing's figure, whichever is the job's."""
     column_price: ClassVar[float]
     """Loss times size to this power is minimised."""
     decisive_lead: ClassVar[float] = np.inf

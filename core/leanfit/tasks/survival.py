@@ -43,6 +43,7 @@ class Survival(Task):
     linear_family = nonlinear_family = mixture_family = guess_family = "cox"
     usual_metric, error_metric, squared_metric = "brier", "brier", "brier"
     ranking_metrics = ("concordance",)
+    quoted_metrics = ("concordance", "brier")
     column_price = 0.004
     ratio_of = "hazard"
     tested_loss = "its chances of the event by the horizon"

@@ -1,17 +1,18 @@
 """Times to an event, from a table's two columns to a target, and from a model's risks to chances by any time."""
 
+from bisect import bisect_right
 from typing import Self
 
 import numpy as np
 from pydantic import model_validator
 
-from leanfit.arrays import Floats, Ints
+from leanfit.arrays import Bools, Floats, Ints
 from leanfit.errors import InputError, listing
 from leanfit.reading.labels import text_of
 from leanfit.result import Record
 from leanfit.spec.job import JobSpec
 from leanfit.spec.messages import Message, Remedy
-from leanfit.table import Column
+from leanfit.table import Column, Table
 from leanfit.tasks.base import Target
 from leanfit.tasks.events import EventCoding, read_events
 from leanfit.tasks.follow_up import SPAN, FollowUp
@@ -27,13 +28,10 @@ def survival_target(name: str, times: Floats, status: Column, rows: Ints, spec: 
     coding = read_events(status, spec.positive)
     y = signed_times(name, times, coding.signs(status), rows)
     if (count := np.count_nonzero(y > 0)) < FEWEST_EVENTS:
-        have = f'"{status.name}" is "{coding.positive}" in only {count}' if count else "there is none"
+        have = f'"{status.name}" is "{coding.positive}" in only {count}' if count else "no event is in any"
+        cause = f"Too few events: a model needs {FEWEST_EVENTS}, and {have} of the {len(y):,} rows. "
         raise InputError(
-            Message(
-                f"Too few events: a model needs {FEWEST_EVENTS}, and {have} of the {len(y):,} rows. ",
-                *((f"If {listing(map(text_of, coding.censored))} is the event, say so with ", Remedy("positive"), ".")),
-            ),
-            "event",
+            Message(cause, "If another value is the event, name it with ", Remedy("positive"), "."), "event"
         )
     if not _has_pairs(y):
         raise InputError(
@@ -66,7 +64,8 @@ def signed_times(name: str, times: Floats, signs: Floats, rows: Ints) -> Floats:
             ),
             "target",
         )
-    return np.where(times == 0, times[times > 0].min(initial=np.nanmax(times) or 1.0) / 2, times) * signs
+    shortest = times[times > 0].min() if (times > 0).any() else 1.0
+    return np.where(times == 0, shortest / 2, times) * signs
 
 
 def _has_pairs(y: Floats) -> bool:
@@ -86,13 +85,13 @@ def _usual_horizon(y: Floats) -> float:
     return next(time for time in rounded if events[len(events) // 3] <= time <= events[2 * len(events) // 3])
 
 
-def check_horizon(horizon: float, y: Floats, name: str) -> None:
+def check_horizon(horizon: float, y: Floats, name: str, none: str = "no row") -> None:
     if not _is_outlasted(horizon, y):
-        cause = f'no row is known to be without the event by then: the longest "{name}" is {time_text(np.abs(y).max())}'
+        cause = f'{none} is known to be without the event by then: the longest "{name}" is {time_text(np.abs(y).max())}'
         raise _unfit(horizon, cause, "an earlier")
-    if (first := y[y > 0].min(initial=np.inf)) > horizon and first < np.inf:
+    if (first := y[y > 0].min(initial=np.inf)) > horizon:
         raise _unfit(
-            horizon, f'no row had the event by then: the first is at a "{name}" of {time_text(first)}', "a later"
+            horizon, f'{none} had the event by then: the first is at a "{name}" of {time_text(first)}', "a later"
         )
 
 
@@ -110,7 +109,7 @@ class Timing(Record):
     """The longest follow-up, signed as in `Survival`."""
     times: tuple[float, ...]
     shifts: tuple[float, ...]
-    """The logarithm of the baseline's cumulative hazard, less that at `horizon`."""
+    """The logarithm of the baseline's cumulative hazard, less that at the model's own horizon."""
     chances: tuple[float, ...]
     """Of the event, among all the training rows."""
 
@@ -132,19 +131,36 @@ class Timing(Record):
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
-        if not 0 < len(self.times) == len(self.shifts) == len(self.chances):
-            raise ValueError("the curves differ in length")
+        if not 0 <= self._step < len(self.times) == len(self.shifts) == len(self.chances):
+            raise ValueError("the curves do not fit together")
         return self
 
     @property
     def task(self) -> Survival:
-        return Survival(horizon=self.horizon)
+        return Survival(horizon=self.horizon, shift=self.shifts[self._step])
 
-    def at(self, horizon: float, target: str) -> tuple[Survival, float]:
-        """The task that gives chances by this time, and the guess under it."""
+    @property
+    def guess(self) -> float:
+        """The risk that stands for the training rows' own chance."""
+        return float(self.task.outputs_for(np.array(self.chances[self._step])))
+
+    @property
+    def _step(self) -> int:
+        return bisect_right(self.times, self.horizon) - 1
+
+    def at(self, horizon: float, target: str) -> Self:
+        """The same curves, for chances by another time."""
         if not 0 < horizon < np.inf:
             raise InputError(f'"horizon" cannot be {horizon:g}: it should be a time above 0.', "horizon")
-        check_horizon(horizon, np.array([self.times[0], self.longest]), target)
-        step = np.searchsorted(self.times, horizon, side="right") - 1
-        task = Survival(horizon=horizon, shift=self.shifts[step])
-        return task, float(task.outputs_for(np.array(self.chances[step])))
+        check_horizon(horizon, np.array([self.times[0], self.longest]), target, "no training row")
+        return self.model_copy(update={"horizon": horizon})
+
+    def outcomes(self, table: Table, target: Column, counted: Bools) -> Column:
+        """A new table's times, signed as in `Survival`. The `counted` rows must be able to test the horizon."""
+        if (status := table.by_name.get(self.event.column)) is None:
+            raise InputError(f'The table has no column "{self.event.column}". A score needs to know the events.')
+        y = signed_times(target.name, target.values, self.event.signs(status), table.rows)
+        if not (y[counted] > 0).any():
+            raise InputError(f'No row has a "{target.name}" that ended in the event, so there is nothing to score.')
+        check_horizon(self.horizon, y[counted & ~np.isnan(y)], target.name, "no row of this table")
+        return target.holding(y)

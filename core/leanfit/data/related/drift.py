@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
-from leanfit.correlation import correlation
+from leanfit.correlation import correlation, normal_scores
 from leanfit.data.related.scores import (
     CERTAIN,
     CLEAR,
@@ -264,11 +264,14 @@ def _ramps(series: Floats) -> Bools:
 
 
 def _sorted_by_outcome(scores: RankedTable, cells: Ints, files: int) -> bool:
-    outcomes = renumbered(scores.outcomes)
+    outcomes = renumbered(scores.task.sort_key(scores.outcomes))
     if outcomes.max() >= max(FEW_LEVELS, scores.strata.max() + 1):  # many values, and more than there are strata
         steps = np.diff(outcomes)
         longest = max(np.diff(np.flatnonzero(np.r_[True, turns, True])).max() for turns in (steps < 0, steps > 0))
-        return bool(_ramps(scores.y)[0] or longest >= max(2 * _FEWEST_TIMES, len(outcomes) / 3))
+        if _ramps(normal_scores(outcomes)[None])[0] or longest >= max(2 * _FEWEST_TIMES, len(outcomes) / 3):
+            return True
+        if not (outcomes := scores.strata).any():
+            return False
     blocks = len(firsts(cells * len(outcomes) + outcomes)) if 4 * cells.max() < len(cells) else 0
     return bool(np.count_nonzero(np.diff(outcomes)) < max(blocks, files * (outcomes.max() + 1)))
 
