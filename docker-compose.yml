@@ -86,6 +86,7 @@ services:
     command: [serve, --no-coordinator, --host, 0.0.0.0, --port, "8000"]
     environment:
       <<: [*database, *broker]
+      LEANFIT_PUBLIC_URL: ${LEANFIT_PUBLIC_URL:-}
       LEANFIT_TOKEN: ${LEANFIT_TOKEN:?set it in .env}
     ports: ["${LEANFIT_PUBLISH:-127.0.0.1:8000}:8000"]
     volumes: ["home:/opt/leanfit/home"]

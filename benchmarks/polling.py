@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from leanfit_cli.client import POLL_SECONDS
+from leanfit_service.client.connection import POLL_SECONDS
 from leanfit_worker.coordinator import MOST_JOBS
 from tests.servers import PostgresServer, wait_until
 from tests.services import ServeProcess, client_of, submit, upload

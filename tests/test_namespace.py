@@ -10,7 +10,7 @@ def test_the_public_names_are_these():
     assert set(leanfit.__all__) == {
         *("run", "compare", "load", "Comparison", "LeanModel", "LeanRegressor", "LeanClassifier", "JobSpec", "Result"),
         *("LeanfitError", "InputError", "LimitError", "JobError", "PredictionWarning"),
-        *("suggest", "AdviceWarning"),
+        *("suggest", "AdviceWarning", "Client"),
     }
     assert [getattr(leanfit, name).__name__ for name in leanfit.__all__] == leanfit.__all__
     with pytest.raises(AttributeError, match="rum"):

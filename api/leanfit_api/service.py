@@ -61,6 +61,7 @@ class Service:
     database: Database
     token: str = field(repr=False)
     backend: Backend | None = None
+    public_url: str | None = None
     user: User = ADMIN
     _table_turns: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(TABLES_AT_ONCE))
     _brief_turns: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(TABLES_AT_ONCE))

@@ -28,7 +28,10 @@ COMMANDS = {
     "coordinator": ("coordinator", "Run a service's jobs, apart from its API."),
     "worker": ("worker", "Lend this machine's cores to a service."),
     "token": ("token", "Print the service's token, and a link to sign in with."),
-    "jobs": ("jobs", "List, follow, cancel, retry, download or delete a service's jobs."),
+    "users": ("users", "Add, list or remove a service's users, or give one a new token."),
+    "jobs": ("jobs", "Find, follow, cancel, rename, share, download or delete a service's jobs."),
+    "datasets": ("datasets", "Find, share, download or delete a service's data sets."),
+    "models": ("models", "Publish a job's model under a name, move that name, or list the names."),
     "migrate": ("migrate", "Create or upgrade the service's database."),
 }
 """Each command's module, which has a function or a Typer named `command`, and its line in the help."""

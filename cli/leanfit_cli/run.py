@@ -34,19 +34,22 @@ def command(
     as_json: AsJson = False,
     workers: Workers = None,
     server: Server = None,
+    name: Annotated[str | None, typer.Option(metavar="TEXT", help="With --server, a name to find the job by.")] = None,
 ) -> None:
     """Find the few columns of DATA that predict --target, fit the model, and estimate its error on new rows.
 
     A job that was stopped goes on where it was when the same command is run again.
     """
     spec = checked_spec(keys, server, workers)
+    if name and not server:
+        raise InputError("--name is for a job on a service. Here, name its folder with --out.")
     plan = _plan(data, spec)
 
     from leanfit.outputs.folder import claim, key_of, new_folder
 
     job = key_of(plan)
     with claim(out or new_folder(f"{data.stem} {spec.target}", job), job, overwrite) as folder:
-        files = run_there(server, data, spec) if server else run_here(plan, folder, workers)
+        files = run_there(server, data, spec, name) if server else run_here(plan, folder, workers)
         folder.write(files)
     show_files(files, folder.path, as_json)
 
@@ -105,7 +108,7 @@ def run_here(plan: "AnyPlan", folder: "OutputFolder", workers: int | None) -> di
         raise
 
 
-def run_there(server: str, data: Path, spec: JobSpec) -> dict[str, bytes]:
+def run_there(server: str, data: Path, spec: JobSpec, name: str | None = None) -> dict[str, bytes]:
     from leanfit_cli.remote import run_remotely
 
-    return run_remotely(server, data, spec)
+    return run_remotely(server, data, spec, name)

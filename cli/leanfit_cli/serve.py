@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from leanfit_api.access import DEFAULT_HOST, DEFAULT_PORT, recording_address, service_token, sign_in_link
 from leanfit_cli.embedded import EmbeddedCoordinator
 from leanfit_cli.logs import start_logging
 from leanfit_cli.terminal import tell
+from leanfit_service.access import DEFAULT_HOST, DEFAULT_PORT, recording_address, service_token, sign_in_link
 from leanfit_service.settings import Settings, is_loopback
 
 
@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Serve until stopped. With no settings, data is kept in SQLite and jobs run on this machine's cores.
 
-    Settings: LEANFIT_HOME, LEANFIT_DATABASE_URL, LEANFIT_BROKER_URL and LEANFIT_TOKEN.
+    Settings: LEANFIT_HOME, LEANFIT_DATABASE_URL, LEANFIT_BROKER_URL, LEANFIT_TOKEN and LEANFIT_PUBLIC_URL.
     """
     from leanfit_api.app import create_app
     from leanfit_api.server import address_of, listen, serve
@@ -39,12 +39,12 @@ def command(
 
             cluster = stack.enter_context(open_backend(settings.broker_url))
         embedded = stack.enter_context(EmbeddedCoordinator()) if coordinator else None
-        app = create_app(Service(database, token, cluster or embedded))
+        app = create_app(Service(database, token, cluster or embedded, settings.public_url))
         stack.enter_context(recording_address(settings, address))
         if embedded:
             embedded.wait_for_start()
         if not is_loopback(listener.getsockname()[0]):
             tell("Other machines can reach this service, and its traffic is not encrypted. Put a TLS proxy in front.")
         tell(f"Serving on {address}. `leanfit token` prints the token for the REST interface.")
-        tell(f"Sign in, once: {sign_in_link(address, new_sign_in_code(database))}")
+        tell(f"Sign in, once: {sign_in_link(settings.public_url or address, new_sign_in_code(database))}")
         serve(app, listener)

@@ -1,19 +1,25 @@
 """`leanfit token`: the service's token, and a link that signs a browser in."""
 
-from leanfit_api.access import local_address, service_token, sign_in_link
 from leanfit_cli.terminal import tell
+from leanfit_migrations import open_database
+from leanfit_service.access import local_address, service_token, sign_in_link
 from leanfit_service.settings import Settings
+from leanfit_service.store.database import Database
+from leanfit_service.store.records import ADMIN
+from leanfit_service.store.sign_in import new_sign_in_code
 
 
 def command() -> None:
-    """Print the token to stdout, for scripts, and a new single-use sign-in link to stderr.
+    """Print the admin's token to stdout, for scripts, and a new single-use sign-in link to stderr.
 
     Run it on the service's machine, with the service's settings.
     """
-    from leanfit_migrations import open_database
-    from leanfit_service.store.sign_in import new_sign_in_code
-
     settings = Settings()
     print(service_token(settings), flush=True)
     with open_database(settings) as database:
-        tell(f"Sign in, once: {sign_in_link(local_address(settings), new_sign_in_code(database))}")
+        offer_link(settings, database, ADMIN.name)
+
+
+def offer_link(settings: Settings, database: Database, user: str) -> None:
+    address = settings.public_url or local_address(settings)
+    tell(f"Sign in, once: {sign_in_link(address, new_sign_in_code(database, user))}")

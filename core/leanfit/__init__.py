@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from leanfit.estimators import LeanRegressor as LeanRegressor
     from leanfit.interface.deciding import AdviceWarning as AdviceWarning
     from leanfit.interface.deciding import suggest as suggest
+    from leanfit.interface.remote import Client as Client
     from leanfit.interface.running import LeanModel as LeanModel
     from leanfit.interface.running import PredictionWarning as PredictionWarning
     from leanfit.interface.running import load as load
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "AdviceWarning": "interface.deciding",
+    "Client": "interface.remote",
     "Comparison": "comparison.result",
     "InputError": "errors",
     "JobError": "errors",

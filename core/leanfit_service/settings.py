@@ -1,6 +1,7 @@
 """The service's settings, from the environment."""
 
 import ipaddress
+import re
 from pathlib import Path
 
 import platformdirs
@@ -21,6 +22,15 @@ class Settings(BaseSettings):
     token: SecretStr | None = None
     server: str | None = None
     """Where `leanfit jobs` finds the service."""
+    public_url: str | None = None
+    """The service's address in links, where users reach it through a proxy or by another name."""
+
+    @field_validator("public_url")
+    @classmethod
+    def _origin(cls, url: str | None) -> str | None:
+        if url and not re.fullmatch(r"https?://[^\s/?#@]+/?", url):
+            raise InputError("LEANFIT_PUBLIC_URL must look like https://HOST or http://HOST:PORT, with no path.")
+        return url and url.rstrip("/")
 
     @field_validator("home")
     @classmethod

@@ -9,8 +9,8 @@ import pytest
 
 from leanfit.errors import InputError
 from leanfit.reading import limits
-from leanfit_api.access import service_token
 from leanfit_api.guards import FORM_BYTES, MAX_JSON_BYTES
+from leanfit_service.access import service_token
 from leanfit_service.settings import Settings
 from tests.services import TOKEN, upload
 

@@ -11,12 +11,13 @@ import httpx
 import pytest
 
 from leanfit.errors import InputError
-from leanfit_cli import client as client_module
-from leanfit_cli.client import Client
 from leanfit_cli.main import run_command
 from leanfit_migrations import open_database
+from leanfit_service.client import Client
+from leanfit_service.client import connection as client_module
 from leanfit_service.settings import Settings
 from leanfit_service.store import jobs, sign_in
+from leanfit_service.store.records import Job
 from tests.servers import wait_until
 from tests.services import CSV, ServeProcess, client_of, submit
 
@@ -139,7 +140,7 @@ def test_a_service_that_is_not_running_is_status_1(beside, leanfit):
 def test_the_token_on_disk_is_offered_only_to_this_machine(beside, leanfit, monkeypatch):
     for address in ("https://example.invalid", "http://127.0.0.1.example.invalid", "http://localhost@example.invalid"):
         with pytest.raises(InputError):
-            Client(address, Settings())  # making a client connects to nothing
+            Client(address)  # making a client connects to nothing
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         for name, value in (("http_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}"), ("no_proxy", "")):
             monkeypatch.setenv(name, value)
@@ -157,8 +158,8 @@ def test_a_client_waits_for_a_service_that_is_restarting(monkeypatch):
         return httpx.Response(status, json=page)
 
     monkeypatch.setattr(httpx.HTTPTransport, "handle_request", answer)
-    with Client("http://127.0.0.1:1", Settings(token="token")) as client:
-        assert [client.jobs(1, 0, None).total for _ in range(2)] == [7, 7]
+    with Client("http://127.0.0.1:1", "token") as client:
+        assert [client.page(Job, "/v1/jobs").total for _ in range(2)] == [7, 7]
 
 
 def test_migrate_makes_the_tables(database_url, leanfit, monkeypatch):

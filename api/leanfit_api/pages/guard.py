@@ -96,7 +96,10 @@ def _is_foreign(request: Request) -> bool:
         return False
     if site := headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
-    return "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host")
+    origin = headers.get("origin")
+    if origin in (None, request.app.state.service.public_url):
+        return False
+    return str(origin).partition("://")[2] != headers.get("host")
 
 
 def _error_page(status: int, message: str, passing: bool = False) -> Response:

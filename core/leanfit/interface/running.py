@@ -23,6 +23,7 @@ from leanfit.tasks.prediction import Sheet
 if TYPE_CHECKING:
     import pandas as pd
 
+    from leanfit.interface.remote import Client
     from leanfit.prediction.by_target import JointFormula, JointValidation
     from leanfit.prediction.formula import Formula
     from leanfit.prediction.scoring import Validation
@@ -40,6 +41,9 @@ class LeanModel:
 
     `data` is a path, a DataFrame or an array. It needs only the chosen columns, which are found by name.
     """
+
+    job_id: str | None = None
+    """Its id on the service that ran it, if one did."""
 
     def __init__(self, result: AnyResult, predictor: AnyPredictor, origin: AnyFinished | dict[str, bytes]) -> None:
         self.result = result
@@ -145,14 +149,21 @@ def _frame(columns: Sheet, data: Any) -> "pd.DataFrame":
     return pd.DataFrame(as_arrays(columns), index=data.index if isinstance(data, pd.DataFrame) else None)
 
 
-def run(data: Any, target: Any = None, *, workers: int | None = None, **spec: Any) -> LeanModel:
+def run(
+    data: Any, target: Any = None, *, workers: int | None = None, server: "str | Client | None" = None, **spec: Any
+) -> LeanModel:
     """Choose the columns of `data` that predict `target`, fit the model, and estimate its error on new rows.
 
     `data` is a path, a DataFrame, an array or a sparse matrix. The other keywords are the keys of a JobSpec.
     `target` may be a list of names, or a DataFrame of outcomes.
     `target`, `groups`, `time` and `weights` name a column or give a value for each row, and `model` may be a
     scikit-learn estimator. `workers` is the number of threads, by default one a core; it never changes the result.
+    With `server`, an address or a Client, the job runs on that service, and may have a `name` there.
     """
+    if server:
+        from leanfit.interface.remote import run_on
+
+        return run_on(server, data, workers, {"target": target, **spec})
     return run_plan(plan_for(data, {"target": target, **spec}), workers)
 
 

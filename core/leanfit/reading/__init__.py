@@ -62,9 +62,11 @@ def _read(content: Any, request: ReadRequest, name: str | None) -> Table:
     reader = ColumnReader(raw, request)
     columns = [reader.read(column, cells) for column, cells in raw.cells.items()]
     kept = tuple(column for column in columns if column.kind != "empty" or column.name not in raw.unnamed)
-    numbers = tuple(raw.names) if raw.origin == "array" or len(raw.unnamed) == len(raw.names) else ()
-    if numbers:
-        kept = tuple(replace(column, numbered=True) for column in kept)
+    numbers = tuple(raw.names) if len(raw.unnamed) == len(raw.names) else ()
+    if raw.origin == "array":  # one that was sent to a service has its target and the like beside it, by name
+        numbers = tuple(name for place, name in enumerate(raw.names, 1) if name == str(place))
+    if numbered := set(numbers):
+        kept = tuple(replace(column, numbered=column.name in numbered) for column in kept)
     read_as = request.options.model_copy(update={**raw.keys, **reader.keys})
     return Table(kept, raw.rows, (*raw.notes, *reader.notes), numbers, read_as, raw.sheets, raw.weights, raw.stubs)
 

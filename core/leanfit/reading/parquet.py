@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,11 @@ import pyarrow as pa
 
 from leanfit.errors import InputError, LimitError
 from leanfit.reading.arrow import arrow_cells
-from leanfit.reading.frames import read_frame
+from leanfit.reading.frames import read_array, read_frame
 from leanfit.reading.identifiers import ROW_NAMES
 from leanfit.reading.limits import check_bytes, check_shape
-from leanfit.reading.raw_table import RawTable, ReadRequest, distinct_names
+from leanfit.reading.packing import MARK
+from leanfit.reading.raw_table import Cells, Coded, Origin, RawTable, ReadRequest, distinct_names
 
 _UNPACKED = "Unpacked, the file"
 _TEXT = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
@@ -54,15 +56,35 @@ def read_arrow(source: Any, request: ReadRequest, schema: Any = None) -> RawTabl
     """`schema` is the one that the source was written with, if that differs."""
     table = source if isinstance(source, pa.Table) else pa.RecordBatchReader.from_stream(source).read_all()
     check_shape(table.num_rows, table.num_columns)
+    origin: Origin = "array" if (table.schema.metadata or {}).get(MARK) == b"array" else "frame"
     if request.options.transpose:
-        return read_frame(table.to_pandas(), request)
+        return (
+            read_array(table.to_pandas().to_numpy(), request)
+            if origin == "array"
+            else read_frame(table.to_pandas(), request)
+        )
     fields = list(schema or table.schema)
     names, notes = distinct_names([ROW_NAMES if name == "__index_level_0__" else name for name in table.column_names])
     names = request.respell(names)
-    columns = ((name, _dated(column, field)) for name, column, field in zip(names, table.columns, fields, strict=True))
-    cells = {name: arrow_cells(column) for name, column in columns if request.wants(name)}
+    columns = zip(names, table.columns, fields, strict=True)
+    cells = {name: _cells(column, field) for name, column, field in columns if request.wants(name)}
     declared = frozenset(name for name, field in zip(names, fields, strict=True) if pa.types.is_dictionary(field.type))
-    return RawTable(names, cells, np.arange(1, table.num_rows + 1), "frame", tuple(notes), declared=declared)
+    return RawTable(names, cells, np.arange(1, table.num_rows + 1), origin, tuple(notes), declared=declared)
+
+
+def _cells(column: Any, field: Any) -> Cells:
+    cells = arrow_cells(_dated(column, field))
+    if (field.metadata or {}).get(MARK) == b"json" and isinstance(cells, Coded):
+        return Coded([_scalar(text) for text in cells.distinct], cells.codes)
+    return cells
+
+
+def _scalar(text: Any) -> Any:
+    """The number, word or truth value that a cell has in JSON. Any other cell stays as it is."""
+    with suppress(ValueError, TypeError, RecursionError):
+        if isinstance(value := json.loads(text), str | int | float):
+            return value
+    return text
 
 
 def _dated(column: Any, field: Any) -> Any:

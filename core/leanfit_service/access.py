@@ -19,12 +19,12 @@ _LIVE = "address-"
 
 
 def given_token(settings: Settings) -> str | None:
-    return _checked(settings.token.get_secret_value(), "LEANFIT_TOKEN") if settings.token else None
+    return checked_token(settings.token.get_secret_value(), "LEANFIT_TOKEN") if settings.token else None
 
 
 def stored_token(settings: Settings) -> str | None:
     text = _read(settings, "token")
-    return None if text is None else _checked(text, f'The file "{settings.home / "token"}"')
+    return None if text is None else checked_token(text, f'The file "{settings.home / "token"}"')
 
 
 def service_token(settings: Settings) -> str:
@@ -63,7 +63,7 @@ def sign_in_link(address: str, code: str) -> str:
     return f"{address}/signin?code={code}"
 
 
-def _checked(token: str, source: str) -> str:
+def checked_token(token: str, source: str) -> str:
     if not re.fullmatch(r"[!-~]+", token.strip()):
         raise InputError(f"{source} must hold a token of ASCII letters, digits and punctuation, with no spaces.")
     return token.strip()
