@@ -230,6 +230,27 @@ class Components(Record):
     bartlett_p: float | None
 
 
+class Term(Record):
+    """Of a polynomial model. Its `coefficient` is in the table's units; `coded`, with each number run from -1 to 1."""
+
+    name: str
+    columns: list[str]
+    coefficient: float
+    coded: float
+    aliases: list[str]
+    """Other terms that the rows cannot tell from it."""
+
+
+class Spectrum(Record):
+    """Columns from `first` to `last`; the runs of them that the model uses; and what it first does to those."""
+
+    first: str
+    last: str
+    wavelengths: int
+    bands: list[list[str]]
+    steps: list[str]
+
+
 class Provenance(Record):
     table_hash: str
     versions: dict[str, str]
@@ -281,6 +302,8 @@ class Result(Record):
     stability: Stability | None
     columns: list[ChosenColumn]
     components: Components | None = None
+    terms: list[Term] = []
+    spectra: list[Spectrum] = []
     runs: list[Run]
     run_statistics: RunStatistics
     evaluations: int

@@ -34,7 +34,7 @@ class Axis:
         return np.round((points - self.low) / (self.high - self.low) * 100, 2)
 
 
-def axis(title: str, values: Iterable[float], *, whole: bool = False) -> Axis:
+def axis(title: str, values: Iterable[float], *, whole: bool = False, room: int = ROOM, most: int = MOST_TICKS) -> Axis:
     """An axis that holds the finite `values`, with round ticks; only at integers if `whole`."""
     finite = [value for value in values if math.isfinite(value)] or [0.0]
     low, high = min(finite), max(finite)
@@ -42,7 +42,7 @@ def axis(title: str, values: Iterable[float], *, whole: bool = False) -> Axis:
         margin = 1.0 if whole else abs(low) / 10 or 1.0
         low, high = low - margin, high + margin
     margin = (high - low) * MARGIN
-    return Axis(title, low - margin, high + margin, _ticks(low - margin, high + margin, whole))
+    return Axis(title, low - margin, high + margin, _ticks(low - margin, high + margin, whole, room, most))
 
 
 def count_axis(title: str, counts: list[float]) -> Axis:
@@ -71,9 +71,9 @@ def share_axis(title: str) -> Axis:
     return Axis(title, -0.03, 1.03, {quarter / 4: f"{quarter / 4:.0%}" for quarter in range(5)})
 
 
-def _ticks(low: float, high: float, whole: bool) -> dict[float, str]:
+def _ticks(low: float, high: float, whole: bool, room: int, most: int) -> dict[float, str]:
     """The finest steps of 1, 2 or 5 times a power of ten whose labels have room."""
-    finest = max(math.floor(math.log10((high - low) / MOST_TICKS)), 0 if whole else -300)
+    finest = max(math.floor(math.log10((high - low) / most)), 0 if whole else -300)
     ticks: dict[float, str] = {}
     for power, lead in ((power, lead) for power in range(finest, finest + 3) for lead in (1, 2, 5)):
         step = lead * 10.0**power
@@ -81,6 +81,6 @@ def _ticks(low: float, high: float, whole: bool) -> dict[float, str]:
         if ticks and len(values) < 2:
             break
         ticks = {value: to_power(value, power, max(abs(low), abs(high))) for value in values}
-        if len(ticks) <= MOST_TICKS and sum(len(label) + 1 for label in ticks.values()) <= ROOM:
+        if len(ticks) <= most and sum(len(label) + 1 for label in ticks.values()) <= room:
             break
     return ticks

@@ -4,6 +4,7 @@ import numpy as np
 
 from leanfit.errors import listing
 from leanfit.report.axes import Axis, count_axis, score_axis
+from leanfit.report.bands import by_band
 from leanfit.report.figures import Mark, Plot, Series, Strip, Strips
 from leanfit.report.firmness import chosen_point, front_sentences
 from leanfit.report.summary import counted, follows_recent_rows, has_honest_front, score_text, search_label
@@ -86,7 +87,7 @@ def importance_axis(result: Result) -> Axis:
 
 
 def frequencies(result: Result) -> Strips | None:
-    if not result.stability or not result.features:
+    if not result.stability or not result.features or len(by_band(result)) < len(result.features):
         return None
     chosen = set(result.features)
     shares = dict.fromkeys(result.features, 0.0) | result.stability.frequency

@@ -1,4 +1,4 @@
-"""The three kinds of figure, as data. templates/figures.html draws them, and escapes every label."""
+"""The kinds of figure, as data. templates/figures.html draws them, and escapes every label."""
 
 import math
 from collections.abc import Sequence

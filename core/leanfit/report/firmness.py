@@ -1,6 +1,7 @@
 """The choice in words: which columns can be relied on, and how to read the list of sizes."""
 
 from leanfit.errors import listing
+from leanfit.report.bands import by_band
 from leanfit.report.summary import beats, has_honest_front, is_doubtful, score_text
 from leanfit.result import ChosenColumn, FrontPoint, Result
 
@@ -16,7 +17,7 @@ MEANINGS = {
 
 
 def grades(result: Result) -> dict[str, str]:
-    """Each chosen column's key in MEANINGS, most important first.
+    """Each chosen column's or band's key in MEANINGS, most important first.
 
     Empty unless the model is useful: the folds share most of their rows, so they also agree on a lucky column.
     """
@@ -25,15 +26,18 @@ def grades(result: Result) -> dict[str, str]:
     importance = {column.name: column.importance for column in result.columns}
 
     def grade(name: str, frequency: float) -> str:
-        if name in result.kept:
+        if set(named[name]) & set(result.kept):
             return "kept"
         if frequency < FIRM:
             return "not firm"
         worth = importance.get(name)
         return "firm" if worth is None or worth > 0 else "spare"
 
-    ordered = sorted(result.features, key=lambda name: -(importance.get(name) or 0))
-    return {name: grade(name, result.stability.frequency.get(name, 0.0)) for name in ordered}
+    shares, named = result.stability.frequency, by_band(result)
+    ordered = sorted(named, key=lambda name: -(importance.get(name) or 0))
+    return {
+        name: grade(name, sum(shares.get(each, 0.0) for each in named[name]) / len(named[name])) for name in ordered
+    }
 
 
 def firmness_sentences(result: Result) -> list[str]:

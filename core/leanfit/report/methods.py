@@ -1,5 +1,6 @@
 """A methods paragraph for a paper, from the job as it was run."""
 
+from leanfit.report.bands import SPECTRAL_STEPS
 from leanfit.report.decision import methods_sentences
 from leanfit.report.preprocessing import added_inputs
 from leanfit.report.summary import counted, follows_recent_rows, is_doubtful, metric_label, range_text, score_text
@@ -69,6 +70,10 @@ def _outcome(result: Result) -> list[str]:
     names = f" ({', '.join(result.features)})" if 0 < len(result.features) <= 12 else ""
     names += added_inputs(result, "all the candidates")
     sentences = [f"The final model, {result.model.family}, uses {counted(len(result.features), 'variable')}{names}."]
+    sentences += [
+        f"The chosen wavelengths were first treated by {' and then '.join(SPECTRAL_STEPS[step] for step in steps)}."
+        for steps in {tuple(spectrum.steps) for spectrum in result.spectra if spectrum.steps}
+    ]
     guess = (
         "a prediction from the latest observations alone" if follows_recent_rows(result) else "a constant prediction"
     )

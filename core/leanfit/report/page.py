@@ -8,11 +8,14 @@ from markupsafe import Markup, escape
 
 from leanfit.prediction.joint import AnyPredictor
 from leanfit.report import appraisal, choice, firmness, joint, verdicts
+from leanfit.report.bands import by_band
 from leanfit.report.effects import effects
 from leanfit.report.held_out import classes_left_out, held_out_figures
+from leanfit.report.interactions import interactions
 from leanfit.report.methods import methods_paragraph
 from leanfit.report.preprocessing import explained_variance
 from leanfit.report.searching import history_figures, repeat_figures
+from leanfit.report.spectra import spectrum_figures
 from leanfit.report.summary import by_importance, has_honest_front
 from leanfit.report.templating import make_environment
 from leanfit.spec.job import JobSpec
@@ -45,6 +48,10 @@ def render_report(finished: FinishedJob, interval: Interval | None, terms: Terms
         columns=by_importance(result),
         importances=choice.importance_axis(result),
         effects=effects(finished),
+        interactions=interactions(finished),
+        logged=finished.model.target.log,
+        spectrum_figures=spectrum_figures(finished),
+        named=list(by_band(result)),
         held_out_figures=held_out_figures(finished),
         classes_left_out=classes_left_out(finished),
         history_figures=history_figures(result),

@@ -4,6 +4,7 @@ import math
 
 from leanfit.joint_result import AnyResult
 from leanfit.models.family import load_family
+from leanfit.report.bands import spectrum_sentences
 from leanfit.result import ChosenColumn, Estimate, Result, Verdict
 from leanfit.spec.job import NONE
 from leanfit.spec.messages import Message, Remedy
@@ -210,7 +211,7 @@ def model_sentence(result: Result) -> str:
     if not result.features:
         return f"The model only guesses. {saving}"
     described = load_family(name).describe(result.model.params) if name in FAMILIES else name
-    return f"The model is {described}.{cost} {saving}"
+    return " ".join([f"The model is {described}.{cost}", *map(spectrum_sentences, result.spectra), saving])
 
 
 def interval_sentence(task: Task, interval: Interval | None, outer: str | None = None) -> str:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from leanfit.errors import listing
 from leanfit.report import decision, summary
+from leanfit.report.bands import by_band
 from leanfit.report.preprocessing import added_inputs
 from leanfit.report.summary import VERDICTS, beats, counted, metric_label, range_text, task_of
 from leanfit.result import Estimate, Result, Verdict
@@ -27,7 +28,7 @@ def headline(result: Result) -> str:
     if not result.features:
         columns = counted(result.usable_columns, "column")
         return f'Chose none of {columns}: these rows do not show that any helps to predict "{result.target}".'
-    chosen, names = _share_of_columns(result), listing(result.features, 20)
+    chosen, names = _share_of_columns(result), listing(by_band(result), 20)
     if summary.is_doubtful(result):
         return f'No column was shown to predict "{result.target}". The search ended on {chosen}, perhaps by chance.'
     return f'Chose {chosen} to predict "{result.target}": {names}.'

@@ -14,6 +14,7 @@ from leanfit.search.steps import Steps, TimeUp, side_by_side
 from leanfit.search.trials import SAMPLE, held_out_losses
 from leanfit.study.plan import Plan
 from leanfit.study.searches import Finalist
+from leanfit.study.spectra import in_bands
 
 MOST_EXAMINED = 64
 """In a model with more columns than this, single columns are not examined."""
@@ -35,15 +36,16 @@ class Examination:
 
 
 def examine(plan: Plan, shipped: Finalist, model: FittedModel, frequency: Floats | None) -> Steps[Examination]:
-    dataset, chosen = plan.dataset, np.flatnonzero(shipped.proposal.mask).tolist()
+    dataset, mask = plan.dataset, shipped.proposal.mask
+    chosen = np.flatnonzero(mask & ~in_bands(plan.problem, mask)).tolist()
     if not 0 < len(chosen) <= MOST_EXAMINED:
         return Examination([])
-    alike = _alike(plan, shipped.proposal.mask)
+    alike = _alike(plan, mask)
     swaps = [(column, other) for column in chosen for other in alike[column]] if len(chosen) <= MOST_SWAPPED else []
     rises: dict[tuple[int, int | None], float] = {}
     dominant = None
     try:
-        [(rises, dominant)] = yield from side_by_side([_trials(plan, shipped, swaps)], timed=True)
+        [(rises, dominant)] = yield from side_by_side([_trials(plan, shipped, chosen, swaps)], timed=True)
     except TimeUp:
         swaps = []
     columns = []
@@ -67,12 +69,12 @@ def examine(plan: Plan, shipped: Finalist, model: FittedModel, frequency: Floats
 
 
 def _trials(
-    plan: Plan, shipped: Finalist, swaps: list[tuple[int, int]]
+    plan: Plan, shipped: Finalist, chosen: list[int], swaps: list[tuple[int, int]]
 ) -> Steps[tuple[dict[tuple[int, int | None], float], int | None]]:
     """The rise in loss when a column is left out or swapped for another, and the dominant column, if any."""
     mask = shipped.proposal.mask
     losses_of = partial(held_out_losses, shipped.context, shipped.proposal.candidate)
-    changes: list[tuple[int, int | None]] = [*((column, None) for column in np.flatnonzero(mask).tolist()), *swaps]
+    changes: list[tuple[int, int | None]] = [*((column, None) for column in chosen), *swaps]
     masks = np.tile(mask, (1 + len(changes), 1))
     for changed, (column, other) in zip(masks[1:], changes, strict=True):
         changed[column] = False

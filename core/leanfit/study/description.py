@@ -48,6 +48,8 @@ from leanfit.study.plan import Plan
 from leanfit.study.ratios import ratios_of
 from leanfit.study.scope import scope_of
 from leanfit.study.searches import Finalist, Repeats
+from leanfit.study.spectra import spectra_of
+from leanfit.study.terms import terms_of
 from leanfit.study.wild_cells import note_wild_cells
 from leanfit.tasks.held_out import HeldOutTargets
 
@@ -116,6 +118,8 @@ def describe(plan: Plan, raw: RawResults, seconds: float) -> Result:
         front=_front(plan, raw, assessment),
         stability=assessment and _stability(plan, assessment.shipped.choices),
         columns=raw.examination.columns,
+        terms=terms_of(dataset, model),
+        spectra=spectra_of(dataset, proposal.mask, model),
         runs=runs,
         run_statistics=_run_statistics(runs),
         evaluations=sum(search.evaluations for search in searches),
