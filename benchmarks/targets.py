@@ -5,6 +5,7 @@ import argparse
 import statistics
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -124,6 +125,7 @@ def main() -> None:
     parser.add_argument("--noise-tables", type=int, default=30)
     parser.add_argument("--results", type=Path, default=RESULTS)
     given = parser.parse_args()
+    warnings.simplefilter("ignore", leanfit.PredictionWarning)
     lines = ["# Several targets\n", "The whole command, with its start-up; the median of three runs.\n"]
     lines += whole_commands(given.shapes)
     lines += ["From Python, on one thread, beside a job for each target.\n"]

@@ -46,7 +46,7 @@ class Plan:
     space: SubsetSpace
     outer: Split | None
     memory: MemoryPlan
-    offers: tuple[SubsetSpace | None, ...] = ()
+    offers: tuple[SubsetSpace, ...] = ()
     """With several targets: the columns that the others leave to this one, on all rows and in each outer fold."""
 
     @property

@@ -65,8 +65,8 @@ def search_everywhere(plan: Plan, tracker: Tracker) -> Steps[list[Repeats]]:
     contexts = []
     for scope, rows in enumerate(scopes):
         spec, space = plan.spec, plan.space
-        if offer := plan.offers and plan.offers[scope]:
-            spec, space = spec.model_copy(update={"costs": {}, "budget": None}), offer
+        if plan.offers:
+            spec, space = spec.model_copy(update={"costs": {}, "budget": None}), plan.offers[scope]
         for repeat in range(repeats):
             # Each search has its own seed: folds that shared a starting population would flatter the stability.
             seed = int(np.random.SeedSequence([plan.spec.seed, scope, repeat]).generate_state(1)[0]) >> 2

@@ -61,6 +61,8 @@ class Evidence:
 
     def measure_want(self) -> Steps[None]:
         """A target with a few clear columns needs few on offer. One that gains from ever more is offered all."""
+        if self.plan.problem.spectra:
+            return
         most = affordable_columns(self.plan.problem, MOST_ROWS)
         lengths = [length for length in LENGTHS if length < min(len(self.order), most)]
         heads = [tuple(sorted(self.order[:length])) for length in (*lengths, min(most, 4 * LENGTHS[-1]))]

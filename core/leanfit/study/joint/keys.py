@@ -9,7 +9,7 @@ from leanfit.spec.job import JobSpec, parse_spec
 from leanfit.spec.messages import Message, Remedy, message_of
 
 Planned = TypeVar("Planned")
-OWN_KEYS = ("task", "transform", "metric", "positive", "model", "params", "sensitivity", "specificity")
+OWN_KEYS = ("task", "transform", "preprocess", "metric", "positive", "model", "params", "sensitivity", "specificity")
 """Given for the whole job, each holds for the targets that it suits."""
 NAMED_KEYS = ("event", "horizon")
 """They would suit any number, so they must say which target they are for."""
@@ -19,7 +19,7 @@ _GOES_WITH = {"model": ("params",)}
 def keys_by_target(spec: JobSpec, names: Sequence[str]) -> dict[str, dict[str, Any]]:
     """What `per_target` gives each."""
     own: dict[str, dict[str, Any]] = {name: {} for name in names}
-    allowed = [key for key in (*OWN_KEYS, *NAMED_KEYS) if key in JobSpec.model_fields]
+    allowed = [*OWN_KEYS, *NAMED_KEYS]
     for path, value in spec.per_target.items():
         typed, _, key = path.rpartition(".")
         if not typed or key not in allowed:
@@ -32,7 +32,7 @@ def keys_by_target(spec: JobSpec, names: Sequence[str]) -> dict[str, dict[str, A
             raise unknown("target", typed, names, "per_target")
         own[name][key] = value
     for key in NAMED_KEYS if len(names) > 1 else ():
-        if (value := getattr(spec, key, None)) is not None:
+        if (value := getattr(spec, key)) is not None:
             remedy = Remedy(f"per_target.{names[0]}.{key}", str(value))
             raise InputError(Message(f'Say which target "{key}" is for, as with ', remedy, "."), key)
     return own

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from leanfit.arrays import Bools
+from leanfit.data.spectra import in_spectra
 from leanfit.errors import JobError
 from leanfit.search.space import ROUNDING, SubsetSpace
 from leanfit.search.steps import Steps
@@ -38,6 +39,9 @@ class Claim:
         self.names = [column.name for column in dataset.columns]
         self.places = {name: place for place, name in enumerate(self.names)}
         self.kept = frozenset(dataset.names(dataset.keep))
+        self._sets: dict[int, list[str]] = {}
+        for name, code in zip(self.names, dataset.together.tolist(), strict=True):
+            self._sets.setdefault(code, []).append(name)
         self.tried = list(dict.fromkeys(self.whole([column]) for column in evidence.order[:TRIED]))
         self.wanted = list(dict.fromkeys(self.whole([column]) for column in evidence.order[: evidence.wanted]))
         self.chance = 2 * max(math.log(len(self.names)) - 1, 0.5) / len(evidence.training)
@@ -45,7 +49,7 @@ class Claim:
 
     def whole(self, columns: Iterable[int]) -> Names:
         together = self.evidence.plan.dataset.together
-        return frozenset(self.names[at] for column in columns for at in np.flatnonzero(together == together[column]))
+        return frozenset(name for column in columns for name in self._sets[together[column]])
 
     def subset(self, names: Names) -> tuple[int, ...]:
         return tuple(sorted(self.places[name] for name in names if name in self.places))
@@ -55,8 +59,10 @@ class Claim:
         return min(self.evidence.losses.get(self.subset(names), 1.0), 1.0)
 
     def is_like(self, name: str, others: Names) -> bool:
-        """Whether one of the others could stand in for this column."""
+        """Whether one of the others could stand in for this column. A spectrum's neighbours are needed together."""
         problem, columns = self.evidence.plan.problem, [self.places[name], *self.subset(others - {name})]
+        if problem.spectra and in_spectra(problem.spectra, np.array(columns[:1])).any():
+            return False
         x = problem.x[np.ix_(np.array(columns), self.evidence.training)]
         known = ~np.isnan(x)
         x = np.where(
@@ -114,8 +120,7 @@ class Sharing:
                 if not self._buy_best(purchase, choices, thrifty):
                     break
 
-    def offers(self) -> dict[str, SubsetSpace | None]:
-        """None for a target that is free to search as it would alone."""
+    def offers(self) -> dict[str, SubsetSpace]:
         kept = Purchase({target: claim.kept for target, claim in self._claims.items()})
         purchase = min(self._purchases, key=self._regret, default=kept)
         shared = {
@@ -139,7 +144,7 @@ class Sharing:
             offers[target] = self._space(target, own if claim.subset(own) and not self._least else panel)
         return offers
 
-    def _space(self, target: str, names: Names) -> SubsetSpace | None:
+    def _space(self, target: str, names: Names) -> SubsetSpace:
         claim = self._claims[target]
         offered: Bools = np.isin(np.arange(len(claim.names)), claim.subset(names))
         if not offered.any():
@@ -150,8 +155,10 @@ class Sharing:
         return math.fsum(self._costs[name] for name in names)
 
     def _fits(self, names: Names) -> bool:
-        to_come = max(self._least - len(names), 0) * self._cheapest
-        return len(names) <= self._most and self._cost(names) + to_come <= self._budget
+        return self._allows(len(names), self._cost(names))
+
+    def _allows(self, size: int, cost: float) -> bool:
+        return size <= self._most and cost + max(self._least - size, 0) * self._cheapest <= self._budget
 
     def _has_rivals(self) -> bool:
         """Whether a column that one target tries could stand in for one that another tries."""
@@ -208,19 +215,26 @@ class Sharing:
 
     def _filled(self, purchase: Purchase, barred: dict[str, set[Names]]) -> Names:
         """The purchase, and whatever else is wanted and fits. Without a budget, nothing dearer than what was bought."""
-        panel = purchase.names
+        panel, spent = set(purchase.names), self._cost(purchase.names)
+        usual = spent / len(panel) if panel else float(np.median(list(self._costs.values())))
+        dearest = usual * ROUNDING if self._priced and self._budget == math.inf else math.inf
+
+        def add(names: Names) -> None:
+            nonlocal spent
+            if self._allows(len(panel) + len(new := names - panel), spent + self._cost(new)):
+                spent += self._cost(new)
+                panel.update(new)
+
         turns: dict[Names, int] = {}
         for target, claim in self._claims.items():
             for turn, names in enumerate(names for names in claim.wanted if names not in barred[target]):
                 turns[names] = min(turn, turns.get(names, turn))
-        usual = self._cost(panel) / len(panel) if panel else float(np.median(list(self._costs.values())))
-        dearest = usual * ROUNDING if self._priced and self._budget == math.inf else math.inf
         for names in sorted(turns, key=lambda names: (-purchase.gains.get(names, 0.0), turns[names], sorted(names))):
-            if self._cost(names) <= dearest * len(names) and self._fits(panel | names):
-                panel |= names
+            if self._cost(names) <= dearest * len(names):
+                add(names)
         for claim in self._claims.values():
-            for names in (claim.whole([column]) for column in claim.evidence.order):
-                if len(panel) >= self._least and claim.subset(panel):
+            for column in claim.evidence.order:
+                if len(panel) >= self._least and any(name in claim.places for name in panel):
                     break
-                panel |= names if self._fits(panel | names) else frozenset()
-        return panel
+                add(claim.whole([column]))
+        return frozenset(panel)
