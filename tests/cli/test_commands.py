@@ -249,3 +249,15 @@ def test_files_with_accents_start_with_the_mark_that_excel_needs(run, leanfit_co
         assert run_command(["predict", "out", "g.csv"]) == 0
     for name in ("new.csv", "out/held_out.csv"):
         assert (tmp_path / name).read_text("utf-8").startswith("\ufeffrow,")
+
+
+def test_several_targets_go_through_every_command(run, leanfit_command):
+    forming().to_csv("both.csv", index=False)
+    assert "== All the targets ==" in run("--target", "quality", "--out", "both", data="both.csv").out
+    again = leanfit_command("run", "both.csv", "--spec", "both/result.json", "--out", "both", "--json")
+    assert list(json.loads(again.out)["targets"]) == ["depth", "quality"]
+    assert leanfit_command("predict", "both", "trials.csv").out.startswith("row,depth_prediction,depth_low,")
+    assert '"quality" is not scored' in leanfit_command("score", "both", "trials.csv").out
+    assert "For quality" in leanfit_command("formula", "both").out
+    refused = leanfit_command("compare", "both.csv", "--target", "depth,quality", "--vary", "max_size=1,2", status=2)
+    assert "one target" in refused.err

@@ -5,6 +5,7 @@ from typing import get_args
 
 import pytest
 
+from leanfit.joint_result import JointResult
 from leanfit.models.family import load_family
 from leanfit.result import Result
 from leanfit.search.base import load_strategy
@@ -29,6 +30,7 @@ def unnamed(page, names):
         ("command", COMMANDS),
         ("spec", [*JobSpec.model_fields, *get_args(MetricName)]),
         ("results", Result.model_fields),
+        ("targets", JointResult.model_fields),
         ("rest", [f"LEANFIT_{name.upper()}" for name in Settings.model_fields]),
         ("strategies/README", STRATEGIES),
     ],

@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
+import leanfit
 from benchmarks.cluster import faults
 from benchmarks.cluster.rig import small_cluster
-from benchmarks.cluster.trial import Trial
+from benchmarks.cluster.trial import TABLE, Trial, spec_of, timeless
 from leanfit.release import VERSION
 from tests.servers import wait_until
 
@@ -39,6 +40,17 @@ def test_a_job_ends_with_the_result_of_an_undisturbed_run(cluster, fault):
     for process in cluster.processes:
         for secret in (cluster.redis.password, cluster.postgres.password, cluster.environment["LEANFIT_TOKEN"]):
             assert secret not in process.log
+
+
+def test_several_targets_on_workers_end_with_the_local_result(cluster):
+    keys = spec_of(1) | {"target": ["y", "x1"], "max_size": 3, "search": {"population": 8, "generations": 2}}
+    job = cluster.submit(cluster.upload(TABLE), keys)
+    wait_until(lambda: cluster.job(job).finished)
+
+    local = leanfit.run(TABLE, **keys, workers=1).result.model_dump(mode="json")
+    assert list(map(timeless, cluster.result(job)["targets"].values())) == list(
+        map(timeless, local["targets"].values())
+    )
 
 
 def test_workers_are_listed_and_one_that_is_stopped_leaves_the_list(cluster):

@@ -53,7 +53,8 @@ def test_the_service_gives_what_python_gives(rest, visitor, finished):
     file = {"file": ("new.csv", TABLE[:3].to_csv(index=False))}
     assert "depth, mm_low" in text_of(visitor.post(f"/jobs/{job}/what-if/file", files=file).text)
     book = pd.read_excel(
-        io.BytesIO(visitor.post(f"/jobs/{job}/what-if/file", files=file, data={"download": "xlsx"}).content)
+        io.BytesIO(visitor.post(f"/jobs/{job}/what-if/file", files=file, data={"download": "xlsx"}).content),
+        engine="openpyxl",
     )
     assert book["<b>quality_prediction"].tolist() == TABLE["<b>quality"][:3].tolist()
 
