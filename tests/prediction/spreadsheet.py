@@ -34,6 +34,7 @@ FUNCTIONS = {
     "MEDIAN": lambda *values: statistics.median(values),
     "TRIM": _trim,
     "EXACT": lambda one, other: str(one) == str(other),
+    "ABS": abs,
     "EXP": math.exp,
     "SQRT": math.sqrt,
     "LN": math.log,

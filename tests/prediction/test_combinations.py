@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from leanfit.data.coding import learn_coding
-from leanfit.prediction.combinations import MARGIN, SLACK, learn_combinations
+from leanfit.prediction.combinations import SLACK, learn_region
 from leanfit.prediction.model_file import dump_model, load_model
+from tests.prediction.experiments import composite, spectra
 from tests.trials import run_on
 
 
@@ -24,18 +25,19 @@ def test_ordinary_values_that_never_occur_together_flag_their_row_also_once_save
     assert '"volume", "mass" together with the other values in row 2.' in predictions.notes[-1]
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(12, 3), (20, 16), (30, 48), (200, 6)])
+@pytest.mark.parametrize(("rows", "columns"), [(12, 3), (20, 16), (30, 48), (200, 6), (40, 300)])
 def test_rows_like_the_training_rows_are_hardly_ever_flagged(rows, columns):
     shares = []
     for seed in range(20):
         random = np.random.default_rng(seed)
         x = random.normal(size=(columns, columns)) @ random.normal(size=(columns, rows + 500))
         coding = learn_coding(x[:, :rows], np.zeros(columns, bool))
-        shares.append(learn_combinations(coding, x[:, :rows]).beyond(coding, x[:, rows:]).any(axis=0).mean())
+        region = learn_region(coding, x[:, :rows], np.arange(rows))[0]
+        shares.append(region.beyond(coding, x[:, rows:]).any(axis=0).mean())
     assert np.mean(shares) < 0.025
 
 
-def test_the_limit_comes_from_the_farthest_row_when_that_is_left_out():
+def test_each_training_row_is_measured_as_if_it_were_left_out():
     x = np.random.default_rng(0).normal(size=(3, 15))
     coding, distances = learn_coding(x, np.zeros(3, bool)), []
     inputs = coding.apply(x)
@@ -43,4 +45,48 @@ def test_the_limit_comes_from_the_farthest_row_when_that_is_left_out():
         others = np.delete(inputs, row, axis=1)
         offset, scatter = inputs[:, row] - others.mean(axis=1), 13 * np.cov(others)
         distances.append(offset @ np.linalg.solve(scatter / 15 + SLACK * np.eye(3), offset))
-    assert learn_combinations(coding, x).limit == pytest.approx(MARGIN**2 * max(distances))
+    region, found = learn_region(coding, x, np.arange(15))
+    np.testing.assert_allclose(found, distances)
+    assert 1.15**2 * max(distances) <= region.limit <= 1.5001**2 * max(distances)
+
+
+def test_a_composite_designs_far_corner_is_flagged_and_its_cube_is_not():
+    predictor = run_on(composite(), "y", ["a", "b", "c"]).predictor
+    cube = np.vstack([np.random.default_rng(0).uniform(-1, 1, (200, 3)), composite()[["a", "b", "c"]]])
+    assert predictor.supported(cube.T).all()
+    corner = pd.DataFrame({"a": [2], "b": -2, "c": -2})
+    assert predictor.predict(corner).novelty.outside.array().tolist() == ["a; b; c"]
+
+
+def test_two_factors_that_were_only_changed_one_at_a_time_are_flagged_together():
+    x = np.vstack([np.diag([step] * 3) for step in (-1, -0.5, 0.5, 1)] * 2)
+    frame = pd.DataFrame(x, columns=["a", "b", "c"]).assign(y=x.sum(axis=1) + np.sin(np.arange(24)) / 10)
+    supported = run_on(frame, "y", ["a", "b", "c"]).predictor.supported(np.array([[1, 0, 0], [1, 1, 0]], float).T)
+    assert supported.tolist() == [True, False]
+
+
+def test_a_level_is_flagged_with_a_number_that_only_another_level_had():
+    frame = parts(60)
+    frame["speed"] = frame.speed / 4 + 6 * (frame.alloy == "q")
+    predictor = run_on(frame, "y", ["alloy", "speed"]).predictor
+    outside = predictor.predict(pd.DataFrame({"alloy": ["q", "p"], "speed": 7})).novelty.outside.array()
+    assert outside.tolist() == ["", "alloy; speed"]
+
+
+def test_supported_rows_are_those_that_predict_does_not_flag():
+    predictor, rows = run_on(parts(40), "y", ["alloy", "volume", "mass", "speed"]).predictor, parts(300, seed=1)
+    rows = rows.assign(mass=rows.mass.sample(frac=1, random_state=0).to_numpy() * 1.1, alloy=["p", "q", "r"] * 100)
+    predictions = predictor.predict(rows.assign(speed=rows.speed.where(rows.index % 7 > 0)))
+    supported = predictor.supported(np.array(predictions.values))
+    assert supported.tolist() == (predictions.novelty.outside.array() == "").tolist()
+    assert 10 < supported.sum() < 150
+
+
+@pytest.mark.parametrize("step", [1, 8])
+def test_a_shifted_spectrum_is_flagged_and_gets_a_wider_interval(step):
+    training = spectra(60, step)
+    predictor = load_model(dump_model(run_on(training, "y", list(training.columns[:-1])).predictor))
+    usual, shifted = (predictor.predict(spectra(200, step, seed=1, shift=shift)).columns() for shift in (0, 1.5))
+    assert np.mean(usual["outside"].array() != "") < 0.08
+    assert np.mean(shifted["outside"].array() != "") > 0.95
+    assert np.median(shifted["high"] - shifted["low"]) > 3 * np.median(usual["high"] - usual["low"])

@@ -4,24 +4,25 @@ import pytest
 from leanfit.errors import InputError
 from leanfit.evaluation.codec import decode, encode
 from leanfit.tasks.classification import Classification
-from leanfit.tasks.intervals import Interval
+from leanfit.tasks.intervals import Doubts, Interval
+from leanfit.tasks.prediction import Quantities
 from leanfit.tasks.regression import Regression
 from leanfit.tasks.target import stored_task
 
 MEANS = Regression().prediction(np.array([[10.0], [20.0]]), None)
-SECOND_IS_BLANK = np.array([[False, True]])
+SECOND_IS_BLANK = Doubts(np.zeros(2), np.zeros(2), np.array([[0.0, 1.0]]))
 
 
 def test_a_quantity_has_no_spread_until_an_interval_gives_it_one():
     interval = Interval(half_width=3, log=False, coverage=0.9, rows=50, blanks=(4,))
-    columns = interval.around(MEANS, SECOND_IS_BLANK).columns(())
+    columns = Quantities(MEANS.outputs, interval.around(MEANS.point, SECOND_IS_BLANK).ends()).columns(())
     assert (MEANS.point.tolist(), MEANS.columns(())) == ([10, 20], {})
     assert {name: ends.tolist() for name, ends in columns.items()} == {"low": [7, 15], "high": [13, 25]}
 
 
 def test_under_a_log_the_spread_is_a_factor():
-    columns = Interval(half_width=np.log(2), log=True, coverage=0.9, rows=50).around(MEANS, SECOND_IS_BLANK).columns(())
-    np.testing.assert_allclose([columns["low"], columns["high"]], [[5, 10], [20, 40]])
+    interval = Interval(half_width=np.log(2), log=True, coverage=0.9, rows=50)
+    np.testing.assert_allclose(interval.around(MEANS.point, SECOND_IS_BLANK).ends(), [[5, 10], [20, 40]])
 
 
 def test_a_quantity_has_no_probabilities():

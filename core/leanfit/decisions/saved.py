@@ -73,8 +73,7 @@ class SavedOutcome:
         return FORECASTS[self.predictor.model.task.view](self.predictor, self.cells(settings), risks)
 
     def supported(self, settings: Settings) -> Bools:
-        x, seen = self.cells(settings), self.predictor.metadata.combinations
-        return ~seen.beyond(self.predictor.model.coding, x).any(axis=0) if seen else np.ones(x.shape[1], bool)
+        return self.predictor.supported(self.cells(settings))
 
 
 def _quantity(predictor: Predictor, x: Floats, risks: tuple[bool, bool]) -> Forecast:

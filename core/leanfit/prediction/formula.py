@@ -8,13 +8,14 @@ import numpy as np
 from leanfit.arrays import Floats
 from leanfit.errors import InputError
 from leanfit.models.rules import LEAST_SHARE, Branch, Leaf
+from leanfit.prediction.interval_cells import half_width_in_cells
 from leanfit.prediction.predictor import Predictor
 from leanfit.prediction.terms import Terms, exact, literal, readable, rounded, unit_of
 from leanfit.reading.missing import Spellings
 from leanfit.result import Record, Text
 from leanfit.spec.messages import Message, Remedy
 from leanfit.tasks.calibration import FLOOR, Calibration
-from leanfit.tasks.intervals import Interval
+from leanfit.tasks.distribution import MOST_LOG
 
 ROW = 2
 LONGEST = 8192
@@ -139,22 +140,11 @@ class _Writer:
             self.bounds.append(f"{name} is 0 if the equation gives less")
         cell = self._add("prediction", value)
         if interval:
-            width = self._half_width(interval)
-            signs, width = ("/*", f"EXP({width})") if interval.log else ("-+", width)
+            width = half_width_in_cells(interval, self.metadata, self.terms, self._add)
+            signs, width = ("/*", f"EXP(MIN({width},{MOST_LOG:g}))") if interval.log else ("-+", width)
             low, high = (f"{cell}{sign}{width}" for sign in signs)
             self._add("low", f"MAX({low},0)" if interval.from_zero else low)
             self._add("high", high)
-
-    def _half_width(self, interval: Interval) -> str:
-        """`Interval.around`'s half-width, in cells."""
-        blanks = [(extra, self.terms.unknown_in_cells(column)) for column, extra in enumerate(interval.blanks)]
-        if not blanks:
-            return exact(interval.half_width)
-        total, squares = (
-            self._add(heading, "+".join(f"{exact(extra**power)}*{unknown}" for extra, unknown in blanks))
-            for heading, power in (("blanks_sum", 1), ("blanks_squares", 2))
-        )
-        return f"SQRT({exact(interval.half_width**2)}+MIN({total}^2,{exact(interval.overlap)}*{squares}))"
 
     def hazard(self, trees: Sequence[Branch | Leaf], _: tuple[Floats, Floats] | None) -> None:
         [tree], task = trees, self.model.task

@@ -15,6 +15,7 @@ from leanfit.reading.files import load_bytes
 from leanfit.reading.raw_table import distinct_names
 from leanfit.spec.reading import ReadOptions
 from leanfit.study.finished import FinishedJob, FinishedTargets
+from leanfit.tasks.distribution import checked_level
 from leanfit.tasks.prediction import Labels, Sheet
 
 
@@ -94,6 +95,16 @@ def each_changed(predictor: AnyPredictor, change: Callable[[Predictor], Predicto
     if isinstance(predictor, Predictor):
         return change(predictor)
     return JointPredictor({target: change(each) for target, each in predictor.targets.items()})
+
+
+def at_level(predictor: AnyPredictor, level: float | None) -> AnyPredictor:
+    """The same model, giving intervals of this level. None leaves it as it is."""
+    if level is None:
+        return predictor
+    checked = checked_level(level)
+    if not any(each.metadata.interval for each in predictor.targets.values()):
+        raise InputError('"level" is that of the intervals, and this model gives none. Leave it out.', "level")
+    return each_changed(predictor, lambda each: replace(each, level=checked))
 
 
 def needed_columns(predictor: AnyPredictor) -> dict[str, NeededColumn]:

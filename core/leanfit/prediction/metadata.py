@@ -6,14 +6,15 @@ import numpy as np
 from pydantic import PositiveInt
 
 from leanfit.data.fences import fences
-from leanfit.prediction.combinations import Combinations, learn_combinations
+from leanfit.prediction.combinations import LEAST_ROWS, Combinations, Subspace, learn_combinations, learn_region
+from leanfit.prediction.doubt import own_doubts
 from leanfit.prediction.trials import Trials, remember_trials
 from leanfit.result import Label, Record, Threshold
 from leanfit.spec.job import NONE, TaskName
 from leanfit.spec.reading import ReadOptions
 from leanfit.study.finished import FinishedJob
 from leanfit.table import Column, Notation
-from leanfit.tasks.intervals import Interval, allow_for_blanks
+from leanfit.tasks.intervals import Interval, allow_for_blanks, allow_for_distance
 from leanfit.tasks.timing import Timing
 
 
@@ -63,7 +64,10 @@ class ModelMetadata(Record):
     weights: str | None
     reading: ReadOptions
     interval: Interval | None
-    combinations: Combinations | None = None
+    region: Combinations | Subspace | None = None
+    """Where the training rows lie, in all the coded inputs."""
+    combinations: Combinations | Subspace | None = None
+    """The same in the numbers alone, if that differs."""
     flags_blanks: bool = False
     """Whether a blank cell flags its row and widens its interval. A model of format 1 predicts as it always did."""
     threshold: Threshold | None = None
@@ -73,12 +77,23 @@ class ModelMetadata(Record):
     timing: Timing | None = None
     trials: Trials | None = None
 
+    @property
+    def regions(self) -> list[Combinations | Subspace]:
+        """Outside any of these, a row is a new combination."""
+        return [each for each in (self.region, self.combinations) if each and len(self.columns) > 1]
+
 
 def metadata_of(finished: FinishedJob) -> ModelMetadata:
     dataset, spec, held_out = finished.dataset, finished.result.spec, finished.held_out
     problem = dataset.problem
     model, x = finished.model, problem.x[finished.model.columns]
     interval = held_out and problem.task.learn_interval(held_out, model.target.log, problem.units, problem.times)
+    region = None
+    if len(x) and len(problem.y) >= LEAST_ROWS:
+        region, distances = learn_region(model.coding, x, problem.units)
+        if held_out and interval:
+            doubts = distances / region.typical, own_doubts(model, problem, x)
+            interval = allow_for_distance(interval, held_out, *doubts, problem.units, problem.times)
     return ModelMetadata(
         task=problem.task.name,
         target=spec.target,
@@ -93,7 +108,8 @@ def metadata_of(finished: FinishedJob) -> ModelMetadata:
         weights=spec.weights,
         reading=spec.reading.for_new_rows(),
         interval=held_out and interval and allow_for_blanks(interval, held_out, model.predict, x),
-        combinations=learn_combinations(model.coding, x),
+        region=region,
+        combinations=learn_combinations(model.coding, x, problem.units),
         flags_blanks=True,
         trials=remember_trials(finished),
         threshold=finished.result.threshold,

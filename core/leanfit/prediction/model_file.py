@@ -219,8 +219,8 @@ def _consistent(predictor: Predictor) -> bool:
     if metadata.interval and len(metadata.interval.blanks) not in (0, len(metadata.columns)):
         return False
     row = np.zeros((len(metadata.columns), 1))
-    if metadata.combinations:
-        metadata.combinations.beyond(model.coding, row)
+    for region in filter(None, (metadata.region, metadata.combinations)):
+        region.beyond(model.coding, row)
     if not model.family.check(model.arrays, len(model.inputs(row)), outputs):
         return False
     trial = model.predict(row).outputs

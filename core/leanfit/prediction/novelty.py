@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leanfit.arrays import Bools, Ints
+from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.coding import Coding
 from leanfit.errors import first_few, listing
-from leanfit.prediction.combinations import Combinations
+from leanfit.prediction.combinations import CHUNK_CELLS
 from leanfit.prediction.metadata import ModelMetadata, NeededColumn
 from leanfit.table import Column
 from leanfit.tasks.prediction import Labels
@@ -25,22 +25,35 @@ FAR_OFF = "The prediction there may be far off."
 class Novelty:
     outside: Labels
     """For each row, the names of the columns in which it is blank or unlike the training rows; mostly ""."""
-    unknown: Bools
-    """(columns, rows): the cells that are blank or an unknown level, of which the model knows nothing."""
     notes: list[str]
 
 
-def find_novelty(metadata: ModelMetadata, coding: Coding, columns: Sequence[Column], rows: Ints) -> Novelty:
-    needed = metadata.columns
-    flags, unknown = np.zeros((2, len(needed), len(rows)), bool)
-    notes = []
-    for place, (known, column) in enumerate(zip(needed, columns, strict=True)):
-        missing = unknown[place] = np.isnan(column.values)
+def unusual_cells(metadata: ModelMetadata, coding: Coding, values: Sequence[Floats], rows: int) -> tuple[Bools, Bools]:
+    """(columns, rows) each: cells out of range or of an unknown level, and those that make a complete row's mix new."""
+    flags, odd = np.zeros((2, len(values), rows), bool)
+    ordinary = np.full(rows, True)
+    for place, (known, cells) in enumerate(zip(metadata.columns, values, strict=True)):
+        missing = np.isnan(cells)
         if known.levels:
-            flags[place] = ~missing & ~np.isin(column.values, coding.known[1, coding.known[0] == place])
-            unknown[place] |= flags[place]
+            flags[place] = ~missing & ~np.isin(cells, coding.known[1, coding.known[0] == place])
         else:
-            flags[place] = _beyond_range(known, coding, place, column)
+            flags[place] = _beyond_range(known, coding, place, cells)
+        ordinary &= ~(missing | flags[place])
+    among, step = np.flatnonzero(ordinary), min(CHUNK_ROWS, CHUNK_CELLS // (len(coding.source) + 1) + 1)
+    for region in metadata.regions:
+        for start in range(0, len(among), step):
+            part = among[start : start + step]
+            odd[:, part] |= region.beyond(coding, np.array([cells[part] for cells in values]))
+    return flags, odd
+
+
+def find_novelty(metadata: ModelMetadata, coding: Coding, columns: Sequence[Column], rows: Ints) -> Novelty:
+    needed, notes = metadata.columns, []
+    flags, odd = unusual_cells(metadata, coding, [column.values for column in columns], len(rows))
+    unknown = np.zeros_like(flags)
+    for place, (known, column) in enumerate(zip(needed, columns, strict=True)):
+        missing = np.isnan(column.values)
+        unknown[place] = missing | flags[place] if known.levels else missing
         if flags[place].any():
             where = _where(flags[place], rows)
             notes.append(
@@ -48,19 +61,16 @@ def find_novelty(metadata: ModelMetadata, coding: Coding, columns: Sequence[Colu
             )
         if missing.any():
             notes.append(f'"{known.name}" is missing in {_where(missing, rows)}; the training average is used.')
-    if metadata.combinations:
-        ordinary = np.flatnonzero(~(flags | unknown).any(axis=0))
-        odd = _new_combinations(metadata.combinations, coding, columns, ordinary)
-        if odd.any():
-            flags |= odd
-            notes.append(_note_combinations(needed, odd, rows))
+    if odd.any():
+        flags |= odd
+        notes.insert(MOST_NAMED, _note_combinations(needed, odd, rows))
     if len(notes) > 2 * MOST_NAMED:
         notes[2 * MOST_NAMED :] = [f"There are {len(notes) - 2 * MOST_NAMED:,} more notes like these."]
     if metadata.flags_blanks:
         flags |= unknown
     elif metadata.interval and unknown.any():
         notes.append("Those rows' intervals are too narrow, as this model is from leanfit 0.1. Run its job again.")
-    return Novelty(_names_by_row([known.name for known in needed], flags), unknown, notes)
+    return Novelty(_names_by_row([known.name for known in needed], flags), notes)
 
 
 def known_range(known: NeededColumn, coding: Coding, place: int) -> tuple[float, float]:
@@ -78,19 +88,11 @@ def known_range_text(known: NeededColumn, coding: Coding, place: int) -> str:
     return f"{low:.{digits}g} to {high:.{digits}g}"
 
 
-def _beyond_range(known: NeededColumn, coding: Coding, place: int, column: Column) -> Bools:
+def _beyond_range(known: NeededColumn, coding: Coding, place: int, cells: Floats) -> Bools:
     low, high = known_range(known, coding, place)
     own, slack = np.searchsorted(coding.source, place), TOLERANCE * (high - low)
     low, high = max(low - slack, coding.low[own]), min(high + slack, coding.high[own])
-    return (column.values < low) | (column.values > high)
-
-
-def _new_combinations(seen: Combinations, coding: Coding, columns: Sequence[Column], among: Ints) -> Bools:
-    flags = np.zeros((len(columns), len(columns[0].values)), bool)
-    for start in range(0, len(among), CHUNK_ROWS):
-        part = among[start : start + CHUNK_ROWS]
-        flags[:, part] = seen.beyond(coding, np.array([column.values[part] for column in columns]))
-    return flags
+    return (cells < low) | (cells > high)
 
 
 def _note_combinations(needed: Sequence[NeededColumn], flags: Bools, rows: Ints) -> str:

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from leanfit.arrays import Floats, Ints
+from leanfit.arrays import Bools, Floats, Ints
 from leanfit.errors import InputError, LimitError, listing
 from leanfit.models.fitted import FittedModel
 from leanfit.names import expand_names
+from leanfit.prediction.doubt import new_doubts
 from leanfit.prediction.metadata import ModelMetadata, metadata_of
-from leanfit.prediction.novelty import Novelty, find_novelty
+from leanfit.prediction.novelty import Novelty, find_novelty, unusual_cells
 from leanfit.prediction.sheet import as_csv, as_json, as_records
 from leanfit.reading import read_table
 from leanfit.reading.files import load_bytes
@@ -23,7 +24,8 @@ from leanfit.reading.raw_table import distinct_names
 from leanfit.spec.reading import ReadOptions
 from leanfit.study.finished import FinishedJob
 from leanfit.table import Column, Table
-from leanfit.tasks.prediction import Labels, Prediction, Sheet
+from leanfit.tasks.distribution import LEVEL, Distribution
+from leanfit.tasks.prediction import Labels, Prediction, Quantities, Sheet
 
 CHUNK_CELLS = 2**20
 MOST_CHUNK_ROWS = 8192
@@ -63,6 +65,7 @@ class TablePredictions(Sheets):
     notes: list[str]
     carried: tuple[tuple[str, Labels], ...] = ()
     most_held: int | None = None
+    level: float = LEVEL
 
     @cached_property
     def whole(self) -> Prediction:
@@ -88,31 +91,54 @@ class TablePredictions(Sheets):
 
     def columns(self) -> Sheet:
         """row, prediction, then `low` and `high` or `p_` and each class, then `outside` and the carried columns."""
-        return self._sheet(slice(None), self.whole)
+        return self._sheet(slice(None), self.with_intervals())
+
+    def with_intervals(self) -> Prediction:
+        """`whole`, with the intervals if the model has them."""
+        if not self.metadata.interval:
+            return self.whole
+        low, high = np.empty((2, len(self.rows)))
+        for part in self.parts():
+            low[part], high[part] = self._ends(part, self.whole.outputs[part])
+        return Quantities(self.whole.outputs, (low, high))
 
     def pieces(self) -> Iterator[Sheet]:
         """The same, for a run of rows at a time."""
         return map(self.piece, self.parts())
 
     def piece(self, part: slice) -> Sheet:
-        return self._sheet(part, self._predict(part))
+        prediction = self._predict(part)
+        if self.metadata.interval:
+            prediction = Quantities(prediction.outputs, self._ends(part, prediction.outputs))
+        return self._sheet(part, prediction)
 
     def parts(self) -> list[slice]:
         step = min(MOST_CHUNK_ROWS, CHUNK_CELLS // max(len(self.model.coding.source), len(self.metadata.guess)) + 1)
         return [slice(start, start + step) for start in range(0, len(self.rows), step)]
 
+    def _cells(self, part: slice) -> Floats:
+        return np.array([column[part] for column in self.values]).reshape(len(self.values), len(self.rows[part]))
+
     def _predict(self, part: slice) -> Prediction:
-        x = np.array([column[part] for column in self.values])
-        return self.model.predict(x.reshape(len(self.values), len(self.rows[part])))
+        return self.model.predict(self._cells(part))
+
+    def _ends(self, part: slice, outputs: Floats) -> tuple[Floats, Floats]:
+        return _distribution(self.metadata, self.model, self._cells(part), outputs).ends(self.level)
 
     def _sheet(self, part: slice, prediction: Prediction) -> Sheet:
-        classes, interval = self.metadata.classes, self.metadata.interval
-        prediction = interval.around(prediction, self.novelty.unknown[:, part]) if interval else prediction
+        classes = self.metadata.classes
         point = self.model.task.spelt(prediction.point, classes)
         own = {"row": self.rows[part], prediction.heading: point, **prediction.columns(classes)}
         labels = ((name, column[part]) for name, column in (("outside", self.novelty.outside), *self.carried))
         names, columns = zip(*own.items(), *labels, strict=True)
         return dict(zip(distinct_names(names)[0], columns, strict=True))
+
+
+def _distribution(metadata: ModelMetadata, model: FittedModel, x: Floats, outputs: Floats) -> Distribution:
+    assert metadata.interval
+    growth = metadata.interval.growth
+    doubts = new_doubts(model, growth and metadata.region, bool(growth and growth.own), x)
+    return metadata.interval.around(outputs[:, 0], doubts)
 
 
 def _check_places(table: Table, metadata: ModelMetadata) -> None:
@@ -145,6 +171,8 @@ class Predictor:
     model: FittedModel
     most_held: int | None = None
     """With over two classes, the most probabilities that may be held at once, as for a score. Streams are exempt."""
+    level: float = LEVEL
+    """Of the intervals that it predicts. `joint.at_level` sets it."""
 
     @classmethod
     def of(cls, finished: FinishedJob) -> "Predictor":
@@ -168,6 +196,15 @@ class Predictor:
         predictions = self.predict_table(self.read(source, name=name))
         return replace(predictions, carried=self._carried(source, name, carry)) if carry else predictions
 
+    def distribution(self, x: Floats) -> Distribution | None:
+        """What the outcome may be, given raw values (columns, rows). None if the model has no intervals."""
+        return self.metadata.interval and _distribution(self.metadata, self.model, x, self.model.predict(x).outputs)
+
+    def supported(self, x: Floats) -> Bools:
+        """(rows,): whether `predict` would leave each row of raw values (columns, rows) unflagged."""
+        flags, odd = unusual_cells(self.metadata, self.model.coding, list(x), x.shape[1])
+        return ~np.logical_or.reduce(flags | odd | np.isnan(x))
+
     def read(self, source: Any, *, name: str | None = None, also: Sequence[Column] = ()) -> Table:
         """The columns that the model needs, read as they were in training, and any of `also` that are there."""
         metadata = self.metadata
@@ -188,7 +225,10 @@ class Predictor:
         columns = [table.by_name[column.name] for column in self.metadata.columns]
         novelty = find_novelty(self.metadata, self.model.coding, columns, table.rows)
         values, notes = [column.values for column in columns], [*table.notes, *novelty.notes]
-        return TablePredictions(self.metadata, self.model, values, table.rows, novelty, notes, most_held=self.most_held)
+        notes += self.metadata.interval.notes(self.level) if self.metadata.interval else []
+        return TablePredictions(
+            self.metadata, self.model, values, table.rows, novelty, notes, (), self.most_held, self.level
+        )
 
     def _carried(self, source: Any, name: str | None, entries: Sequence[str]) -> tuple[tuple[str, Labels], ...]:
         def as_text(names: Sequence[str]) -> Table:

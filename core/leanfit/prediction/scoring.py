@@ -150,9 +150,9 @@ def _defined(metric: str, truth: HeldOutTargets) -> bool:
 
 
 def _coverage(predictions: TablePredictions, used: Bools, y: Floats) -> float | None:
-    if (interval := predictions.metadata.interval) is None:
+    if predictions.metadata.interval is None:
         return None
-    ends = interval.around(predictions.whole, predictions.novelty.unknown).columns(())
+    ends = predictions.with_intervals().columns(())
     return float(np.mean((ends["low"][used] <= y) & (y <= ends["high"][used])))
 
 

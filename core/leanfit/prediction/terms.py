@@ -95,6 +95,10 @@ class Terms:
             return f"IF({self._present(column)},0,1)"
         return f"(1{''.join(f'-{self._indicator(column, level)}' for level in known_levels(self.coding, column))})"
 
+    def beyond_in_cells(self, column: int) -> str:
+        """How far a number lies past its fences; 0 if it is missing."""
+        return f"IF({self._present(column)},ABS({self._number(column)}-{self._fenced(column)}),0)"
+
     def in_cells(self, leaf: Leaf, set_apart: Callable[[str, str], str]) -> str:
         """With products a number recurs, so it gets a cell of its own: `set_apart(heading, expression)`'s."""
         (_, constant), *terms = expanded(leaf, self.coding, self.coding.mean).items()
@@ -160,12 +164,18 @@ class Terms:
 
     def _departure(self, column: int) -> str:
         """The cell, held between its fences, less its mean; 0 if it is missing, and an error if it is unread."""
-        coding, cell, own = self.coding, self.cells[column], self._input_of(column)
-        present = self._present(column)
-        value = f"({cell}-{SERIAL_OF_EPOCH})*{DAY}" if self.columns[column].kind == "date" else cell
-        fenced = self._measure(own, f"MEDIAN({exact(coding.low[own])},{value},{exact(coding.high[own])})", "LN")
+        coding, own, present = self.coding, self._input_of(column), self._present(column)
+        fenced = self._measure(own, self._fenced(column), "LN")
         departure = f"{fenced}{'-+'[int(coding.mean[own] < 0)]}{exact(abs(coding.mean[own]))}"
         return f"IF({present},{departure},IF({self._unread(column)},NA(),0))"
+
+    def _number(self, column: int) -> str:
+        cell = self.cells[column]
+        return f"({cell}-{SERIAL_OF_EPOCH})*{DAY}" if self.columns[column].kind == "date" else cell
+
+    def _fenced(self, column: int) -> str:
+        own = self._input_of(column)
+        return f"MEDIAN({exact(self.coding.low[own])},{self._number(column)},{exact(self.coding.high[own])})"
 
     def _unread(self, column: int) -> str:
         """Whether the cell may be text that `predict` reads as a number, such as `<0.5` or `12 mm`."""

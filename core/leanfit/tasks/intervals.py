@@ -1,7 +1,8 @@
 """Conformal prediction intervals, from the errors that the outer folds made on rows they had not seen."""
 
+import math
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import ConfigDict, Field
@@ -9,10 +10,11 @@ from pydantic import ConfigDict, Field
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.result import Record
 from leanfit.student import t_quantile
+from leanfit.tasks.distribution import LEVEL, Distribution, gaps, percent
 from leanfit.tasks.held_out import HeldOut
-from leanfit.tasks.prediction import Prediction, Quantities
+from leanfit.tasks.prediction import Prediction
 
-PERCENT = 90
+PERCENT = round(100 * LEVEL)
 NORMAL_QUANTILE = 1.645
 """In standard deviations, for PERCENT."""
 FREEDOM = (2, 400)
@@ -20,16 +22,50 @@ FREEDOM = (2, 400)
 MOST_BLANKED_ROWS = 200
 MOST_TRIALS = 64
 """A model of more columns than this has them blanked in so many runs, and each is charged with its whole run."""
+RATE, RATE_DEVIATION = 0.9, 1.2
+"""The prior of `Growth.rate`: its median, and the deviation of its logarithm."""
+BEND, MOST_REMOTE = 30.0, 1000.0
+"""Past the first remoteness a width grows with the distance, not its square; past the second it grows no more."""
+SHAPES = np.array([2, 3, 4, 6, 8, 12, 20, 40])
+"""The degrees of freedom among which the errors' shape is sought."""
+MOST_SHAPED = 1000
 
 Width = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
+class Doubts(NamedTuple):
+    """What is known of some rows that bears on their errors."""
+
+    remoteness: Floats
+    """(rows,): the squared distance from the training rows' centre, over that of a typical one of them."""
+    own: Floats
+    """(rows,): the family's own variance of the prediction, over that of its noise; 0 if it is not used."""
+    ignorance: Floats
+    """(columns, rows): 1 where a cell is blank or an unknown level; past a fence, by how many deviations."""
+
+
+class Growth(Record):
+    """A row's half-width is `base` times the root of its `variances`."""
+
+    base: Width
+    rate: Width
+    own: bool
+    """Whether the family's own variance counts."""
+
+
+def variances(rate: float | Floats, remoteness: Floats, own: Floats) -> Floats:
+    """In units of the noise's. Curvature that a model misses grows with the squared distance, and so does its error."""
+    remote = np.minimum(remoteness, MOST_REMOTE)
+    return 1 + own + rate * remote**2 / (1 + remote / BEND)
+
+
 class Interval(Record):
-    """A prediction plus or minus `half_width` or, if `log`, multiplied and divided by its exponential."""
+    """A prediction plus or minus a half-width or, if `log`, multiplied and divided by its exponential."""
 
     model_config = ConfigDict(populate_by_name=True)
 
     half_width: Width = Field(alias="reach")
+    """The one that would serve all rows alike. It does, in a model without `growth`."""
     log: bool
     coverage: float
     """The share of held-out rows inside an interval that was set without their own fold."""
@@ -41,24 +77,79 @@ class Interval(Record):
     """The largest eigenvalue of those errors' correlations: 1 if they are independent."""
     from_zero: bool = False
     """Whether it is cut off at zero, as no held-out row was negative."""
+    growth: Growth | None = None
+    freedom: int = Field(6, ge=1, le=100)
+    """Of the Student distribution that is most like the errors. It sets the intervals of other levels."""
 
-    def around(self, prediction: Prediction, unknown: Bools) -> Quantities:
-        """Wider in a row with cells (columns, rows) that are blank or an `unknown` level.
-
-        Several columns' errors add up to no more than their sum, nor, in squares, to more than `overlap` times theirs.
-        """
-        widths, rows = np.full(unknown.shape[1], self.half_width), unknown.any(axis=0)
+    def around(self, centre: Floats, doubts: Doubts) -> Distribution:
+        """Several columns' errors add up to no more than their sum, nor, in squares, to over `overlap` times theirs."""
+        base, rate = (self.growth.base, self.growth.rate) if self.growth else (self.half_width, 0.0)
+        widths, rows = base * np.sqrt(variances(rate, doubts.remoteness, doubts.own)), doubts.ignorance.any(axis=0)
         if self.blanks:
-            extras = np.array(self.blanks)[:, None] * unknown[:, rows]
+            extras = np.array(self.blanks)[:, None] * doubts.ignorance[:, rows]
             further = np.minimum(extras.sum(axis=0) ** 2, self.overlap * (extras**2).sum(axis=0))
-            widths[rows] = np.sqrt(self.half_width**2 + further)
-        return Quantities(prediction.outputs, widths, self.log, 0.0 if self.from_zero else -np.inf)
+            widths[rows] = np.sqrt(widths[rows] ** 2 + further)
+        # Even at the centre, a model's level and slopes are known only as well as its rows allow.
+        unknowns = len(doubts.ignorance) + 1
+        share = np.maximum(1 - (base / np.maximum(widths, 1e-300)) ** 2, unknowns / (unknowns + self.rows))
+        return Distribution(centre, widths, share, self.freedom, self.log, 0.0 if self.from_zero else -np.inf)
+
+    def notes(self, level: float) -> list[str]:
+        if level <= max(LEVEL, self.rows / (self.rows + 1)):
+            return []
+        return [f"{self.rows:,} rows are too few to check a {percent(level)} interval. Its ends are extrapolated."]
 
 
 def learn_interval(held_out: HeldOut, log: bool, units: Ints, times: Ints | None) -> Interval | None:
     """None if there are too few rows to set an interval and check it. `units` and `times` are by row."""
+    errors = gaps(held_out.truth.y, held_out.predictions[:, 0], log)
+    if not (found := _calibrated(errors, held_out, units, times)):
+        return None
+    (width, coverage, rows), from_zero = found, bool(held_out.truth.y.min() >= 0)
+    return Interval(half_width=width, log=log, coverage=coverage, rows=rows, from_zero=from_zero)
+
+
+def allow_for_distance(
+    interval: Interval, held_out: HeldOut, remoteness: Floats, own: Floats | None, units: Ints, times: Ints | None
+) -> Interval:
+    """Learn how fast errors grow, and set the width on errors that are divided by that growth. Arrays are by row."""
+    rows, errors = held_out.rows, gaps(held_out.truth.y, held_out.predictions[:, 0], interval.log)
+    if not interval.half_width:
+        return interval
+    doubts, independent = (remoteness[rows], np.zeros(len(rows)) if own is None else own[rows]), len(set(units[rows]))
+    steps = np.log(2) * np.arange(-6, 6)
+    spreads = np.sqrt(variances(RATE * np.exp(steps)[:, None], *doubts))
+    # Laplace's likelihood, which one wild error cannot sway, with the width at its best for each rate.
+    fits = -np.log((np.abs(errors) / spreads).mean(axis=1)) - np.log(spreads).mean(axis=1)
+    step = _posterior_mean(steps, independent * fits - (steps / RATE_DEVIATION) ** 2 / 2)
+    rate = float(np.float32(RATE * math.exp(step)))
+    errors = errors / np.sqrt(variances(rate, *doubts))
+    found = _calibrated(errors, held_out, units, times)
+    assert found
+    growth = Growth(base=float(np.float32(found[0])), rate=rate, own=own is not None)
+    return interval.model_copy(
+        update={"growth": growth, "coverage": found[1], "freedom": _freedom(errors, independent)}
+    )
+
+
+def _posterior_mean(values: Floats, log_weights: Floats) -> float:
+    return float(np.average(values, weights=np.exp(log_weights - log_weights.max())))
+
+
+def _freedom(errors: Floats, independent: int) -> int:
+    """That of Student's distribution, by the likelihood at each one's best scale. Few rows leave the tails heavy."""
+    squares = (errors[:: len(errors) // MOST_SHAPED + 1] / np.abs(errors).max()) ** 2 + 1e-100
+    shapes, scales = SHAPES[:, None], np.full((len(SHAPES), 1), squares.mean())
+    for _ in range(12):  # expectation-maximisation
+        scales = ((shapes + 1) * squares / (shapes + squares / scales)).mean(axis=1, keepdims=True)
+    heights = [math.lgamma((shape + 1) / 2) - math.lgamma(shape / 2) for shape in SHAPES]
+    fits = heights - (np.log(shapes * scales) + (shapes + 1) * np.log1p(squares / (shapes * scales))).mean(axis=1) / 2
+    return max(round(1 / _posterior_mean(1 / SHAPES, min(independent, len(squares)) * fits)), 2)
+
+
+def _calibrated(errors: Floats, held_out: HeldOut, units: Ints, times: Ints | None) -> tuple[float, float, int] | None:
+    """The half-width for these errors of the slots, the coverage of such half-widths, and the rows that checked it."""
     truth, rows = held_out.truth, held_out.rows
-    errors = _gaps(truth.y, held_out.predictions[:, 0], log)
 
     def half_width(slots: Bools) -> float | None:
         once = slots & (truth.repetition == truth.repetition[slots.argmax()])
@@ -78,8 +169,7 @@ def learn_interval(held_out: HeldOut, log: bool, units: Ints, times: Ints | None
     width = half_width(np.ones(len(rows), bool))
     if width is None or not covered:
         return None
-    coverage, count = float(np.mean(covered)), len(set(np.concatenate(checked)))
-    return Interval(half_width=width, log=log, coverage=coverage, rows=count, from_zero=bool(truth.y.min() >= 0))
+    return width, float(np.mean(covered)), len(set(np.concatenate(checked)))
 
 
 def _widening(errors: Floats, units: Ints, times: Ints | None) -> float:
@@ -107,12 +197,12 @@ def allow_for_blanks(
     if not len(x):
         return interval
     slots = np.random.default_rng(0).permutation(len(held_out.rows))[:MOST_BLANKED_ROWS]
-    errors = _gaps(held_out.truth.y[slots], held_out.predictions[slots, 0], interval.log)
+    errors = gaps(held_out.truth.y[slots], held_out.predictions[slots, 0], interval.log)
     cells = x.take(held_out.rows[slots], axis=1)
     runs = np.arange(len(cells)) * min(len(cells), MOST_TRIALS) // len(cells)
     whole = predict(cells).outputs[:, 0]
     blanked = (np.where((runs == run)[:, None], np.nan, cells) for run in range(runs[-1] + 1))
-    shifts = np.array([_gaps(whole, predict(each).outputs[:, 0], interval.log) for each in blanked])
+    shifts = np.array([gaps(whole, predict(each).outputs[:, 0], interval.log) for each in blanked])
     rows = len(np.unique(held_out.rows[slots]))
     usual, *wider = (_conformal_quantile(np.abs(each), rows) or 0.0 for each in (errors, *(errors + shifts)))
     sizes = np.sqrt((shifts**2).mean(axis=1))
@@ -123,10 +213,6 @@ def allow_for_blanks(
     # Single precision, so that the model's bytes do not depend on how many threads multiplied the matrices.
     blanks = tuple(extras[runs].astype(np.float32).tolist())
     return interval.model_copy(update={"blanks": blanks, "overlap": float(np.float32(overlap))})
-
-
-def _gaps(values: Floats, others: Floats, log: bool) -> Floats:
-    return np.log(np.maximum(values, 1e-300)) - np.log(np.maximum(others, 1e-300)) if log else values - others
 
 
 def _conformal_quantile(errors: Floats, rows: int) -> float | None:

@@ -61,22 +61,15 @@ class Prediction(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Quantities(Prediction):
-    """A mean plus or minus `half_widths` (rows,) or, if `log`, multiplied and divided by their exponential."""
-
-    half_widths: Floats | None = None
-    log: bool = False
-    least: float = -np.inf
-    """Where an interval is cut off."""
+    ends: tuple[Floats, Floats] | None = None
+    """(rows,) each: those of the intervals."""
 
     @property
     def point(self) -> Floats:
         return self.outputs[:, 0]
 
     def columns(self, labels: Sequence[Label]) -> dict[str, Floats]:
-        if (widths := self.half_widths) is None:
-            return {}
-        low, high = (self.point * np.exp(side) if self.log else self.point + side for side in (-widths, widths))
-        return {"low": np.maximum(low, self.least), "high": high}
+        return dict(zip(("low", "high"), self.ends, strict=True)) if self.ends else {}
 
 
 @dataclass(frozen=True, eq=False)

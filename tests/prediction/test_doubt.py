@@ -1,0 +1,124 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from leanfit.errors import InputError
+from leanfit.prediction.formula import formula_of
+from leanfit.prediction.joint import at_level
+from leanfit.prediction.model_file import dump_model, load_model
+from leanfit.tasks.distribution import Distribution
+from tests.prediction.experiments import composite, spectra, surface
+from tests.prediction.spreadsheet import work_out
+from tests.trials import CAUSES, forming, run_on
+
+FACTORS = ["a", "b", "c"]
+
+
+def scattered(rows, seed):
+    return surface(np.random.default_rng(seed).normal(size=(rows, 3)), seed)
+
+
+def widths(predictor, rows):
+    sheet = predictor.predict(rows).columns()
+    return sheet["high"] - sheet["low"]
+
+
+@pytest.mark.parametrize("model", ["ridge", "quadratic", "extra-trees", "gaussian-process"])
+def test_intervals_widen_away_from_the_trials_also_once_saved(model):
+    predictor = run_on(composite(), "y", FACTORS, model=model).predictor
+    rows = pd.DataFrame({"a": [0, 1, 2, 3, 30], "b": [0, -1, -2, -3, -30], "c": [0, -1, -2, -3, -30]})
+    found = widths(predictor, rows)
+    assert (np.diff(found) > 0).all()
+    assert found[2] > 1.5 * found[1]
+    np.testing.assert_array_equal(widths(load_model(dump_model(predictor)), rows), found)
+    assert predictor.metadata.interval.growth.own == (model == "gaussian-process")
+
+
+@pytest.mark.parametrize("model", ["ridge", "extra-trees", "gaussian-process"])
+def test_each_third_of_the_rows_by_width_is_covered(model):
+    fresh, shares = scattered(900, 99), []
+    for seed in range(8):
+        predicted = run_on(scattered(60, seed), "y", FACTORS, model=model).predict_frame(fresh)
+        inside = fresh.y.between(predicted.low, predicted.high).to_numpy()
+        shares.append(inside[np.argsort(predicted.high - predicted.low)].reshape(3, -1).mean(axis=1))
+    assert np.mean(shares, axis=0).min() > 0.85
+    assert np.mean(shares) < 0.96
+
+
+def test_the_process_is_unsure_in_a_gap_between_its_trials():
+    x = np.random.default_rng(0).permutation(np.append(np.linspace(0, 3, 20), np.linspace(7, 10, 20)))
+    frame = pd.DataFrame({"x": x, "y": np.sin(2 * x) + 0.05 * np.random.default_rng(0).normal(size=40)})
+    among, between = widths(
+        run_on(frame, "y", ["x"], model="gaussian-process").predictor, pd.DataFrame({"x": [1.5, 5]})
+    )
+    assert between > 4 * among
+
+
+def test_past_a_fence_the_interval_follows_the_trend_that_the_prediction_leaves():
+    x = np.linspace(0, 10, 50)
+    frame = pd.DataFrame({"x": x, "y": 3 * x + 0.1 * np.random.default_rng(0).normal(size=50)})
+    sheet = run_on(frame, "y", ["x"]).predictor.predict(pd.DataFrame({"x": [40]})).columns()
+    assert sheet["prediction"][0] < 50
+    assert 120 < sheet["high"][0] < 250
+
+
+def test_a_positive_quantitys_interval_stops_at_zero():
+    predictor = at_level(run_on(composite(), "y", FACTORS).predictor, 0.999)
+    assert predictor.predict(pd.DataFrame({"a": [-9], "b": -9, "c": 9})).columns()["low"].tolist() == [0]
+
+
+@pytest.mark.parametrize("freedom", [3, 100])
+def test_other_levels_hold_as_often_as_they_say(freedom):
+    random = np.random.default_rng(0)
+    x = random.uniform(size=22_000)
+    frame = pd.DataFrame({"x": x, "y": 20 * x + random.standard_t(freedom, len(x))})
+    predictor, fresh = run_on(frame[:2000], "y", ["x"]).predictor, frame[2000:]
+    for level in (0.5, 0.8, 0.95, 0.99):
+        sheet = at_level(predictor, level).predict(fresh).columns()
+        assert 1 - fresh.y.between(sheet["low"], sheet["high"]).mean() == pytest.approx(1 - level, rel=0.15, abs=0.004)
+
+
+def test_a_level_beyond_what_the_rows_can_check_gets_a_note():
+    predictor = run_on(composite(), "y", FACTORS).predictor
+    assert at_level(predictor, 0.95).predict(composite()).notes == []
+    assert "28 rows are too few to check a 99% interval" in at_level(predictor, 0.99).predict(composite()).notes[0]
+
+
+@pytest.mark.parametrize("level", [95, 1, 0, -0.9, float("nan"), "high", True])
+def test_an_impossible_level_is_refused(level):
+    with pytest.raises(InputError, match=r"such as 0\.95"):
+        at_level(run_on(composite(), "y", FACTORS).predictor, level)
+
+
+def test_a_classifier_takes_no_level():
+    with pytest.raises(InputError, match="gives none"):
+        at_level(run_on(forming(40), "quality", CAUSES).predictor, 0.95)
+
+
+@pytest.mark.parametrize("log", [False, True])
+@pytest.mark.parametrize("freedom", [2, 5, 12])
+def test_the_distribution_is_students(freedom, log):
+    centre, half_widths = np.array([3.0, 8.0]), np.array([0.5, 2.0])
+    ours, scale = Distribution(centre, half_widths, np.zeros(2), freedom, log), np.log if log else np.asarray
+    theirs = stats.t(freedom, scale(centre), half_widths / stats.t.ppf(0.95, freedom))
+    for probability in (0.01, 0.5, 0.7):
+        np.testing.assert_allclose(scale(ours.quantile(probability)), theirs.ppf(probability), atol=1e-8)
+    np.testing.assert_allclose(ours.below(4.0), theirs.cdf(scale(4.0)))
+    assert [ours.below(end).tolist() for end in (-np.inf, np.inf)] == [[0, 0], [1, 1]]
+
+
+def test_a_models_distribution_gives_its_intervals():
+    predictor, rows = run_on(composite(), "y", FACTORS).predictor, scattered(20, 1)
+    distribution, sheet = predictor.distribution(rows[FACTORS].to_numpy().T), predictor.predict(rows).columns()
+    np.testing.assert_allclose(distribution.below(sheet["high"]), 0.95)
+    assert distribution.own_share[distribution.half_widths.argmax()] == distribution.own_share.max() < 1
+
+
+@pytest.mark.parametrize("table", [composite(), spectra(60, 2)], ids=["design", "spectra"])
+def test_a_spreadsheet_gives_the_same_intervals(table):
+    predictor, rows = run_on(table, "y", list(table.columns[:-1])).predictor, table[:4].copy()
+    rows.iloc[1, 0], rows.iloc[2, 1], rows.iloc[3, 2] = np.nan, 50, rows.iloc[3, 2] + 0.01
+    cells, sheet = formula_of(predictor).cells, predictor.predict(rows).columns()
+    found = pd.DataFrame([work_out(cells, row) for row in rows.to_dict("records")])
+    np.testing.assert_allclose([found.low, found.high], [sheet["low"], sheet["high"]], rtol=1e-6)
