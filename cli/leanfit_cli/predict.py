@@ -31,17 +31,18 @@ def command(
     keys: dict[str, Any],
     carry: Annotated[list[str] | None, typer.Option(metavar="COL", help="Columns to copy into the output.")] = None,
     horizon: Horizon = None,
+    level: Annotated[float | None, typer.Option(help="Of the intervals, such as 0.95.", show_default="0.9")] = None,
 ) -> None:
-    """Write CSV to stdout: row, prediction, a 90% interval or each class's probability, and the columns in which
+    """Write CSV to stdout: row, prediction, an interval or each class's probability, and the columns in which
     the row is outside what the model has seen.
 
     DATA is read as the training file was, unless a flag such as --sheet or --decimal says otherwise. --missing
     and --undetected add to its spellings.
     """
-    from leanfit.prediction.joint import needed_columns
+    from leanfit.prediction.joint import at_level, needed_columns
     from leanfit.report.summary import interval_sentence
 
-    predictor = open_predictor(saved, keys, horizon)
+    predictor = at_level(open_predictor(saved, keys, horizon), level)
     predictions = predictor.predict(data, carry=carry or ())
     several = len(predictor.targets) > 1
     words = [
@@ -54,7 +55,7 @@ def command(
     for note in predictions.notes:
         tell(Message("Note: ", note))
     for target, each in predictor.targets.items():
-        if sentence := interval_sentence(each.model.task, each.metadata.interval):
+        if sentence := interval_sentence(each.model.task, each.metadata.interval, level=each.level):
             tell(Message(f'For "{target}": ' * several, sentence))
 
 

@@ -82,7 +82,7 @@ def test_other_levels_hold_as_often_as_they_say(freedom):
 def test_a_level_beyond_what_the_rows_can_check_gets_a_note():
     predictor = run_on(composite(), "y", FACTORS).predictor
     assert at_level(predictor, 0.95).predict(composite()).notes == []
-    assert "28 rows are too few to check a 99% interval" in at_level(predictor, 0.99).predict(composite()).notes[0]
+    assert "28 rows are too few to check 99% intervals" in at_level(predictor, 0.99).predict(composite()).notes[0]
 
 
 @pytest.mark.parametrize("level", [95, 1, 0, -0.9, float("nan"), "high", True])

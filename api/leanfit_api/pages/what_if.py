@@ -6,14 +6,15 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from leanfit.errors import InputError
+from leanfit.errors import InputError, unknown
 from leanfit.prediction.horizon import at_horizon, has_horizon
-from leanfit.prediction.joint import AnyPredictions, AnyPredictor, needed_columns, reading_of
+from leanfit.prediction.joint import AnyPredictions, AnyPredictor, at_level, needed_columns, reading_of
 from leanfit.prediction.metadata import NeededColumn
 from leanfit.prediction.novelty import known_range_text
 from leanfit.prediction.sheet import as_arrays
 from leanfit.reading import read_table
 from leanfit.reading.limits import MAX_COLUMNS
+from leanfit.tasks.distribution import LEVEL, percent
 from leanfit_api.pages.downloads import attachment
 from leanfit_api.pages.draft import Draft
 from leanfit_api.pages.guard import Page
@@ -30,6 +31,7 @@ from leanfit_service.store import jobs
 
 router = APIRouter(prefix="/jobs/{id}/what-if", route_class=Page)
 SHOWN_ROWS, SHOWN_OWN_COLUMNS = 100, 20
+LEVELS = {percent(level): level for level in (0.8, LEVEL, 0.95, 0.99)}
 ANOTHER = "\N{HORIZONTAL ELLIPSIS}another"
 """The choice of a level that is not in the list, and is typed beside it."""
 
@@ -55,7 +57,7 @@ async def what_if(service: TheService, id: str) -> Response:
 @router.post("")
 @only_reads
 async def predict_values(service: TheService, request: Request, id: str) -> Response:
-    async with request.form(max_files=0, max_fields=2 * MAX_COLUMNS + 1) as form:
+    async with request.form(max_files=0, max_fields=2 * MAX_COLUMNS + 2) as form:
         return await service.in_turn(_for_values, service, id, form)
 
 
@@ -67,11 +69,11 @@ async def predict_file(service: TheService, request: Request, id: str) -> Respon
 
 
 def _for_values(service: Service, job_id: str, form: Mapping[str, Any]) -> Response:
-    return _page(service, job_id, service.model(job_id), form, Draft())
+    return _page(service, job_id, _at_chosen_level(service.model(job_id), form), form, Draft())
 
 
 def _for_file(service: Service, job_id: str, upload: Upload, draft: Draft) -> Response:
-    model, job = service.model(job_id), jobs.get_job(service.database, job_id)
+    model, job = _at_chosen_level(service.model(job_id), upload.fields), jobs.get_job(service.database, job_id)
     try:
         model = _by(model, draft.texts.get("horizon", ""))
         predictions = _beside_own_columns(model.reading_with(draft.read_options()), upload)
@@ -90,6 +92,13 @@ def _by(model: AnyPredictor, text: str) -> AnyPredictor:
     if isinstance(horizon, str):
         raise InputError("Give a number, or leave it empty.", "horizon")
     return at_horizon(model, horizon)
+
+
+def _at_chosen_level(model: AnyPredictor, form: Mapping[str, Any]) -> AnyPredictor:
+    chosen = str(form.get("level", ""))
+    if chosen and chosen not in LEVELS:
+        raise unknown("level", chosen, list(LEVELS), "level")
+    return at_level(model, LEVELS.get(chosen))
 
 
 def _beside_own_columns(model: AnyPredictor, upload: Upload) -> AnyPredictions:
@@ -127,6 +136,8 @@ def _page(
         entries=entries,
         has_table=has_table,
         another=ANOTHER,
+        levels=LEVELS,
+        level=next((percent(each.level) for each in model.targets.values() if each.metadata.interval), None),
         typed=typed,
         horizon=BY_KEY["horizon"] if has_horizon(model) else None,
         by=by,

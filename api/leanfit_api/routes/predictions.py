@@ -15,7 +15,7 @@ from pydantic_core import to_json
 
 from leanfit.prediction.by_target import JointValidation, scores_of
 from leanfit.prediction.horizon import at_horizon
-from leanfit.prediction.joint import AnyPredictor
+from leanfit.prediction.joint import AnyPredictor, at_level
 from leanfit.prediction.scoring import Validation
 from leanfit.reading.limits import check_shape
 from leanfit.result import Label
@@ -64,6 +64,7 @@ class Asked(BaseModel):
     """The query of a prediction."""
 
     carry: tuple[str, ...] = Field((), description="Columns to copy beside the predictions.")
+    level: float | None = Field(None, description="Of the intervals, from 0.5 to 0.999. The default is 0.9.")
     horizon: float | None = Field(None, description=HORIZON)
 
 
@@ -125,7 +126,7 @@ def _score(horizon: float | None, model: AnyPredictor, table: Any, _: bool) -> R
 
 async def _predict(service: Service, source: Source, request: Request, asked: Asked) -> Response:
     def answer(model: AnyPredictor, table: Any, brief: bool) -> Response:
-        predictions = at_horizon(model, asked.horizon).predict(table, carry=asked.carry)
+        predictions = at_level(at_horizon(model, asked.horizon), asked.level).predict(table, carry=asked.carry)
         if "text/csv" in request.headers.get("accept", ""):
             pieces, kind, headers = predictions.csv(), CsvResponse.media_type, _notes_header(predictions.notes)
         else:

@@ -13,7 +13,7 @@ from leanfit.joint_result import AnyResult, JointResult
 from leanfit.outputs import REPORT_FILE, job_files, open_files, read_files
 from leanfit.outputs.folder import write_files
 from leanfit.prediction.horizon import at_horizon
-from leanfit.prediction.joint import AnyPredictions, AnyPredictor, JointPredictions, predictor_of
+from leanfit.prediction.joint import AnyPredictions, AnyPredictor, JointPredictions, at_level, predictor_of
 from leanfit.prediction.sheet import as_arrays
 from leanfit.report import joint, summary, verdicts
 from leanfit.result import Result
@@ -103,9 +103,11 @@ class LeanModel:
             raise InputError(f"Each target has its own classes: use {self._of_one}.predict_proba, or predict_frame.")
         return predictions.whole.probabilities
 
-    def predict_frame(self, data: Any, carry: str | Sequence[str] = (), horizon: float | None = None) -> "pd.DataFrame":
-        """What `leanfit predict` writes, with the index of `data` if that is a DataFrame."""
-        columns = self._predictions(data, [carry] if isinstance(carry, str) else carry, horizon).columns()
+    def predict_frame(
+        self, data: Any, carry: str | Sequence[str] = (), horizon: float | None = None, level: float | None = None
+    ) -> "pd.DataFrame":
+        """What `leanfit predict` writes, with the index of `data` if that is a DataFrame. `level` is by default 0.9."""
+        columns = self._predictions(data, [carry] if isinstance(carry, str) else carry, horizon, level).columns()
         return _frame(columns, data)
 
     def score(self, data: Any, horizon: float | None = None) -> "Validation | JointValidation":
@@ -136,8 +138,10 @@ class LeanModel:
             raise InputError("This is one target of a saved job. Save the whole job.")
         write_files(Path(folder).expanduser(), files, overwrite)
 
-    def _predictions(self, data: Any, carry: Sequence[str] = (), horizon: float | None = None) -> AnyPredictions:
-        predictions = at_horizon(self.predictor, horizon).predict(data, carry=carry)
+    def _predictions(
+        self, data: Any, carry: Sequence[str] = (), horizon: float | None = None, level: float | None = None
+    ) -> AnyPredictions:
+        predictions = at_level(at_horizon(self.predictor, horizon), level).predict(data, carry=carry)
         for note in predictions.notes:
             warnings.warn(note, PredictionWarning, stacklevel=3)
         return predictions

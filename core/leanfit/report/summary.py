@@ -11,6 +11,7 @@ from leanfit.spec.messages import Message, Remedy
 from leanfit.spec.registry import FAMILIES
 from leanfit.stats.metrics import METRICS
 from leanfit.tasks.base import Task
+from leanfit.tasks.distribution import LEVEL, percent
 from leanfit.tasks.intervals import Interval
 from leanfit.tasks.survival import time_text
 from leanfit.tasks.target import stored_task
@@ -214,17 +215,20 @@ def model_sentence(result: Result) -> str:
     return " ".join([f"The model is {described}.{cost}", *map(spectrum_sentences, result.spectra), saving])
 
 
-def interval_sentence(task: Task, interval: Interval | None, outer: str | None = None) -> str:
+def interval_sentence(task: Task, interval: Interval | None, outer: str | None = None, level: float = LEVEL) -> str:
     """Empty where the task has no intervals. `outer` is the spec's key, where it is known."""
     if interval is None:
         reason = 'the job ran with "outer" none' if outer == NONE else "too few rows were held out to set and check one"
         return task.without_interval.format(reason)
     narrow = ", so expect them to be too narrow" if round(interval.coverage, 2) < LEAST_COVERAGE else ""
     blanks = ", or further where a cell is blank" if interval.blanks else ""
+    size = f", reaching {half_width_text(interval)} either way{blanks}" if level == LEVEL else ""
+    if interval.growth:
+        size = ", which is wider away from the training rows and where a cell is blank"
     return (
-        f"Each prediction comes with a 90% interval, reaching {half_width_text(interval)} either way{blanks}. "
-        f"Such intervals held {interval.coverage:.0%} of {counted(interval.rows, 'row')} that had no part in "
-        f"setting them{narrow}."
+        f"Each prediction comes with its {percent(level)} interval{size}. "
+        f"{'Such' if level == LEVEL else 'At 90%, such'} intervals held {interval.coverage:.0%} of "
+        f"{counted(interval.rows, 'row')} that had no part in setting them{narrow}."
     )
 
 

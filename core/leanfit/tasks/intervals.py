@@ -97,7 +97,7 @@ class Interval(Record):
     def notes(self, level: float) -> list[str]:
         if level <= max(LEVEL, self.rows / (self.rows + 1)):
             return []
-        return [f"{self.rows:,} rows are too few to check a {percent(level)} interval. Its ends are extrapolated."]
+        return [f"{self.rows:,} rows are too few to check {percent(level)} intervals. Their ends are extrapolated."]
 
 
 def learn_interval(held_out: HeldOut, log: bool, units: Ints, times: Ints | None) -> Interval | None:

@@ -47,6 +47,19 @@ def test_typed_values_are_read_as_a_files_cells_are(rest, visitor, finished):
     assert 'no column "x1"' in mistakes(visitor.post(f"{path}/file", files={"file": ("n.csv", b"a,b\n1,2\n")}))["file"]
 
 
+def test_the_level_sets_the_interval_on_the_page_in_its_file_and_over_rest(rest, visitor, finished):
+    job, file = finished(TABLE, keep=["x1"], max_size=1), {"file": ("new.csv", b"x1,n\n1,1\n")}
+    usual, wide = (rest.post(f"/v1/jobs/{job}/predict{query}", files=file) for query in ("", "?level=0.99"))
+    usual, wide = (answer.json()["predictions"][0] for answer in (usual, wide))
+    assert wide["high"] - wide["low"] > 1.5 * (usual["high"] - usual["low"])
+    typed = visitor.post(f"/jobs/{job}/what-if", data={"value-0": "1", "level": "99%"})
+    assert "99% interval:" in typed.text
+    assert shown(typed)[1:] == pytest.approx([wide["low"], wide["high"]], abs=0.051)
+    sheet = visitor.post(f"/jobs/{job}/what-if/file", data={"level": "99%", "download": "csv"}, files=file)
+    assert pd.read_csv(io.BytesIO(sheet.content)).high[0] == pytest.approx(wide["high"])
+    assert "such as 0.95" in rest.post(f"/v1/jobs/{job}/predict?level=95", files=file).json()["detail"]
+
+
 def test_it_opens_on_a_real_middling_row_and_states_the_range_that_it_flags_by(visitor, finished):
     random = np.random.default_rng(0)
     table = TABLE.assign(x1=random.uniform(20, 30, len(TABLE)).round(1), x4=np.arange(len(TABLE)) % 2)
