@@ -22,7 +22,7 @@ from leanfit.spec.messages import Message, Remedy
 from leanfit.spec.schemes import Split
 from leanfit.study.finished import REPETITION
 from leanfit.table import Column, Table
-from leanfit.tasks.classification import Classification
+from leanfit.tasks.target import stored_task
 
 MOST_STRATA = 64
 
@@ -95,7 +95,7 @@ class SharedRows:
         for own in sorted(map(renumbered, by_target), key=lambda codes: np.bincount(codes).min()):
             finer = renumbered(strata * (own.max() + 1) + own)
             strata = finer if finer.max() < MOST_STRATA or not strata.any() else strata
-        task, nothing = Classification(int(strata.max()) + 1), np.empty((0, rows))
+        task, nothing = stored_task(None, range(strata.max() + 1)), np.empty((0, rows))
         every = Problem(
             nothing, np.empty(0, bool), strata.astype(np.float64), task, np.ones(rows), self.units, self.times
         )
