@@ -29,7 +29,7 @@ def test_intervals_widen_away_from_the_trials_also_once_saved(model):
     predictor = run_on(composite(), "y", FACTORS, model=model).predictor
     rows = pd.DataFrame({"a": [0, 1, 2, 3, 30], "b": [0, -1, -2, -3, -30], "c": [0, -1, -2, -3, -30]})
     found = widths(predictor, rows)
-    assert (np.diff(found) > 0).all()
+    assert found[0] <= found[1] < found[2] < found[3] < found[4]
     assert found[2] > 1.5 * found[1]
     np.testing.assert_array_equal(widths(load_model(dump_model(predictor)), rows), found)
     assert predictor.metadata.interval.growth.own == (model == "gaussian-process")

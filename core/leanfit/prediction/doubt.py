@@ -7,7 +7,7 @@ from leanfit.data.coding import NUMBER, Coding
 from leanfit.data.problem import Problem
 from leanfit.models.fitted import FittedModel
 from leanfit.prediction.combinations import CHUNK_CELLS, Region
-from leanfit.tasks.intervals import Doubts
+from leanfit.tasks.intervals import Doubts, Placing
 
 FENCE_SPAN = 8
 """About how many deviations a column's fences span."""
@@ -47,7 +47,14 @@ def new_doubts(model: FittedModel, region: Region | None, own: bool, x: Floats) 
     return Doubts(remoteness, zeros if ratios is None else ratios, ignorance)
 
 
-def own_doubts(model: FittedModel, problem: Problem, x: Floats) -> Floats | None:
+def placing_of(model: FittedModel, problem: Problem, x: Floats, remoteness: Floats) -> Placing:
+    """Of the training cells (columns, rows)."""
+    rows = np.ascontiguousarray(x.T).view(f"V{8 * len(x)}").ravel()
+    _, settings, counts = np.unique(rows, return_inverse=True, return_counts=True)
+    return Placing(remoteness, _own_doubts(model, problem, x), counts[settings])
+
+
+def _own_doubts(model: FittedModel, problem: Problem, x: Floats) -> Floats | None:
     """(rows,): the family's variance over its noise at each training row, had the row been left out.
 
     None if it has none. So too if the model has a formula: a spreadsheet must give the same interval, and there the

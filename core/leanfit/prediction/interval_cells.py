@@ -24,7 +24,8 @@ def half_width_in_cells(interval: Interval, metadata: ModelMetadata, terms: Term
     ignorance = unknown = [terms.unknown_in_cells(column) for column in range(len(interval.blanks))]
     variance = exact(interval.half_width**2)
     if metadata.region and (growth := interval.growth):
-        remote = add("remoteness", _remoteness(metadata.region, terms, unknown, add))
+        remote = _remoteness(metadata.region, terms, unknown, add)
+        remote = add("remoteness", f"MIN(MAX({remote},{exact(growth.nearest)}),{MOST_REMOTE:g})")
         variance = f"{exact(growth.base**2)}*(1+{exact(growth.rate)}*{remote}^2/(1+{remote}/{BEND:g}))"
         ignorance = [_with_beyond(blank, column, terms, add) for column, blank in enumerate(unknown)]
     extras = [f"{exact(extra)}*{amount}" for extra, amount in zip(interval.blanks, ignorance, strict=True)]
@@ -56,7 +57,7 @@ def _remoteness(region: Region, terms: Terms, unknown: list[str], add: Add) -> s
         distance += f"+{exact(rest)}*({_squares(offsets)})"
     apart = f"MAX(({_squares(inputs)})/{len(unknown)},1)"
     whole = f"({distance.removeprefix('+')})/{exact(region.typical)}"
-    return f"MIN(IF({'+'.join(unknown)}>0,{apart},{whole}),{MOST_REMOTE:g})"
+    return f"IF({'+'.join(unknown)}>0,{apart},{whole})"
 
 
 def _squares(parts: list[str]) -> str:

@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 
 from leanfit.data.fences import fences
 from leanfit.prediction.combinations import LEAST_ROWS, Combinations, Subspace, learn_combinations, learn_region
-from leanfit.prediction.doubt import own_doubts
+from leanfit.prediction.doubt import placing_of
 from leanfit.prediction.trials import Trials, remember_trials
 from leanfit.result import Label, Record, Threshold
 from leanfit.spec.job import NONE, TaskName
@@ -92,8 +92,8 @@ def metadata_of(finished: FinishedJob) -> ModelMetadata:
     if len(x) and len(problem.y) >= LEAST_ROWS:
         region, distances = learn_region(model.coding, x, problem.units)
         if held_out and interval:
-            doubts = distances / region.typical, own_doubts(model, problem, x)
-            interval = allow_for_distance(interval, held_out, *doubts, problem.units, problem.times)
+            placing = placing_of(model, problem, x, distances / region.typical)
+            interval = allow_for_distance(interval, held_out, placing, problem.units, problem.times)
     return ModelMetadata(
         task=problem.task.name,
         target=spec.target,

@@ -26,6 +26,8 @@ RATE, RATE_DEVIATION = 0.9, 1.2
 """The prior of `Growth.rate`: its median, and the deviation of its logarithm."""
 BEND, MOST_REMOTE = 30.0, 1000.0
 """Past the first remoteness a width grows with the distance, not its square; past the second it grows no more."""
+NEAREST_SHARE = 0.2
+"""Of the distinct training rows, the share that is less remote than `Growth.nearest`."""
 SHAPES = np.array([2, 3, 4, 6, 8, 12, 20, 40])
 """The degrees of freedom among which the errors' shape is sought."""
 MOST_SHAPED = 1000
@@ -49,6 +51,8 @@ class Growth(Record):
 
     base: Width
     rate: Width
+    nearest: Width
+    """A row that is less remote counts as this remote, as too few held-out rows show what happens there."""
     own: bool
     """Whether the family's own variance counts."""
 
@@ -83,13 +87,14 @@ class Interval(Record):
 
     def around(self, centre: Floats, doubts: Doubts) -> Distribution:
         """Several columns' errors add up to no more than their sum, nor, in squares, to over `overlap` times theirs."""
-        base, rate = (self.growth.base, self.growth.rate) if self.growth else (self.half_width, 0.0)
-        widths, rows = base * np.sqrt(variances(rate, doubts.remoteness, doubts.own)), doubts.ignorance.any(axis=0)
+        growth = self.growth or Growth(base=self.half_width, rate=0, nearest=0, own=False)
+        base, rows = growth.base, doubts.ignorance.any(axis=0)
+        widths = base * np.sqrt(variances(growth.rate, np.maximum(doubts.remoteness, growth.nearest), doubts.own))
         if self.blanks:
             extras = np.array(self.blanks)[:, None] * doubts.ignorance[:, rows]
             further = np.minimum(extras.sum(axis=0) ** 2, self.overlap * (extras**2).sum(axis=0))
             widths[rows] = np.sqrt(widths[rows] ** 2 + further)
-        # Even at the centre, a model's level and slopes are known only as well as its rows allow.
+        # A model's level and slopes are known no better than its rows allow.
         unknowns = len(doubts.ignorance) + 1
         share = np.maximum(1 - (base / np.maximum(widths, 1e-300)) ** 2, unknowns / (unknowns + self.rows))
         return Distribution(centre, widths, share, self.freedom, self.log, 0.0 if self.from_zero else -np.inf)
@@ -109,24 +114,37 @@ def learn_interval(held_out: HeldOut, log: bool, units: Ints, times: Ints | None
     return Interval(half_width=width, log=log, coverage=coverage, rows=rows, from_zero=from_zero)
 
 
+class Placing(NamedTuple):
+    """Where each training row lies, had it been left out. Arrays are (rows,)."""
+
+    remoteness: Floats
+    own: Floats | None
+    replicates: Ints
+    """How many rows have its very values."""
+
+
 def allow_for_distance(
-    interval: Interval, held_out: HeldOut, remoteness: Floats, own: Floats | None, units: Ints, times: Ints | None
+    interval: Interval, held_out: HeldOut, placing: Placing, units: Ints, times: Ints | None
 ) -> Interval:
-    """Learn how fast errors grow, and set the width on errors that are divided by that growth. Arrays are by row."""
+    """Learn how fast errors grow, and set the width on errors that are divided by that growth."""
     rows, errors = held_out.rows, gaps(held_out.truth.y, held_out.predictions[:, 0], interval.log)
     if not interval.half_width:
         return interval
-    doubts, independent = (remoteness[rows], np.zeros(len(rows)) if own is None else own[rows]), len(set(units[rows]))
-    steps = np.log(2) * np.arange(-6, 6)
+    # Replicates count as one: a design's centre points predict each other, and say little of the space around them.
+    weights, remoteness = 1 / placing.replicates[rows], placing.remoteness[rows]
+    order = np.argsort(remoteness)
+    nearest = float(np.float32(remoteness[order[weights[order].cumsum().searchsorted(NEAREST_SHARE * weights.sum())]]))
+    doubts = np.maximum(remoteness, nearest), np.zeros(len(rows)) if placing.own is None else placing.own[rows]
+    steps, independent = np.log(2) * np.arange(-6, 6), len(set(units[rows]))
     spreads = np.sqrt(variances(RATE * np.exp(steps)[:, None], *doubts))
     # Laplace's likelihood, which one wild error cannot sway, with the width at its best for each rate.
-    fits = -np.log((np.abs(errors) / spreads).mean(axis=1)) - np.log(spreads).mean(axis=1)
-    step = _posterior_mean(steps, independent * fits - (steps / RATE_DEVIATION) ** 2 / 2)
+    fits = -np.log(np.abs(errors) / spreads @ weights) - np.log(spreads) @ weights / weights.sum()
+    step = _posterior_mean(steps, independent * weights.mean() * fits - (steps / RATE_DEVIATION) ** 2 / 2)
     rate = float(np.float32(RATE * math.exp(step)))
     errors = errors / np.sqrt(variances(rate, *doubts))
     found = _calibrated(errors, held_out, units, times)
     assert found
-    growth = Growth(base=float(np.float32(found[0])), rate=rate, own=own is not None)
+    growth = Growth(base=float(np.float32(found[0])), rate=rate, nearest=nearest, own=placing.own is not None)
     return interval.model_copy(
         update={"growth": growth, "coverage": found[1], "freedom": _freedom(errors, independent)}
     )
