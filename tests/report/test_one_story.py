@@ -265,5 +265,6 @@ def test_a_useful_model_that_misses_most_of_a_rare_class_says_how_to_find_them()
     job = told(frame, model="logistic")
     assert job.verdict.startswith("Useful")
     assert job.figures("finds # of")[0] < 50
-    assert "use --metric balanced_accuracy" in job.summary
+    assert "as with --sensitivity 0.9" in job.summary
     assert told(frame, model="logistic", metric="balanced_accuracy").figures("finds # of")[0] > 60
+    assert told(frame, model="logistic", sensitivity=0.9).figures("finds # of")[0] > 85
