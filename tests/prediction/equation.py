@@ -2,9 +2,11 @@
 
 import math
 import re
+import statistics
 
 NAME = r'"[^"]*"|[^\W\d]\w*'
 FUNCTIONS = {"exp": math.exp, "ln": math.log, "min": min, "max": max, "sum": sum}
+FUNCTIONS["deviation"] = lambda *values: statistics.pstdev(values)
 
 
 def read_off(formula, entries):
@@ -12,7 +14,8 @@ def read_off(formula, entries):
     row, known = {}, {}
     floors = [line for line in formula.limits if line.endswith(" is 0 if the equation gives less")]
     for line in formula.limits[: len(formula.limits) - len(floors)]:
-        name = re.match(NAME, line)[0]
+        if (name := re.match(NAME, line)[0]) == "deviation":
+            continue
         cell = entries[name.strip('"')]
         if limits := re.search(r"held between (\S+) and (\S+), and is (\S+) if blank", line):
             low, high, blank = map(float, limits.groups())
@@ -34,7 +37,9 @@ def read_off(formula, entries):
         if votes := re.fullmatch("the class with the highest of (.*)", expression):
             winner = max(votes[1].split(", "), key=lambda vote: _value(vote, row, known))
             known["prediction"] = re.search(r"p\((.*)\)", winner)[1].strip('"')
-        elif re.match(r"(score|held|odds|p)\(", name):
+        elif name.startswith("spread"):
+            row[name] = _value(expression, row, known)
+        elif re.match(r"(derived|score|held|odds|p)\(", name):
             known[name] = _value(expression, row, known)
         else:
             known["prediction"] = (math.exp if name.startswith("ln(") else float)(_value(expression, row, known))
@@ -53,7 +58,7 @@ def _value(expression, row, known):
 
     expression = expression.replace("sum(exp(score))", repr(sum(map(math.exp, every("score")))))
     expression = re.sub(r"sum\((\w+)\)", lambda found: repr(sum(every(found[1]))), expression)
-    expression = re.sub(rf"\b(score|held|odds|p)\(({NAME})\)", lambda found: f"({known[found[0]]})", expression)
+    expression = re.sub(rf"\b(derived|score|held|odds|p)\(({NAME})\)", lambda found: f"({known[found[0]]})", expression)
     expression = re.sub(rf'\(({NAME}) is "([^"]*)"\)', lambda it: str(int(row[it[1]] == it[2].casefold())), expression)
     expression = re.sub(rf"(?<![\w.])({NAME})", lambda found: f"({row.get(found[0], found[0])})", expression)
     return eval(expression.replace("^", "**"), dict(FUNCTIONS))

@@ -32,6 +32,7 @@ FUNCTIONS = {
     "AND": lambda *tests: all(tests),
     "ISNUMBER": lambda value: not isinstance(value, Blank),
     "MEDIAN": lambda *values: statistics.median(values),
+    "STDEVP": statistics.pstdev,
     "TRIM": _trim,
     "EXACT": lambda one, other: str(one) == str(other),
     "ABS": abs,

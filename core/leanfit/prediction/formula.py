@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from leanfit.arrays import Floats
+from leanfit.data.preprocessing.spectral import Treatment
 from leanfit.errors import InputError
 from leanfit.models.rules import LEAST_SHARE, Branch, Leaf
 from leanfit.prediction.interval_cells import half_width_in_cells
+from leanfit.prediction.normalised import BLANKS, Normalised
 from leanfit.prediction.predictor import Predictor
-from leanfit.prediction.terms import Terms, exact, literal, readable, rounded, unit_of
+from leanfit.prediction.terms import LONGEST, Terms, exact, literal, readable, rounded, unit_of
 from leanfit.reading.missing import Spellings
 from leanfit.result import Record, Text
 from leanfit.spec.messages import Message, Remedy
@@ -18,8 +20,6 @@ from leanfit.tasks.calibration import FLOOR, Calibration
 from leanfit.tasks.distribution import MOST_LOG
 
 ROW = 2
-LONGEST = 8192
-"""The most characters in a formula that Excel takes."""
 
 
 class Cell(Record):
@@ -105,6 +105,12 @@ class _Writer:
         self.labels = [readable(label) for label in self.metadata.classes]
         missing = sorted(Spellings.of(self.metadata.reading.missing, ".").numbers)
         self.terms = Terms(self.metadata.columns, self.model.coding, [cell.address for cell in self.cells], missing)
+        self._normalising: Normalised | None = None
+        match self.model.preprocessing:
+            case [Treatment(normalises=True) as step] if self.model.family.linear(self.model.arrays):
+                self._normalising = Normalised(step, self.terms, self._add)
+                self.equation += self._normalising.lines
+                self.bounds.append("deviation is the root of the mean squared distance of the values from their mean")
 
     def formula(self) -> Formula:
         notes = [
@@ -118,6 +124,7 @@ class _Writer:
             for column in self.metadata.columns
             if (below := column.notation.below) is not None
         ]
+        notes += [BLANKS] if self._normalising else []
         if any(len(cell.formula or "") > LONGEST for cell in self.cells):
             notes.append(
                 Message(
@@ -227,6 +234,8 @@ class _Writer:
         return self._add(f"score_{label}", self._in_cells(tree, 1.0, 0.0))
 
     def _in_words(self, tree: Branch | Leaf, name: str, scale: float, shift: float) -> list[str]:
+        if isinstance(tree, Leaf) and self._normalising:
+            return [f"{name} = {self._normalising.in_words(tree.restored(scale, shift), scale)}"]
         if isinstance(tree, Leaf):
             return [f"{name} = {self.terms.in_words(self._of_columns(tree).restored(scale, shift), scale)}"]
         low, high = (
@@ -235,6 +244,8 @@ class _Writer:
         return [f"if {self.terms.at_most_in_words(self._tested(tree), tree.threshold)}:", *low, "else:", *high]
 
     def _in_cells(self, tree: Branch | Leaf, scale: float, shift: float) -> str:
+        if isinstance(tree, Leaf) and self._normalising:
+            return self._normalising.in_cells(tree.restored(scale, shift))
         if isinstance(tree, Leaf):
             return self.terms.in_cells(self._of_columns(tree).restored(scale, shift), self._add)
         tested = self.terms.in_cells(Leaf(0.0, self._tested(tree)), self._add).removeprefix("0+")

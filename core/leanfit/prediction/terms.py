@@ -18,6 +18,8 @@ from leanfit.reading.labels import label_key, text_of
 from leanfit.result import Label
 from leanfit.table import BLANK
 
+LONGEST = 8192
+"""The most characters in a formula that Excel takes."""
 PRECISION = 1e-5
 """Rounding a number of an equation moves the result by less than this share of the result's spread."""
 
@@ -100,18 +102,18 @@ class Terms:
         return f"IF({self._present(column)},ABS({self._number(column)}-{self._fenced(column)}),0)"
 
     def in_cells(self, leaf: Leaf, set_apart: Callable[[str, str], str]) -> str:
-        """With products a number recurs, so it gets a cell of its own: `set_apart(heading, expression)`'s."""
+        """`set_apart(heading, expression)` gives a cell: for part of a long sum, or a number that products repeat."""
         (_, constant), *terms = expanded(leaf, self.coding, self.coding.mean).items()
         cells = {}
         for column, level in dict.fromkeys(factor for factors, _ in terms for factor in factors):
             cell = self._departure(column) if level == NUMBER else self._indicator(column, level)
             apart = leaf.products and level == NUMBER
             cells[column, level] = set_apart(f"centred_{self.columns[column].name}", cell) if apart else cell
-        parts = (
-            f"{'+-'[weight < 0]}{exact(abs(weight))}*" + "*".join(cells[factor] for factor in factors)
-            for factors, weight in terms
-        )
-        return exact(constant) + "".join(parts)
+        total = exact(constant)
+        for factors, weight in terms:
+            part = f"{'+-'[weight < 0]}{exact(abs(weight))}*" + "*".join(cells[factor] for factor in factors)
+            total = (set_apart("partial_sum", total) if len(total + part) > LONGEST // 2 else total) + part
+        return total
 
     def at_most_in_words(self, weights: Floats, threshold: float) -> str:
         """The condition that the sum is at most `threshold`."""

@@ -9,7 +9,7 @@ from leanfit.report.axes import Axis, axis, share_axis
 from leanfit.report.contours import contours
 from leanfit.report.effects import SCALES
 from leanfit.report.figures import CLASS_TONES, Figure, Mark, Plot, Series, Strip, Strips
-from leanfit.report.summary import by_importance, number
+from leanfit.report.summary import by_importance
 from leanfit.study.finished import FinishedJob
 
 MOST_COLUMNS, MOST_PAIRS = 6, 4
@@ -18,6 +18,7 @@ COARSE, FINE = 5, 31
 NOTABLE = 0.1
 """A pair is shown if what it adds to its two separate effects varies by this share of what the predictions do."""
 MOST_TRIALS = 200
+LEAST_SHARE = 1e-3
 SEPARATE = "These two act separately: the effect of one hardly depends on the other."
 
 
@@ -33,9 +34,9 @@ def interactions(finished: FinishedJob) -> list[Figure]:
     surface = _Surface(finished)
     strengths = surface.strengths(pairs)
     if shown := [pairs[at] for at in np.argsort(-strengths, kind="stable")[:MOST_PAIRS] if strengths[at] >= NOTABLE]:
-        return [surface.figure(*sorted(pair, key=surface.is_category), "") for pair in shown]
+        return [surface.figure(*sorted(sorted(pair), key=surface.is_category), "") for pair in shown]
     numbers = [at for at in leading if not surface.is_category(at)]
-    return [surface.figure(numbers[0], numbers[1], SEPARATE)] if numbers[1:] else []
+    return [surface.figure(min(numbers[:2]), max(numbers[:2]), SEPARATE)] if numbers[1:] else []
 
 
 class _Surface:
@@ -56,11 +57,14 @@ class _Surface:
         return bool(self._columns[at].levels)
 
     def strengths(self, pairs: list[tuple[int, int]]) -> Floats:
-        """On the family's own scale, where a logarithm of the target makes no interaction of its own."""
+        """On the scale that was fitted, or of log odds, where separate effects add up."""
         model, values = self._model, {at: self._values(at, COARSE) for at in set(np.ravel(pairs).tolist())}
         grids = [self._grid(one, other, values[one], values[other]) for one, other in pairs]
-        outputs = model.family.predict(model.arrays, model.inputs(np.hstack([self._trials, *grids])))[:, self._output]
-        usual, *parts = np.split(outputs, np.cumsum([len(self._numbers), *(grid.shape[1] for grid in grids[:-1])]))
+        outputs = model.family.predict(model.arrays, model.inputs(np.hstack([self._trials, *grids])))
+        own = outputs[:, self._output]
+        if outputs.shape[1] > 1:
+            own = np.log(own + LEAST_SHARE) - np.log(1 - own + LEAST_SHARE)
+        usual, *parts = np.split(own, np.cumsum([len(self._numbers), *(grid.shape[1] for grid in grids[:-1])]))
         tables = [part.reshape(len(values[one]), -1) for part, (one, _) in zip(parts, pairs, strict=True)]
         joint = [(table - table.mean(axis=0) - table.mean(axis=1, keepdims=True)).std() for table in tables]
         strengths: Floats = np.array(joint) / max(usual.std(), 1e-9)
@@ -78,7 +82,8 @@ class _Surface:
             cells, tips = self._trials[:, rows], [f"Row {row}" for row in self._numbers[rows]]
             inside = (x[0] <= cells[one]) & (cells[one] <= x[-1]) & (y[0] <= cells[other]) & (cells[other] <= y[-1])
             trials = Series("dots", np.where(inside, cells[one], np.nan), cells[other], "ink", tips=tips)
-            plot = Plot(title, axis(across.name, x), axis(up.name, y), [trials], f"Lines: {self._title}. {caption}")
+            caption = f"{self._title} is constant along each line. {caption}".strip()
+            plot = Plot(title, axis(across.name, x), axis(up.name, y), [trials], caption)
             return contours(plot, x, y, values, self._levels(values))
         lines = [
             (curve, tone, f"{up.name} is {up.levels[int(code)]}")
@@ -98,7 +103,7 @@ class _Surface:
     def _levels(self, values: Floats) -> dict[float, str]:
         """Round values, the first of which lies under the whole map."""
         ticks = axis("", [values.min(), values.max()], room=80, most=9).ticks
-        labels = {tick: f"{number(100 * tick)}%" for tick in ticks} if self._is_share else ticks
+        labels = {tick: f"{100 * tick:.10g}%" for tick in ticks} if self._is_share else ticks
         return {float(values.min()): ""} | {tick: labels[tick] for tick in ticks if tick > values.min()}
 
     def _known(self, at: int) -> Floats:

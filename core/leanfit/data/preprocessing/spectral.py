@@ -9,7 +9,6 @@ from leanfit.data.coding import Coding
 from leanfit.data.preprocessing.base import FittedStep, PreprocessingStep
 from leanfit.data.spectra import Spectra, in_spectra
 from leanfit.errors import InputError
-from leanfit.spec.messages import Message, Remedy
 from leanfit.spec.preprocess import SPECTRAL
 
 SNV = SPECTRAL.index("snv")
@@ -34,6 +33,10 @@ class Treatment(FittedStep):
     after: Floats
     """(2, wavelengths): the mean of the treated values, and the inverse of their deviation."""
 
+    @property
+    def normalises(self) -> bool:
+        return SNV in self.operations
+
     def apply(self, inputs: Floats) -> Floats:
         outputs = inputs.copy()
         outputs[self.places[0]] = (self.treated(inputs) - self.after[0, :, None]) * self.after[1, :, None]
@@ -42,27 +45,31 @@ class Treatment(FittedStep):
     def treated(self, inputs: Floats) -> Floats:
         """(wavelengths, rows), before they are standardised."""
         values = inputs[self.places[0]]
-        if SNV in self.operations:
+        if self.normalises:
             _fill_blanks(values, self.places[1])
         values *= self.before[1, :, None]
         values += self.before[0, :, None]
+        raw = values
         for operation in self.operations:
-            values = _normalised(values, self.places[1]) if operation == SNV else self._derived(values, operation)
+            values = _normalised(values, raw, self.places[1]) if operation == SNV else self._derived(values, operation)
         return values
 
     def restricted(self, outputs: Ints) -> tuple["Treatment", Ints]:
         return self, outputs
 
     def weights_on_inputs(self, weights: Floats) -> Floats:
-        if SNV in self.operations:
-            cause = "The model normalises each spectrum, so it has no short formula. Run the job again with "
-            raise InputError(Message(cause, Remedy("preprocess", "derivative"), ", or none."), "preprocess")
-        own, on_inputs = weights[self.places[0]] * self.after[1], weights.copy()
-        for order in self.operations[::-1]:
-            windows, shares = _savitzky_golay(self.places, order)
-            own = np.bincount(windows.ravel(), (shares * own).ravel(), len(own)).astype(np.float64)
-        on_inputs[self.places[0]] = own * self.before[1]
+        if self.normalises:
+            raise InputError("The model normalises a spectrum and is not linear in it, so it has no short formula.")
+        on_inputs, own = weights.copy(), self.places[0]
+        on_inputs[own] = self.traced(weights[own] * self.after[1], self.operations) * self.before[1]
         return on_inputs
+
+    def traced(self, weights: Floats, derivatives: Ints) -> Floats:
+        """Weights (wavelengths,) on what these derivatives give, as weights on what they take."""
+        for order in derivatives[::-1]:
+            windows, shares = _savitzky_golay(self.places, order)
+            weights = np.bincount(windows.ravel(), (shares * weights).ravel(), len(weights)).astype(np.float64)
+        return weights
 
     def _derived(self, values: Floats, order: int) -> Floats:
         derived = np.zeros_like(values)
@@ -88,7 +95,7 @@ class SpectralSteps(PreprocessingStep):
         step = Treatment(np.array([SPECTRAL.index(name) for name in self.operations], np.int64), places, before, before)
         values = step.treated(inputs)
         # Where the operations are linear this is the mean too, and leaves a formula no constant to account for.
-        mean = values.mean(axis=1) if SNV in step.operations else step.treated(np.zeros((len(inputs), 1)))[:, 0]
+        mean = values.mean(axis=1) if step.normalises else step.treated(np.zeros((len(inputs), 1)))[:, 0]
         size = max(abs(values).max(initial=0.0), 1e-300)
         deviation = (values / size).std(axis=1)
         return replace(step, after=np.array([mean, (deviation > FLAT) / np.maximum(deviation, FLAT) / size]))
@@ -116,11 +123,12 @@ def _savitzky_golay(places: Ints, order: int) -> tuple[Ints, Floats]:
     return windows, np.where(width < SHORTEST, windows == own, shares) * (steps < width)
 
 
-def _normalised(values: Floats, spectrum: Ints) -> Floats:
+def _normalised(values: Floats, raw: Floats, spectrum: Ints) -> Floats:
     """The standard normal variate: each row of each spectrum less its mean, over its deviation. Overwrites."""
-    for own in np.split(values, np.flatnonzero(np.diff(spectrum)) + 1):
+    cuts = np.flatnonzero(np.diff(spectrum)) + 1
+    for own, measured in zip(np.split(values, cuts), np.split(raw, cuts), strict=True):
         if len(own) >= SHORTEST:
-            own /= np.maximum(abs(own).max(axis=0), 1e-300)
+            own /= np.maximum(abs(measured).max(axis=0), 1e-300)
             own -= own.mean(axis=0)
             deviation = np.sqrt(np.einsum("ij,ij->j", own, own) / len(own))
             own *= (deviation > FLAT) / np.maximum(deviation, FLAT)
