@@ -1,6 +1,7 @@
-"""Writes two synthetic tables of patients: `study.csv`, and `external.csv` from a clinic whose patients are older.
+"""Writes synthetic tables of patients: `study.csv`, and `external.csv` from a clinic whose patients are older.
 
-Of 60 log-normal markers, m07 and m21 raise the odds of being a case, as do age and smoking.
+Of 60 log-normal markers, m07 and m21 raise the odds of being a case, as do age and smoking. In `follow_up.csv`, they
+hasten a relapse.
 """
 
 import argparse
@@ -25,10 +26,19 @@ def patients(rows: int, mean_age: float, seed: int) -> pd.DataFrame:
     )
 
 
+def followed(rows: int, seed: int) -> pd.DataFrame:
+    """Patients join over four years, and the study ends a year after the last."""
+    table, random = patients(rows, 60, seed).drop(columns="status"), np.random.default_rng(seed + 1)
+    score = 0.03 * (table.age - 60) + 0.5 * (table.smoker == "yes") + 0.7 * np.log(table.m07) + 0.5 * np.log(table.m21)
+    relapse, watched = random.exponential(500 * np.exp(-score)), random.uniform(12, 60, rows)
+    return table.assign(months=np.minimum(relapse, watched).round(1), relapsed=(relapse <= watched).astype(int))
+
+
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description="Write two synthetic tables of patients and markers.")
+    parser = argparse.ArgumentParser(description="Write synthetic tables of patients and markers.")
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
     folder.mkdir(parents=True, exist_ok=True)
     patients(300, 60, seed=0).to_csv(folder / "study.csv", index=False)
     patients(200, 67, seed=1).to_csv(folder / "external.csv", index=False)
+    followed(300, seed=2).to_csv(folder / "follow_up.csv", index=False)

@@ -32,9 +32,11 @@ from leanfit_service.settings import Settings
 from leanfit_service.store import answers, leases
 from tests.problems import planted
 
-SPEC = {"target": "y", "drop": ["grade"], "strategy": "steady-state", "model": "ridge", "outer": "2-fold"}
+SPEC = {"target": "y", "drop": ["grade", "life"], "strategy": "steady-state", "model": "ridge", "outer": "2-fold"}
 SPEC |= {"cv": "3-fold", "size": 3, "keep": ["alloy"], "search": {"population": 8, "generations": 3}}
-CLASSES = {"target": "grade", "drop": ["y"]}
+CLASSES = {"target": "grade", "drop": ["y", "life"]}
+TIMES = {"target": "life", "event": "grade", "positive": "GOOD", "drop": ["y"]}
+KEYS = {"regression": {}, "classification": CLASSES, "survival": TIMES}
 SMALL = {name: {"trees": 5} for name in ("forest", "extra-trees", "boosting")}
 
 
@@ -44,7 +46,7 @@ class Log(dict):
 
 def table():
     frame = planted(40, 4, lambda x: 2 * x[:, 1] - x[:, 3]).assign(alloy=list("ABCA") * 10)
-    frame.loc[5, "x1"] = np.nan
+    frame.loc[5, "x1"], frame["life"] = np.nan, np.exp(-frame.y / 3)
     return frame.assign(grade=np.where(frame.y > 0, "GOOD", "BAD")).round(3).to_csv(index=False).encode()
 
 
@@ -80,7 +82,7 @@ def save_models(folder):
     expected = {}
     for family in FAMILIES:
         for task in load_family(family).tasks:
-            keys = SPEC | {"model": family, "params": SMALL.get(family, {})} | (CLASSES if task != "regression" else {})
+            keys = SPEC | {"model": family, "params": SMALL.get(family, {})} | KEYS[task]
             predictor, name = Predictor.of(study(keys)), f"{family}-{task}.leanfit"
             (folder / name).write_bytes(dump_model(predictor))
             expected[name] = predictor.predict(table()).records()[:6]

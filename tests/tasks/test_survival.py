@@ -6,12 +6,11 @@ import pytest
 
 import leanfit
 from leanfit import InputError
-from leanfit.evaluation.answering import answer
-from leanfit.evaluation.codec import decode, encode
-from leanfit.interface.running import plan_for, study
+from leanfit.interface.running import plan_for
 from leanfit.report.risks import risk_figures
 from leanfit.spec.messages import Remedy, parts_of
 from tests.lives import SLOPES, cox, hazards, lives, pairs_in_order, signed
+from tests.prediction.spreadsheet import work_out
 
 pytestmark = pytest.mark.filterwarnings("ignore::leanfit.PredictionWarning")
 KEYS = {"target": "days", "event": "died"}
@@ -72,6 +71,14 @@ def test_the_held_out_table_and_the_risk_groups_are_of_the_rows_own_times(model,
     np.testing.assert_allclose(free, [third.mean() for third in thirds], atol=0.08)
 
 
+def test_the_formulas_give_what_predict_gives(model):
+    fresh = lives(5, 10, seed=4)
+    table = model.predict_frame(fresh)
+    for row, expected in zip(fresh.to_dict("records"), table.to_dict("records"), strict=True):
+        cells = work_out(model.formula().cells, row)
+        assert [cells["risk"], cells["p_event_by_50"]] == pytest.approx([expected["risk"], expected["p_event_by_50"]])
+
+
 def test_hazard_ratios_are_near_the_true_ones(model):
     for ratio in model.ratios:
         assert np.log(ratio.ratio) / (ratio.value - ratio.reference) == pytest.approx(SLOPES[ratio.column], abs=0.2)
@@ -94,16 +101,6 @@ def test_every_other_strategy_finds_the_causes(keys):
 def test_noise_is_not_called_useful():
     frames = (lives(100, 8, seed, {"x0": 0.0}) for seed in range(3))
     assert "useful" not in {leanfit.run(frame, **KEYS, workers=1).verdict for frame in frames}
-
-
-def test_answers_that_travel_as_to_a_worker_give_the_same_result(monkeypatch):
-    def by_wire(problem, request):
-        return decode(encode(answer(*decode(encode((problem, request))))))
-
-    job = plan(lives(80, 4), horizon=40)
-    direct = study(job, 1).result
-    monkeypatch.setattr("leanfit.evaluation.pool.answer", by_wire)
-    assert study(job, 2).result.model_dump(exclude={"seconds"}) == direct.model_dump(exclude={"seconds"})
 
 
 @pytest.mark.parametrize(
@@ -186,6 +183,13 @@ def test_a_censored_time_fitted_as_a_quantity_is_offered_the_event():
     with pytest.raises(InputError) as raised:
         plan(lives(60), event=None)
     assert Remedy("event", "died") in parts_of(raised.value.args[0])
+
+
+def test_copies_of_the_time_or_of_the_event_are_suspected():
+    frame = lives(120)
+    cause = np.where(frame.died, ["heart", "lung"] * 60, "none")
+    frame = frame.assign(months=frame.days / 30.4, vital=1 - frame.died, cause=cause, rare=np.arange(120) % 50 == 0)
+    assert plan(frame).dataset.suspects.disguises == ("months", "vital", "cause")
 
 
 @pytest.mark.parametrize("order", [["days"], ["died"], ["died", "days"], []])

@@ -14,10 +14,13 @@ from leanfit.data.folds import TrainingRows
 from leanfit.errors import JobError
 from leanfit.evaluation.answering import answer
 from leanfit.evaluation.requests import Candidates, Score
+from leanfit.interface.running import plan_for, study
 from leanfit.models.family import load_family
 from leanfit.models.settings import encode_settings
 from leanfit.spec.schemes import Split
+from leanfit.study.running import run_study
 from leanfit_worker.dispatcher import Dispatcher
+from tests.lives import lives
 from tests.problems import problem_of
 from tests.servers import wait_until
 from tests.services import LEANFIT
@@ -122,3 +125,13 @@ def test_a_worker_whose_processes_cannot_start_says_why_and_never_joins(start):
     assert "kombu.transport.redis" in worker.log
     assert "processes cannot start" in worker.log
     assert "is connected" not in worker.log
+
+
+@pytest.mark.parametrize("start", ["fork"], indirect=True)
+def test_a_survival_job_on_a_worker_gives_the_local_result(start, broker):
+    start()
+    plan = plan_for(lives(80, 4), {"target": "days", "event": "died", "outer": "2-fold", "max_size": 2})
+    results = run_study(plan, Dispatcher(broker, "job", plan.problem)).result, study(plan, 1).result
+    remote, local = (result.model_dump(exclude={"seconds"}) for result in results)
+    assert remote == local
+    assert local["features"]

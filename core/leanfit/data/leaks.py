@@ -30,7 +30,7 @@ def find_suspects(x: Floats, columns: Sequence[Column], target: Target) -> Suspe
     designed = designed_factors(x)
     disguises = [column for column in _disguises(x, target) if not designed[column]]
     numbers = np.array([not column.levels for column in columns]) & ~designed
-    terms = [] if disguises else _terms(x, numbers, target.y)
+    terms = [] if disguises else _terms(x, numbers, target.task.sort_key(target.y))
     names = (tuple(columns[at].name for at in which) for which in (disguises, terms, np.flatnonzero(designed).tolist()))
     return Suspects(next(names), next(names), frozenset(next(names)))
 

@@ -120,7 +120,7 @@ def _judging_columns(metadata: ModelMetadata, task: Task) -> list[Column]:
     nothing = np.empty(0)
     return [
         Column(metadata.target, task.column_kind, nothing, metadata.classes),
-        *([Column(metadata.timing.event.column, "category", nothing)] if metadata.timing else []),
+        *([metadata.timing.event.template] if metadata.timing else []),
         *([Column(metadata.groups, "text", nothing)] if metadata.groups else []),
         *([Column(metadata.weights, "number", nothing)] if metadata.weights else []),
     ]

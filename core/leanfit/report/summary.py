@@ -146,8 +146,8 @@ def horizon_sentences(
     if horizon is None:
         return []
     others = [
-        f"Its {metric_label(name)} is {number(own.value)} (95% interval {range_text(name, own.low, own.high)}), "
-        f"and guessing's is {number(guess)}."
+        f"The chosen model's {metric_label(name)} is {number(own.value)} "
+        f"(95% interval {range_text(name, own.low, own.high)}), and guessing's is {number(guess)}."
         for name, guess in guessing.items()
         if name != metric and (own := scores.get(name))
     ]

@@ -39,13 +39,13 @@ def check_censoring(target: Target, columns: Sequence[Column], dropped: Set[str]
             f'"{column.name}" seems to say whether each "{target.name}" ended in an event or was cut short (censored). '
             "Regression takes every time as complete, and gives a wrong model of such times."
         )
+        offer = Message(f"{doubt} To model the time to the event, use ", Remedy("event", column.name), ".")
         if spec.task == "regression" or column.name in dropped:
-            return [doubt]
+            return [offer]
         raise InputError(
             Message(
-                f"{doubt} To model the time to the event, use ",
-                Remedy("event", column.name),
-                f'. If "{column.name}" is an ordinary input, or no time was cut short, use ',
+                offer,
+                f' If "{column.name}" is an ordinary input, or no time was cut short, use ',
                 Remedy("task", "regression"),
                 ".",
             ),

@@ -34,6 +34,11 @@ class EventCoding(Record):
     def positive(self) -> str:
         return ",".join(map(text_of, self.events))
 
+    @property
+    def template(self) -> Column:
+        """What the reader takes as `like`."""
+        return Column(self.column, "category", np.empty(0), (*self.events, *self.censored))
+
     def signs(self, column: Column) -> Floats:
         """(rows,): 1 for an event, -1 for a censored time, and NaN where the cell is missing."""
         meanings = {label_key(label): -1.0 for label in self.censored} | {label_key(each): 1.0 for each in self.events}

@@ -13,6 +13,7 @@ from leanfit.result import Label, Result
 from leanfit.spec.messages import Message, Remedy
 from leanfit.tasks.base import Target, Task
 from leanfit.tasks.calibration import TargetCoding
+from leanfit.tasks.events import MOST_STATES
 from leanfit.tasks.follow_up import FollowUp
 from leanfit.tasks.held_out import Forecasts, HeldOutTargets
 from leanfit.tasks.prediction import Labels, Prediction, Sheet
@@ -102,10 +103,16 @@ class Survival(Task):
         return np.where(y > 0, y, -1.0 - np.arange(len(y)))  # replicates, too, are censored together
 
     def may_disguise(self, x: Floats, order: Ints, pairs: Ints) -> Bools:
-        return Regression().may_disguise(x, order, pairs)
+        # In that order the times fall and then rise. So does a copy of them, and one of the event starts out level.
+        steps = np.sign(x[:, order[2 * pairs + 1]] - x[:, order[2 * pairs]])
+        return np.asarray((steps[:, 1:] * steps[:, :-1] < 0).sum(axis=1) <= 1) | ~steps[:, :3].any(axis=1)
 
     def is_disguise(self, values: Floats, y: Floats) -> bool:
-        return Regression().is_disguise(values, np.abs(y))
+        """A copy of the time, or a few values that tell who had the event."""
+        states, codes = np.unique(values, return_inverse=True)
+        few = len(states) <= min(MOST_STATES, len(y) / 10) and np.ptp(self.strata(y)) > 0
+        tells = few and len(np.unique(2 * codes + self.strata(y))) == len(states)
+        return bool(tells) or Regression().is_disguise(values, np.abs(y))
 
     def notes(self, target: Target, rows: Ints, log: bool) -> list[str]:
         y, notes = target.y, []
