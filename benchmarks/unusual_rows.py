@@ -9,6 +9,7 @@ import pandas as pd
 
 import leanfit
 from leanfit.arrays import Floats
+from leanfit.prediction.novelty import unusual_cells
 
 ROWS, COLUMNS, FRESH_ROWS = 80, 8, 2000
 SIGNALS: dict[str, Callable[[Floats], Floats]] = {
@@ -46,8 +47,9 @@ def measure(signal: str, seed: int) -> list[float]:
     )
     held = [fresh.y.between(each.low, each.high).mean() for each in (whole, one, two, every)]
     usual = ((fresh.y - one.prediction).abs() <= interval.half_width).mean()
-    seen, cells = predictor.metadata.combinations, fresh[model.features].to_numpy().T
-    flagged = seen.beyond(predictor.model.coding, cells).any(axis=0).mean() if seen else 0.0
+    cells = fresh[model.features].to_numpy().T
+    odd = unusual_cells(predictor.metadata, predictor.model.coding, list(cells), FRESH_ROWS)[1]
+    flagged = odd.any(axis=0).mean()
     return [*held[:2], usual, *held[2:], flagged]
 
 

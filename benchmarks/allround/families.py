@@ -27,7 +27,8 @@ A *wide* candidate has all of the table's columns.
 scikit-learn gets the same coded inputs, subsets and folds, in a bare loop with its checks off; for leave-one-out it
 uses `RidgeCV` and the neighbours' own shortcut. It is timed on the first folds only, and scaled to all. The note gives
 both losses on those folds. Forests have {peers.TREES["trees"]} trees. `quadratic` keeps every term, and `pls`
-has {peers.COMPONENTS} components. The network's peer trains by L-BFGS, and
+has {peers.COMPONENTS} components. Both Gaussian processes have a length scale an input, and take up to {peers.STEPS}
+steps of L-BFGS. The network's peer trains by L-BFGS, and
 `model-tree` and `blend` have no peer."""
 WIDE = {"knn": (Shape(500, 5000), Shape(5000, 1000)), "logistic": (Shape(500, 300, 3), Shape(5000, 300, 3))}
 NEVER_SLOWER = Target("No family is more than 10% slower, at 5,000 rows or more, or with a wide candidate", 1 / 1.1)
@@ -51,7 +52,7 @@ def candidate(family: str, cv: str, shape: Shape, size: int = CAUSES) -> Figures
         losses.update(enumerate(answer(plan.problem, part_of(request, 0, count)).fold_loss))
 
     figures = Figures(measure_each(work, BATCH))
-    if family in peers.ESTIMATORS:
+    if peers.serves(family, shape.rows):
         peer, theirs = peers.score(plan.problem, part_of(request, 0, len(losses)))
         pairs = [(losses[place][fold], loss) for (place, fold), loss in theirs.items()]
         note = "{} {:.3g} / {:.3g}".format(plan.metric, *np.mean(pairs, axis=0)) if pairs else ""
@@ -61,6 +62,8 @@ def candidate(family: str, cv: str, shape: Shape, size: int = CAUSES) -> Figures
 
 
 def _target(family: str, rows: int) -> Target:
+    if family == "gaussian-process":
+        return Target(f"The Gaussian process: 30x at {rows} rows", 30)
     if rows > 500:
         return NEVER_SLOWER
     if rows == 500:
@@ -92,7 +95,7 @@ def cells() -> Iterator[Cell]:
         if "classification" not in load_family(family).tasks:
             cases = [(cv, replace(shape, classes=0)) for cv, shape in cases]
         for cv, shape in cases:
-            target = _target(family, shape.rows) if family in peers.ESTIMATORS else None
+            target = _target(family, shape.rows) if peers.serves(family, shape.rows) else None
             yield Cell(SECTION, f"{family}, {cv}", shape, partial(candidate, family, cv), target, _need(family))
         for shape in WIDE.get(family, ()):
             run = partial(candidate, family, "5-fold", size=shape.columns)

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 import sklearn
+from scipy.optimize import minimize
 from sklearn import cross_decomposition, ensemble, linear_model, neighbors, neural_network, svm
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor, kernels
 from sklearn.impute import SimpleImputer
 from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
@@ -21,9 +23,12 @@ from leanfit.evaluation.training_set import folds_of, training_set_of
 from leanfit.spec.schemes import LEAVE_ONE_OUT
 
 GAMMA, CENTRES, COMPONENTS = 0.2, 1000, 3
+STEPS, PROCESS_ROWS = 8, 160
+"""Both Gaussian processes take so many steps. With more rows, leanfit's learns on a part, so the work is not equal."""
 BOOSTING = {"max_iter": 150, "learning_rate": 0.08, "min_samples_leaf": 10, "max_features": 0.5}
 PARAMS: dict[str, dict[str, Any]] = {
     "kernel-ridge": {"gamma": GAMMA, "centres": CENTRES},
+    "gaussian-process": {"steps": STEPS},
     "quadratic": {"penalty": 0},
     "pls": {"components": COMPONENTS},
     "svm": {"kernel": "rbf", "gamma": GAMMA},
@@ -37,6 +42,7 @@ ESTIMATORS: dict[str, tuple[Any, Any, dict[str, Any]]] = {
     "quadratic": (lambda: make_pipeline(PolynomialFeatures(), linear_model.LinearRegression()), None, {}),
     "pls": (*[cross_decomposition.PLSRegression] * 2, {"n_components": COMPONENTS, "scale": False}),
     "kernel-ridge": (KernelRidge, KernelRidge, {"kernel": "rbf", "gamma": GAMMA}),
+    "gaussian-process": (GaussianProcessRegressor, GaussianProcessClassifier, {}),
     "svm": (svm.SVR, svm.SVC, {"gamma": GAMMA}),
     "knn": (neighbors.KNeighborsRegressor, neighbors.KNeighborsClassifier, {}),
     "network": (neural_network.MLPRegressor, neural_network.MLPClassifier, MLP),
@@ -47,7 +53,25 @@ ESTIMATORS: dict[str, tuple[Any, Any, dict[str, Any]]] = {
 """The regressor, the classifier, and the settings that match leanfit's `PARAMS`."""
 
 
-def estimator_of(family: str, classes: int, rows: int) -> Any:
+def serves(family: str, rows: int) -> bool:
+    return family in ESTIMATORS and (family != "gaussian-process" or rows <= PROCESS_ROWS)
+
+
+def _few_steps(loss: Any, start: Any, bounds: Any) -> tuple[Any, float]:
+    found = minimize(loss, start, method="L-BFGS-B", jac=True, options={"maxiter": STEPS})
+    return found.x, found.fun
+
+
+def _process(classes: int, inputs: int) -> Any:
+    scales = np.full(inputs, 3 * inputs**0.5)
+    kernel = 2.0 * kernels.Matern(scales, nu=2.5) + 0.1 * kernels.DotProduct(1.0, "fixed")
+    kernel = kernel if classes else kernel + kernels.WhiteKernel(0.2)
+    return ESTIMATORS["gaussian-process"][bool(classes)](kernel, optimizer=_few_steps, copy_X_train=False)
+
+
+def estimator_of(family: str, classes: int, rows: int, inputs: int) -> Any:
+    if family == "gaussian-process":
+        return _process(classes, inputs)
     if family == "kernel-ridge" and rows > 2 * CENTRES:
         return make_pipeline(Nystroem(gamma=GAMMA, n_components=CENTRES), linear_model.Ridge(copy_X=False))
     return ESTIMATORS[family][bool(classes)](**ESTIMATORS[family][2])
@@ -72,7 +96,7 @@ def score(problem: Problem, request: Score) -> tuple[Cost, dict[tuple[int, int],
     def work(count: int) -> None:
         for candidate, fold in pieces[:count]:
             x, (train, test) = training.sample.x[subsets[candidate]].T, sides[fold]
-            model = estimator_of(family, problem.task.classes, len(train))
+            model = estimator_of(family, problem.task.classes, len(train), x.shape[1])
             if not shortcut:
                 predictions[candidate, fold] = model.fit(x[train], goal[train]).predict(x[test])
             elif family == "knn":

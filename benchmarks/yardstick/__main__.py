@@ -1,20 +1,16 @@
 """The accuracy benchmark: `peers` fills their cache, `run` measures leanfit, `report` compares them."""
 
 import argparse
-import os
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
-from benchmarks.peers import ONE_THREAD, ROOT, run_module
+from benchmarks.peers import run_module
 from benchmarks.yardstick import fresh_report, report
 from benchmarks.yardstick.records import AUTOGLUON, LEANFIT_RESULTS, PEER_RESULTS, RELEASE, RESULTS, load
+from benchmarks.yardstick.release import run_in_release
 from benchmarks.yardstick.suites import FRESH, SUITES
 from benchmarks.yardstick.tables import HALVES
 
 QUEUE = "benchmarks.yardstick.peer_queue"
-RELEASE_COMMIT = "ce171c7"
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -42,11 +38,7 @@ def _fill_cache(options: argparse.Namespace, halves: list[str]) -> None:
     if AUTOGLUON in peers:
         run_module(QUEUE, *arguments, "--peers", AUTOGLUON, environment=AUTOGLUON)
     if RELEASE in peers:
-        with tempfile.TemporaryDirectory() as folder:
-            source = subprocess.check_output(["git", "archive", f"{RELEASE_COMMIT}:core"], cwd=ROOT)
-            subprocess.run(["tar", "-x", "-C", folder], input=source, check=True)
-            variables = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join([folder, str(ROOT)])}
-            subprocess.run([sys.executable, "-m", QUEUE, *arguments, "--peers", RELEASE], env=variables, check=True)
+        run_in_release(QUEUE, *arguments, "--peers", RELEASE)
 
 
 def main() -> None:
