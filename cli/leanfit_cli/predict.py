@@ -20,18 +20,25 @@ if TYPE_CHECKING:
     from leanfit.prediction.joint import AnyPredictor
 
 Saved = Annotated[Path, typer.Argument(metavar="DIR", help="A job's folder, or its model file.")]
+Model = Annotated[
+    Path,
+    typer.Argument(
+        metavar="MODEL", help="A job's folder or model file. With --server, a published name or a job's id."
+    ),
+]
 Horizon = Annotated[float | None, typer.Option(metavar="TIME", help="The time by which to give the event's chance.")]
 reading_flags = spec_flags(ReadOptions, without=("categorical", "numeric"))
 
 
 @reading_flags
 def command(
-    saved: Saved,
+    saved: Model,
     data: Annotated[Path, typer.Argument(metavar="DATA", help="New rows. Only the chosen columns are needed.")],
     keys: dict[str, Any],
     carry: Annotated[list[str] | None, typer.Option(metavar="COL", help="Columns to copy into the output.")] = None,
     horizon: Horizon = None,
     level: Annotated[float | None, typer.Option(help="Of the intervals, such as 0.95.", show_default="0.9")] = None,
+    server: Annotated[str | None, typer.Option(metavar="URL", help="Ask this leanfit service.")] = None,
 ) -> None:
     """Write CSV to stdout: row, prediction, an interval or each class's probability, and the columns in which
     the row is outside what the model has seen.
@@ -39,6 +46,10 @@ def command(
     DATA is read as the training file was, unless a flag such as --sheet or --decimal says otherwise. --missing
     and --undetected add to its spellings.
     """
+    if server:
+        _predict_there(server, str(saved), data, keys, carry=carry, horizon=horizon, level=level)
+        return
+
     from leanfit.prediction.joint import at_level, needed_columns
     from leanfit.report.summary import interval_sentence
 
@@ -57,6 +68,16 @@ def command(
     for target, each in predictor.targets.items():
         if sentence := interval_sentence(each.model.task, each.metadata.interval, level=each.level):
             tell(Message(f'For "{target}": ' * several, sentence))
+
+
+def _predict_there(server: str, model: str, data: Path, reading: dict[str, Any], **query: Any) -> None:
+    from leanfit_service.client import Client
+
+    with Client(server) as client:
+        content, notes = client.predict_csv(model, data, reading, **query)
+    write_csv([content], content.isascii())
+    for note in notes:
+        tell(Message("Note: ", note))
 
 
 def write_csv(pieces: Iterable[bytes], is_ascii: bool) -> None:

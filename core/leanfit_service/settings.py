@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 from pydantic import Field, SecretStr, field_validator
@@ -25,11 +26,14 @@ class Settings(BaseSettings):
     public_url: str | None = None
     """The service's address in links, where users reach it through a proxy or by another name."""
 
+    def __init__(self, **given: Any) -> None:
+        super().__init__(**given)  # an error in a validator would be wrapped in pydantic's own
+        if self.public_url and not re.fullmatch(r"https?://[^\s/?#@]+", self.public_url):
+            raise InputError("LEANFIT_PUBLIC_URL must look like https://HOST or http://HOST:PORT, with no path.")
+
     @field_validator("public_url")
     @classmethod
-    def _origin(cls, url: str | None) -> str | None:
-        if url and not re.fullmatch(r"https?://[^\s/?#@]+/?", url):
-            raise InputError("LEANFIT_PUBLIC_URL must look like https://HOST or http://HOST:PORT, with no path.")
+    def _without_slash(cls, url: str | None) -> str | None:
         return url and url.rstrip("/")
 
     @field_validator("home")

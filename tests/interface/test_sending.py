@@ -58,7 +58,7 @@ CASES = {
     "an array's own column": (X, {"target": "3"}),
     "a sparse matrix": (sparse.csr_array(X.round()), {"target": cycled(0, 1)}),
     "vectors": (PLAIN, {"target": cycled(True, False), "groups": cycled("p", "q", "r"), "time": FRAME.moment.array}),
-    "a namesake": (PLAIN, {"target": pd.Series(Y, name="a"), "weights": cycled(1, 2)}),
+    "a namesake": (PLAIN, {"target": Y, "weights": pd.Series(cycled(1, 2), name="a")}),
     "two targets": (PLAIN, {"target": pd.DataFrame({"p": Y, "q": cycled("x", "y")})}),
     "transposed": (PLAIN.assign(y=Y).T, {"target": "y", "transpose": True}),
     "a transposed array": (X.T, {"target": "1", "transpose": True}),

@@ -11,8 +11,9 @@ from sqlalchemy import MetaData, select
 
 import leanfit_migrations
 from leanfit.outputs import FILES, RESULT_FILE, open_files, read_predictor
+from leanfit.spec.job import parse_spec
 from leanfit_api.service import Service
-from leanfit_service.store import jobs
+from leanfit_service.store import jobs, sign_in, users
 from leanfit_service.store.database import Database
 from leanfit_service.store.records import ADMIN
 from leanfit_worker.backend import open_backend
@@ -85,3 +86,31 @@ def test_a_stored_data_set_is_inspected_in_full_and_keeps_its_id_when_it_is_sent
         assert upload(client, content, stored["name"], skip="1").json()["id"] != stored["id"]
         fresh = upload(client, content, "copy.csv").json()["id"]
         assert inspection == client.get(f"/v1/datasets/{fresh}/inspect").json()
+
+
+def test_what_was_stored_is_the_admins_and_no_other_users(upgraded):
+    with serving(Service(upgraded, TOKEN)) as client:
+        other = {"Authorization": f"Bearer {users.add_user(upgraded, 'ana')}"}
+        for kind, count in (("jobs", 3), ("datasets", 1)):
+            items = client.get(f"/v1/{kind}").json()["items"]
+            assert [(item["owner"], item["shared"]) for item in items] == [("admin", False)] * count
+            assert client.get(f"/v1/{kind}", headers=other).json()["total"] == 0
+            assert client.get(f"/v1/{kind}/{items[0]['id']}", headers=other).status_code == 404
+        [done] = client.get("/v1/jobs?status=done").json()["items"]
+        client.put("/v1/models/old", json={"job": done["id"]}).raise_for_status()
+        table = {"file": ("table.csv", client.get(f"/v1/datasets/{done['dataset']}/file").content)}
+        by_job = client.post(f"/v1/jobs/{done['id']}/predict", files=table).json()["predictions"]
+        assert client.post("/v1/models/old/predict", files=table, headers=other).json()["predictions"] == by_job
+
+
+def test_a_stored_idempotency_key_and_session_stay_the_admins(database_url, tmp_path):
+    (tmp_path / "stored.db").write_bytes(gzip.decompress((FOLDERS[1] / "leanfit.db.gz").read_bytes()))
+    with Database(f"sqlite:///{tmp_path}/stored.db") as stored, Database(database_url) as database:
+        copy_at_its_revision(stored, database)
+        with database.write() as connection:
+            connection.exec_driver_sql("UPDATE jobs SET idempotency_key = 'key' WHERE status = 'queued'")
+            connection.exec_driver_sql(f"INSERT INTO sessions VALUES ('{sign_in.digest_of('secret')}', 1e12)")
+        leanfit_migrations.migrate(database)
+        [queued] = jobs.list_jobs(database, ADMIN, status="queued").items
+        assert jobs.add_job(database, queued.dataset, parse_spec(queued.spec), "key").id == queued.id
+        assert sign_in.user_of_session(database, "secret") == ADMIN

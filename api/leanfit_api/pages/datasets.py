@@ -1,9 +1,12 @@
-"""Uploading, listing and deleting data sets."""
+"""Uploading, listing, downloading, sharing and deleting data sets."""
 
-from fastapi import APIRouter, Request, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
 
 from leanfit.errors import InputError
 from leanfit_api.finding import JobFilter, find_datasets, find_jobs
+from leanfit_api.pages.downloads import original_file
 from leanfit_api.pages.draft import Draft
 from leanfit_api.pages.guard import Page
 from leanfit_api.pages.listing import rows_of
@@ -44,6 +47,17 @@ def show_datasets(service: TheService, offset: Offset = 0, q: str = "", owner: s
     listed = [(each, to_texts(each.options.model_dump())) for each in as_corrected(service.database, page.items)]
     query = {key: value for key, value in {"q": q, "owner": owner}.items() if value}
     return render("datasets.html", page=page, listed=listed, query=query)
+
+
+@router.get("/datasets/{id}/file")
+def download_table(service: TheService, id: str) -> Response:
+    return original_file(service, id)
+
+
+@router.post("/datasets/{id}/share")
+def share_table(service: TheService, id: str, shared: Annotated[bool, Form()] = False) -> Response:
+    datasets.share_dataset(service.database, id, shared)
+    return go_to("/datasets")
 
 
 @router.post("/datasets/{id}/delete")

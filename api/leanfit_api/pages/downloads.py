@@ -29,11 +29,15 @@ def short_id(job: Job) -> str:
 
 
 def attachment(service: Service, job: Job, name: str, pieces: Iterable[bytes]) -> Response:
+    return streamed_file(service, file_name(job, name), pieces)
+
+
+def streamed_file(service: Service, name: str, pieces: Iterable[bytes]) -> Response:
     # Excel takes a CSV file for UTF-8 only if it starts with a byte-order mark.
     rest = iter(pieces)
     first = [codecs.BOM_UTF8 + next(rest).removeprefix(codecs.BOM_UTF8)] if name.endswith(".csv") else []
     content = service.streamed(chain(first, rest))
-    return StreamingResponse(content, 200, saved_as(file_name(job, name)), "application/octet-stream")
+    return StreamingResponse(content, 200, saved_as(name), "application/octet-stream")
 
 
 def original_file(service: Service, dataset_id: str) -> Response:

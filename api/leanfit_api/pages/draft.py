@@ -37,6 +37,8 @@ class Draft:
     texts: dict[str, str] = field(default_factory=dict)
     drop: tuple[str, ...] = ()
     errors: dict[str, str] = field(default_factory=dict)
+    name: str = ""
+    """Of the job."""
     also: tuple[str, ...] = ()
     """The targets after the first."""
 
@@ -44,7 +46,7 @@ class Draft:
     def of(cls, form: FormData) -> Self:
         texts = {option.key: str(form[option.key]) for option in OPTIONS if option.key in form}
         drop, also = (tuple(map(str, form.getlist(key))) for key in ("drop", "also"))
-        return cls(texts, drop, also=also).changed(map(str, form.getlist("change")))
+        return cls(texts, drop, also=also, name=str(form.get("name", ""))).changed(map(str, form.getlist("change")))
 
     def changed(self, changes: Iterable[str]) -> Self:
         try:

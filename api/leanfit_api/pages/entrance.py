@@ -2,6 +2,7 @@
 
 from importlib.resources import files
 
+from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 
 from leanfit.report.templating import STYLE
@@ -21,6 +22,18 @@ def sign_in(request: Request, code: str = "") -> Response:
         begin_session(request, response, owner)
     elif not signed_in_user(request):
         return render("sign_in.html", 401 if code else 200, spent=bool(code))
+    forget_destination(request, response)
+    return response
+
+
+@router.post("/signin")
+async def sign_in_with_token(request: Request) -> Response:
+    async with request.form(max_files=0, max_fields=2) as form:
+        user = await request.app.state.service.user_with(str(form.get("token", "")))
+    if user is None:
+        return render("sign_in.html", 401, wrong=True)
+    response = go_to(destination(request))
+    await to_thread.run_sync(begin_session, request, response, user.name)
     forget_destination(request, response)
     return response
 

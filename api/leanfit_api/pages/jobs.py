@@ -1,12 +1,12 @@
 """Finding and following jobs, reading their reports, and the workers that run them."""
 
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Form, Response
 
 from leanfit.outputs import HELD_OUT_FILE, MODEL_FILE, REPORT_FILE, RESULT_FILE
 from leanfit.report.page import report_body
-from leanfit_api.finding import JobFilter, find_jobs
+from leanfit_api.finding import JobFilter, find_jobs, find_models
 from leanfit_api.pages.downloads import attachment
 from leanfit_api.pages.guard import Page
 from leanfit_api.pages.listing import rows_of
@@ -47,7 +47,13 @@ def show_job(service: TheService, id: str) -> Response:
     [row] = rows_of(service.database, [jobs.get_job(service.database, id)])
     report = row.outcome and report_body(jobs.read_file(service.database, id, REPORT_FILE).decode())
     return render(
-        "job.html", job=row.job, row=row, report=report, has_table=service.sees_table_of(row.job), downloads=DOWNLOADS
+        "job.html",
+        job=row.job,
+        row=row,
+        report=report,
+        published=find_models(service, "", service.user.name).items if report else [],
+        has_table=service.sees_table_of(row.job),
+        downloads=DOWNLOADS,
     )
 
 
@@ -55,6 +61,15 @@ def show_job(service: TheService, id: str) -> Response:
 def download_file(service: TheService, id: str, name: str) -> Response:
     content = jobs.read_file(service.database, id, name)
     return attachment(service, jobs.get_job(service.database, id), name, [content])
+
+
+@router.post("/jobs/{id}/change")
+def name_and_share(
+    service: TheService, id: str, name: Annotated[str, Form()] = "", shared: Annotated[bool, Form()] = False
+) -> Response:
+    jobs.rename_job(service.database, id, name)
+    jobs.share_job(service.database, id, shared)
+    return go_to(f"/jobs/{id}")
 
 
 @router.post("/jobs/{id}/cancel")

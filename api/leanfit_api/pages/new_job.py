@@ -99,7 +99,8 @@ def _start(service: Service, dataset: StoredDataset, reading: Reading, once: str
     """Sending one form twice gives one job. An option of the upload that was cleared must not come back."""
     cleared = reading.options.model_dump(include=set(dataset.options.model_dump(exclude_defaults=True)))
     keys = cleared | reading.draft.keys()
-    job = service.submit(dataset.id, keys, _fingerprint([once, dataset.id, keys]) if once else None)
+    name = reading.draft.name
+    job = service.submit(dataset.id, keys, _fingerprint([once, dataset.id, keys, name]) if once else None, name)
     return go_to(f"/jobs/{job.id}")
 
 

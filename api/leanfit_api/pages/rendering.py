@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
+from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from leanfit.report.templating import make_environment
@@ -33,6 +34,11 @@ def viewed_by(user: User | None) -> Iterator[None]:
 
 def render(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     return HTMLResponse(_TEMPLATES.get_template(template).render(values), status)
+
+
+def address_of(request: Request) -> str:
+    """The service's address, for links that are used elsewhere."""
+    return request.app.state.service.public_url or str(request.base_url).rstrip("/")
 
 
 def go_to(path: str) -> RedirectResponse:

@@ -76,7 +76,7 @@ def _for_file(service: Service, job_id: str, upload: Upload, draft: Draft) -> Re
     model, job = _at_chosen_level(service.model(job_id), upload.fields), jobs.get_job(service.database, job_id)
     try:
         model = _by(model, draft.texts.get("horizon", ""))
-        predictions = _beside_own_columns(model.reading_with(draft.read_options()), upload)
+        predictions = beside_own_columns(model.reading_with(draft.read_options()), upload)
         if upload.fields.get("download") == "xlsx":
             return attachment(service, job, "predictions.xlsx", [as_workbook(predictions)])
     except InputError as error:
@@ -101,7 +101,7 @@ def _at_chosen_level(model: AnyPredictor, form: Mapping[str, Any]) -> AnyPredict
     return at_level(model, LEVELS.get(chosen))
 
 
-def _beside_own_columns(model: AnyPredictor, upload: Upload) -> AnyPredictions:
+def beside_own_columns(model: AnyPredictor, upload: Upload) -> AnyPredictions:
     content = upload.file.read()
     like = [each.template for each in needed_columns(model).values()]
     whole = read_table(content, reading_of(model), name=upload.name, like=like)

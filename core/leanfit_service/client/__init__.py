@@ -172,14 +172,21 @@ class Client(Connection):
         self.send("DELETE", model_path(name) + ("" if version is None else f"/versions/{version:d}"))
 
     def predict(
-        self, model: Known, data: Any, carry: str | Sequence[str] = (), *, level: float | None = None, **reading: Any
+        self,
+        model: Known,
+        data: Any,
+        carry: str | Sequence[str] = (),
+        *,
+        level: float | None = None,
+        horizon: float | None = None,
+        **reading: Any,
     ) -> "pd.DataFrame":
         """What `LeanModel.predict_frame` gives. `model` is a published name or a job."""
         import pandas as pd
 
         from leanfit.interface.running import PredictionWarning
 
-        answer = self._ask(model, "predict", data, reading, carry=carry, level=level).json()
+        answer = self._ask(model, "predict", data, reading, carry=carry, level=level, horizon=horizon).json()
         for note in answer["notes"]:
             warnings.warn(note, PredictionWarning, stacklevel=2)
         return pd.DataFrame(answer["predictions"], index=data.index if isinstance(data, pd.DataFrame) else None)

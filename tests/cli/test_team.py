@@ -1,0 +1,120 @@
+"""The commands and the Python client, against one service."""
+
+import io
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import leanfit as library
+from leanfit_api.service import Service
+from leanfit_cli.main import run_command
+from leanfit_migrations import open_database
+from leanfit_service.client import connection
+from leanfit_service.settings import Settings
+from leanfit_service.store import users
+from leanfit_worker.backend import open_backend
+from leanfit_worker.coordinator import Coordinator
+from tests.api.team import done_job
+from tests.services import CSV, SPEC, TABLE, TOKEN, client_of, serving
+
+
+@pytest.fixture
+def service(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LEANFIT_HOME", str(tmp_path / "home"))
+    (tmp_path / "planted.csv").write_bytes(CSV)
+    with open_database(Settings()) as database, serving(Service(database, TOKEN)) as api:
+        monkeypatch.setenv("LEANFIT_SERVER", url := str(api.base_url))
+        monkeypatch.setenv("LEANFIT_TOKEN", token := users.add_user(database, "ana"))
+        with client_of(url, token) as ana:
+            yield SimpleNamespace(database=database, url=url, ana=ana)
+
+
+@pytest.fixture
+def leanfit(capfd):
+    def call(*arguments, status=0):
+        ended = run_command([str(argument) for argument in arguments])
+        output = capfd.readouterr()
+        assert ended == status, output.err
+        return output
+
+    return call
+
+
+def test_a_user_is_added_with_a_token_on_stdout_and_a_link_to_the_public_address(service, leanfit, monkeypatch):
+    monkeypatch.setenv("LEANFIT_PUBLIC_URL", "https://leanfit.example.com/")
+    added = leanfit("users", "add", "ben", "--admin")
+    assert "Sign in, once: https://leanfit.example.com/signin?code=" in added.err
+    with library.Client(service.url, added.out.strip()) as ben:
+        assert dict(ben.me()) == {"name": "ben", "admin": True}
+        assert leanfit("users", "token", "ben").out != added.out
+        with pytest.raises(library.InputError, match="token is missing or wrong"):
+            ben.me()
+    assert "already" in leanfit("users", "add", "ben", status=2).err
+    done_job(service.ana, service.database)
+    assert "belongs to admin (jobs: 1, data sets: 1, models: 0" in leanfit("users", "remove", "ana").out
+    assert leanfit("users", "list").out.split() == ["name", "role", "admin", "admin", "ben", "admin"]
+    monkeypatch.setenv("LEANFIT_PUBLIC_URL", "leanfit.example.com")
+    assert "LEANFIT_PUBLIC_URL must" in leanfit("users", "list", status=2).err
+
+
+def test_a_published_model_predicts_through_the_command_as_its_file_does(service, leanfit, tmp_path):
+    job = done_job(service.ana, service.database)
+    leanfit("jobs", "rename", job, "March trials")
+    assert [
+        json.loads(leanfit("jobs", "list", "--search", words, "--json").out)["total"] for words in ("march", "april")
+    ] == [1, 0]
+    leanfit("models", "publish", "depth", job)
+    leanfit("models", "download", "depth")
+    assert "exists" in leanfit("models", "download", "depth", status=2).err
+    TABLE.mul(10).assign(lot="ä").to_csv("far.csv", index=False, sep=";", decimal=",")
+    here = leanfit("predict", "depth.leanfit", "far.csv", "--carry", "lot")
+    for model in ("depth", job):
+        there = leanfit("predict", model, "far.csv", "--carry", "lot", "--server", service.url)
+        assert (there.out, "Note: " in there.err, there.err in here.err) == (here.out, True, True)
+    assert "no published model" in leanfit("predict", "dept", "far.csv", "--server", service.url, status=2).err
+    assert job in leanfit("models", "show", "depth").out
+    assert "depth" in leanfit("models", "list").out
+    [dataset] = json.loads(leanfit("datasets", "list", "--json").out)["items"]
+    leanfit("datasets", "download", dataset["id"], "--out", "again.csv")
+    assert (tmp_path / "again.csv").read_bytes() == CSV
+
+
+@pytest.mark.parametrize("source", ["frame", "array", "path"])
+def test_a_job_from_python_has_the_result_and_the_predictions_that_it_has_locally(service, source):
+    frame = TABLE.assign(lot=pd.Categorical([3, 1, 2] * 20), noted=[1.5, "n/a", 2] * 20).set_axis(range(5, 65))
+    data = {"frame": frame, "array": TABLE.drop(columns="y").to_numpy(), "path": "planted.csv"}[source]
+    keys = SPEC | ({"target": TABLE.y.to_numpy()} if source == "array" else {})
+    with open_backend(None) as backend, Coordinator(service.database, backend):
+        there = library.run(data, server=service.url, name="From Python", **keys)
+    here = library.run(data, workers=1, **keys)
+    assert there.result.model_dump(exclude={"seconds"}) == here.result.model_dump(exclude={"seconds"})
+    np.testing.assert_array_equal(there.predict(data), here.predict(data))
+    with library.Client() as client:
+        assert [job.id for job in client.jobs("python")] == [there.job_id]
+        client.publish("depth", there)
+        pd.testing.assert_frame_equal(client.predict("depth", data), here.predict_frame(data), check_dtype=False)
+
+
+def test_a_clients_lists_are_whole_and_its_calls_reach_their_routes(service, monkeypatch):
+    monkeypatch.setattr(connection, "LONGEST_PAGE", 2)
+    with library.Client(service.url, TOKEN) as client:
+        dataset = client.upload(TABLE, "planted")
+        queued = [client.submit(dataset, "y", name=f"job {number}") for number in range(5)]
+        assert [job.id for job in client.jobs()] == [job.id for job in reversed(queued)]
+        assert [job.name for job in client.jobs(limit=3)] == ["job 4", "job 3", "job 2"]
+        assert client.share(client.rename(queued[0], "first")).shared
+        assert client.share_dataset(dataset).shared
+        pd.testing.assert_frame_equal(pd.read_parquet(io.BytesIO(client.download_dataset(dataset))), TABLE)
+        with pytest.raises(library.JobError, match="cancelled"):
+            client.load(client.cancel(queued[0]))
+        assert client.retry(queued[0]).status == "queued"
+        with pytest.raises(library.InputError, match="no job"):
+            client.job("../users")
+        client.add_user("ben")
+        client.end_sessions("ben")
+        assert client.remove_user("ben").heir == "admin"
+        assert [user.name for user in client.users()] == ["admin", "ana"]
