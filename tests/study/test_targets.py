@@ -154,6 +154,24 @@ def test_every_strategy_keeps_to_the_shared_limit(strategy, search, limit):
     assert "size" not in limit or {len(each.features) for each in model.targets.values()} == {3}
 
 
+def test_a_target_of_noise_takes_no_column_from_one_that_needs_it():
+    for seed in range(3):
+        table = two_outcomes(seed=seed).assign(weak=np.random.default_rng(seed + 10).normal(size=60))
+        strong = leanfit.run(table, "weak,strong", max_size=3, **QUICK).targets["strong"]
+        assert strong.stability.frequency == {"a": 1, "b": 1, "c": 1}
+
+
+def test_targets_with_the_same_rows_hold_one_copy_of_the_table():
+    first, second = planned(two_outcomes().to_numpy(), ["9", "10"]).plans
+    assert first.problem.x is second.problem.x
+
+
+def test_a_task_holds_only_for_the_targets_that_can_have_it():
+    table = two_outcomes().assign(grade=np.arange(60) * 7 % 3)
+    plans = planned(table, "strong,grade", task="classification").plans
+    assert [plan.spec.task for plan in plans] == ["regression", "classification"]
+
+
 def test_kept_columns_and_sets_count_towards_the_limit():
     model = leanfit.run(two_outcomes(90), "strong,weak", keep="h", together=["d", "e"], max_size=4, **QUICK)
     assert model.targets["weak"].features == ["d", "e", "h"]

@@ -63,6 +63,8 @@ def with_keys_that_suit(
                 planned[name] = suited, plan(suited), notes
             except InputError as error:
                 key = (error.field or "").partition(".")[0]
+                if key == "target" and "task" in given and "task" not in (*without, *own[name]):
+                    key = "task"  # as when it has too many values to be classes
                 if key not in given or key in own[name] or key in without:
                     raise about(name, error, "per_target" if key in own[name] else error.field) from None
                 refusals[key][name] = error

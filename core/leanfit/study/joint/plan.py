@@ -62,17 +62,26 @@ def plan_targets(table: Table, spec: JobSpec, family: Family | None = None) -> A
     spelt_out = _without_ranges(table, spec, owners)
     tables = {name: _table_for(table, name, owners) for name in names}
 
+    built: list[Dataset] = []
+
+    def build(each: JobSpec) -> Dataset:
+        built.append(_with_cells_of(built, build_dataset(tables[each.target], table.settle(each))))
+        return built[-1]
+
     def checked(each: JobSpec) -> Dataset:
-        dataset = build_dataset(tables[each.target], table.settle(each))
-        plan_dataset(dataset, family)
+        plan_dataset(dataset := build(each), family)
         return dataset
 
     alone = with_keys_that_suit(spelt_out, own, checked)
     shared = SharedRows.of(table, [dataset for _, dataset, _ in alone.values()])
     found, plans = [dataset.related for _, dataset, _ in alone.values()], []
+    labels = sorted({column for related in found for column in related.left_out})
     for name, (suited, dataset, notes) in alone.items():
         try:
-            dataset = _without(tables[name], suited, dataset, {c for each in found for c in each.left_out})
+            if labels:  # a column that marks related rows for one target is an input for none
+                keys = {"groups": spec.groups or NONE, "time": spec.time or NONE, "drop": (*suited.drop, *labels)}
+                dataset = build(suited.model_copy(update=keys))
+                dataset = replace(dataset, spec=dataset.spec.model_copy(update={"drop": suited.drop}))
             dataset = _in_whole_table(shared.imposed_on(dataset, found), table, owners, notes)
             plans.append(plan_dataset(dataset, family))
         except InputError as error:
@@ -110,11 +119,13 @@ def _table_for(table: Table, target: str, owners: dict[str, str]) -> Table:
     return replace(table, columns=tuple(c for c in table.columns if owners.get(c.name, target) == target))
 
 
-def _without(table: Table, spec: JobSpec, dataset: Dataset, labels: set[str]) -> Dataset:
-    """A column that marks related rows for one target is an input for none."""
-    settled = {"groups": spec.groups or NONE, "time": spec.time or NONE, "drop": (*spec.drop, *sorted(labels))}
-    fresh = build_dataset(table, table.settle(spec).model_copy(update=settled)) if labels else dataset
-    return replace(fresh, spec=fresh.spec.model_copy(update={"drop": spec.drop}))
+def _with_cells_of(others: Sequence[Dataset], dataset: Dataset) -> Dataset:
+    """Targets with the same rows and columns hold one copy of the cells."""
+    names = [column.name for column in dataset.columns]
+    for other in others:
+        if np.array_equal(other.rows, dataset.rows) and names == [column.name for column in other.columns]:
+            return replace(dataset, problem=replace(dataset.problem, x=other.problem.x), columns=other.columns)
+    return dataset
 
 
 def _in_whole_table(dataset: Dataset, table: Table, owners: dict[str, str], notes: list[str]) -> Dataset:

@@ -44,8 +44,10 @@ class Claim:
             self._sets.setdefault(code, []).append(name)
         self.tried = list(dict.fromkeys(self.whole([column]) for column in evidence.order[:TRIED]))
         self.wanted = list(dict.fromkeys(self.whole([column]) for column in evidence.order[: evidence.wanted]))
-        self.chance = 2 * max(math.log(len(self.names)) - 1, 0.5) / len(evidence.training)
+        self.chance = max(2 * math.log(len(self.names)) - 1, 1.0) / len(evidence.training)
         """About the share of its loss that the luckiest idle column takes off in cross-validation."""
+        self.beyond_doubt = (2 * math.log(len(self.names)) + 6) / len(evidence.training)
+        """What it takes off about once in fifty tables."""
 
     def whole(self, columns: Iterable[int]) -> Names:
         together = self.evidence.plan.dataset.together
@@ -194,7 +196,9 @@ class Sharing:
 
         def worth(names: Names) -> tuple[bool, bool, float]:
             new, gains = names - bought, takers[names]
-            hungry = any(self._is_hungry(target, purchase) and gains[target] for target in gains)
+            hungry = any(
+                self._is_hungry(t, purchase.held[t]) > self._is_hungry(t, purchase.held[t] | names) for t in gains
+            )
             price = self._cost(new) + 1e-9 if thrifty and new else max(len(new), 1)
             return not new, hungry, sum(gains.values()) / price
 
@@ -205,12 +209,13 @@ class Sharing:
             purchase.held[target] |= best
         return True
 
-    def _is_hungry(self, target: str, purchase: Purchase) -> bool:
+    def _is_hungry(self, target: str, held: Names) -> bool:
+        """Whether these columns give the target no more than luck could. Luck must not go before another's need."""
         claim = self._claims[target]
-        return claim.loss(purchase.held[target]) > 1 - max(claim.chance, PRICE)
+        return claim.loss(held) > 1 - max(claim.beyond_doubt, PRICE)
 
     def _regret(self, purchase: Purchase) -> tuple[int, float]:
-        hungry = sum(self._is_hungry(target, purchase) for target in self._claims)
+        hungry = sum(self._is_hungry(target, held) for target, held in purchase.held.items())
         return hungry, sum(claim.loss(purchase.held[target]) for target, claim in self._claims.items())
 
     def _filled(self, purchase: Purchase, barred: dict[str, set[Names]]) -> Names:
