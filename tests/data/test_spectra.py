@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.signal import savgol_filter
+from scipy.signal import lfilter, savgol_filter
 from scipy.stats import zscore
 
 import leanfit
@@ -42,6 +42,19 @@ def test_a_noisy_region_and_blank_cells_do_not_part_a_spectrum():
     x[40:50] += 0.08 * noise(10)
     x[::7, 3] = np.nan
     assert found_in(x) == ((0, 100),)
+
+
+def test_a_spectrum_is_found_through_noise_that_hides_each_link():
+    [(start, stop)] = found_in(spectrum(200, 60, scatter=0.03, noise=0.03))
+    assert stop - start > 150
+
+
+def test_columns_that_only_follow_their_neighbours_loosely_are_no_spectrum():
+    assert found_in(lfilter([1], [1, -0.8], noise(200, 100), axis=0)) == ()
+
+
+def test_a_short_run_among_very_many_columns_is_no_spectrum():
+    assert found_in(noise(500), spectrum(30)) == ()
 
 
 def test_spectra_in_different_units_are_two():

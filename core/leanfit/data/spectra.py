@@ -9,9 +9,13 @@ Spectra = tuple[tuple[int, int], ...]
 """Each one's first column, and the column after its last."""
 
 FEWEST_COLUMNS = 20
+LEAST_SHARE = 0.1
+"""Of the columns, for all spectra together. Among thousands of genes, a few runs are alike too."""
 MOST_ROWS = 100
 LINKED, USUAL = 0.8, 0.9
 """The correlation of neighbours along a stretch, and the least that its median may be in a whole spectrum."""
+FAINT, BLOCK = 0.5, 5
+"""Noise can hide a link. Where neighbours correlate faintly, so many columns on each side stand for them."""
 SHORTEST_STRETCH = 4
 """Links. Noisy regions part a spectrum into stretches, and are bridged if they are shorter than those together."""
 JUMP = 4.0
@@ -28,18 +32,24 @@ def find_spectra(x: Floats, categorical: Bools) -> Spectra:
     deviations[categorical] = 0.0
     alike = (deviations[1:] < JUMP * deviations[:-1]) & (deviations[:-1] < JUMP * deviations[1:])
     near = np.einsum("ij,ij->i", units[1:], units[:-1])
-    stretches, joined = runs_of(alike & (near > LINKED)), list[tuple[int, int]]()
+    if np.count_nonzero(near > FAINT) < FEWEST_COLUMNS // 2:
+        return ()
+    links = np.where(near > FAINT, np.maximum(near, _between_blocks(units)), near)
+    stretches, joined = runs_of(alike & (links > LINKED)), list[tuple[int, int]]()
     for start, stop in stretches[stretches[:, 1] - stretches[:, 0] >= SHORTEST_STRETCH].tolist():
         first, last = joined[-1] if joined else (0, 0)
         if joined and alike[last:start].all() and start - last < last - first + stop - start:
             joined[-1] = first, stop
         else:
             joined.append((start, stop))
-    return tuple(
+    found = tuple(
         (start, stop + 1)
         for start, stop in joined
-        if stop + 1 - start >= FEWEST_COLUMNS and _is_ordered(units[start : stop + 1], near[start:stop])
+        if stop + 1 - start >= FEWEST_COLUMNS
+        and np.median(links[start:stop]) >= USUAL
+        and _is_ordered(units[start : stop + 1], near[start:stop])
     )
+    return found if sum(stop - start for start, stop in found) >= LEAST_SHARE * len(x) else ()
 
 
 def as_asked(found: Spectra, categorical: Bools) -> Spectra:
@@ -76,8 +86,17 @@ def _unit_length(x: Floats) -> tuple[Floats, Floats]:
     return values / np.maximum(lengths, 1e-300), (lengths / np.sqrt(count) * (size / JUMP))[:, 0]
 
 
+def _between_blocks(units: Floats) -> Floats:
+    """(columns - 1,): the correlation of the sums of the columns before each link and after it."""
+    sums = np.pad(units, ((BLOCK, BLOCK - 1), (0, 0))).cumsum(axis=0)
+    blocks = sums[BLOCK:] - sums[:-BLOCK]
+    blocks /= np.maximum(np.sqrt(np.einsum("ij,ij->i", blocks, blocks)), 1e-9)[:, None]
+    correlations: Floats = np.einsum("ij,ij->i", blocks[:-BLOCK], blocks[BLOCK:])
+    return correlations
+
+
 def _is_ordered(units: Floats, near: Floats) -> bool:
     """Many measures of one thing are all alike, in whatever order they stand."""
     gap = len(units) // 3
     far = np.einsum("ij,ij->i", units[gap:], units[:-gap])
-    return bool(np.median(near) >= USUAL and 1 - np.median(near) < ORDERED * (1 - np.median(far)) - 1e-12)
+    return bool(1 - np.median(near) < ORDERED * (1 - np.median(far)) - 1e-12)

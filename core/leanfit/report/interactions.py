@@ -1,5 +1,6 @@
 """Figures of how the prediction moves with two columns at once, for the pairs that interact most."""
 
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
@@ -34,9 +35,9 @@ def interactions(finished: FinishedJob) -> list[Figure]:
     surface = _Surface(finished)
     strengths = surface.strengths(pairs)
     if shown := [pairs[at] for at in np.argsort(-strengths, kind="stable")[:MOST_PAIRS] if strengths[at] >= NOTABLE]:
-        return [surface.figure(*sorted(sorted(pair), key=surface.is_category), "") for pair in shown]
+        return [surface.figure(pair) for pair in shown]
     numbers = [at for at in leading if not surface.is_category(at)]
-    return [surface.figure(min(numbers[:2]), max(numbers[:2]), SEPARATE)] if numbers[1:] else []
+    return [surface.figure(numbers[:2], SEPARATE)] if numbers[1:] else []
 
 
 class _Surface:
@@ -70,8 +71,8 @@ class _Surface:
         strengths: Floats = np.array(joint) / max(usual.std(), 1e-9)
         return strengths
 
-    def figure(self, one: int, other: int, caption: str) -> Figure:
-        """Of two categories, `other` is one too."""
+    def figure(self, pair: Sequence[int], caption: str = "") -> Figure:
+        one, other = sorted(pair, key=lambda at: (self.is_category(at), at))
         across, up = self._columns[one], self._columns[other]
         x, y = self._values(one, FINE), self._values(other, FINE)
         outputs = self._model.predict(self._grid(one, other, x, y)).outputs

@@ -44,7 +44,7 @@ class Treatment(FittedStep):
 
     def treated(self, inputs: Floats) -> Floats:
         """(wavelengths, rows), before they are standardised."""
-        values = inputs[self.places[0]]
+        values: Floats = inputs[self.places[0]]
         if self.normalises:
             _fill_blanks(values, self.places[1])
         values *= self.before[1, :, None]
@@ -103,7 +103,8 @@ class SpectralSteps(PreprocessingStep):
 
 def window_of(lengths: Ints) -> Ints:
     """How many wavelengths a derivative smooths over, in spectra of these lengths."""
-    return np.clip(lengths // 30 | 1, 5, 25)
+    widths: Ints = np.clip(lengths // 30 | 1, 5, 25)
+    return widths
 
 
 def _savitzky_golay(places: Ints, order: int) -> tuple[Ints, Floats]:

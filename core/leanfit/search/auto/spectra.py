@@ -3,6 +3,7 @@
 A band is a run of neighbouring wavelengths, and one gene. The table's other columns stay genes of their own.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -72,7 +73,7 @@ class Bands:
         """Every second one of `auto`'s sizes, down from the whole spectrum to the last that holds two bands."""
         spec, narrowest = self._context.spec, space.limits.sizes[space.gene_of[self._inside]].min()
         kept = np.isin(space.gene_of, space.limits.kept)
-        most = min(space.limits.most, np.count_nonzero(self._inside | kept) + others)
+        most = min(space.limits.most, int(np.count_nonzero(self._inside | kept)) + others)
         space = replace(space, limits=space.limits._replace(most=max(most, space.limits.least)))
         limits = size_limits(space, spec.filled(max_size=most), pool, len(self._context.problem.y))
         return [each for each in limits[::-2] if each.offered and each.space.limits.most >= min(2 * narrowest, most)]
@@ -172,6 +173,6 @@ def _treated_if_worthwhile(tried: list[Proposal]) -> Candidates:
     return min(tried, key=lambda each: each.loss * (1 if each.candidate.preprocessing else WORTHWHILE)).candidate
 
 
-def _grid(like: Candidates, family: Family, grid: list[dict[str, JsonValue]]) -> Candidates:
+def _grid(like: Candidates, family: Family, grid: Sequence[Mapping[str, JsonValue]]) -> Candidates:
     settings, masks = np.array([encode_settings(family.settings, params) for params in grid]), like.masks[:1]
     return Candidates(family, masks.repeat(len(grid), axis=0), settings, like.preprocessing)
