@@ -98,6 +98,20 @@ def test_every_other_strategy_finds_the_causes(keys):
     assert set(SLOPES) <= set(found.features)
 
 
+def test_effects_chosen_among_many_columns_are_shrunk_until_their_chances_hold():
+    slopes = {f"x{at}": 0.35 for at in range(8)}
+    found = leanfit.run(lives(100, 400, slopes=slopes), **KEYS, size=8, workers=1)
+    fresh = lives(2000, 400, seed=1, slopes=slopes)
+    factor, risks = found.predictor.model.target.scale, found.predict(fresh)
+    [slope], _ = cox(risks[None, :300], signed(fresh)[:300], 0, 1)
+    assert abs(np.log(slope)) < abs(np.log(slope * factor)) - 0.5
+    assert any(f"keeps {factor:.0%}" in note for note in found.notes)
+    assert work_out(found.formula().cells, fresh.iloc[0].to_dict())["risk"] == pytest.approx(risks[0])
+    first = found.ratios[0]
+    low, high = found.predict(fresh[:1].loc[[0, 0]].assign(**{first.column: [first.reference, first.value]}))
+    assert first.ratio == pytest.approx(np.exp(high - low))
+
+
 def test_noise_is_not_called_useful():
     frames = (lives(100, 8, seed, {"x0": 0.0}) for seed in range(3))
     assert "useful" not in {leanfit.run(frame, **KEYS, workers=1).verdict for frame in frames}

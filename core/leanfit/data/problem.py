@@ -50,6 +50,10 @@ class Problem:
     shared_blocks: Ints | None = None
     """(repetitions, rows): each row's block when all are split by `shared_split`, as several targets' rows are."""
 
+    def guess(self) -> Floats:
+        """(outputs,): the prediction that uses no column."""
+        return self.task.outputs_for(np.average(self.task.ideal(self.y), axis=0, weights=self.weights))
+
     def class_weights(self, y: Floats, weights: Floats) -> Floats | None:
         """What each class's probability is multiplied by in deciding, given some rows; None if all count alike."""
         if not self.rebalance:

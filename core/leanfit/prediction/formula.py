@@ -154,10 +154,10 @@ class _Writer:
             self._add("high", high)
 
     def hazard(self, trees: Sequence[Branch | Leaf], _: tuple[Floats, Floats] | None) -> None:
-        [tree], task = trees, self.model.task
+        [tree], task, coding = trees, self.model.task, (self.model.target.scale, self.model.target.mean)
         [heading] = task.output_names(self.metadata.target, ())
-        self.equation += [*self._in_words(tree, "risk", 1.0, 0.0), f"{heading} = 1 - exp(-exp(risk))"]
-        self._add(heading, f"1-EXP(-EXP(MIN({self._add('risk', self._in_cells(tree, 1.0, 0.0))},50)))")
+        self.equation += [*self._in_words(tree, "risk", *coding), f"{heading} = 1 - exp(-exp(risk))"]
+        self._add(heading, f"1-EXP(-EXP(MIN({self._add('risk', self._in_cells(tree, *coding))},50)))")
 
     def softmax(self, coefficients: Floats, intercepts: Floats) -> list[_Probability]:
         """Each class's probability. Only differences of scores count, so one class needs none."""

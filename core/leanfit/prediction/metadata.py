@@ -100,7 +100,7 @@ def metadata_of(finished: FinishedJob) -> ModelMetadata:
         metric=finished.result.metric,
         classes=dataset.classes,
         positive=problem.task.positive,
-        guess=problem.task.outputs_for(np.average(problem.task.ideal(problem.y), 0, problem.weights)).tolist(),
+        guess=problem.guess().tolist(),
         columns=tuple(NeededColumn.of(dataset.columns[column]) for column in model.columns),
         last_number=dataset.last_number,
         width=dataset.width,

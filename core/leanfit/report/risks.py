@@ -64,8 +64,7 @@ def _curves(result: Result, held_out: HeldOut) -> Plot:
 
 def _steps(follow_up: FollowUp) -> tuple[Floats, Floats]:
     """The corners of the curve, at no more points than can be seen."""
-    followed = np.cumsum(np.bincount(follow_up.place)[::-1])[::-1]
-    shown = max(np.count_nonzero(followed >= FEWEST_AT_RISK), 1)
+    shown = max(np.count_nonzero(follow_up.followed >= FEWEST_AT_RISK), 1)
     free = 1 - follow_up.chance()[:shown]
     kept = np.diff(np.floor(free * MOST_STEPS), prepend=MOST_STEPS) < 0
     kept[-1] = True

@@ -15,7 +15,7 @@ def count_pairs(y: Floats, weights: Floats, starts: Ints, risks: Floats) -> tupl
     stages = 2 * np.unique(np.abs(y), return_inverse=True)[1] + (y < 0)
     by_risk = np.lexsort((risks, np.broadcast_to(fold, risks.shape)))
     leads, pairs = np.zeros((2, *risks.shape))
-    risks, by_risk, weights = map(np.ascontiguousarray, (risks, by_risk, weights))
+    risks, by_risk = np.ascontiguousarray(risks), np.ascontiguousarray(by_risk)
     _count(stages, weights, starts, risks, np.lexsort((stages, fold)), by_risk, leads, pairs)
     return leads, pairs
 

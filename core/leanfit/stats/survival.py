@@ -4,8 +4,8 @@ import numpy as np
 
 from leanfit.arrays import Floats
 from leanfit.stats.metrics import Metric, mean, mean_of
-from leanfit.tasks.follow_up import SPAN, FollowUp
 from leanfit.tasks.held_out import HeldOutTargets
+from leanfit.tasks.survival import surprises
 
 
 def _pairs(truth: HeldOutTargets, risks: Floats) -> Floats:
@@ -22,30 +22,11 @@ def _pairs(truth: HeldOutTargets, risks: Floats) -> Floats:
 
 
 def _deviances(truth: HeldOutTargets, risks: Floats) -> Floats:
-    """(candidates, slots): their mean is minus the log partial likelihood, as a share of that of equal risks.
-
-    The folds of a repetition are pooled, so that even a fold of one row has others at risk.
-    """
-    shares = np.ones(risks.shape[:2])
-    for repetition in range(truth.repetitions):
-        own = truth.repetition == repetition
-        follow_up = FollowUp.of(truth.y[own], truth.weights[own])
-        losses = _surprises(follow_up, np.vstack([np.zeros(len(follow_up.y)), risks[:, own, 0]]))
-        if (usual := np.average(losses[0], weights=follow_up.weights)) > 1e-9:
-            shares[:, own] += (losses[1:] - losses[0]) / usual
+    """(candidates, slots): their mean is minus the log partial likelihood, as a share of that of equal risks."""
+    losses = surprises(truth, np.vstack([np.zeros(len(truth.y)), risks[..., 0]]))
+    usual = np.average(losses[0], weights=truth.weights)
+    shares: Floats = 1 + (losses[1:] - losses[0]) / (usual if usual > 1e-9 else np.inf)
     return shares
-
-
-def _surprises(follow_up: FollowUp, risks: Floats) -> Floats:
-    """Minus each row's log likelihood, under the baseline hazard that suits these risks best (Breslow 1974)."""
-    risks = np.maximum(risks - risks.max(axis=1, keepdims=True), -SPAN)
-    hazards, latest_first = np.exp(risks), np.argsort(-follow_up.place, kind="stable")
-    followed = np.cumsum(np.bincount(follow_up.place)[::-1])[::-1]
-    jumps = follow_up.events / np.cumsum((hazards * follow_up.weights)[:, latest_first], axis=1)[:, followed - 1]
-    losses: Floats = np.cumsum(jumps, axis=1)[:, follow_up.place] * hazards
-    events = follow_up.y > 0
-    losses[:, events] -= 1 + risks[:, events] + np.log(jumps[:, follow_up.place[events]])
-    return losses
 
 
 CONCORDANCE = Metric(

@@ -19,6 +19,7 @@ from leanfit.stats.selection import select
 from leanfit.study.plan import Plan
 from leanfit.study.scope import in_longer_runs, recent_guesses
 from leanfit.study.searches import Finalist, Repeats
+from leanfit.study.shrinkage import shrunk
 from leanfit.tasks.held_out import HeldOut
 
 
@@ -32,6 +33,8 @@ class CrossValidated:
     """(outer folds, columns): what that procedure chose in each fold."""
     uncorrected: Floats | None = None
     """The procedure's own predictions, if `predictions` are corrected for its having been chosen."""
+    shrinkage: float = 1.0
+    """The factor for the model's effects. `predictions` are shrunk already."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +77,10 @@ def assess(plan: Plan, whole: Repeats, folds: Sequence[Repeats]) -> Steps[Assess
     if len(tested) < len(keys):  # what fails on some columns may fail on those that all rows chose
         fitted = yield from side_by_side([predict_folds([each.finalist]) for each in tested.values()])
         tested = {key: each for (key, each), own in zip(tested.items(), fitted, strict=True) if own is not None}
+    if guesses is not None:
+        for key, each in tested.items():
+            drawn_in, factor = shrunk(plan, truth, each.predictions, guesses)
+            tested[key] = replace(each, predictions=drawn_in, shrinkage=factor if each.choices.any() else 1.0)
     offered = {key: each for key, each in tested.items() if key.limit != ALL_COLUMNS}
     if guesses is None or not any(each.finalist.proposal.mask.any() for each in offered.values()):
         first = next(each for each in whole.finalists.values() if each.proposal.mask.any())

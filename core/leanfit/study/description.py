@@ -48,6 +48,7 @@ from leanfit.study.plan import Plan
 from leanfit.study.ratios import ratios_of
 from leanfit.study.scope import scope_of
 from leanfit.study.searches import Finalist, Repeats
+from leanfit.study.shrinkage import note_shrinkage
 from leanfit.study.spectra import spectra_of
 from leanfit.study.terms import terms_of
 from leanfit.study.wild_cells import note_wild_cells
@@ -288,6 +289,7 @@ def _notes(plan: Plan, raw: RawResults, failures: int) -> list[str]:
     if raw.cut_short:
         notes.append("The time limit ended the search early, in the outer folds too; this is the best found so far.")
     assessment = raw.assessment
+    notes += note_shrinkage(assessment.shipped.shrinkage) if assessment else []
     if raw.out_of_time and plan.spec.outer != NONE and assessment and assessment.all_columns is None:
         notes.append("The time limit left no time to compare with a model of all the columns.")
     if raw.out_of_time and plan.spec.keep and assessment and assessment.kept_alone is None:

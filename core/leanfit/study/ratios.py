@@ -41,7 +41,7 @@ def _log_ratios(model: FittedModel, x: Floats) -> Floats | None:
     """Calibration multiplies them by its inverse temperature, but for probabilities next to 0 or 1."""
     linear = model.family.linear(model.arrays)
     assert linear
-    logs = model.task.log_ratios(model.inputs(x).T @ linear[0] + linear[1])
+    logs = model.task.log_ratios(model.target.restore(model.inputs(x).T @ linear[0] + linear[1]))
     return logs if logs is None or not model.calibration else logs * model.calibration.inverse_temperature
 
 

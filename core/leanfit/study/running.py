@@ -18,6 +18,7 @@ from leanfit.study.plan import Plan
 from leanfit.study.progress import Progress, Tracker
 from leanfit.study.scheduler import AnswerLog, Scheduler
 from leanfit.study.searches import Finalist, search_everywhere
+from leanfit.study.shrinkage import shrunk_model
 
 
 def run_study(
@@ -62,11 +63,12 @@ def _study(plan: Plan, tracker: Tracker, scheduler: Scheduler) -> Steps[Finished
     tracker.share, scheduler.interrupted = 1.0, False
     if assessment and plan.spec.outer != NONE:
         assessment = yield from with_kept_alone(plan, assessment, searches)
-    examination = yield from examine(plan, shipped, final.models[0], frequency)
+    model = shrunk_model(plan.problem, final.models[0], assessment.shipped.shrinkage if assessment else 1.0)
+    examination = yield from examine(plan, shipped, model, frequency)
     if assessment and affords_baseline(plan.problem):
         assessment = yield from with_baseline(plan, assessment, searches[1:])
     fitted_runs = [(run, fit.predictions[0]) for run, fit in zip(runs, fits, strict=True)]
-    model, out_of_time = deciding(final.models[0], assessment), scheduler.interrupted
+    model, out_of_time = deciding(model, assessment), scheduler.interrupted
     raw = RawResults(searches, assessment, shipped, front, model, fitted_runs, examination, cut_short, out_of_time)
     result = describe(plan, raw, tracker.seconds)
     held_out = assessment.held_out if assessment else None

@@ -163,6 +163,13 @@ class Task(ABC):
     ) -> tuple[TargetCoding, Calibration | None]:
         """What makes a model's outputs mean what they say, given those for held-out rows."""
 
+    def surprises(self, truth: HeldOutTargets, effects: Floats, factors: Floats) -> Floats | None:
+        """(factors, slots): minus the log likelihood of so many times `effects`, which are outputs less the guess.
+
+        A task that gives these has its chosen model shrunk by them.
+        """
+        return None
+
     def learn_interval(self, held_out: HeldOut, log: bool, units: Ints, times: Ints | None) -> Interval | None:
         return None
 

@@ -32,6 +32,11 @@ class FollowUp:
     def events(self) -> Floats:
         return self._totals(self.weights * (self.y > 0))
 
+    @property
+    def followed(self) -> Ints:
+        """How many rows are followed up to each time."""
+        return np.cumsum(np.bincount(self.place)[::-1])[::-1]
+
     def at_risk(self, hazards: Floats | float = 1.0) -> Floats:
         """The weight of the rows that are followed up to each time, each times its relative hazard."""
         return np.cumsum(self._totals(self.weights * hazards)[::-1])[::-1]
@@ -42,8 +47,7 @@ class FollowUp:
 
     def chance(self) -> Floats:
         """Of the event by each time: one less Kaplan and Meier's estimate."""
-        chance: Floats = 1 - np.cumprod(np.maximum(1 - self.events / self.at_risk(), 0.0))
-        return chance
+        return 1 - np.asarray(np.cumprod(np.maximum(1 - self.events / self.at_risk(), 0.0)), np.float64)
 
     def at(self, curve: Floats, time: float) -> float:
         """A curve's value at any time. It is 0 before the first."""
@@ -58,12 +62,24 @@ class FollowUp:
         still_followed = np.append(1.0, np.cumprod(1 - lost / np.where(lost > 0, left, 1.0)))
         known = (self.y > 0) | (-self.y >= horizon)
         chances = still_followed[np.minimum(self.place, np.searchsorted(self.times, horizon))]
-        return np.divide(1.0, chances, out=np.zeros(len(self.y)), where=known)
+        return np.asarray(known / np.where(known, chances, 1.0), np.float64)
 
     def residuals(self) -> Floats:
         """(rows,): martingale residuals. Each is the row's event, less the events that its time would usually bring."""
         residuals: Floats = (self.y > 0) - self.cumulative_hazard()[self.place]
         return residuals
+
+    def surprises(self, risks: Floats) -> Floats:
+        """Minus each row's log likelihood, under the baseline that suits `risks` (candidates, rows) best.
+
+        Their weighted sum is minus the log of Cox's partial likelihood, up to a constant (Breslow 1974).
+        """
+        risks = np.maximum(risks - risks.max(axis=1, keepdims=True), -SPAN)
+        hazards, latest_first = np.exp(risks), np.argsort(-self.place, kind="stable")
+        jumps = self.events / np.cumsum((hazards * self.weights)[:, latest_first], axis=1)[:, self.followed - 1]
+        losses: Floats = np.cumsum(jumps, axis=1)[:, self.place] * hazards
+        losses[:, self.y > 0] -= 1 + risks[:, self.y > 0] + np.log(jumps[:, self.place[self.y > 0]])
+        return losses
 
     def _totals(self, values: Floats) -> Floats:
         return np.asarray(np.bincount(self.place, values, len(self.times)), np.float64)

@@ -29,6 +29,14 @@ def time_text(time: float) -> str:
     return f"{time:.10g}"
 
 
+def surprises(truth: HeldOutTargets, risks: Floats) -> Floats:
+    """Of `risks` (candidates, slots). A repetition's folds are pooled, so that even one row has others at risk."""
+    losses = np.empty(risks.shape)
+    for own in truth.repetition == np.arange(truth.repetitions)[:, None]:
+        losses[:, own] = FollowUp.of(truth.y[own], truth.weights[own]).surprises(risks[:, own])
+    return losses
+
+
 @dataclass(frozen=True)
 class Survival(Task):
     """`y` is the time of the event, or minus the time of censoring. Families get it in multiples of the horizon.
@@ -45,7 +53,7 @@ class Survival(Task):
     usual_metric, error_metric, squared_metric = "brier", "brier", "brier"
     ranking_metrics = ("concordance",)
     quoted_metrics = ("concordance", "brier")
-    column_price = 0.004
+    column_price = 0.002
     ratio_of = "hazard"
     tested_loss = "its chances of the event by the horizon"
     tails, bootstrap, link, view = "followed", "logarithmic", "hazard", "risk"
@@ -85,7 +93,7 @@ class Survival(Task):
         """Least squares on this is about one step of Newton's method for Cox's model, from the guess."""
         follow_up = FollowUp.of(y)
         guess = self.outputs_for(np.array(follow_up.at(follow_up.chance(), self.horizon)))
-        return Regression(), guess + follow_up.residuals() * len(y) / max(np.count_nonzero(y > 0), 1)
+        return Regression(), guess + follow_up.residuals() * len(y) / max(int(np.count_nonzero(y > 0)), 1)
 
     def strata(self, y: Floats) -> Ints:
         return (y > 0).astype(np.int64)
@@ -105,7 +113,8 @@ class Survival(Task):
     def may_disguise(self, x: Floats, order: Ints, pairs: Ints) -> Bools:
         # In that order the times fall and then rise. So does a copy of them, and one of the event starts out level.
         steps = np.sign(x[:, order[2 * pairs + 1]] - x[:, order[2 * pairs]])
-        return np.asarray((steps[:, 1:] * steps[:, :-1] < 0).sum(axis=1) <= 1) | ~steps[:, :3].any(axis=1)
+        turns = (steps[:, 1:] * steps[:, :-1] < 0).sum(axis=1)
+        return np.asarray((turns <= 1) | ~steps[:, :3].any(axis=1))
 
     def is_disguise(self, values: Floats, y: Floats) -> bool:
         """A copy of the time, or a few values that tell who had the event."""
@@ -138,6 +147,9 @@ class Survival(Task):
         """The Brier score at the horizon, weighted for censoring."""
         known = FollowUp.of(truth.y, truth.weights).censoring_weights(self.horizon)
         return (self.expected(outputs[..., 0]) - self.by_horizon(truth.y)) ** 2 * known
+
+    def surprises(self, truth: HeldOutTargets, effects: Floats, factors: Floats) -> Floats:
+        return surprises(truth, factors[:, None] * effects[:, 0]) * truth.weights
 
     def needs_calibration(self, coding: TargetCoding, calibrated: bool) -> bool:
         return False

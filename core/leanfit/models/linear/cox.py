@@ -15,7 +15,7 @@ class Cox(Linear):
 
     name = "cox"
     settings = (
-        Setting("alpha", None, limits=(1e-8, 1e8), tuned=(1e-2, 1e4), log=True, grid=(0.25, 1, 4, 16)),
+        Setting("alpha", None, limits=(1e-8, 1e8), tuned=(1e-2, 1e4), log=True, grid=(1 / 16, 0.25, 1, 4, 16)),
         Setting("ties", "efron", choices=("efron", "breslow")),
     )
     tasks = ("survival",)

@@ -51,7 +51,7 @@ class Work(NamedTuple):
 def cross_fit(sample: Sample, folds: Folds, batch: Batch) -> tuple[CrossPredictions, Floats]:
     """The held-out risks; and of the last fit, the coefficients and then the intercept."""
     rows, width = len(sample.y), int(np.diff(batch.starts).max())
-    x, scaled = (workspace(rows + np.count_nonzero(sample.y > 0), width) for _ in range(2))
+    x, scaled = (workspace(rows + int(np.count_nonzero(sample.y > 0)), width) for _ in range(2))
     y, weights, hazards, jumps, relief = np.empty((5, rows))
     work = Work(x, scaled, y, weights, hazards, jumps, relief, workspace(width, width), workspace(5, width))
     risks, complexity = np.full((len(batch.settings), len(folds.test_rows), 1), np.nan), np.zeros(len(batch.settings))
@@ -78,7 +78,7 @@ def _cross_fit(
                     for place in range(size):
                         work.x[rows, place] = sample.x[inputs[place], row]
                     rows += 1
-            intercept = _fit(work, rows, size, alpha, efron)
+            intercept = _fit(work, int(rows), size, alpha, efron)
             if stopped():
                 return intercept
             for slot in range(folds.test_starts[fold], folds.test_starts[fold + 1]):
@@ -136,7 +136,7 @@ def _set_hazards(work: Work, rows: int, size: int) -> tuple[float, float]:
 def _loss(work: Work, rows: int, size: int, alpha: float, efron: bool) -> float:
     """Minus the penalised log partial likelihood. It leaves what `_factorise` needs."""
     coefficients, at_risk_sum, tied_sum = work.vectors[0, :size], work.vectors[3, :size], work.vectors[4, :size]
-    loss = alpha / 2 * dot(coefficients, coefficients) - _set_hazards(work, rows, size)[1]
+    loss: float = alpha / 2 * dot(coefficients, coefficients) - _set_hazards(work, rows, size)[1]
     at_risk_sum[:], tied_sum[:] = 0.0, 0.0
     at_risk, tied, tied_weight, ties, first, term = 0.0, 0.0, 0.0, 0, 0, rows
     for row in range(rows):
