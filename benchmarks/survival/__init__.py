@@ -1,0 +1,1 @@
+"""Times to an event, against scikit-survival: python -m benchmarks.survival"""
