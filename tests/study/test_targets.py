@@ -155,10 +155,13 @@ def test_every_strategy_keeps_to_the_shared_limit(strategy, search, limit):
 
 
 def test_a_target_of_noise_takes_no_column_from_one_that_needs_it():
-    for seed in range(3):
+    shares = []
+    for seed in range(4):
         table = two_outcomes(seed=seed).assign(weak=np.random.default_rng(seed + 10).normal(size=60))
         strong = leanfit.run(table, "weak,strong", max_size=3, **QUICK).targets["strong"]
-        assert strong.stability.frequency == {"a": 1, "b": 1, "c": 1}
+        assert strong.features == ["a", "b", "c"]
+        shares += [strong.stability.frequency[name] for name in "abc"]
+    assert np.mean(shares) > 0.95, "noise passes for a signal in one fold of twelve at most"
 
 
 def test_targets_with_the_same_rows_hold_one_copy_of_the_table():

@@ -25,7 +25,9 @@ Wishes = dict[str, Steps[None]]
 """The work that must be done before sharing can go on, by target."""
 TRIED = 12
 """Of each target's most promising columns, how many may be bought for it."""
-MOST_BOUGHT = 40
+MOST_BOUGHT, MOST_EXCHANGED = 40, 8
+RARE_LUCK = 7.0
+"""Once in some fifty tables of noise, the luckiest column takes this over the number of rows more off the loss."""
 PRICE, FLOOR = 0.05, 0.1
 """A column must take this share off the sum of a target's loss and FLOOR."""
 
@@ -46,8 +48,6 @@ class Claim:
         self.wanted = list(dict.fromkeys(self.whole([column]) for column in evidence.order[: evidence.wanted]))
         self.chance = max(2 * math.log(len(self.names)) - 1, 1.0) / len(evidence.training)
         """About the share of its loss that the luckiest idle column takes off in cross-validation."""
-        self.beyond_doubt = (2 * math.log(len(self.names)) + 6) / len(evidence.training)
-        """What it takes off about once in fifty tables."""
 
     def whole(self, columns: Iterable[int]) -> Names:
         together = self.evidence.plan.dataset.together
@@ -59,6 +59,10 @@ class Claim:
     def loss(self, names: Names) -> float:
         """A set that was not scored is no better than guessing."""
         return min(self.evidence.losses.get(self.subset(names), 1.0), 1.0)
+
+    def fair_loss(self, names: Names) -> float:
+        """With what chance would have taken off put back."""
+        return self.loss(names) * (1 + self.chance * len(names - self.kept))
 
     def is_like(self, name: str, others: Names) -> bool:
         """Whether one of the others could stand in for this column. A spectrum's neighbours are needed together."""
@@ -110,17 +114,35 @@ class Sharing:
         # Buying by gain for the money can leave too little for a dear column that is worth more than the cheap ones.
         for thrifty in (True, False) if self._priced and self._budget < math.inf else (True,):
             self._purchases.append(purchase := Purchase({target: claim.kept for target, claim in claims.items()}))
-            for _ in range(MOST_BOUGHT):
-                choices = self._choices(purchase)
-                wishes = {
-                    target: claim.evidence.score(new)
-                    for target, claim in claims.items()
-                    for subsets in [[claim.subset(purchase.held[target] | each) for each in choices[target]]]
-                    if (new := [subset for subset in subsets if subset not in claim.evidence.losses])
-                }
-                yield wishes
-                if not self._buy_best(purchase, choices, thrifty):
-                    break
+            yield from self._spend(purchase, thrifty)
+        if not self._fits(wanted):
+            yield from self._exchange()
+
+    def _spend(self, purchase: Purchase, thrifty: bool) -> Generator[Wishes]:
+        for _ in range(MOST_BOUGHT):
+            choices = self._choices(purchase)
+            yield {
+                target: claim.evidence.score(new)
+                for target, claim in self._claims.items()
+                for subsets in [[claim.subset(purchase.held[target] | each) for each in choices[target]]]
+                if (new := [subset for subset in subsets if subset not in claim.evidence.losses])
+            }
+            if not self._buy_best(purchase, choices, thrifty):
+                return
+
+    def _exchange(self) -> Generator[Wishes]:
+        """An early column may have been luck, or a blend of later ones. Each in turn is handed back."""
+        first = min(self._purchases, key=self._regret)
+        sets = {
+            claim.whole([place])
+            for target, claim in self._claims.items()
+            for place in claim.subset(first.held[target] - claim.kept)
+        }
+        for names in sorted(sets, key=sorted) if len(sets) <= MOST_EXCHANGED else ():
+            best = min(self._purchases, key=self._regret)
+            trial = Purchase({target: held - names for target, held in best.held.items()})
+            yield from self._spend(trial, thrifty=False)
+            self._purchases.append(trial)
 
     def offers(self) -> dict[str, SubsetSpace]:
         kept = Purchase({target: claim.kept for target, claim in self._claims.items()})
@@ -212,11 +234,11 @@ class Sharing:
     def _is_hungry(self, target: str, held: Names) -> bool:
         """Whether these columns give the target no more than luck could. Luck must not go before another's need."""
         claim = self._claims[target]
-        return claim.loss(held) > 1 - max(claim.beyond_doubt, PRICE)
+        return claim.fair_loss(held) > 1 - max(RARE_LUCK / len(claim.evidence.training), PRICE)
 
     def _regret(self, purchase: Purchase) -> tuple[int, float]:
         hungry = sum(self._is_hungry(target, held) for target, held in purchase.held.items())
-        return hungry, sum(claim.loss(purchase.held[target]) for target, claim in self._claims.items())
+        return hungry, sum(claim.fair_loss(purchase.held[target]) for target, claim in self._claims.items())
 
     def _filled(self, purchase: Purchase, barred: dict[str, set[Names]]) -> Names:
         """The purchase, and whatever else is wanted and fits. Without a budget, nothing dearer than what was bought."""
