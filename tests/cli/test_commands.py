@@ -93,6 +93,11 @@ def test_predict_writes_only_csv_to_stdout(run, leanfit_command):
     )
     assert "outside what the model has seen" in captured.err
     assert "Such intervals held" in captured.err
+    wider = leanfit_command("predict", "out", "new.csv", "--level", "0.95")
+    highs = [float(row["high"]) for row in csv.DictReader(io.StringIO(wider.out))]
+    np.testing.assert_allclose(highs[1:], leanfit.load("out").predict_frame(forming()[1:], level=0.95).high)
+    assert highs[1] > float(rows[1]["high"])
+    assert "95% interval" in wider.err
     notes = leanfit_command("predict", "out/model.leanfit", "new.csv", "--missing", "999").err
     assert '"wall_angle_deg" is missing in row 1' in notes
     assert "outside what the model has seen" not in notes
