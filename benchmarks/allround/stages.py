@@ -62,7 +62,7 @@ def coding(shape: Shape) -> Figures:
 def predicting(family: str, shape: Shape) -> Figures:
     train = frame_of(replace(shape, rows=TRAINING_ROWS))
     model, new = run_plan(plan_for(train, given_columns(family)), 1), frame_of(shape)
-    peer = make_pipeline(peers.coder(), peers.estimator_of(family, shape.classes, TRAINING_ROWS))
+    peer = make_pipeline(peers.coder(), peers.estimator_of(family, shape.classes, TRAINING_ROWS, CAUSES))
     peer.fit(train[model.features], train[TARGET])
     return Figures(measure(lambda: model.predict(new)), measure(lambda: peer.predict(new)))
 

@@ -137,7 +137,7 @@ class TablePredictions(Sheets):
 def _distribution(metadata: ModelMetadata, model: FittedModel, x: Floats, outputs: Floats) -> Distribution:
     assert metadata.interval
     growth = metadata.interval.growth
-    doubts = new_doubts(model, growth and metadata.region, bool(growth and growth.own), x)
+    doubts = new_doubts(model, metadata.region if growth else None, bool(growth and growth.own), x)
     return metadata.interval.around(outputs[:, 0], doubts)
 
 
@@ -198,12 +198,15 @@ class Predictor:
 
     def distribution(self, x: Floats) -> Distribution | None:
         """What the outcome may be, given raw values (columns, rows). None if the model has no intervals."""
-        return self.metadata.interval and _distribution(self.metadata, self.model, x, self.model.predict(x).outputs)
+        if self.metadata.interval is None:
+            return None
+        return _distribution(self.metadata, self.model, x, self.model.predict(x).outputs)
 
     def supported(self, x: Floats) -> Bools:
         """(rows,): whether `predict` would leave each row of raw values (columns, rows) unflagged."""
         flags, odd = unusual_cells(self.metadata, self.model.coding, list(x), x.shape[1])
-        return ~np.logical_or.reduce(flags | odd | np.isnan(x))
+        flagged: Bools = np.logical_or.reduce(flags | odd | np.isnan(x))
+        return ~flagged
 
     def read(self, source: Any, *, name: str | None = None, also: Sequence[Column] = ()) -> Table:
         """The columns that the model needs, read as they were in training, and any of `also` that are there."""

@@ -60,7 +60,8 @@ class Growth(Record):
 def variances(rate: float | Floats, remoteness: Floats, own: Floats) -> Floats:
     """In units of the noise's. Curvature that a model misses grows with the squared distance, and so does its error."""
     remote = np.minimum(remoteness, MOST_REMOTE)
-    return 1 + own + rate * remote**2 / (1 + remote / BEND)
+    ratios: Floats = 1 + own + rate * remote**2 / (1 + remote / BEND)
+    return ratios
 
 
 class Interval(Record):

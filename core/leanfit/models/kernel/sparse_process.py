@@ -68,7 +68,7 @@ class Projection:
             for own, roots in zip(moments, np.sqrt(self._precisions[:, part]), strict=True):
                 weighted = features * roots
                 own += weighted @ weighted.T
-        return moments, np.linalg.solve(moments, sides[..., None])[..., 0].T
+        return moments, np.linalg.solve(moments, sides[..., None])[..., 0].T.astype(np.float64)
 
     def _means(self) -> Floats:
         return np.hstack([means for _, means in self._covariance.projected(self.dual, self._centres, self._rows.x)])
