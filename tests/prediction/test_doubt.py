@@ -63,6 +63,13 @@ def test_past_a_fence_the_interval_follows_the_trend_that_the_prediction_leaves(
     assert 120 < sheet["high"][0] < 250
 
 
+def test_a_level_that_was_seen_once_gets_a_wider_interval_but_not_a_wild_one():
+    frame = scattered(60, 0).assign(kind=["rare"] + ["usual"] * 59)
+    rows = pd.DataFrame({"a": 0, "kind": ["usual", "rare"]})
+    usual, rare = widths(run_on(frame, "y", ["a", "kind"]).predictor, rows)
+    assert 1.5 * usual < rare < 7 * usual
+
+
 def test_a_positive_quantitys_interval_stops_at_zero():
     predictor = at_level(run_on(composite(), "y", FACTORS).predictor, 0.999)
     assert predictor.predict(pd.DataFrame({"a": [-9], "b": -9, "c": 9})).columns()["low"].tolist() == [0]

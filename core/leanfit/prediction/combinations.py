@@ -19,6 +19,8 @@ MOST_INPUTS = 48
 LEAST_ROWS, MOST_ROWS = 10, 5000
 SLACK = 0.01
 """Added to each standardised input's variance, so that an exact tie among them, as in a mixture, allows rounding."""
+LEAST_SHARE = 0.15
+"""A rarer level is taken to have this share of the rows: it is poorly known, but it is no extrapolation."""
 LEAST_SMOOTH, LEAST_REST = 6, 1e-6
 """So many inputs may be as alike as a spectrum's, which SLACK would blur. This variance then takes its place."""
 MOST_AXES, MOST_AXIS_CELLS, MOST_AXIS_ROWS, FOLDS = 20, 2**15, 250, 5
@@ -133,7 +135,11 @@ def learn_combinations(coding: Coding, x: Floats, units: Ints) -> Combinations |
 def _ellipsoid(inputs: Floats) -> tuple[Combinations | Subspace, Floats]:
     centre, rows = inputs.mean(axis=1), inputs.shape[1]
     offsets = inputs - centre[:, None]
-    precision = np.linalg.inv(offsets @ offsets.T / rows + SLACK * np.eye(len(inputs)))
+    least, most = inputs.min(axis=1), inputs.max(axis=1)
+    two_valued = ((inputs.T == least) | (inputs.T == most) | (inputs.T == 0)).all(axis=0)  # 0 is a blank
+    wanted = two_valued * LEAST_SHARE * (1 - LEAST_SHARE) * (most - least) ** 2
+    slack = SLACK + np.maximum(wanted - inputs.var(axis=1), 0.0)
+    precision = np.linalg.inv(offsets @ offsets.T / rows + np.diag(slack))
     distances = (precision @ offsets * offsets).sum(axis=0)
     # A row pulls the ellipsoid towards itself, so each is measured as if left out (Sherman and Morrison's formula).
     left_out = (rows / (rows - 1)) ** 2 * distances / np.maximum(1 - distances / (rows - 1), 1e-12)

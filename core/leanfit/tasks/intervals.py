@@ -24,7 +24,7 @@ MOST_TRIALS = 64
 """A model of more columns than this has them blanked in so many runs, and each is charged with its whole run."""
 RATE, RATE_DEVIATION = 0.9, 1.2
 """The prior of `Growth.rate`: its median, and the deviation of its logarithm."""
-BEND, MOST_REMOTE = 30.0, 1000.0
+BEND, MOST_REMOTE = 30.0, 100.0
 """Past the first remoteness a width grows with the distance, not its square; past the second it grows no more."""
 NEAREST_SHARE = 0.2
 """Of the distinct training rows, the share that is less remote than `Growth.nearest`."""
