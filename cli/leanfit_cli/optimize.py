@@ -32,8 +32,8 @@ def command(saved: Saved, keys: dict[str, Any]) -> None:
         show(optimize(read_predictor(saved).targets, spec))
 
 
-def show(advice: "Advice") -> None:
-    content = advice.csv()
+def show(advice: "Advice", bare: bool = False) -> None:
+    content = advice.csv(bare)
     write_csv([content], content.isascii())
     for kind, texts in (("Warning: ", advice.warnings), ("Note: ", advice.notes)):
         for text in texts:

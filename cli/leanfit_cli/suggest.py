@@ -16,6 +16,7 @@ def command(
     data: Annotated[Path, typer.Argument(metavar="DATA", help="The trials so far: five or more with an outcome.")],
     keys: dict[str, Any],
     candidates: Annotated[Path | None, typer.Option(metavar="FILE", help="The trials to choose from.")] = None,
+    bare: Annotated[bool, typer.Option("--bare", help="No header and no predictions: lines for a text file.")] = False,
 ) -> None:
     """Write CSV to stdout, best first: a varied batch of trials in the columns of DATA, to paste under it, and then
     what to expect of each. Rows of DATA with no outcome yet count as under way.
@@ -26,4 +27,4 @@ def command(
     from leanfit.reading import read_table
 
     spec = validated(SuggestSpec, keys)
-    show(suggest(read_table(data, spec.reading), spec, candidates))
+    show(suggest(read_table(data, spec.reading), spec, candidates), bare)

@@ -16,7 +16,7 @@ from leanfit.reading.raw_table import distinct_names
 from leanfit.result import Label, Record, Text
 from leanfit.tasks.prediction import Sheet
 
-CHANCE = "chance"
+CHANCE, CANDIDATE = "chance", "candidate"
 Row = dict[str, Label | None]
 
 
@@ -40,9 +40,12 @@ class Advice(Record):
     decimal: str = "."
     """As the table of trials has them."""
 
-    def csv(self) -> bytes:
-        """UTF-8, which a spreadsheet opens without running any of it."""
-        lines: list[Sequence[Label | None]] = [list(self.rows[0]), *(list(row.values()) for row in self.rows)]
+    def csv(self, bare: bool = False) -> bytes:
+        """UTF-8, which a spreadsheet opens without running any of it. If `bare`, with no header and no predictions."""
+        names, first = list(self.rows[0]), next(name for parts in self.outcomes.values() for name in parts.values())
+        names = names[: names.index(first)] if bare else names
+        lines: list[Sequence[Label | None]] = [names] * (not bare)
+        lines += [[row[name] for name in names] for row in self.rows]
         return b"".join(self.separator.encode().join(map(self._cell, line)) + b"\n" for line in lines)
 
     def _cell(self, value: Label | None) -> bytes:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +16,15 @@ from leanfit.decisions.wishes import leanings
 
 ROUNDS = 6
 APART = 0.1
-"""Trials of one batch differ in a label, or by this share of some number's range, where they can."""
+"""Where it can, a trial differs from those planned in a label, or by this share of a telling number's range."""
+TELLING = 0.1
+"""A setting is telling with this share of the relevance of the number that matters most."""
+MOST_AVOIDED = 100
 SHORTLIST = 4000
 """Of many candidates, the most promising, and as many again at random, are weighed afresh for each pick."""
 CHUNK = 8192
-_CLOSE, _REPEAT, _TWICE = 1e10, 1e11, 1e12
-"""What a trial loses for being near one of the batch, for having been run, and for being under way."""
+_CLOSE, _REPEAT, _TWICE = 1e9, 1e12, 1e13
+"""What a trial loses for being near one that is planned, for having been run, and for being under way."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,24 +39,38 @@ class Batcher:
 
     def from_space(self, space: Space, sample: Floats, count: int) -> Floats:
         """(factors, count)"""
-        picks = sample[:, :0]
+        picks, telling = sample[:, :0], self._telling(space)
         complete = self.done[:, ~np.isnan(self.done).any(axis=0)][:, -SHORTLIST:]
-        start, done = np.hstack([sample, space.snap(complete.copy())]), self.inputs.of(self.done)
+        start = np.hstack([sample, space.snap(complete.copy())])
         for weights in leanings(len(self.acquisition.wishes.goals), count):
             planned = np.hstack([self.under_way, picks])
-            levels = self.acquisition.to_beat(done, self.inputs.of(planned), weights)
-            search = Search(space, partial(self._assess, levels), self.random, start)
-            picks = np.column_stack([picks, search.best(partial(self._rank, space, planned, picks), ROUNDS)[0]])
+            search = Search(space, partial(self._assess, self._to_beat(planned, weights)), self.random, start)
+            picks = np.column_stack([picks, search.best(partial(self._rank, space, telling, planned), ROUNDS)[0]])
         return picks
 
-    def _assess(self, levels: Floats, x: Floats) -> Floats:
-        return self.acquisition.worth(self.inputs.of(x), levels)[None]
+    def _telling(self, space: Space) -> list[str]:
+        """The settings that seem to matter most. Trials that differ only in the others would be as good as equal.
 
-    def _rank(self, space: Space, planned: Floats, picks: Floats, x: Floats, figures: Floats) -> Floats:
+        They include one that can be set finely, or the batch would be driven to labels that are known to be poor.
+        """
+        fine = np.array([axis.choices is None and axis.step <= APART * (axis.high - axis.low) for axis in space.axes])
+        shares = np.array([np.bincount(self.inputs.coding.source, each.relevance) for each in self.acquisition.beliefs])
+        telling = (shares >= TELLING * (shares * fine).max(axis=1, keepdims=True)).any(axis=0)
+        return list(compress(space.names, telling))
+
+    def _to_beat(self, planned: Floats, weights: Floats) -> Floats:
+        inputs = self.inputs.of(planned)
+        outlook = self.acquisition.look(inputs)
+        return self.acquisition.to_beat(inputs, outlook.latents, outlook.chance, weights)
+
+    def _assess(self, levels: Floats, x: Floats) -> Floats:
+        return self.acquisition.worth(self.acquisition.look(self.inputs.of(x)), levels)[None]
+
+    def _rank(self, space: Space, telling: list[str], planned: Floats, x: Floats, figures: Floats) -> Floats:
         scores: Floats = figures[0] - _REPEAT * is_among(x, self.done)
-        scores -= _TWICE * sum(is_among(x, planned[:, [place]]) for place in np.flatnonzero(is_among(planned, x)))
-        for pick in picks.T:
-            scores -= _CLOSE / picks.shape[1] * ~space.apart(x, pick, APART, space.names)
+        scores -= _TWICE * (_marks(x) == _marks(planned)[:, None]).sum(axis=0)
+        for other in planned.T[-MOST_AVOIDED:]:
+            scores -= _CLOSE * ~space.apart(x, other, APART, telling)
         return scores
 
     def from_candidates(self, x: Floats, allowed: Bools, count: int) -> Ints:
@@ -60,30 +78,37 @@ class Batcher:
         marks = _marks(x)
         places = np.flatnonzero(allowed)
         places = places[np.sort(np.unique(marks[places], return_index=True)[1])]
-        penalties = np.where(
-            np.isin(marks, _marks(self.under_way)), _TWICE, _REPEAT * np.isin(marks, _marks(self.done))
+        penalties = np.maximum(
+            _TWICE * np.isin(marks, _marks(self.under_way)), _REPEAT * np.isin(marks, _marks(self.done))
         )
         if np.count_nonzero(fresh := penalties[places] == 0) >= count:
             places = places[fresh]
-        done, planned = self.inputs.of(self.done), self.inputs.of(self.under_way)
         leaning = leanings(len(self.acquisition.wishes.goals), min(count, len(places)))
         if len(places) > 2 * SHORTLIST:
-            places = places[self._shortlist(x[:, places], done, planned, leaning)]
-        inputs, penalties = self.inputs.of(x[:, places]), penalties[places]
-        picks: list[int] = []
+            places = places[self._shortlist(x[:, places], leaning)]
+        # The trials under way are looked at with the candidates, as the first of the picks.
+        first = self.under_way.shape[1]
+        inputs = self.inputs.of(np.hstack([self.under_way, x[:, places]]))
+        outlook, picks = self.acquisition.look(inputs), list(range(first))
         for weights in leaning:
-            levels = self.acquisition.to_beat(done, np.hstack([planned, inputs[:, picks]]), weights)
-            scores = self.acquisition.worth(inputs, levels) - penalties
+            levels = self.acquisition.to_beat(
+                inputs[:, picks], outlook.latents[:, picks], outlook.chance[picks], weights
+            )
+            scores = self.acquisition.worth(outlook, levels)
+            scores[first:] -= penalties[places]
             scores[picks] = -np.inf
             picks.append(int(scores.argmax()))
-        return places[picks]
+        return places[np.array(picks[first:]) - first]
 
-    def _shortlist(self, x: Floats, done: Floats, planned: Floats, leaning: Floats) -> Ints:
+    def _shortlist(self, x: Floats, leaning: Floats) -> Ints:
         kept = [self.random.choice(x.shape[1], SHORTLIST, replace=False)]
-        for weights in (some := np.unique(leaning[:3], axis=0)) if leaning.size else ():
-            levels = self.acquisition.to_beat(done, planned, weights)
-            worth = np.hstack([self._assess(levels, x[:, at : at + CHUNK]) for at in range(0, x.shape[1], CHUNK)])[0]
-            kept.append(np.argsort(-worth)[: SHORTLIST // len(some)])
+        if leaning.size:
+            bars = [self._to_beat(self.under_way, weights) for weights in np.unique(leaning[:3], axis=0)]
+            outlooks = (
+                self.acquisition.look(self.inputs.of(x[:, at : at + CHUNK])) for at in range(0, len(x.T), CHUNK)
+            )
+            worth = np.hstack([[self.acquisition.worth(outlook, levels) for levels in bars] for outlook in outlooks])
+            kept += list(np.argsort(-worth)[:, : SHORTLIST // len(bars)])
         return np.unique(np.concatenate(kept))
 
 

@@ -46,7 +46,7 @@ def read_candidates(source: Any, trials: Experiments, reading: ReadOptions, name
     copied = not given.keys().isdisjoint(trials.outcomes)
     fixed = {entry.name: entry for entry in trials.entries if entry.field == "fix"}
     settings, names, lacking = [], [], []
-    for own in (known[each] for each in trials.table.by_name if each in known):
+    for own in (known[each] for each in trials.headings if each in known):
         column = given.get(own.name)
         if column is None and own.name in fixed:
             (value,) = fixed[own.name].limit(own.levels).among or (np.nan,)

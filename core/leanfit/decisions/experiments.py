@@ -9,10 +9,12 @@ from leanfit.arrays import Bools, Floats
 from leanfit.data import checks
 from leanfit.data.dataset import FEWEST_ROWS
 from leanfit.data.summary_rows import summary_rows
+from leanfit.decisions.advice import CANDIDATE, CHANCE
 from leanfit.decisions.entries import Entry
-from leanfit.decisions.wishes import GOAL_KEYS, entries_of
+from leanfit.decisions.wishes import GOAL_KEYS, LIMIT_KEYS, entries_of
 from leanfit.errors import InputError, LimitError, listing
 from leanfit.names import expand_names, words
+from leanfit.prediction.joint import heading
 from leanfit.reading.missing import NO_CODES
 from leanfit.spec.goals import SuggestSpec
 from leanfit.spec.job import NONE
@@ -31,7 +33,8 @@ _LONG = 5
 
 @dataclass(frozen=True, eq=False)
 class Experiments:
-    table: Table
+    headings: Sequence[str]
+    """The table's columns, in its order."""
     entries: list[Entry]
     outcomes: dict[str, Column]
     """Those that the user named. One of classes has `levels`."""
@@ -48,30 +51,67 @@ def sort_out(table: Table, spec: SuggestSpec) -> Experiments:
     drop, keep, targets = (expand_names(getattr(spec, key), table.by_name, key) for key in ("drop", "keep", "target"))
     listed = [text if text in table.by_name else text.split("=")[0] for text in spec.mixture if text != NONE]
     insisted = {*keep, *expand_names(listed, table.by_name, "mixture")}
-    insisted |= {entry.name for entry in entries if entry.field not in (*GOAL_KEYS, "require")}
-    named = [*(entry.name for entry in entries if entry.field in GOAL_KEYS), *targets]
-    required = [entry.name for entry in entries if entry.field == "require" and entry.name not in insisted]
-    if not (named := list(dict.fromkeys(named + required))):
+    insisted |= {entry.name for entry in entries if entry.field in LIMIT_KEYS}
+    chief = [*(entry.name for entry in entries if entry.field in GOAL_KEYS), *targets]
+    required = [entry.name for entry in entries if entry.field == "require" and entry.name not in {*insisted, *chief}]
+    if not (named := list(dict.fromkeys(chief + required))):
         ways = ", or if there is no goal with ", Remedy("target"), "."
         raise InputError(Message("Name the outcome with a goal such as ", Remedy("maximize"), *ways), "maximize")
     if clash := [name for name in (*named, *sorted(insisted)) if name in drop]:
         raise InputError(f'"{clash[0]}" is in "drop", so it can have no goal or limit.', "drop")
     if clash := [name for name in named if name in keep]:
         raise InputError(f'"{clash[0]}" is an outcome, so it cannot be in "keep".', "keep")
-    columns, notes = list(table.columns), [*table.notes, *checks.note_thousands(table)]
-    if NO_CODES not in spec.missing:
-        columns, blanked = checks.blank_sure_codes(columns, set(drop))
-        notes += blanked
-        coded = checks.missing_codes(column for column in columns if column.name not in drop)
-        if coded := {column: code for column, code in coded.items() if column.name in named or code >= 999}:
-            raise InputError(checks.ask_about_codes(coded, table)[0], "missing")
+    own = _without_pasted(table, {*named, *insisted})
+    columns, notes = _without_codes([column for column in own if column.name not in drop], named, table, spec)
     real = ~summary_rows(table)
     outcomes = _outcomes([column for column in columns if column.name in named], real)
     done = np.logical_or.reduce([~np.isnan(column.values) for column in outcomes.values()])
-    free = [column for column in columns if column.name not in (*named, *drop)]
-    settings, unset = _settings(free, insisted, done, real & ~done, [name in named for name in table.by_name], table)
-    started = np.logical_or.reduce([~np.isnan(column.values) for column in (*settings, *unset.values())])
-    return Experiments(table, entries, outcomes, settings, unset, done, real & ~done & started, notes)
+    free = [column for column in columns if column.name not in named]
+    first = next(place for place, column in enumerate(columns) if column.name in (chief or named))
+    settings, unset = _settings(free, insisted, done, real & ~done, {column.name for column in columns[:first]})
+    is_set = set(_names(settings))
+    last_set = max((place for place, column in enumerate(columns[:first]) if column.name in is_set), default=0)
+    if amid := [column.name for column in columns[:last_set] if column.name in required]:
+        notes.append(Message(f"Taken as measured: {listing(amid)}. To limit a setting, use ", Remedy("range"), "."))
+    started = np.logical_or.reduce([~np.isnan(column.values) for column in settings or unset.values()])
+    headings = table.numbers or _names(own)
+    return Experiments(headings, entries, outcomes, settings, unset, done, real & ~done & started, notes)
+
+
+def _names(columns: Sequence[Column]) -> list[str]:
+    return [column.name for column in columns]
+
+
+def _without_pasted(table: Table, wanted: Collection[str]) -> list[Column]:
+    """The predictions that came with an earlier batch stand last, under their headings or under none."""
+    columns = list(table.columns)
+    starts = {heading(name, "prediction") for name in table.by_name}
+    first = next((place for place, column in enumerate(columns) if column.name in starts), len(columns))
+    prefixes = (*(heading(name, "") for name in table.by_name), CHANCE, CANDIDATE)
+    columns[first:] = [c for c in columns[first:] if c.name in wanted or not c.name.startswith(prefixes)]
+    while not table.numbers and columns[-1].name not in wanted and _is_headless(columns[-1], len(columns)):
+        columns.pop()
+    return columns
+
+
+def _is_headless(column: Column, place: int) -> bool:
+    """The reader names it by its place, and pandas calls it unnamed. The first trials had no predictions."""
+    unnamed = column.name == str(place) or column.name.startswith("Unnamed: ")
+    return unnamed and (bool(np.isnan(column.values[0])) or BLANK in column.levels)
+
+
+def _without_codes(
+    columns: list[Column], named: Collection[str], table: Table, spec: SuggestSpec
+) -> tuple[list[Column], list[str]]:
+    """As a job treats -999 and the like, but a design's highest level is not asked about."""
+    notes = [*table.notes, *checks.note_thousands(table)]
+    if NO_CODES in spec.missing:
+        return columns, notes
+    columns, blanked = checks.blank_sure_codes(columns, set())
+    coded = checks.missing_codes(columns)
+    if coded := {column: code for column, code in coded.items() if column.name in named or (code > 99 and code % 100)}:
+        raise InputError(checks.ask_about_codes(coded, table)[0], "missing")
+    return columns, notes + blanked
 
 
 def _outcomes(columns: Sequence[Column], real: Bools) -> dict[str, Column]:
@@ -94,10 +134,10 @@ def _outcomes(columns: Sequence[Column], real: Bools) -> dict[str, Column]:
 
 
 def _settings(
-    free: Sequence[Column], insisted: Collection[str], done: Bools, open_: Bools, named: Sequence[bool], table: Table
+    free: Sequence[Column], insisted: Collection[str], done: Bools, open_: Bools, early: Collection[str]
 ) -> tuple[list[Column], dict[str, Column]]:
     usable = [column for column in free if column.kind in ("number", "category") and _is_mostly_filled(column, done)]
-    measured = _other_outcomes(usable, open_, named, table)
+    measured = _other_outcomes(usable, open_, early)
     settings, unset = [], {}
     for column in free:
         is_setting = column.name in insisted or (column in usable and column not in measured)
@@ -121,14 +161,16 @@ def _is_mostly_filled(column: Column, done: Bools) -> bool:
     return bool(2 * np.count_nonzero(~np.isnan(column.values[done])) > np.count_nonzero(done))
 
 
-def _other_outcomes(usable: Sequence[Column], open_: Bools, named: Sequence[bool], table: Table) -> list[Column]:
-    """Rows under way show what is measured: it is still blank. Without such rows, outcomes are taken to come last."""
+def _other_outcomes(usable: Sequence[Column], open_: Bools, early: Collection[str]) -> list[Column]:
+    """Rows under way show what is measured: it is still blank. Without such rows, outcomes are taken to come last.
+
+    The `early` columns stand before the first outcome that has a goal.
+    """
     filled = np.array([~np.isnan(column.values[open_]) for column in usable]).reshape(len(usable), open_.sum())
     blank = [column for column, cells in zip(usable, filled, strict=True) if not cells.any()]
     if 0 < len(blank) < len(usable):
         return blank
-    places = {name: place for place, name in enumerate(table.by_name)}
-    before = [column for column in usable if places[column.name] < named.index(True)]
+    before = [column for column in usable if column.name in early]
     after = [column for column in usable if column not in before]
     if len(after) > len(before):
         return [column for column in after if _is_named_as_outcome(column)]

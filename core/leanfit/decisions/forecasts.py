@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtr
 
 from leanfit.arrays import Floats
 from leanfit.decisions.entries import Limit
@@ -14,7 +14,8 @@ from leanfit.decisions.scales import Scale
 from leanfit.decisions.wishes import Goal
 from leanfit.errors import InputError
 from leanfit.result import Label
-from leanfit.tasks.intervals import PERCENT
+from leanfit.student import t_quantile
+from leanfit.tasks.distribution import LEVEL
 from leanfit.tasks.prediction import Labels, Prediction, Sheet
 from leanfit.tasks.timing import Timing
 
@@ -50,13 +51,13 @@ class Bell(Forecast):
 
     centre: Floats
     spread: Floats
-    freedom: float
+    freedom: int
     scale: Scale
     below: Floats | float = 0.0
     above: Floats | float = 0.0
 
     def columns(self) -> Sheet:
-        reach = self.spread * stdtrit(self.freedom, (100 + PERCENT) / 200)
+        reach = self.spread * t_quantile(self.freedom, (1 + LEVEL) / 2)
         ends = {"low": self.centre - reach - self.below, "high": self.centre + reach + self.above}
         cut = {name: np.maximum(self.scale.back(end), self.scale.least) for name, end in ends.items() if reach.any()}
         return {"prediction": self.scale.back(self.centre), **cut}

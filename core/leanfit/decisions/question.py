@@ -79,7 +79,7 @@ def pose(targets: Mapping[str, Predictor], goals: Goals, verdicts: Verdicts, als
         )
         raise InputError(Message(message_of(error), old), error.field) from None
     wishes = wishes_of(entries, {name: outcome.labels for name, outcome in outcomes.items()})
-    _check(wishes, entries, outcomes)
+    _check(wishes, outcomes)
     outcomes = {name: each for name, each in outcomes.items() if each.needs and each.verdict != "no-signal"}
     matter = list(dict.fromkeys(column for name in wishes.outcomes for column in outcomes[name].needs))
     entries = [entry for entry in entries if entry.name in factors]
@@ -116,11 +116,8 @@ def _usual_total(parts: Sequence[str], outcomes: Mapping[str, SavedOutcome]) -> 
     return None
 
 
-def _check(wishes: Wishes, entries: Sequence[Entry], outcomes: Mapping[str, SavedOutcome]) -> None:
+def _check(wishes: Wishes, outcomes: Mapping[str, SavedOutcome]) -> None:
     example = next(iter(outcomes))
-    for entry in entries:
-        if entry.field in ("maximize", "minimize", "aim") and entry.name not in outcomes:
-            raise entry.fault(f'is a setting, and a goal needs an outcome that the model predicts, such as "{example}"')
     if not wishes.outcomes:
         raise InputError(
             f'Say what is wanted of "{example}", with "maximize", "minimize", "aim" or "require".', "maximize"

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
 from leanfit.arrays import Bools, Floats
 from leanfit.data.factors import Factor, resolution_of
@@ -14,7 +13,8 @@ from leanfit.prediction.metadata import NeededColumn
 from leanfit.prediction.novelty import known_range
 from leanfit.prediction.predictor import Predictor
 from leanfit.result import Label, Verdict
-from leanfit.tasks.intervals import PERCENT
+from leanfit.student import t_quantile
+from leanfit.tasks.distribution import LEVEL
 
 LUCK = 0.5
 """The best of many predictions is taken to flatter by so many deviations of the model's own error."""
@@ -77,13 +77,12 @@ class SavedOutcome:
 
 
 def _quantity(predictor: Predictor, x: Floats, risks: tuple[bool, bool]) -> Forecast:
-    model, interval = predictor.model, predictor.metadata.interval
-    scale = (Logarithm if model.target.log else Scale)(model.target.least)
-    centre = scale.forth(model.predict(x).outputs[:, 0])
-    if interval is None:
-        return Bell(centre, np.zeros(len(centre)), 1, scale)
-    spread = np.full(len(centre), interval.half_width / stdtrit(interval.rows, (100 + PERCENT) / 200))
-    return Bell(centre, spread, interval.rows, scale, *(LUCK * spread * risk for risk in risks))
+    if (known := predictor.distribution(x)) is None:
+        return Bell(predictor.model.predict(x).outputs[:, 0], np.zeros(x.shape[1]), 1, Scale())
+    scale = (Logarithm if known.log else Scale)(known.least)
+    spread = known.half_widths / t_quantile(known.freedom, (1 + LEVEL) / 2)
+    below, above = (LUCK * known.deviation * np.sqrt(known.own_share) * risk for risk in risks)
+    return Bell(scale.forth(known.centre), spread, known.freedom, scale, below, above)
 
 
 def _probabilities(predictor: Predictor, x: Floats, risks: tuple[bool, bool]) -> Forecast:

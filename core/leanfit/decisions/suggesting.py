@@ -10,7 +10,7 @@ from leanfit.arrays import Floats
 from leanfit.data.factors import Factor, describe_factor
 from leanfit.data.mixtures import Mixture, find_mixtures, total_of
 from leanfit.decisions.acquisition import Acquisition
-from leanfit.decisions.advice import Advice, Row, advice_of, chance_of, percent
+from leanfit.decisions.advice import CANDIDATE, Advice, Row, advice_of, chance_of, percent
 from leanfit.decisions.axes import spelt
 from leanfit.decisions.batches import Batcher, is_among
 from leanfit.decisions.candidates import read_candidates, within_limits
@@ -31,7 +31,7 @@ from leanfit.table import BLANK, Column, Table
 from leanfit.tasks.prediction import Sheet
 
 COUNT = 4
-GLIMPSE = 512
+GLIMPSE = 256
 """So many of the possible trials stand for them all."""
 
 
@@ -98,7 +98,7 @@ class _Planner:
             )
         copied = [candidates.identifiers(pick) for pick in picks.tolist()]
         rows = candidates.rows[picks]
-        advice = self._advice(batcher, factors, x[:, picks], copied, {"candidate": rows}, [*candidates.notes, *notes])
+        advice = self._advice(batcher, factors, x[:, picks], copied, {CANDIDATE: rows}, [*candidates.notes, *notes])
         return advice.model_copy(update={"candidates": (rows - 1).tolist()})
 
     @property
@@ -115,8 +115,9 @@ class _Planner:
         done, under_way = x[:, trials.done], x[:, trials.under_way]
         inputs = Inputs.learn(factors, np.hstack([done, under_way, possible]))
         coded = inputs.of(x)
-        surrogates = {name: learn_surrogate(coded, column) for name, column in trials.outcomes.items()}
-        return Batcher(Acquisition(surrogates, self.wishes, inputs.of(possible)), inputs, done, under_way, self.random)
+        surrogates = {name: learn_surrogate(coded, column, self.random) for name, column in trials.outcomes.items()}
+        acquisition = Acquisition(surrogates, self.wishes, coded[:, trials.done], inputs.of(possible))
+        return Batcher(acquisition, inputs, done, under_way, self.random)
 
     def _advice(
         self,
@@ -127,14 +128,14 @@ class _Planner:
         more: Sheet,
         notes: Sequence[str],
     ) -> Advice:
-        table, inputs = self.trials.table, batcher.inputs.of(x)
+        known, inputs = self._known, batcher.inputs.of(x)
         lead: list[Row] = [
-            dict.fromkeys(table.numbers or table.by_name)
+            dict.fromkeys(self.trials.headings)
             | dict(names)
-            | {f.name: _written(f, table.by_name[f.name], value) for f, value in zip(factors, setting, strict=True)}
+            | {f.name: _written(f, known[f.name], value) for f, value in zip(factors, setting, strict=True)}
             for setting, names in zip(x.T.tolist(), copied, strict=True)
         ]
-        forecasts = {name: surrogate.forecast(inputs) for name, surrogate in batcher.acquisition.surrogates.items()}
+        forecasts = {name: each.forecast(each.look(inputs)) for name, each in batcher.acquisition.surrogates.items()}
         chances = chance_of(forecasts, self.wishes.required, x.shape[1]) if self.wishes.required else None
         advice = advice_of(lead, [factor.name for factor in factors], forecasts, chances, more)
         notes = [*self.trials.notes, *self._notes(batcher), *notes]

@@ -11,12 +11,17 @@ from scipy.special import expit, logit
 from leanfit.arrays import Floats
 from leanfit.data.coding import Coding, learn_coding
 from leanfit.data.factors import Factor
-from leanfit.decisions.beliefs import Belief
+from leanfit.decisions.beliefs import Belief, Moments
 from leanfit.decisions.forecasts import Bell, Forecast, Shares
 from leanfit.decisions.scales import Power
 from leanfit.decisions.wishes import Goal
 from leanfit.result import Label
 from leanfit.table import Column
+
+MOST_FREEDOM = 100
+SIGNAL = 0.6
+"""The share of the variance that the errors of trials left out must stay under. They flatter, so it is well below 1."""
+FLATTERY = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,68 +52,78 @@ def _with_logarithms(x: Floats, places: list[int]) -> Floats:
 
 
 class Surrogate(ABC):
-    """Its methods take coded inputs (inputs, rows)."""
-
     beliefs: list[Belief]
     has_signal: bool
     """Whether each trial is predicted from the others better than by their average."""
 
-    @abstractmethod
-    def forecast(self, inputs: Floats) -> Forecast: ...
+    def look(self, inputs: Floats) -> list[Moments]:
+        """What each belief expects at coded inputs (inputs, rows). The other methods take this."""
+        return [belief.moments(inputs) for belief in self.beliefs]
+
+    def deviation(self, seen: Sequence[Moments]) -> Floats:
+        """That of `latent`, once the trials under way are in."""
+        return np.sqrt(sum(map(Belief.doubt, self.beliefs, seen), start=np.zeros(1)) / len(seen))
 
     @abstractmethod
-    def latent(self, inputs: Floats, goal: Goal) -> tuple[Floats, Floats]:
-        """The mean and deviation of what the goal is about, on an even scale. For an aim, the mean is the miss."""
+    def forecast(self, seen: Sequence[Moments]) -> Forecast: ...
+
+    @abstractmethod
+    def latent(self, seen: Sequence[Moments], goal: Goal) -> Floats:
+        """What the goal is about, on an even scale on which higher is better. For an aim, it is the miss."""
 
 
 class Quantity(Surrogate):
-    def __init__(self, inputs: Floats, values: Floats) -> None:
+    def __init__(self, inputs: Floats, values: Floats, random: np.random.Generator) -> None:
         self.scale = Power.learn(values)
         y = self.scale.forth(values)
-        self.beliefs = [Belief(inputs, y)]
-        self.rows = len(y)
+        self.beliefs = [Belief(inputs, y, random)]
+        self.rows, self.unknowns = len(y), min(len(inputs), len(y))
         self.error = float(np.mean((y - self.beliefs[0].left_out) ** 2))
-        self.has_signal = self.error < 0.8 * y.var()
+        self.has_signal = self.error < SIGNAL * y.var()
 
-    def forecast(self, inputs: Floats) -> Forecast:
-        belief = self.beliefs[0]
-        mean, variance = belief.moments(inputs)
-        spread = np.sqrt(np.maximum(variance + belief.noise, self.error) * (1 + len(inputs) / self.rows))
-        return Bell(mean, spread, self.rows - 1, self.scale)
+    def forecast(self, seen: Sequence[Moments]) -> Forecast:
+        """Length scales that were fitted to few rows flatter them, the more so the more of them there are."""
+        variance = np.maximum(seen[0].variance + self.beliefs[0].noise, self.error)
+        spread = np.sqrt(variance * (1 + FLATTERY * self.unknowns / self.rows))
+        return Bell(seen[0].mean, spread, min(self.rows - 1, MOST_FREEDOM), self.scale)
 
-    def latent(self, inputs: Floats, goal: Goal) -> tuple[Floats, Floats]:
-        mean, variance = self.beliefs[0].moments_once_run(inputs)
-        aim = 0.0 if goal.aim is None else self.scale.forth(np.array([goal.aim]))[0]
-        return goal.sign * (mean - aim), np.sqrt(variance)
+    def latent(self, seen: Sequence[Moments], goal: Goal) -> Floats:
+        aim = 0.0 if goal.aim is None else float(self.scale.forth(np.array([goal.aim]))[0])
+        return goal.sign * (seen[0].mean - aim)
 
 
 class Classes(Surrogate):
     """Each class against the rest. Of two, the second's process serves both."""
 
-    def __init__(self, inputs: Floats, codes: Floats, labels: Sequence[Label]) -> None:
+    def __init__(self, inputs: Floats, codes: Floats, labels: Sequence[Label], random: np.random.Generator) -> None:
         self.labels = labels
         sides = [(codes == code).astype(np.float64) for code in range(len(labels) == 2, len(labels))]
-        self.beliefs = [Belief(inputs, side, logistic=True) for side in sides]
+        self.beliefs = [Belief(inputs, side, random, logistic=True) for side in sides]
         errors = [np.mean((side - expit(each.left_out)) ** 2) for side, each in zip(sides, self.beliefs, strict=True)]
-        self.has_signal = bool(sum(errors) < 0.8 * sum(side.var() for side in sides))
+        self.has_signal = bool(sum(errors) < SIGNAL * sum(side.var() for side in sides))
 
-    def forecast(self, inputs: Floats) -> Forecast:
-        moments = (belief.moments(inputs) for belief in self.beliefs)
-        # MacKay's approximation of the mean of a logistic function of a normal number.
-        shares = np.array([expit(mean / np.sqrt(1 + math.pi * variance / 8)) for mean, variance in moments])
+    def forecast(self, seen: Sequence[Moments]) -> Forecast:
+        shares = np.array([expit(each.mean / _softening(each.variance)) for each in seen])
         if len(self.labels) == 2:
             shares = np.vstack([1 - shares, shares])
         return Shares.of((shares / shares.sum(axis=0) if len(shares) > 1 else shares).T, self.labels)
 
-    def latent(self, inputs: Floats, goal: Goal) -> tuple[Floats, Floats]:
-        odds = logit(self.forecast(inputs).figure(goal).clip(1e-9, 1 - 1e-9))
-        variance = np.mean([belief.moments_once_run(inputs)[1] for belief in self.beliefs], axis=0)
-        return goal.sign * odds, np.sqrt(variance / (1 + math.pi * variance / 8))
+    def latent(self, seen: Sequence[Moments], goal: Goal) -> Floats:
+        odds: Floats = logit(self.forecast(seen).figure(goal).clip(1e-9, 1 - 1e-9))
+        return goal.sign * odds
+
+    def deviation(self, seen: Sequence[Moments]) -> Floats:
+        return super().deviation(seen) / _softening(np.mean([each.variance for each in seen], axis=0))
 
 
-def learn_surrogate(inputs: Floats, outcome: Column) -> Surrogate:
+def _softening(variance: Floats) -> Floats:
+    """Uncertain log odds give about the chance that sure ones do when divided by this (MacKay 1992)."""
+    return np.sqrt(1 + math.pi * variance / 8)
+
+
+def learn_surrogate(inputs: Floats, outcome: Column, random: np.random.Generator) -> Surrogate:
     """From the rows in which the outcome is known."""
     known = ~np.isnan(outcome.values)
     if outcome.levels:
-        return Classes(inputs[:, known], outcome.values[known], outcome.levels)
-    return Quantity(inputs[:, known], outcome.values[known])
+        return Classes(inputs[:, known], outcome.values[known], outcome.levels, random)
+    return Quantity(inputs[:, known], outcome.values[known], random)

@@ -7,7 +7,7 @@ import numpy as np
 
 from leanfit.arrays import Floats
 from leanfit.decisions.entries import Entry, Limit, joined, parse_entries
-from leanfit.errors import InputError
+from leanfit.errors import InputError, listing
 from leanfit.reading.labels import label_key
 from leanfit.result import Label
 from leanfit.spec.goals import Goals
@@ -56,6 +56,8 @@ def wishes_of(entries: Sequence[Entry], outcomes: Mapping[str, Sequence[Label]])
     for entry in entries:
         if entry.field in LIMIT_KEYS and entry.name in outcomes:
             raise entry.fault('names an outcome, which cannot be set: put it in "require" or "aim"')
+        if entry.field in GOAL_KEYS and entry.name not in outcomes:
+            raise entry.fault(f"is a setting, and a goal needs an outcome of the model: {listing(outcomes)}")
         if entry.field in GOAL_KEYS and (earlier := goals.setdefault(entry.name, entry)) != entry:
             raise InputError(
                 f'"{entry.name}" has two goals, in "{earlier.field}" and "{entry.field}": keep one.', entry.field
