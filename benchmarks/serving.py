@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import json
+import os
 import time
 from pathlib import Path
 
@@ -93,7 +94,8 @@ def main() -> None:
         f"One JSON row a call, with a user's token, to one `leanfit serve` on loopback; {arguments.seconds:g} s a row. "
         "Clients keep their connections and never pause, so with 50 the time is mostly that of queueing. "
         "`default` and `two-targets` are default jobs on the example table; `forest` uses 20 columns of 2,000 "
-        "synthetic rows. CPU is that of the API's process."
+        "synthetic rows. CPU is that of the API's process. "
+        f"The machine had {os.cpu_count()} cores, and a load of {os.getloadavg()[0]:.1f} at the end."
     )
     report = "\n".join([*lines, "", method, ""])
     print(report)

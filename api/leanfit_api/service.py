@@ -60,7 +60,7 @@ class Service:
 
     database: Database
     token: str = field(repr=False)
-    backend: Backend | None = None
+    backend: Backend | None = field(default=None, compare=False)
     public_url: str | None = None
     user: User = ADMIN
     _table_turns: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(TABLES_AT_ONCE))

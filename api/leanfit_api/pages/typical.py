@@ -7,18 +7,16 @@ import numpy as np
 
 from leanfit.arrays import Floats
 from leanfit.errors import InputError
-from leanfit.outputs import MODEL_FILE
 from leanfit.prediction.joint import needed_columns
-from leanfit.prediction.model_file import load_model
 from leanfit.table import Column
+from leanfit_api.service import Service
 from leanfit_service.store import datasets, jobs
-from leanfit_service.store.database import Database
 
 
 @lru_cache(maxsize=256)
-def typical_row(database: Database, job_id: str) -> tuple[str, ...]:
+def typical_row(service: Service, job_id: str) -> tuple[str, ...]:
     """A cell for each of the model's columns. It comes from the table, as a model's file must not give a row away."""
-    model = load_model(jobs.read_file(database, job_id, MODEL_FILE))
+    database, model = service.database, service.model(job_id)
     if not (needed := needed_columns(model)):
         return ()
     content = datasets.read_content(database, jobs.get_job(database, job_id).dataset)

@@ -117,8 +117,8 @@ def _page(
     for_file: AnyPredictions | None = None,
 ) -> Response:
     has_table = service.sees_table_of(jobs.get_job(service.database, job_id))
-    starts = typical_row(service.database, job_id)
-    entries = [_entry(model, place, form, start if has_table else "") for place, start in enumerate(starts)]
+    starts = typical_row(service, job_id) if has_table else ("",) * len(needed_columns(model))
+    entries = [_entry(model, place, form, start) for place, start in enumerate(starts)]
     by, by_fault = str(form.get("by", "")), None
     try:
         model = _by(model, by)

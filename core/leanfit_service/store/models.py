@@ -66,7 +66,8 @@ def move_model(database: Database, user: User, name: str, version: int) -> Publi
 
 def version_of_job(database: Database, name: str, job_id: str) -> int | None:
     with database.read() as connection:
-        return connection.scalar(select(versions.c.version).filter_by(model=name, job=job_id))
+        version: int | None = connection.scalar(select(versions.c.version).filter_by(model=name, job=job_id))
+    return version
 
 
 def get_model(database: Database, user: User, name: str) -> PublishedModel:
