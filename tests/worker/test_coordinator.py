@@ -18,7 +18,7 @@ from leanfit.spec.job import parse_spec
 from leanfit.spec.reading import ReadOptions
 from leanfit_migrations import open_database
 from leanfit_service.settings import Settings
-from leanfit_service.store import answers, datasets, jobs, leases, tables
+from leanfit_service.store import answers, datasets, jobs, leases, tables, users
 from leanfit_worker import coordinator, job_runner
 from leanfit_worker.backend import ClusterBackend, ThreadBackend
 from leanfit_worker.coordinator import Coordinator
@@ -45,8 +45,8 @@ class Service:
     def coordinator(self):
         return Coordinator(self.database, self.backend)
 
-    def submit(self, keys):
-        return jobs.add_job(self.database, self.dataset, parse_spec(keys)).id
+    def submit(self, keys, owner="admin"):
+        return jobs.add_job(self.database, self.dataset, parse_spec(keys), owner=owner).id
 
     def job(self, job):
         return jobs.get_job(self.database, job)
@@ -109,6 +109,17 @@ def test_a_small_job_passes_large_ones_that_fill_the_coordinator(expected, servi
         jobs.cancel_job(service.database, first)
         wait_until(lambda: service.job(second).status == "running")
     assert service.job(second).detail is None
+
+
+def test_a_job_makes_way_for_another_users_and_later_goes_on(expected, service, monkeypatch):
+    monkeypatch.setattr(coordinator, "MOST_JOBS", 2)
+    monkeypatch.setattr(coordinator, "TRIAL_SECONDS", 10**6)
+    users.add_user(service.database, "ana")
+    large = [service.submit(ENDLESS) for _ in range(3)]
+    with service.coordinator():
+        wait_until(lambda: all(map(service.logged, large)))
+        assert service.result(service.submit(SMALL, "ana")) == expected
+        wait_until(lambda: [service.job(job).status for job in large] == ["running"] * 3)
 
 
 def test_a_job_that_kills_its_coordinator_does_not_take_its_neighbour_with_it(expected, service, monkeypatch):

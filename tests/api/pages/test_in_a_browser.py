@@ -56,7 +56,7 @@ def test_a_regression_goes_from_a_dropped_file_to_predictions_and_is_deleted(ser
     press(page, "Download")
     result = json.loads(download(page, page.get_by_role("link", name="Result")).path().read_text())
     assert (result["spec"]["drop"], result["spec"]["max_size"]) == (["grade"], 2)
-    model = download(page, page.get_by_role("link", name="Model"))
+    model = download(page, page.get_by_role("link", name="Model", exact=True))
     assert model.path().read_bytes() == rest.get(f"/v1/jobs/{job}/model").content
 
     press(page, "What if…")
