@@ -24,4 +24,4 @@ def spectra(rows, step, seed=0, shift=0.0):
     heights = random.uniform(0.5, 1.5, (rows, 3))
     peaks = np.exp(-(((channels - shift - np.array([[35], [55], [85]])) / 18) ** 2))
     x = heights @ peaks + random.uniform(0, 1, (rows, 1)) + 1e-3 * random.normal(size=(rows, len(channels)))
-    return pd.DataFrame(x).add_prefix("c").assign(y=heights[:, 1] + 0.01 * random.normal(size=rows))
+    return pd.DataFrame(x, columns=channels).add_prefix("c").assign(y=heights[:, 1] + 0.01 * random.normal(size=rows))

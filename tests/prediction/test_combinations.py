@@ -6,7 +6,7 @@ from leanfit.data.coding import learn_coding
 from leanfit.prediction.combinations import SLACK, learn_region
 from leanfit.prediction.model_file import dump_model, load_model
 from tests.prediction.experiments import composite, spectra
-from tests.trials import run_on
+from tests.trials import quick_run, run_on
 
 
 def parts(rows, seed=0):
@@ -90,3 +90,17 @@ def test_a_shifted_spectrum_is_flagged_and_gets_a_wider_interval(step):
     assert np.mean(usual["outside"].array() != "") < 0.08
     assert np.mean(shifted["outside"].array() != "") > 0.95
     assert np.median(shifted["high"] - shifted["low"]) > 3 * np.median(usual["high"] - usual["low"])
+
+
+def test_a_model_of_two_wavelengths_flags_a_shift_in_the_rest_of_the_spectrum_if_it_is_given():
+    chosen = ["c36", "c56"]
+    predictor = load_model(dump_model(quick_run(spectra(60, 2), "y", keep=chosen, size=2).predictor))
+    usual, shifted = (spectra(100, 2, seed=1, shift=shift) for shift in (0, 1.5))
+    assert np.mean(predictor.predict(usual).novelty.outside.array() != "") < 0.1
+    whole, part = predictor.predict(shifted), predictor.predict(shifted[chosen])
+    assert set(whole.novelty.outside.array()) == {"c36; c56"}
+    assert whole.notes[0].startswith('The spectrum from "c0" to "c118"')
+    assert np.mean(part.novelty.outside.array() != "") < 0.1
+    assert (whole.columns()["high"] > part.columns()["high"]).all()
+    for spoilt in ("broken", None):
+        assert predictor.predict(shifted.assign(c0=spoilt)).records() == part.records()

@@ -4,8 +4,8 @@ from typing import Any
 
 from leanfit.errors import InputError, listing
 from leanfit.prediction.formula import Formula, formula_of
-from leanfit.prediction.joint import AnyPredictor, held
-from leanfit.prediction.predictor import Predictor
+from leanfit.prediction.joint import AnyPredictor
+from leanfit.prediction.predictor import Predictor, held
 from leanfit.prediction.scoring import NoOutcomeError, Validation, score_table
 from leanfit.result import Record, Text
 from leanfit.spec.messages import Message, message_of

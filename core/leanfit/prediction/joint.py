@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from leanfit.arrays import Ints
 from leanfit.errors import InputError, listing
 from leanfit.prediction.metadata import NeededColumn
-from leanfit.prediction.predictor import Predictor, Sheets, TablePredictions
+from leanfit.prediction.predictor import Predictor, Sheets, TablePredictions, held
 from leanfit.reading import read_table
-from leanfit.reading.files import load_bytes
 from leanfit.reading.raw_table import distinct_names
 from leanfit.spec.reading import ReadOptions
 from leanfit.study.finished import FinishedJob, FinishedTargets
@@ -118,10 +115,3 @@ def needed_columns(predictor: AnyPredictor) -> dict[str, NeededColumn]:
 def reading_of(predictor: AnyPredictor) -> ReadOptions:
     """The targets were read from one file, and so read new ones alike."""
     return next(iter(predictor.targets.values())).metadata.reading
-
-
-def held(source: Any, name: str | None) -> tuple[Any, str | None]:
-    """A source that can be read again, as a pipe cannot, and what messages call it."""
-    if isinstance(source, str | PathLike):
-        return load_bytes(Path(source).expanduser()), name or Path(source).name
-    return source, name

@@ -1,14 +1,15 @@
 """What a model knows of its table: the names, labels and ranges that turn a new file into its numbers."""
 
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import PositiveInt, model_validator
 
 from leanfit.data.fences import fences
 from leanfit.prediction.combinations import LEAST_ROWS, Combinations, Subspace, learn_combinations, learn_region
 from leanfit.prediction.doubt import placing_of
 from leanfit.prediction.trials import Trials, remember_trials
+from leanfit.prediction.whole_spectrum import WholeSpectrum, whole_spectra
 from leanfit.result import Label, Record, Threshold
 from leanfit.spec.job import NONE, TaskName
 from leanfit.spec.reading import ReadOptions
@@ -68,6 +69,7 @@ class ModelMetadata(Record):
     """Where the training rows lie, in all the coded inputs."""
     combinations: Combinations | Subspace | None = None
     """The same in the numbers alone, if that differs."""
+    spectra: tuple[WholeSpectrum, ...] = ()
     flags_blanks: bool = False
     """Whether a blank cell flags its row and widens its interval. A model of format 1 predicts as it always did."""
     threshold: Threshold | None = None
@@ -76,6 +78,29 @@ class ModelMetadata(Record):
     """How many independent rows or groups it was fitted to."""
     timing: Timing | None = None
     trials: Trials | None = None
+
+    @model_validator(mode="after")
+    def _spectra_fit(self) -> Self:
+        for each in self.spectra:
+            sizes = {len(each.names), len(each.means), len(each.scales), *each.region.form().axes.shape[1:]}
+            if (
+                sizes != {len(each.region.centre)}
+                or not each.used
+                or not set(each.used) <= set(range(len(self.columns)))
+            ):
+                raise ValueError("a spectrum does not fit the columns")
+        return self
+
+    @property
+    def rest_of_spectra(self) -> list[Column]:
+        """Templates of the wavelengths that are checked if a table has them, though the model does not need them."""
+        needed = {column.name for column in self.columns}
+        return [
+            Column(name, "number", np.empty(0), notation=self.columns[each.used[0]].notation)
+            for each in self.spectra
+            for name in each.names
+            if name not in needed
+        ]
 
     @property
     def regions(self) -> list[Combinations | Subspace]:
@@ -110,6 +135,7 @@ def metadata_of(finished: FinishedJob) -> ModelMetadata:
         interval=held_out and interval and allow_for_blanks(interval, held_out, model.predict, x),
         region=region,
         combinations=learn_combinations(model.coding, x, problem.units),
+        spectra=whole_spectra(dataset, model.columns),
         flags_blanks=True,
         trials=remember_trials(finished),
         threshold=finished.result.threshold,

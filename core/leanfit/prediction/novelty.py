@@ -10,7 +10,7 @@ from leanfit.data.coding import Coding
 from leanfit.errors import first_few, listing
 from leanfit.prediction.combinations import CHUNK_CELLS
 from leanfit.prediction.metadata import ModelMetadata, NeededColumn
-from leanfit.table import Column
+from leanfit.table import Column, Table
 from leanfit.tasks.prediction import Labels
 
 TOLERANCE = 0.1
@@ -26,6 +26,8 @@ class Novelty:
     outside: Labels
     """For each row, the names of the columns in which it is blank or unlike the training rows; mostly ""."""
     notes: list[str]
+    remoteness: Floats
+    """(rows,): that of a spectrum which is unlike those of training; mostly 0."""
 
 
 def unusual_cells(metadata: ModelMetadata, coding: Coding, values: Sequence[Floats], rows: int) -> tuple[Bools, Bools]:
@@ -47,8 +49,9 @@ def unusual_cells(metadata: ModelMetadata, coding: Coding, values: Sequence[Floa
     return flags, odd
 
 
-def find_novelty(metadata: ModelMetadata, coding: Coding, columns: Sequence[Column], rows: Ints) -> Novelty:
-    needed, notes = metadata.columns, []
+def find_novelty(metadata: ModelMetadata, coding: Coding, table: Table) -> Novelty:
+    needed, rows, notes = metadata.columns, table.rows, []
+    columns = [table.by_name[column.name] for column in needed]
     flags, odd = unusual_cells(metadata, coding, [column.values for column in columns], len(rows))
     unknown = np.zeros_like(flags)
     for place, (known, column) in enumerate(zip(needed, columns, strict=True)):
@@ -64,13 +67,18 @@ def find_novelty(metadata: ModelMetadata, coding: Coding, columns: Sequence[Colu
     if odd.any():
         flags |= odd
         notes.insert(MOST_NAMED, _note_combinations(needed, odd, rows))
+    remoteness = np.zeros(len(rows))
+    for spectrum in metadata.spectra:
+        if (own := spectrum.remoteness(table)).any():
+            flags[np.ix_(spectrum.used, own > 0)], remoteness = True, np.maximum(remoteness, own)
+            notes.insert(0, _note_spectrum(spectrum.names, _where(own > 0, rows)))
     if len(notes) > 2 * MOST_NAMED:
         notes[2 * MOST_NAMED :] = [f"There are {len(notes) - 2 * MOST_NAMED:,} more notes like these."]
     if metadata.flags_blanks:
         flags |= unknown
     elif metadata.interval and unknown.any():
         notes.append("Those rows' intervals are too narrow, as this model is from leanfit 0.1. Run its job again.")
-    return Novelty(_names_by_row([known.name for known in needed], flags), notes)
+    return Novelty(_names_by_row([known.name for known in needed], flags), notes, remoteness)
 
 
 def known_range(known: NeededColumn, coding: Coding, place: int) -> tuple[float, float]:
@@ -99,6 +107,13 @@ def _note_combinations(needed: Sequence[NeededColumn], flags: Bools, rows: Ints)
     names = listing((needed[place].name for place in np.flatnonzero(flags.any(axis=1)).tolist()), MOST_NAMED)
     where = _where(np.logical_or.reduce(flags), rows)
     return f"The model has not seen such values of {names} together with the other values in {where}. {FAR_OFF}"
+
+
+def _note_spectrum(names: Sequence[str], where: str) -> str:
+    return (
+        f'The spectrum from "{names[0]}" to "{names[-1]}" has a shape that the model has not seen in {where}, as after '
+        f"a shift of its wavelengths or on another instrument. {FAR_OFF}"
+    )
 
 
 def _note_range(known: NeededColumn, coding: Coding, place: int, where: str) -> str:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -123,7 +124,8 @@ class TablePredictions(Sheets):
         return self.model.predict(self._cells(part))
 
     def _ends(self, part: slice, outputs: Floats) -> tuple[Floats, Floats]:
-        return _distribution(self.metadata, self.model, self._cells(part), outputs).ends(self.level)
+        cells, remoteness = self._cells(part), self.novelty.remoteness[part]
+        return _distribution(self.metadata, self.model, cells, outputs, remoteness).ends(self.level)
 
     def _sheet(self, part: slice, prediction: Prediction) -> Sheet:
         classes = self.metadata.classes
@@ -134,11 +136,22 @@ class TablePredictions(Sheets):
         return dict(zip(distinct_names(names)[0], columns, strict=True))
 
 
-def _distribution(metadata: ModelMetadata, model: FittedModel, x: Floats, outputs: Floats) -> Distribution:
+def _distribution(
+    metadata: ModelMetadata, model: FittedModel, x: Floats, outputs: Floats, least_remote: Floats | float = 0.0
+) -> Distribution:
     assert metadata.interval
     growth = metadata.interval.growth
     doubts = new_doubts(model, metadata.region if growth else None, bool(growth and growth.own), x)
-    return metadata.interval.around(outputs[:, 0], doubts)
+    return metadata.interval.around(
+        outputs[:, 0], doubts._replace(remoteness=np.maximum(doubts.remoteness, least_remote))
+    )
+
+
+def held(source: Any, name: str | None) -> tuple[Any, str | None]:
+    """A source that can be read again, as a pipe cannot, and what messages call it."""
+    if isinstance(source, str | PathLike):
+        return load_bytes(Path(source).expanduser()), name or Path(source).name
+    return source, name
 
 
 def _check_places(table: Table, metadata: ModelMetadata) -> None:
@@ -191,8 +204,8 @@ class Predictor:
 
     def predict(self, source: Any, *, name: str | None = None, carry: Sequence[str] = ()) -> TablePredictions:
         """`carry` names columns to copy, as they are written, beside the predictions."""
-        if carry and isinstance(source, str | PathLike):
-            source, name = load_bytes(Path(source).expanduser()), name or Path(source).name  # a pipe is read once
+        if carry:
+            source, name = held(source, name)
         predictions = self.predict_table(self.read(source, name=name))
         return replace(predictions, carried=self._carried(source, name, carry)) if carry else predictions
 
@@ -210,6 +223,13 @@ class Predictor:
 
     def read(self, source: Any, *, name: str | None = None, also: Sequence[Column] = ()) -> Table:
         """The columns that the model needs, read as they were in training, and any of `also` that are there."""
+        if rest := self.metadata.rest_of_spectra:
+            source, name = held(source, name)
+            with suppress(InputError):  # a fault in a column that is not needed must not stop a prediction
+                return self._read(source, name, [*also, *rest])
+        return self._read(source, name, also)
+
+    def _read(self, source: Any, name: str | None, also: Sequence[Column]) -> Table:
         metadata = self.metadata
         like = [*also, *(column.template for column in metadata.columns)]
         only = [*(column.name for column in like), *([metadata.last_number, "0"] if metadata.last_number else [])]
@@ -226,7 +246,7 @@ class Predictor:
     def predict_table(self, table: Table) -> TablePredictions:
         """`table` comes from `read`."""
         columns = [table.by_name[column.name] for column in self.metadata.columns]
-        novelty = find_novelty(self.metadata, self.model.coding, columns, table.rows)
+        novelty = find_novelty(self.metadata, self.model.coding, table)
         values, notes = [column.values for column in columns], [*table.notes, *novelty.notes]
         notes += self.metadata.interval.notes(self.level) if self.metadata.interval else []
         return TablePredictions(
