@@ -13,8 +13,10 @@ from sklearn.preprocessing import scale
 import leanfit
 from leanfit.errors import InputError
 from leanfit.estimators import LeanClassifier
+from leanfit.interface.running import plan_for
 from leanfit.outputs import read_predictor
 from leanfit.prediction.scoring import score_table
+from leanfit.study.decision import no_surer_than_fitted
 from leanfit_cli.main import run_command
 from tests.prediction.spreadsheet import work_out
 
@@ -100,6 +102,13 @@ def test_too_few_cases_are_counted_by_subject(study):
     assert model.threshold.cases == (TABLE.status[:90] == "case").sum() < 50 < (visits.status == "case").sum()
     assert "too few to promise a sensitivity of 90%" in repr(model)
     assert "too few" not in repr(study[0])
+
+
+def test_an_interval_reaches_down_to_what_the_model_gives_on_its_own_rows(study):
+    plan = plan_for(TABLE, {"target": "status", "sensitivity": 0.9})
+    flat = np.full((len(TABLE), 2), 0.5)  # above the threshold, so every row is called a case
+    scores = no_surer_than_fitted(plan, study[0].scores, study[0].predictor.model, flat)
+    assert (scores["specificity"].low, scores["sensitivity"]) == (0, study[0].scores["sensitivity"])
 
 
 def test_no_case_is_missed_for_nothing_where_the_classes_lie_apart():

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from leanfit.arrays import Ints
+from leanfit.arrays import Floats, Ints
 from leanfit.models.fitted import FittedModel
-from leanfit.result import Threshold
-from leanfit.stats.estimates import Blocks
+from leanfit.result import Estimate, Threshold
+from leanfit.stats.estimates import Blocks, estimate
 from leanfit.stats.metrics import METRICS
 from leanfit.stats.threshold import Cases, cases_needed, cut_between, decision_weights, other_rate_widening
 from leanfit.study.assessment import Assessment
 from leanfit.study.plan import Plan
+from leanfit.tasks.held_out import HeldOutTargets
 
 
 def with_threshold(plan: Plan, assessment: Assessment) -> Assessment:
@@ -65,6 +66,22 @@ def deciding(model: FittedModel, assessment: Assessment | None) -> FittedModel:
     if not (assessment and assessment.threshold):
         return model
     return replace(model, class_weights=decision_weights(assessment.threshold.value, model.task.positive))
+
+
+def no_surer_than_fitted(
+    plan: Plan, scores: dict[str, Estimate], model: FittedModel, fitted: Floats
+) -> dict[str, Estimate]:
+    """With each rate's interval reaching as low as the model's on its own rows, for which it predicts `fitted`.
+
+    Its probabilities can be on another scale than the folds', and new rows will hardly go better than its own.
+    """
+    if not (plan.spec.required and scores):
+        return scores
+    problem, one_fold = plan.problem, np.array([0, len(fitted)])
+    truth = HeldOutTargets(problem.task, problem.y, problem.weights, one_fold, model_class_weights=model.class_weights)
+    blocks = Blocks.of(truth, problem.units, None, plan.spec.seed)
+    lows = {rate: estimate(METRICS[rate], blocks, fitted)[1] for rate in ("sensitivity", "specificity")}
+    return scores | {rate: scores[rate].model_copy(update={"low": min(scores[rate].low, lows[rate])}) for rate in lows}
 
 
 def too_few_cases(plan: Plan, assessment: Assessment | None) -> list[str]:

@@ -43,7 +43,7 @@ from leanfit.study.added_value import added_value
 from leanfit.study.appraisal import appraise
 from leanfit.study.assessment import Assessment
 from leanfit.study.columns import Examination
-from leanfit.study.decision import blocks_for, too_few_cases
+from leanfit.study.decision import blocks_for, no_surer_than_fitted, too_few_cases
 from leanfit.study.plan import Plan
 from leanfit.study.ratios import ratios_of
 from leanfit.study.scope import scope_of
@@ -81,7 +81,8 @@ def describe(plan: Plan, raw: RawResults, seconds: float) -> Result:
     dataset, spec, model, proposal = plan.dataset, plan.spec, raw.model, raw.shipped.proposal
     assessment = None if spec.outer == NONE else raw.assessment
     searches = [search for repeats in raw.searches for search in repeats.results]
-    scores = _scores(plan, assessment) if assessment else {}
+    fitted = next(predictions for run, predictions in raw.runs if run is raw.shipped)
+    scores = no_surer_than_fitted(plan, _scores(plan, assessment) if assessment else {}, model, fitted)
     runs, warnings = _runs(plan, raw), [*_warnings(plan, raw), *too_few_cases(plan, raw.assessment)]
     failures = sum(search.failures for search in searches)
     needed = [dataset.columns[column] for column in model.columns]
