@@ -53,7 +53,7 @@ class Survival(Task):
     usual_metric, error_metric, squared_metric = "brier", "brier", "brier"
     ranking_metrics = ("concordance",)
     quoted_metrics = ("concordance", "brier")
-    column_price = 0.002
+    column_price = 0.0005  # a deviance is near 1, and even a good model takes only a tenth off it
     ratio_of = "hazard"
     tested_loss = "its chances of the event by the horizon"
     tails, bootstrap, link, view = "followed", "logarithmic", "hazard", "risk"
