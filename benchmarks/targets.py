@@ -46,7 +46,9 @@ def table_of(kind: str, rows: int, columns: int, seed: int, likeness: float = 0.
 
 def _run(table: pd.DataFrame, targets: list[str], **keys: Any) -> tuple[leanfit.LeanModel, float]:
     began = time.process_time()
-    model = leanfit.run(table.drop(columns=list(set(TARGETS) - set(targets))), targets, workers=1, **keys)
+    model = leanfit.run(
+        table[[name for name in table if name in targets or name not in TARGETS]], targets, workers=1, **keys
+    )
     return model, time.process_time() - began
 
 
@@ -96,19 +98,22 @@ def honesty(tables: int) -> list[str]:
     """A choice made for one target on all rows would flatter the others, as their noise is nearly the same."""
     header = "| 40 x 60, three targets | Estimates | Called useful | Estimate over fresh error | Interval holds it |"
     lines = [header, "|---|--:|--:|--:|--:|"]
-    cases: list[tuple[str, float, dict[str, Any]]] = [
-        ("noise", 0.0, {}),
-        ("noise, `max_size` 2", 0.0, {"max_size": 2}),
-        ("one weak column each, `max_size` 3", 0.8, {"max_size": 3}),
+    together, apart = [TARGETS[:3]], [[target] for target in TARGETS[:3]]
+    cases: list[tuple[str, float, int | None, list[list[str]]]] = [
+        ("noise, a job each", 0.0, None, apart),
+        ("noise", 0.0, None, together),
+        ("noise, `max_size` 2", 0.0, 2, together),
+        ("one column each, a job each", 0.8, None, apart),
+        ("one column each, `max_size` 3", 0.8, 3, together),
     ]
-    for name, signal, keys in cases:
+    for name, signal, most, jobs in cases:
         useful, ratios, held = [], [], []
         for seed in range(tables):
             random = np.random.default_rng(seed)
             table = pd.DataFrame(random.normal(size=(40 + FRESH, 60))).add_prefix("x")
             noise = random.normal(size=(len(table), 1)) + 0.2 * random.normal(size=(len(table), 3))
             table[TARGETS[:3]] = signal * table.iloc[:, :3].to_numpy() + noise
-            for model in leanfit.run(table[:40], TARGETS[:3], workers=1, **keys).targets.values():
+            for model in (each for job in jobs for each in _run(table[:40], job, max_size=most)[0].targets.values()):
                 error, estimate = _error(model, table[40:]), model.estimate
                 useful.append(model.verdict == "useful")
                 ratios.append(estimate.value / error)
@@ -122,7 +127,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shapes", type=int, default=len(SHAPES), help="how many of the shapes, smallest first")
     parser.add_argument("--seeds", type=int, default=2)
-    parser.add_argument("--noise-tables", type=int, default=30)
+    parser.add_argument("--noise-tables", type=int, default=20)
     parser.add_argument("--results", type=Path, default=RESULTS)
     given = parser.parse_args()
     warnings.simplefilter("ignore", leanfit.PredictionWarning)
