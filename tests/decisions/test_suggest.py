@@ -89,7 +89,7 @@ def test_it_explores_while_every_trial_has_failed():
     for outcome, goal in ((0.0, {"maximize": "y"}), ("BAD", {"require": "y=GOOD"})):
         batch = leanfit.suggest(table.assign(y=outcome), **goal)
         assert pdist(batch[["a", "b"]]).min() > 0.1
-        assert "mostly explore" in said(batch)
+        assert "do not yet predict" in said(batch)
 
 
 def test_identifiers_dates_and_other_outcomes_are_left_blank():
@@ -108,6 +108,18 @@ def test_a_requirement_names_an_outcome_unless_that_is_known_for_a_setting():
     batch = leanfit.suggest(measured(settings(12)), maximize="y", require="a<=0.5", keep="a")
     assert batch.a.between(0, 0.5).all()
     assert "chance" not in batch
+    assert (
+        leanfit.suggest(measured(settings(12)), maximize="y", require="a<=50%", candidates=settings(99)).a.max() <= 0.5
+    )
+
+
+def test_five_different_words_are_a_category_and_five_codes_are_not():
+    table = measured(settings(5))
+    table.insert(0, "solvent", ["water", "ethanol", "THF", "toluene", "acetone"])
+    table.insert(0, "page", ["p12", "p12b", "p14", "q3", "q4"])
+    batch = leanfit.suggest(table, maximize="y")
+    assert set(batch.solvent) <= set(table.solvent)
+    assert batch.page.isna().all()
 
 
 def test_categories_mixtures_and_constants_are_set_as_the_table_has_them():

@@ -28,6 +28,8 @@ class Candidates:
     """Identifiers, which are only copied."""
     rows: Ints
     """Each one's number in its source, from 1."""
+    limited: list[str]
+    """Columns with a requirement that were taken for outcomes, and that the candidates show to be settings."""
     notes: list[str]
 
     def identifiers(self, place: int) -> dict[str, Label]:
@@ -43,7 +45,8 @@ def read_candidates(source: Any, trials: Experiments, reading: ReadOptions, name
     options = reading.for_new_rows().model_copy(update={"decimal": reading.decimal, "sheet": None})
     table = read_table(source, options, name=name, like=like, only=[column.name for column in like])
     given = {column.name: column for column in table.columns if not np.isnan(column.values).all()}
-    copied = not given.keys().isdisjoint(trials.outcomes)
+    copied = not given.keys().isdisjoint(trials.chief)
+    limited = [] if copied else [outcome for outcome in trials.outcomes if outcome in given]
     fixed = {entry.name: entry for entry in trials.entries if entry.field == "fix"}
     settings, names, lacking = [], [], []
     for own in (known[each] for each in trials.headings if each in known):
@@ -57,10 +60,10 @@ def read_candidates(source: Any, trials: Experiments, reading: ReadOptions, name
             names.append(column)
         elif own.name not in trials.unset or own.kind in ("id", "text") or not copied:
             settings.append(replace(column, kind="category" if column.levels else "number"))
-    if not given.keys() & {column.name for column in settings}:
+    if given.keys().isdisjoint([*limited, *(column.name for column in settings)]):
         raise InputError(f"The candidates have none of the settings, which are {listing(lacking)}.", "candidates")
     notes = [f"The candidates do not give {listing(lacking)}, so no account is taken of that."] if lacking else []
-    return Candidates(settings, names, table.rows, notes)
+    return Candidates(settings, names, table.rows, limited, notes)
 
 
 def _template(column: Column) -> Column:

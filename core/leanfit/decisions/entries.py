@@ -12,6 +12,7 @@ from leanfit.arrays import Bools, Floats
 from leanfit.errors import InputError, unknown
 from leanfit.names import expand_names, find_name
 from leanfit.reading.labels import label_key, text_of
+from leanfit.reading.numbers import parse_number
 from leanfit.result import Label
 
 _RELATION = re.compile(r"[<>=!]=|=[<>]|[<>=≤≥≠]")
@@ -62,11 +63,8 @@ class Entry(NamedTuple):
         text = (self.text if text is None else text).strip()
         if _THOUSANDS.fullmatch(text):
             raise self.fault(f"is ambiguous: write {text.replace(',', '')} or {text.replace(',', '.')}")
-        try:
-            value = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-        except ValueError:
-            value = math.nan
-        if not abs(value) <= LARGEST:
+        value = parse_number(text)
+        if value is None or abs(value) > LARGEST:
             raise self.fault(f'needs a number in place of "{text}"')
         return value
 

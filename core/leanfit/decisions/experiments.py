@@ -15,6 +15,8 @@ from leanfit.decisions.wishes import GOAL_KEYS, LIMIT_KEYS, entries_of
 from leanfit.errors import InputError, LimitError, listing
 from leanfit.names import expand_names, words
 from leanfit.prediction.joint import heading
+from leanfit.reading.bookkeeping import is_pattern
+from leanfit.reading.identifiers import named_as_identifier
 from leanfit.reading.missing import NO_CODES
 from leanfit.spec.goals import SuggestSpec
 from leanfit.spec.job import NONE
@@ -27,6 +29,10 @@ _MEASURED = {
     *("yield", "conversion", "selectivity", "purity", "impurity", "impurities", "efficiency", "turnover", "recovery"),
     *("response", "result", "outcome", "quality", "score", "verdict", "defect", "defects", "strength", "toughness"),
 }
+_NAMING = {
+    *("sample", "run", "trial", "experiment", "test", "batch", "lot", "name", "names", "label", "unnamed"),
+    *("note", "notes", "remark", "remarks", "comment", "comments"),
+}
 _LONG = 5
 """Significant digits, of which a setting seldom has so many."""
 
@@ -38,6 +44,8 @@ class Experiments:
     entries: list[Entry]
     outcomes: dict[str, Column]
     """Those that the user named. One of classes has `levels`."""
+    chief: list[str]
+    """Those of them that have more than a requirement; or all, if none has."""
     settings: list[Column]
     unset: dict[str, Column]
     """Columns that look like outcomes or identifiers, though candidates may show them to be settings."""
@@ -66,16 +74,22 @@ def sort_out(table: Table, spec: SuggestSpec) -> Experiments:
     real = ~summary_rows(table)
     outcomes = _outcomes([column for column in columns if column.name in named], real)
     done = np.logical_or.reduce([~np.isnan(column.values) for column in outcomes.values()])
-    free = [column for column in columns if column.name not in named]
+    free = [_as_category(column) for column in columns if column.name not in named]
     first = next(place for place, column in enumerate(columns) if column.name in (chief or named))
     settings, unset = _settings(free, insisted, done, real & ~done, {column.name for column in columns[:first]})
     is_set = set(_names(settings))
     last_set = max((place for place, column in enumerate(columns[:first]) if column.name in is_set), default=0)
     if amid := [column.name for column in columns[:last_set] if column.name in required]:
         notes.append(Message(f"Taken as measured: {listing(amid)}. To limit a setting, use ", Remedy("range"), "."))
+    if blank := [c.name for c in free if c.kind in ("number", "category") and c.name not in {*is_set, *unset}]:
+        notes.append(Message(f"Not set, being mostly blank: {listing(blank)}. To set one, use ", Remedy("keep"), "."))
+    if dates := [column.name for column in free if column.kind == "date"]:
+        notes.append(f"Not set, being dates or times of day: {listing(dates)}.")
     started = np.logical_or.reduce([~np.isnan(column.values) for column in settings or unset.values()])
     headings = table.numbers or _names(own)
-    return Experiments(headings, entries, outcomes, settings, unset, done, real & ~done & started, notes)
+    return Experiments(
+        headings, entries, outcomes, chief or named, settings, unset, done, real & ~done & started, notes
+    )
 
 
 def _names(columns: Sequence[Column]) -> list[str]:
@@ -112,6 +126,17 @@ def _without_codes(
     if coded := {column: code for column, code in coded.items() if column.name in named or (code > 99 and code % 100)}:
         raise InputError(checks.ask_about_codes(coded, table)[0], "missing")
     return columns, notes + blanked
+
+
+def _as_category(column: Column) -> Column:
+    """In a few trials a category's labels hardly repeat, so the reader takes it for an identifier."""
+    if column.kind != "id" or not 0 < len(column.levels) <= MOST_CLASSES or is_pattern(column.name, column.levels):
+        return column
+    if named_as_identifier(column.name) or not _NAMING.isdisjoint(words(column.name)):
+        return column
+    repeats = len(column.levels) < np.count_nonzero(~np.isnan(column.values))
+    numbered = 2 * sum(any(map(str.isdigit, str(level)[-2:])) for level in column.levels) > len(column.levels)
+    return replace(column, kind="category") if repeats or not numbered else column
 
 
 def _outcomes(columns: Sequence[Column], real: Bools) -> dict[str, Column]:

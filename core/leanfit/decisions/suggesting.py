@@ -13,7 +13,7 @@ from leanfit.decisions.acquisition import Acquisition
 from leanfit.decisions.advice import CANDIDATE, Advice, Row, advice_of, chance_of, percent
 from leanfit.decisions.axes import spelt
 from leanfit.decisions.batches import Batcher, is_among
-from leanfit.decisions.candidates import read_candidates, within_limits
+from leanfit.decisions.candidates import Candidates, read_candidates, within_limits
 from leanfit.decisions.climbing import SAMPLE
 from leanfit.decisions.experiments import Experiments, note_unset, sort_out
 from leanfit.decisions.recipes import mixtures_of
@@ -21,6 +21,7 @@ from leanfit.decisions.space import Space
 from leanfit.decisions.surrogates import Inputs, learn_surrogate
 from leanfit.decisions.wishes import Wishes, wishes_of
 from leanfit.errors import InputError, listing
+from leanfit.prediction.joint import held
 from leanfit.reading.labels import label_key, text_of
 from leanfit.report.summary import counted
 from leanfit.result import Label
@@ -37,10 +38,12 @@ GLIMPSE = 256
 
 def suggest(table: Table, spec: SuggestSpec, candidates: Any = None, name: str | None = None) -> Advice:
     """`table` was read with `spec.reading`. `candidates`, called `name`, is whatever `read_table` takes."""
-    trials = sort_out(table, spec)
-    trials, wishes = _with_wishes(trials)
-    planner = _Planner(trials, wishes, spec, np.random.default_rng(spec.seed))
-    advice = planner.freely() if candidates is None else planner.among(candidates, name)
+    trials, (source, name) = sort_out(table, spec), held(candidates, name)
+    pool = None if source is None else read_candidates(source, trials, spec.reading, name)
+    if pool and pool.limited:
+        return suggest(table, spec.model_copy(update={"keep": (*spec.keep, *pool.limited)}), source, name)
+    planner = _Planner(*_with_wishes(trials), spec, np.random.default_rng(spec.seed))
+    advice = planner.among(pool) if pool else planner.freely()
     separator = table.read_as.separator or ","
     written = {"separator": "," if separator == "none" else SEPARATORS.get(separator, separator)}
     return advice.model_copy(update=written | {"decimal": table.read_as.decimal or "."})
@@ -79,8 +82,7 @@ class _Planner:
         notes = [Message(listed, Remedy("drop"), "."), *note_unset(self.trials.unset.values())]
         return self._advice(batcher, factors, x, [{}] * x.shape[1], {}, [*notes, *space.notes(self.spec.mixture)])
 
-    def among(self, source: Any, name: str | None) -> Advice:
-        candidates = read_candidates(source, self.trials, self.spec.reading, name)
+    def among(self, candidates: Candidates) -> Advice:
         x = np.array([column.values for column in candidates.settings])
         factors = list(map(describe_factor, candidates.settings))
         names = [factor.name for factor in factors]
@@ -93,9 +95,7 @@ class _Planner:
         picks = batcher.from_candidates(x, allowed, self.spec.count or COUNT)
         notes = [*note_unset([c for c in self.trials.unset.values() if c.name not in names and c.kind != "id"])]
         if len(picks) < (self.spec.count or COUNT):
-            notes.append(
-                f"The candidates hold only {len(picks)} different trial{'s' * (len(picks) > 1)} within the limits."
-            )
+            notes.append(f"Within the limits, the candidates hold only {counted(len(picks), 'different trial')}.")
         copied = [candidates.identifiers(pick) for pick in picks.tolist()]
         rows = candidates.rows[picks]
         advice = self._advice(batcher, factors, x[:, picks], copied, {CANDIDATE: rows}, [*candidates.notes, *notes])
@@ -145,7 +145,7 @@ class _Planner:
         if count := batcher.under_way.shape[1]:
             yield f"Taken as under way, having no outcome yet: {counted(count, 'row')}."
         if blind := [name for name, each in batcher.acquisition.surrogates.items() if not each.has_signal]:
-            yield f"The trials do not yet predict {listing(blind)}, so these mostly explore. The predictions are rough."
+            yield f"The trials do not yet predict {listing(blind)}, so these picks and their predictions are rough."
 
     def _warnings(self, batcher: Batcher, x: Floats, chances: Floats | None) -> Iterator[str]:
         if chances is not None and chances.max() < 0.5:
