@@ -26,7 +26,7 @@ from leanfit.spec.reading import ReadOptions
 from leanfit.study.finished import FinishedJob
 from leanfit.table import Column, Table
 from leanfit.tasks.distribution import LEVEL, Distribution
-from leanfit.tasks.prediction import Labels, Prediction, Quantities, Sheet
+from leanfit.tasks.prediction import Labels, Prediction, Sheet
 
 CHUNK_CELLS = 2**20
 MOST_CHUNK_ROWS = 8192
@@ -101,7 +101,7 @@ class TablePredictions(Sheets):
         low, high = np.empty((2, len(self.rows)))
         for part in self.parts():
             low[part], high[part] = self._ends(part, self.whole.outputs[part])
-        return Quantities(self.whole.outputs, (low, high))
+        return self.whole.between(low, high)
 
     def pieces(self) -> Iterator[Sheet]:
         """The same, for a run of rows at a time."""
@@ -110,7 +110,7 @@ class TablePredictions(Sheets):
     def piece(self, part: slice) -> Sheet:
         prediction = self._predict(part)
         if self.metadata.interval:
-            prediction = Quantities(prediction.outputs, self._ends(part, prediction.outputs))
+            prediction = prediction.between(*self._ends(part, prediction.outputs))
         return self._sheet(part, prediction)
 
     def parts(self) -> list[slice]:

@@ -54,6 +54,10 @@ class Prediction(ABC):
     def columns(self, labels: Sequence[Label]) -> dict[str, Floats]:
         """What a table of predictions holds beside the `point`."""
 
+    def between(self, low: Floats, high: Floats) -> "Prediction":
+        """With these intervals, which only a quantity's model has."""
+        return Quantities(self.outputs, (low, high))
+
     @property
     def probabilities(self) -> Floats:
         raise InputError("Only a classifier has probabilities. For a prediction's interval, use predict_frame.")
