@@ -42,7 +42,7 @@ def test_only_a_finished_job_that_the_user_can_read_is_published_under_a_plain_n
     job = done_job(api, database)
     queued = submit(api).json()["id"]
     with stranger_to(api) as other:
-        assert joined(other, database, "ana").put("/v1/models/mine", json={"job": job}).status_code == 404
+        assert joined(other, database, "lab").put("/v1/models/mine", json={"job": job}).status_code == 404
     for name, body, status in (
         ("a", {"job": queued}, 409),
         ("a", {}, 422),

@@ -2,6 +2,8 @@
 
 import io
 import json
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -28,9 +30,9 @@ def service(tmp_path, monkeypatch):
     (tmp_path / "planted.csv").write_bytes(CSV)
     with open_database(Settings()) as database, serving(Service(database, TOKEN)) as api:
         monkeypatch.setenv("LEANFIT_SERVER", url := str(api.base_url))
-        monkeypatch.setenv("LEANFIT_TOKEN", token := users.add_user(database, "ana"))
-        with client_of(url, token) as ana:
-            yield SimpleNamespace(database=database, url=url, ana=ana)
+        monkeypatch.setenv("LEANFIT_TOKEN", token := users.add_user(database, "lab"))
+        with client_of(url, token) as lab:
+            yield SimpleNamespace(database=database, url=url, lab=lab)
 
 
 @pytest.fixture
@@ -46,23 +48,23 @@ def leanfit(capfd):
 
 def test_a_user_is_added_with_a_token_on_stdout_and_a_link_to_the_public_address(service, leanfit, monkeypatch):
     monkeypatch.setenv("LEANFIT_PUBLIC_URL", "https://leanfit.example.com/")
-    added = leanfit("users", "add", "ben", "--admin")
+    added = leanfit("users", "add", "line", "--admin")
     assert "Sign in, once: https://leanfit.example.com/signin?code=" in added.err
-    with library.Client(service.url, added.out.strip()) as ben:
-        assert dict(ben.me()) == {"name": "ben", "admin": True}
-        assert leanfit("users", "token", "ben").out != added.out
+    with library.Client(service.url, added.out.strip()) as line:
+        assert dict(line.me()) == {"name": "line", "admin": True}
+        assert leanfit("users", "token", "line").out != added.out
         with pytest.raises(library.InputError, match="token is missing or wrong"):
-            ben.me()
-    assert "already" in leanfit("users", "add", "ben", status=2).err
-    done_job(service.ana, service.database)
-    assert "belongs to admin (jobs: 1, data sets: 1, models: 0" in leanfit("users", "remove", "ana").out
-    assert leanfit("users", "list").out.split() == ["name", "role", "admin", "admin", "ben", "admin"]
+            line.me()
+    assert "already" in leanfit("users", "add", "line", status=2).err
+    done_job(service.lab, service.database)
+    assert "belongs to admin (jobs: 1, data sets: 1, models: 0" in leanfit("users", "remove", "lab").out
+    assert leanfit("users", "list").out.split() == ["name", "role", "admin", "admin", "line", "admin"]
     monkeypatch.setenv("LEANFIT_PUBLIC_URL", "leanfit.example.com")
     assert "LEANFIT_PUBLIC_URL must" in leanfit("users", "list", status=2).err
 
 
 def test_a_published_model_predicts_through_the_command_as_its_file_does(service, leanfit, tmp_path):
-    job = done_job(service.ana, service.database)
+    job = done_job(service.lab, service.database)
     leanfit("jobs", "rename", job, "March trials")
     assert [
         json.loads(leanfit("jobs", "list", "--search", words, "--json").out)["total"] for words in ("march", "april")
@@ -114,7 +116,13 @@ def test_a_clients_lists_are_whole_and_its_calls_reach_their_routes(service, mon
         assert client.retry(queued[0]).status == "queued"
         with pytest.raises(library.InputError, match="no job"):
             client.job("../users")
-        client.add_user("ben")
-        client.end_sessions("ben")
-        assert client.remove_user("ben").heir == "admin"
-        assert [user.name for user in client.users()] == ["admin", "ana"]
+        client.add_user("line")
+        client.end_sessions("line")
+        assert client.remove_user("line").heir == "admin"
+        assert [user.name for user in client.users()] == ["admin", "lab"]
+
+
+def test_a_local_job_imports_nothing_of_the_service():
+    imports = "import sys, leanfit, leanfit_cli.run, leanfit_cli.predict; leanfit.run"
+    code = f"{imports}; print({{'httpx', 'leanfit_service'}} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -45,6 +45,7 @@ def copy_at_its_revision(stored, database):
         for table in schema.sorted_tables:
             rows = source.execute(select(table)).mappings()
             if table.name != "alembic_version" and (rows := [dict(row) for row in rows]):
+                target.execute(table.delete())  # a migration makes the first user
                 target.execute(table.insert(), [{k: v for k, v in row.items() if k != "number"} for row in rows])
 
 
@@ -90,7 +91,7 @@ def test_a_stored_data_set_is_inspected_in_full_and_keeps_its_id_when_it_is_sent
 
 def test_what_was_stored_is_the_admins_and_no_other_users(upgraded):
     with serving(Service(upgraded, TOKEN)) as client:
-        other = {"Authorization": f"Bearer {users.add_user(upgraded, 'ana')}"}
+        other = {"Authorization": f"Bearer {users.add_user(upgraded, 'lab')}"}
         for kind, count in (("jobs", 3), ("datasets", 1)):
             items = client.get(f"/v1/{kind}").json()["items"]
             assert [(item["owner"], item["shared"]) for item in items] == [("admin", False)] * count

@@ -114,11 +114,11 @@ def test_a_small_job_passes_large_ones_that_fill_the_coordinator(expected, servi
 def test_a_job_makes_way_for_another_users_and_later_goes_on(expected, service, monkeypatch):
     monkeypatch.setattr(coordinator, "MOST_JOBS", 2)
     monkeypatch.setattr(coordinator, "TRIAL_SECONDS", 10**6)
-    users.add_user(service.database, "ana")
+    users.add_user(service.database, "lab")
     large = [service.submit(ENDLESS) for _ in range(3)]
     with service.coordinator():
         wait_until(lambda: all(map(service.logged, large)))
-        assert service.result(service.submit(SMALL, "ana")) == expected
+        assert service.result(service.submit(SMALL, "lab")) == expected
         wait_until(lambda: [service.job(job).status for job in large] == ["running"] * 3)
 
 

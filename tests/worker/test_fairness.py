@@ -27,9 +27,9 @@ def queue(database, **counts):
 
 
 def test_users_take_turns_in_the_queue(database):
-    queue(database, ana=4, ben=2, cy=1)
+    queue(database, lab=4, line=2, pilot=1)
     order = [leases.claim(database, 600).owner for _ in range(7)]
-    assert order == ["ana", "ben", "cy", "ana", "ben", "ana", "ana"]
+    assert order == ["lab", "line", "pilot", "lab", "line", "lab", "lab"]
 
 
 def test_a_full_coordinator_gives_a_late_user_half_of_its_places_and_then_rests(database, monkeypatch):
@@ -44,13 +44,13 @@ def test_a_full_coordinator_gives_a_late_user_half_of_its_places_and_then_rests(
     monkeypatch.setattr(job_runner.JobRunner, "hand_back", hand_back)
     monkeypatch.setattr(leases.claim, "__defaults__", (600, *leases.claim.__defaults__[1:]))
     own = coordinator.Coordinator(database, None)
-    queue(database, ana=12)
+    queue(database, lab=12)
     own._claim()
-    queue(database, ben=6)
+    queue(database, line=6)
     for _ in range(10):
         own._claim()
     running = Counter(job.owner for job in jobs.list_jobs(database, ADMIN, status="running").items)
-    assert (running, len(handed)) == ({"ana": 5, "ben": 4}, 4)
+    assert (running, len(handed)) == ({"lab": 5, "line": 4}, 4)
 
 
 @given(st.integers(1, 500), st.lists(st.integers(1, 20), min_size=1, max_size=5))
@@ -68,7 +68,7 @@ def test_users_have_equally_many_batches_in_flight_but_for_rounding(total, count
 
 def test_dispatchers_learn_each_others_owners_through_the_broker(redis_server):
     broker = Broker(redis_server.url)
-    dispatchers = [Dispatcher(broker, f"job{at}", PROBLEM, owner) for at, owner in enumerate(["ana"] * 3 + ["ben"])]
+    dispatchers = [Dispatcher(broker, f"job{at}", PROBLEM, owner) for at, owner in enumerate(["lab"] * 3 + ["line"])]
     for dispatcher in dispatchers:
         dispatcher._in_flight = 100
         dispatcher._check_in()
@@ -81,7 +81,7 @@ def test_dispatchers_learn_each_others_owners_through_the_broker(redis_server):
 def test_a_pools_thread_alternates_between_users():
     threads = pool.ThreadPool(1)
     with ExitStack() as stack:
-        evaluators = [stack.enter_context(threads.evaluator(PROBLEM, owner)) for owner in ["ana"] * 3 + ["ben"]]
+        evaluators = [stack.enter_context(threads.evaluator(PROBLEM, owner)) for owner in ["lab"] * 3 + ["line"]]
         for evaluator in evaluators:
             evaluator.submit(0, fit_of(1))
         order = [evaluators.index(threads._next_job()) for _ in range(8)]

@@ -41,14 +41,14 @@ def test_an_admin_adds_a_user_whose_link_has_the_public_address(service):
     public = "https://leanfit.example.com"
     with serving(Service(service.database, TOKEN, public_url=public)) as http:
         joined(http, service.database, "admin")
-        page = http.post("/users", data={"name": "ana"}, headers={"Origin": public}).text
+        page = http.post("/users", data={"name": "lab"}, headers={"Origin": public}).text
         token, link = (re.search(f'id="{key}">(.*?)<', page)[1] for key in ("token", "link"))
         assert http.get("/v1/me", headers={"Authorization": f"Bearer {token}"}).json() == {
-            "name": "ana",
+            "name": "lab",
             "admin": False,
         }
-        assert "already" in http.post("/users", data={"name": "Ana"}).text
+        assert "already" in http.post("/users", data={"name": "Lab"}).text
         http.get(link.removeprefix(public))
         assert ("Your account" in (own := http.get("/users").text), "Add a user" in own) == (True, False)
-        assert 'id="token"' in http.post("/users/ana/token").text
+        assert 'id="token"' in http.post("/users/lab/token").text
         assert http.get("/users").status_code == 200
