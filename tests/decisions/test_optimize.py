@@ -88,6 +88,7 @@ def test_settings_can_be_made_are_distinct_and_predict_as_given(model):
 def test_a_requirement_is_met_as_often_as_said_and_costs_no_more_than_it_must(model):
     best = model.optimize(maximize="depth", require="wear<=20")
     assert best.chance.between(0.9, 1).all()
+    assert best.depth_prediction.is_monotonic_decreasing
     assert norm.cdf(20, wear(best), NOISE).min() > 0.85
     # Heat buys twice the depth for its wear that passes do, so it goes to the top, and four passes are then too many.
     assert depth(best)[0] > 20 + 19.5 + 12.8 + 8 + 3 - 0.5
@@ -116,6 +117,7 @@ def test_limits_hold_also_on_columns_that_the_model_ignores(model):
         "shift": "night",
     }
     assert "edge" not in said(best)
+    assert set(model.optimize(maximize="depth", range="shift=night,day")["shift"]) == {"night"}
 
 
 def test_a_range_beyond_the_trials_is_followed_and_flagged(model):
@@ -138,6 +140,7 @@ def test_it_says_when_nothing_is_likely(model):
     with pytest.warns(leanfit.AdviceWarning, match="No setting is likely"):
         best = model.optimize(require=["depth>=70", "wear<=12"])
     assert best.chance.max() < 0.01
+    assert len(best) == 5
 
 
 def test_a_space_with_few_settings_gives_few(model):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import expit, logit, stdtr
 
 from leanfit.arrays import Floats
 from leanfit.decisions.entries import Limit
@@ -95,6 +95,7 @@ class Shares(Forecast):
 
     shares: Floats
     sheet: Sheet
+    luck: float = 0.0
 
     figure_name = "the chance named for {}"
 
@@ -107,6 +108,9 @@ class Shares(Forecast):
         return self.sheet
 
     def chance(self, limit: Limit) -> Floats:
+        return _less_luck(self._share(limit), self.luck)
+
+    def _share(self, limit: Limit) -> Floats:
         wanted = limit.admits(np.arange(self.shares.shape[1], dtype=np.float64))
         chances: Floats = self.shares[:, wanted].sum(axis=1).clip(LEAST_CHANCE, 1.0)
         return chances
@@ -115,7 +119,7 @@ class Shares(Forecast):
         return goal.sign * self.figure(goal)
 
     def figure(self, goal: Goal) -> Floats:
-        return self.chance(goal.among or Limit())
+        return self._share(goal.among or Limit())
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +129,7 @@ class Lifetime(Forecast):
     risks: Prediction
     timing: Timing
     name: str
+    luck: float
 
     figure_name = "the risk of {}"
 
@@ -132,7 +137,7 @@ class Lifetime(Forecast):
         return {self.risks.heading: self.risks.outputs[:, 0], **self.risks.columns(())}
 
     def chance(self, limit: Limit) -> Floats:
-        return np.maximum(self._by(limit.high) - self._by(limit.low), LEAST_CHANCE)
+        return _less_luck(np.maximum(self._by(limit.high) - self._by(limit.low), LEAST_CHANCE), self.luck)
 
     def merit(self, goal: Goal) -> Floats:
         if goal.aim is not None:
@@ -154,3 +159,10 @@ class Lifetime(Forecast):
             raise InputError(
                 f'The trials tell of "{self.name}" only {span}: require a time in that span.', "require"
             ) from None
+
+
+def _less_luck(chances: Floats, luck: float) -> Floats:
+    """Log odds are the less sure the larger they are, so they lose the share `luck` of their size, and of 1 more."""
+    odds = logit(chances.clip(max=1 - 1e-12))
+    lowered: Floats = expit(odds - luck * (1 + np.abs(odds)))
+    return lowered.clip(LEAST_CHANCE, chances)

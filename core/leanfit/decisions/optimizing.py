@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -22,6 +21,8 @@ APART = 0.15
 """Distinct settings differ in a label, or by this share of some number's range."""
 NEARLY = 0.95
 """Where no setting has the chance that was asked for, this share of the highest will do."""
+SLIGHT = 0.01
+"""Goals conflict if each costs another this share of its range. No setting may then be worse than another for all."""
 SUPPORTED, LOG_CHANCE, MERITS = 0, 1, slice(2, None)
 """The places of the figures of a setting."""
 
@@ -29,8 +30,8 @@ SUPPORTED, LOG_CHANCE, MERITS = 0, 1, slice(2, None)
 def optimize(targets: Mapping[str, Predictor], spec: OptimizeSpec, verdicts: Verdicts | None = None) -> Advice:
     """`targets` are a loaded model's."""
     question = pose(targets, spec, verdicts or {})
-    picker = _Picker(question, np.random.default_rng(spec.seed))
-    x = picker.pick(spec.count or COUNT, spec.chance)
+    picker = _Picker(question, np.random.default_rng(spec.seed), spec.chance)
+    x = picker.pick(spec.count or COUNT)
     forecasts = question.forecasts(x, list(question.outcomes))
     chances = chance_of(forecasts, question.wishes.required, x.shape[1])
     stated = bool(question.wishes.required) and not remarks.without_interval(question, forecasts)
@@ -53,44 +54,39 @@ def optimize(targets: Mapping[str, Predictor], spec: OptimizeSpec, verdicts: Ver
     return advice.model_copy(update={"warnings": warnings, "notes": notes, "idle": remarks.idle(question)})
 
 
-@dataclass
 class _Picker:
-    question: Question
-    random: np.random.Generator
-    picks: list[Floats] = field(default_factory=list)
-    enough: float = -math.inf
-    """The logarithm of the chance that a setting must have."""
-    held_back: bool = False
-    """Whether the model promises more for combinations that the trials do not support."""
+    def __init__(self, question: Question, random: np.random.Generator, chance: float) -> None:
+        self.question, self.goals = question, len(question.wishes.goals)
+        self.search = Search(question.space, self._assess, random, question.space.sample(random, SAMPLE))
+        self.picks: list[tuple[Floats, Floats]] = []
+        """Each setting, and its figures."""
+        self.held_back = False
+        """Whether the model promises more for combinations that the trials do not support."""
+        self.wanted = self.enough = math.log(chance)
+        """Logarithms: of the chance that was asked for, and of the one that a setting must have."""
+        if not self._allowed(self.search.figures).any():
+            highest = self.search.best(self._rank(np.empty(0), np.empty((2, 0))), FIRST_ROUNDS)[1][LOG_CHANCE]
+            self.enough = self.wanted if highest >= self.wanted else highest + math.log(NEARLY)
+        self.conflict = False
+        self.spans = self._spans()
 
-    def __post_init__(self) -> None:
-        space = self.question.space
-        self.search = Search(space, self._assess, self.random, space.sample(self.random, SAMPLE))
-
-    def pick(self, count: int, chance: float) -> Floats:
-        """(axes, up to `count`), best first."""
-        goals = len(self.question.wishes.goals)
-        if self.question.wishes.required:
-            self.enough = math.log(chance)
-            if not goals or not self._allowed(self.search.figures).any():
-                highest = self.search.best(self._rank(np.zeros(goals)), FIRST_ROUNDS)[1][LOG_CHANCE]
-                self.enough = self.enough if highest >= self.enough else highest + math.log(NEARLY)
-        spans = self._spans(goals)
-        found: list[Floats] = []
-        for weights in leanings(goals, count):
-            rank = self._rank(weights, spans)
-            setting, figures, score = self.search.best(rank, LATER_ROUNDS if found else FIRST_ROUNDS)
-            if not found:
+    def pick(self, count: int) -> Floats:
+        """(axes, up to `count`), best first. Once one has the support and the chance asked for, all must."""
+        for weights in leanings(self.goals, count):
+            rank = self._rank(weights, self.spans)
+            setting, figures, score = self.search.best(rank, LATER_ROUNDS if self.picks else FIRST_ROUNDS)
+            if not self.picks:
                 self.held_back = self._promises_more(rank, score)
-            elif score == -math.inf or self._allowed(figures) < self._allowed(found[0]):
+            elif score == -math.inf or (self._standing(figures) < self._standing(self.picks[0][1])).any():
                 break
-            self.picks.append(setting)
-            found.append(figures)
-        known = np.array(found).T
-        x = np.array(self.picks).T
+            self.picks.append((setting, figures))
+        x, known = (np.array(each).T for each in zip(*self.picks, strict=True))
         self.picks = []
-        order = np.argsort(-self._rank(leanings(goals, 1)[0], spans)(x, known), kind="stable")
-        return x[:, order]
+        scores = self._rank(leanings(self.goals, 1)[0], self.spans)(x, known)
+        if self.goals == 1 and self._allowed(known).all():  # in their predictions' order, with no allowance for luck
+            (goal,) = self.question.wishes.goals
+            scores = self.question.outcomes[goal.outcome].forecast(self.question.settings(x)).merit(goal)
+        return x[:, np.argsort(-scores, kind="stable")]
 
     def _assess(self, x: Floats) -> Floats:
         wishes = self.question.wishes
@@ -103,18 +99,21 @@ class _Picker:
         allowed: Floats = figures[SUPPORTED] * (figures[LOG_CHANCE] >= self.enough)
         return allowed
 
-    def _spans(self, goals: int) -> Floats:
+    def _standing(self, figures: Floats) -> Floats:
+        return np.array([figures[SUPPORTED], figures[LOG_CHANCE] >= self.wanted])
+
+    def _spans(self) -> Floats:
         """(2, goals): each goal's best merit, and how much of it the other goals may cost."""
         merits = self.search.figures[MERITS]
         spans = np.array([merits.max(axis=1), np.maximum(np.ptp(merits, axis=1), 1e-100)])
-        if goals > 1:
-            ends = np.array(
-                [self.search.best(self._rank(one, spans), LATER_ROUNDS)[1][MERITS] for one in np.eye(goals)]
-            )
-            spans = np.array([ends.max(axis=0), np.maximum(np.ptp(ends, axis=0), 0.01 * spans[1])])
+        if self.goals > 1:
+            alone = (self._rank(weights, spans) for weights in np.eye(self.goals))
+            ends = np.array([self.search.best(rank, LATER_ROUNDS)[1][MERITS] for rank in alone])
+            self.conflict = bool((np.ptp(ends, axis=0) > SLIGHT * spans[1]).sum() > 1)
+            spans = np.array([ends.max(axis=0), np.maximum(np.ptp(ends, axis=0), SLIGHT * spans[1])])
         return spans
 
-    def _rank(self, weights: Floats, spans: Floats | None = None) -> Rank:
+    def _rank(self, weights: Floats, spans: Floats) -> Rank:
         """Supported settings come first, then likely ones, and then the goals decide; with no weights, the chance.
 
         Several goals are joined by the worst weighted shortfall, which reaches every point of their trade-off.
@@ -123,14 +122,16 @@ class _Picker:
 
         def rank(x: Floats, figures: Floats) -> Floats:
             scores: Floats = np.arctan(figures[LOG_CHANCE] / 100) - 2
-            if spans is not None and len(weights):
+            if len(weights):
                 shortfalls = (spans[0, :, None] - figures[MERITS]) / spans[1, :, None]
                 cost = (weights[:, None] * shortfalls).max(axis=0) + 1e-3 * shortfalls.sum(axis=0)
                 scores = np.where(figures[LOG_CHANCE] >= self.enough, -np.arctan(cost), scores)
             # Of equals, as on a tree's plateau, the one nearest the middle is taken.
             scores += 10 * figures[SUPPORTED] - 1e-12 * space.off_centre(x)
-            for pick in self.picks:
-                scores[~space.apart(x, pick, APART, matter)] = -np.inf
+            for setting, known in self.picks:
+                scores[~space.apart(x, setting, APART, matter)] = -np.inf
+                if self.conflict:
+                    scores[(figures[MERITS] <= known[MERITS, None]).all(axis=0)] = -np.inf
             return scores
 
         return rank
@@ -138,4 +139,4 @@ class _Picker:
     def _promises_more(self, rank: Rank, best: float) -> bool:
         figures = self.search.figures.copy()
         figures[SUPPORTED] = 1.0
-        return bool(rank(self.search.x, figures).max() > best + 1e-6)
+        return bool(rank(self.search.x, figures).max() > best + 1e-4)

@@ -11,7 +11,7 @@ from leanfit.data.mixtures import USUAL_TOTALS, Mixture
 from leanfit.decisions.entries import Entry
 from leanfit.decisions.forecasts import Forecast
 from leanfit.decisions.recipes import mixtures_of
-from leanfit.decisions.saved import SavedOutcome
+from leanfit.decisions.saved import SavedOutcome, Settings
 from leanfit.decisions.space import Space
 from leanfit.decisions.wishes import Wishes, entries_of, wishes_of
 from leanfit.errors import InputError
@@ -43,11 +43,13 @@ class Question:
     """The columns on which the goals and requirements depend."""
     space: Space
     echoed: dict[str, Label]
-    """Fixed categories whose labels the model does not know, as it does not use them."""
+    """Categories that the model neither uses nor has the labels of, each at the first that the user allows."""
+
+    def settings(self, x: Floats) -> Settings:
+        return dict(zip(self.space.names, x, strict=True))
 
     def forecasts(self, x: Floats, names: Sequence[str]) -> dict[str, Forecast]:
-        settings = dict(zip(self.space.names, x, strict=True))
-        return {name: self.outcomes[name].forecast(settings, self.wishes.risks(name)) for name in names}
+        return {name: self.outcomes[name].forecast(self.settings(x), self.wishes.risks(name)) for name in names}
 
     def supported(self, x: Floats) -> Bools:
         """A number that the user has sent beyond the trials is judged as if it stood at their edge."""
@@ -89,7 +91,11 @@ def pose(targets: Mapping[str, Predictor], goals: Goals, verdicts: Verdicts, als
     shown = shown.union(*(mixture.parts for mixture in mixtures)) - unlabelled
     used = [factor for name, factor in factors.items() if name in shown]
     space = Space.of(used, entries, mixtures, held=shown.difference(matter, also))
-    echoed: dict[str, Label] = {e.name: e.text for e in entries if e.name in unlabelled and e.field == "fix"}
+    echoed: dict[str, Label] = {
+        entry.name: entry.text if entry.field == "fix" else entry.text.split(",")[0]
+        for entry in sorted(entries, key=lambda entry: entry.field == "fix")
+        if entry.name in unlabelled and entry.relation == "=" and entry.field != "step"
+    }
     return Question(outcomes, wishes, factors, entries, mixtures, matter, space, echoed)
 
 

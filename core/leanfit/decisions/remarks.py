@@ -44,7 +44,8 @@ def on_chances(question: Question, forecasts: Mapping[str, Forecast], chances: F
         yield f"No setting is likely to meet the requirements: the best chance here is {percent(highest)}{hardest}."
     else:
         text = f"No setting has a {percent(wanted)} chance of meeting the requirements: these have up to "
-        yield Message(f"{text}{percent(highest)}{hardest}. To trade chance for the goal, lower ", Remedy("chance"), ".")
+        way = (" To trade chance for the goal, lower ", Remedy("chance"), ".") if question.wishes.goals else ()
+        yield Message(f"{text}{percent(highest)}{hardest}.", *way)
 
 
 def outside(question: Question, x: Floats) -> list[str]:
@@ -118,7 +119,7 @@ def on_trade_off(question: Question, forecasts: Mapping[str, Forecast]) -> Itera
 def on_count(found: int, asked: int) -> Iterator[str]:
     if found < asked:
         some = "one setting" if found == 1 else f"{found} settings"
-        yield f"Only {some} could be given: any other is much the same, or breaks a limit or a requirement."
+        yield f"Only {some} could be given: any other is much the same, or falls short of what was asked."
 
 
 def idle(question: Question) -> list[str]:
@@ -140,7 +141,7 @@ def on_idle(question: Question) -> Iterator[str]:
     if names := idle(question):
         yield (
             f"The model found no effect of {listing(names, 20)} on {listing(question.wishes.outcomes)}. "
-            "Within what was tried, they may be set for cost or convenience."
+            "Within what was tried, choose for cost or convenience."
         )
     elif not any(outcome.predictor.metadata.trials for outcome in question.outcomes.values()):
         yield "The model found no effect of the table's other columns. They may be set for cost or convenience."

@@ -1,5 +1,6 @@
 """A saved model as a decision sees it: its settings, its forecasts, and where the trials support it."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -18,6 +19,9 @@ from leanfit.tasks.distribution import LEVEL
 
 LUCK = 0.5
 """The best of many predictions is taken to flatter by so many deviations of the model's own error."""
+ODDS_LUCK = 0.8
+USUAL_ROWS = 50
+"""Taken for a model that does not remember how many it had."""
 
 Settings = Mapping[str, Floats]
 """(rows,) by column."""
@@ -88,12 +92,20 @@ def _quantity(predictor: Predictor, x: Floats, risks: tuple[bool, bool]) -> Fore
 def _probabilities(predictor: Predictor, x: Floats, risks: tuple[bool, bool]) -> Forecast:
     prediction, labels = predictor.model.predict(x), predictor.metadata.classes
     point = predictor.model.task.spelt(prediction.point, labels)
-    return Shares(prediction.probabilities, {"prediction": point, **prediction.columns(labels)})
+    return Shares(prediction.probabilities, {"prediction": point, **prediction.columns(labels)}, _odds_luck(predictor))
 
 
 def _risk(predictor: Predictor, x: Floats, risks: tuple[bool, bool]) -> Forecast:
     assert predictor.metadata.timing
-    return Lifetime(predictor.model.predict(x), predictor.metadata.timing, predictor.metadata.target)
+    return Lifetime(
+        predictor.model.predict(x), predictor.metadata.timing, predictor.metadata.target, _odds_luck(predictor)
+    )
+
+
+def _odds_luck(predictor: Predictor) -> float:
+    """A model of chances has no interval. Its relative error is about the root of its unknowns over its rows."""
+    unknowns = len(predictor.metadata.columns) + 1
+    return ODDS_LUCK * math.sqrt(unknowns / (unknowns + (predictor.metadata.units or USUAL_ROWS)))
 
 
 FORECASTS: dict[str, Callable[[Predictor, Floats, tuple[bool, bool]], Forecast]] = {
