@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
@@ -25,12 +26,17 @@ METHOD = (
 )
 
 
-def adviser(pool: Pool, seed: int) -> Picker:
+def adviser(covered: list[bool], pool: Pool, seed: int) -> Picker:
+    """Adds to `covered` whether each pick's outcome lay in its interval."""
     goal = {"maximize" if pool.maximize else "minimize": OUTCOME}
 
     def pick(rows: list[int]) -> list[int]:
         untried = pool.settings.drop(index=rows)
-        return leanfit.suggest(pool.trials(rows), candidates=untried, count=BATCH, seed=seed, **goal).index.tolist()
+        batch = leanfit.suggest(pool.trials(rows), candidates=untried, count=BATCH, seed=seed, **goal)
+        low, high = batch[f"{OUTCOME}_low"].to_numpy(), batch[f"{OUTCOME}_high"].to_numpy()
+        outcomes = pool.outcome.to_numpy()[batch.index]
+        covered.extend((low <= outcomes) & (outcomes <= high))
+        return batch.index.tolist()
 
     return pick
 
@@ -86,11 +92,15 @@ def main() -> None:
     halves, folder = [options.half] if options.half else list(HALVES), options.data / "lab"
     if options.baybe:
         run_module("benchmarks.campaigns.baybe_side", str(folder), str(BAYBE), str(options.seeds), environment="baybe")
+    covered: dict[str, list[bool]] = {half: [] for half in halves}
     with TemporaryDirectory() as scratch:
-        fill(Path(scratch, "warming"), folder, adviser, halves[:1], 1)
-        fill(Path(scratch, "runs"), folder, adviser, halves, options.seeds)
+        fill(Path(scratch, "warming"), folder, partial(adviser, []), halves[:1], 1)
+        for half in halves:
+            fill(Path(scratch, "runs"), folder, partial(adviser, covered[half]), [half], options.seeds)
         ours = read_runs(Path(scratch, "runs"))
     lines = [line for half in halves for idle in (False, True) for line in section(half, idle, ours, read_runs(BAYBE))]
+    lines += ["\n## Intervals\n", "The share of the picks whose outcome lay in its 90% interval:\n"]
+    lines += [f"- {half.capitalize()}: {sum(each) / len(each):.1%} of {len(each):,}" for half, each in covered.items()]
     print(page := "\n".join([METHOD, *lines]) + "\n")
     if not options.half and options.seeds == SEEDS:
         (RESULTS / "campaigns.md").write_text(page)

@@ -133,6 +133,12 @@ def test_categories_mixtures_and_constants_are_set_as_the_table_has_them():
     assert not len(batch.merge(table, on=list(table)))
 
 
+def test_a_length_of_time_is_limited_and_written_as_one():
+    table = measured(settings(12)).assign(a=[f"1:{5 * n:02}:00" for n in range(12)]).rename(columns={"a": "duration"})
+    batch = leanfit.suggest(table, maximize="y", range="duration=1:10:00..1:40:00", step="duration=0:15:00")
+    assert set(batch.duration) <= {"1:10:00", "1:25:00", "1:40:00"}
+
+
 def test_candidates_keep_their_index_and_names_and_the_limits():
     table = measured(settings(15)).assign(sample_id=[f"S{n}" for n in range(15)])
     pool = settings(20_000, 1).assign(sample_id=[f"N{n}" for n in range(20_000)]).rename(index="row {}".format)

@@ -33,6 +33,8 @@ class Factor(Record):
     """Every value, of a category or of a number that has few."""
     levels: tuple[Label, ...] = ()
     logarithmic: bool = False
+    duration: bool = False
+    """Whether it is seconds that were written as a length of time."""
 
 
 def describe_factor(column: Column) -> Factor:
@@ -61,12 +63,13 @@ def describe_factor(column: Column) -> Factor:
         resolution=resolution_of(distinct, low if logarithmic else high - low),
         tried=distinct.tolist() if few else (),
         logarithmic=bool(logarithmic),
+        duration=column.notation.duration,
     )
 
 
 def resolution_of(values: Floats, span: float) -> float:
     """The largest power of ten that divides them all, of those that suit a range of `span`."""
-    top = math.floor(math.log10(span or float(np.abs(values).max()) or 1.0))
+    top = math.floor(math.log10(min(max(span or float(np.abs(values).max()) or 1.0, 1e-300), 1e300)))
     for power in range(top, top - FINEST, -1):
         multiples = values[:: len(values) // 1000 + 1] / 10.0**power
         if (np.abs(multiples - np.rint(multiples)) < 1e-5).all():

@@ -70,8 +70,8 @@ def _scattered(x: Floats) -> list[Ints]:
     complete = x[:, ~np.isnan(x).any(axis=0)]
     if complete.shape[1] < len(x) + 3:
         return []
-    sizes = np.where(complete.any(axis=1), complete.max(axis=1), 1.0)
+    sizes = np.maximum(complete.max(axis=1), 1e-150)
     shares = np.linalg.lstsq(complete.T / sizes, np.ones(complete.shape[1]))[0]
     weights, counts = shares / sizes, np.flatnonzero(shares > 0.02)
-    sets = {tuple(counts[np.abs(weights[counts] / weights[one] - 1) < 0.05]) for one in counts}
+    sets = {tuple(counts[np.abs(weights[counts] - weights[one]) < 0.05 * weights[one]]) for one in counts}
     return [np.array(parts) for parts in sorted(sets) if len(parts) > 1]

@@ -90,6 +90,9 @@ def spelt(factor: Factor, value: float) -> Label:
         return factor.levels[int(value)]
     if factor.kind == "date":
         return datetime.fromtimestamp(value, UTC).strftime("%Y-%m-%d %H:%M:%S").removesuffix(" 00:00:00")
+    if factor.duration and value >= 0:
+        minutes, seconds = divmod(round(value, 6), 60)
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:" + f"{seconds:09.6f}".rstrip("0").rstrip(".")
     return int(value) if value.is_integer() and abs(value) < 2**53 else float(f"{value:.15g}")
 
 

@@ -98,7 +98,7 @@ class Batcher:
             scores[first:] -= penalties[places]
             scores[picks] = -np.inf
             picks.append(int(scores.argmax()))
-        return places[np.array(picks[first:]) - first]
+        return places[[pick - first for pick in picks[first:]]]
 
     def _shortlist(self, x: Floats, leaning: Floats) -> Ints:
         kept = [self.random.choice(x.shape[1], SHORTLIST, replace=False)]

@@ -85,7 +85,8 @@ class Belief:
     def _explained(self, inputs: Floats) -> Floats:
         if not self._planned.size:
             return np.empty((0, inputs.shape[1]))
-        return self._root @ self.fits[0].covariance(self._planned, inputs)
+        explained: Floats = self._root @ self.fits[0].covariance(self._planned, inputs)
+        return explained
 
 
 def _implausibility(fit: Process) -> float:

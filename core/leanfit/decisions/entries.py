@@ -13,6 +13,7 @@ from leanfit.errors import InputError, unknown
 from leanfit.names import expand_names, find_name
 from leanfit.reading.labels import label_key, text_of
 from leanfit.reading.numbers import parse_number
+from leanfit.reading.quantities import parse_duration
 from leanfit.result import Label
 
 _RELATION = re.compile(r"[<>=!]=|=[<>]|[<>=≤≥≠]")
@@ -63,7 +64,7 @@ class Entry(NamedTuple):
         text = (self.text if text is None else text).strip()
         if _THOUSANDS.fullmatch(text):
             raise self.fault(f"is ambiguous: write {text.replace(',', '')} or {text.replace(',', '.')}")
-        value = parse_number(text)
+        value = parse_duration(text, self.name) if ":" in text else parse_number(text)
         if value is None or abs(value) > LARGEST:
             raise self.fault(f'needs a number in place of "{text}"')
         return value

@@ -17,6 +17,7 @@ from leanfit.decisions.wishes import Wishes, entries_of, wishes_of
 from leanfit.errors import InputError
 from leanfit.joint_result import AnyResult, results_of
 from leanfit.prediction.predictor import Predictor
+from leanfit.prediction.trials import MOST_FACTORS
 from leanfit.result import Label, Verdict
 from leanfit.spec.goals import Goals
 from leanfit.spec.messages import Message, message_of
@@ -74,12 +75,12 @@ def pose(targets: Mapping[str, Predictor], goals: Goals, verdicts: Verdicts, als
         found = list(dict.fromkeys(mixture for trials in remembered for mixture in trials.mixtures))
         mixtures = mixtures_of(goals.mixture, factors, found, lambda parts: _usual_total(parts, outcomes))
     except InputError as error:
-        if remembered or not str(error).startswith("No column"):
+        if any(trials.whole for trials in remembered) or not str(error).startswith("No column"):
             raise
-        old = (
-            " A model from leanfit 0.2 or earlier knows only the columns that it chose: for others, run its job again."
-        )
-        raise InputError(Message(message_of(error), old), error.field) from None
+        why = f"of over {MOST_FACTORS} columns" if remembered else "from leanfit 0.2 or earlier"
+        way = "with fewer columns" if remembered else "again"
+        known = f" A model {why} knows only the columns that it chose: to name others, run its job {way}."
+        raise InputError(Message(message_of(error), known), error.field) from None
     wishes = wishes_of(entries, {name: outcome.labels for name, outcome in outcomes.items()})
     _check(wishes, outcomes)
     outcomes = {name: each for name, each in outcomes.items() if each.needs and each.verdict != "no-signal"}

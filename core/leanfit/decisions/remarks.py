@@ -143,8 +143,9 @@ def on_idle(question: Question) -> Iterator[str]:
             f"The model found no effect of {listing(names, 20)} on {listing(question.wishes.outcomes)}. "
             "Within what was tried, choose for cost or convenience."
         )
-    elif not any(outcome.predictor.metadata.trials for outcome in question.outcomes.values()):
-        yield "The model found no effect of the table's other columns. They may be set for cost or convenience."
+    remembered = (outcome.predictor.metadata.trials for outcome in question.outcomes.values())
+    if not any(trials and trials.whole for trials in remembered):
+        yield "The model found no effect of any other column. Within what was tried, choose for cost or convenience."
     for mixture in question.mixtures:
         if len(fillers := [part for part in mixture.parts if part not in question.matter]) > 1:
             yield f"{listing(fillers)} only make up the total: the model does not mind how they share it."

@@ -58,16 +58,13 @@ class SavedOutcome:
             return Factor(
                 name=column.name, kind="category", low=0, high=0, typical=0, resolution=1, levels=column.levels
             )
-        low, high = known_range(column, self.predictor.model.coding, place)
-        resolution = resolution_of(np.array([low, high]), high - low)
-        return Factor(
-            name=column.name,
-            kind=column.kind,
-            low=low,
-            high=high,
-            typical=(low + high) / 2,
-            resolution=min(resolution, 1),
-        )
+        coding = self.predictor.model.coding
+        low, high = known_range(column, coding, place)
+        step, own = min(resolution_of(np.array([low, high]), high - low), 1), np.searchsorted(coding.source, place)
+        # Only a column that is always at one end or the other can vary as much as this.
+        two_valued = coding.scale[own] ** 2 >= 0.99 * (coding.mean[own] - low) * (high - coding.mean[own])
+        step = step if high - low > 1.5 * step or two_valued else step / 100
+        return Factor(name=column.name, kind=column.kind, low=low, high=high, typical=(low + high) / 2, resolution=step)
 
     def cells(self, settings: Settings) -> Floats:
         return np.array([settings[name] for name in self.needs])

@@ -21,8 +21,8 @@ from leanfit.decisions.space import Space
 from leanfit.decisions.surrogates import Inputs, learn_surrogate
 from leanfit.decisions.wishes import Wishes, wishes_of
 from leanfit.errors import InputError, listing
-from leanfit.prediction.joint import held
-from leanfit.reading.labels import label_key, text_of
+from leanfit.prediction.predictor import held
+from leanfit.reading.labels import label_key
 from leanfit.report.summary import counted
 from leanfit.result import Label
 from leanfit.spec.goals import SuggestSpec
@@ -128,11 +128,11 @@ class _Planner:
         more: Sheet,
         notes: Sequence[str],
     ) -> Advice:
-        known, inputs = self._known, batcher.inputs.of(x)
+        inputs = batcher.inputs.of(x)
         lead: list[Row] = [
             dict.fromkeys(self.trials.headings)
             | dict(names)
-            | {f.name: _written(f, known[f.name], value) for f, value in zip(factors, setting, strict=True)}
+            | {f.name: _written(f, value) for f, value in zip(factors, setting, strict=True)}
             for setting, names in zip(x.T.tolist(), copied, strict=True)
         ]
         forecasts = {name: each.forecast(each.look(inputs)) for name, each in batcher.acquisition.surrogates.items()}
@@ -156,12 +156,5 @@ class _Planner:
             yield f"Nothing new is left within the limits, so {count} of these repeat{'s' * (count == 1)} a trial."
 
 
-def _written(factor: Factor, column: Column, value: float) -> Label | None:
-    """As the table has it. A length of time is kept in seconds, which the reader would not take for one."""
-    if value != value or (cell := spelt(factor, value)) == BLANK:
-        return None
-    if column.notation.duration:
-        return (
-            f"{value // 3600:.0f}:{value % 3600 // 60:02.0f}:{'0' * (value % 60 < 10)}{text_of(round(value % 60, 6))}"
-        )
-    return cell
+def _written(factor: Factor, value: float) -> Label | None:
+    return None if value != value or (cell := spelt(factor, value)) == BLANK else cell

@@ -21,7 +21,7 @@ from leanfit.table import Column
 MOST_FREEDOM = 100
 SIGNAL = 0.6
 """The share of the variance that the errors of trials left out must stay under. They flatter, so it is well below 1."""
-FLATTERY = 1.0
+FLATTERY = 2.5
 
 
 @dataclass(frozen=True, eq=False)

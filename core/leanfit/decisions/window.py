@@ -75,8 +75,8 @@ def operating_window(
     return Window(
         across=across.name,
         up=up.name,
-        across_values=list(map(across.spelt, ticks[0].tolist())),
-        up_values=list(map(up.spelt, ticks[1].tolist())),
+        across_values=_shown(across, ticks[0]),
+        up_values=_shown(up, ticks[1]),
         chances=chances.reshape(len(ticks[1]), -1).tolist(),
         supported=supported.reshape(len(ticks[1]), -1).tolist(),
     )
@@ -86,6 +86,11 @@ def _ticks(axis: Axis, points: int) -> Floats:
     if axis.choices is not None:
         return axis.choices[:MOST_POINTS]
     return np.unique(axis.snap(axis.at(np.linspace(0, 1, points))))
+
+
+def _shown(axis: Axis, ticks: Floats) -> list[Label]:
+    """A length of time stays a number of seconds, so that it can be drawn."""
+    return [tick if axis.factor.duration else axis.spelt(tick) for tick in ticks.tolist()]
 
 
 def _held(question: Question, setting: Mapping[str, Label | None]) -> Floats:

@@ -16,6 +16,8 @@ class Trials(Record):
     verdict: Verdict | None
     factors: tuple[Factor, ...]
     """In the table's order. A category that the model does not use has no labels here."""
+    whole: bool = True
+    """Whether those are all the usable columns."""
     mixtures: tuple[Mixture, ...] = ()
     follows: dict[str, str] = Field(default_factory=dict)
     """Columns that were not chosen, each with a chosen one that it moved with."""
@@ -35,7 +37,13 @@ def remember_trials(finished: FinishedJob) -> Trials:
         for other in chosen.stand_ins
         if abs(other.correlation) >= ALIKE
     }
-    return Trials(verdict=result.verdict, factors=factors, mixtures=find_mixtures(columns), follows=follows)
+    return Trials(
+        verdict=result.verdict,
+        factors=factors,
+        whole=len(columns) == len(everything),
+        mixtures=find_mixtures(columns),
+        follows=follows,
+    )
 
 
 _UNLABELLED = {"levels": (), "tried": ()}
