@@ -22,13 +22,18 @@ POLLED_ROWS = 64
 
 def grow(sample: Sample, growth: Growth, seed: int) -> Arrays:
     """The trees, whose leaves hold the mean target or the share of each class, and the inputs' `importance`."""
+    return grow_in_bags(sample, growth, np.full(len(sample.y), -1), seed)[0]
+
+
+def grow_in_bags(sample: Sample, growth: Growth, bag_of: Ints, seed: int) -> tuple[Arrays, Floats]:
+    """`grow`, and each row's prediction by the trees that left its bag out. The bags must divide the trees evenly."""
     (inputs, size), classes = sample.x.shape, sample.classes
     keys = _sorted_keys(sample.x[: 0 if growth.random_cuts else inputs])
     leaves = growth.trees * max(size // growth.min_leaf, 1)  # pages that are never written cost nothing
     work = Work(
         size, inputs, classes, _in_blocks(sample.x),
         y=np.array(sample.y, np.float64), given_weights=np.array(sample.weights, np.float64),
-        by_group=np.argsort(sample.y, kind="stable") if classes > 2 else np.arange(size),
+        by_group=np.argsort(sample.y, kind="stable") if classes > 2 else np.arange(size), bag_of=bag_of,
         keys=keys, rank=np.empty(keys.shape, np.int32), state=np.array([seed % 2**64], np.uint64),
         weights=np.empty(size), rows=np.empty(2 * size, np.int32), pending=np.empty(3 * size + 3, np.int64),
         terms=np.empty(2 * size, np.float32), group_ends=np.empty(classes + 1, np.int64),
@@ -38,11 +43,13 @@ def grow(sample: Sample, growth: Growth, seed: int) -> Arrays:
         roots=np.empty(growth.trees, np.int32), feature=np.empty(2 * leaves, np.int32),
         threshold=np.empty(2 * leaves), child=np.empty(2 * leaves, np.int32),
         values=np.zeros((leaves, max(classes, 1))), gains=np.zeros(inputs),
+        out_of_bag=np.zeros((size, max(classes, 1))),
     )  # fmt: skip
     nodes, leaves = _grow_trees(work, growth)
     check()
     arrays = {name: getattr(work, name)[:nodes] for name in ("feature", "threshold", "child")}
-    return arrays | {"roots": work.roots, "values": work.values[:leaves], "importance": shares(work.gains)}
+    arrays |= {"roots": work.roots, "values": work.values[:leaves], "importance": shares(work.gains)}
+    return arrays, work.out_of_bag * (growth.bags / growth.trees)
 
 
 def _sorted_keys(x: Floats) -> Ints:
@@ -76,10 +83,10 @@ def _halfway(work: Work, feature: int, below: float, start: int, stop: int) -> f
 
 
 @subroutine
-def _draw_rows(work: Work, bootstrap: bool) -> int:
+def _draw_rows(work: Work, bootstrap: bool, bag: int) -> int:
     """Lists a tree's rows and returns their count. A row that is drawn twice is listed once, at twice the weight."""
     for row in range(work.size):
-        work.weights[row] = 0.0 if bootstrap else work.given_weights[row]
+        work.weights[row] = 0.0 if bootstrap or work.bag_of[row] == bag else work.given_weights[row]
     for _ in range(work.size if bootstrap else 0):
         row = random_bits(work.state) * work.size >> 32
         work.weights[row] += work.given_weights[row]
@@ -117,6 +124,17 @@ def _fill_leaf(work: Work, node: Node, leaf: int) -> None:
             work.values[leaf][int(work.y[work.rows[at]])] += work.weights[work.rows[at]] / node.weight
 
 
+@subroutine
+def _predict_bag(work: Work, tree: int, bag: int) -> None:
+    for row in few(work.size):
+        if work.bag_of[row] == bag:
+            node = work.roots[tree]
+            while work.feature[node] != LEAF:
+                node = work.child[node] + (value_of(work, work.feature[node], row) > work.threshold[node])
+            for output in few(max(work.classes, 1)):
+                work.out_of_bag[row][output] += work.values[np.int64(work.child[node])][output]
+
+
 @kernel
 def _grow_trees(arrays: Work, growth: Growth) -> tuple[int, int]:
     """Returns the counts of nodes and of leaves."""
@@ -127,7 +145,7 @@ def _grow_trees(arrays: Work, growth: Growth) -> tuple[int, int]:
             work.rank[base + (work.keys[base + place] & ROW_BITS)] = place
     for tree in range(growth.trees):
         work.roots[tree] = nodes
-        pending[0], pending[1], pending[2] = nodes, 0, _draw_rows(work, growth.bootstrap)
+        pending[0], pending[1], pending[2] = nodes, 0, _draw_rows(work, growth.bootstrap, tree % growth.bags)
         nodes, top = nodes + 1, 3
         while top:
             top -= 3
@@ -153,4 +171,5 @@ def _grow_trees(arrays: Work, growth: Growth) -> tuple[int, int]:
             )
             work.gains[feature] += gain
             nodes, top = nodes + 2, top + 6
+        _predict_bag(work, tree, tree % growth.bags)
     return nodes, leaves

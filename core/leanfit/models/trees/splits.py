@@ -29,6 +29,8 @@ class Growth(NamedTuple):
     bootstrap: bool = False
     by_deviation: bool = False
     """Whether to reduce the standard deviation, as M5' does, and not the variance."""
+    bags: int = 1
+    """The trees take it in turn to leave out the rows of each of so many bags."""
 
 
 class Work(NamedTuple):
@@ -41,6 +43,7 @@ class Work(NamedTuple):
     y: Any
     given_weights: Any
     by_group: Any
+    bag_of: Any  # -1 for a row that every tree sees
     keys: Any  # (inputs, rows), ascending: see `_sorted_keys`; empty with random cuts, as is `rank`
     rank: Any  # (inputs, rows): each row's place among the keys
     state: Any
@@ -61,6 +64,7 @@ class Work(NamedTuple):
     child: Any
     values: Any
     gains: Any
+    out_of_bag: Any  # (rows, outputs): the sum of the predictions of the trees that left each row out
 
 
 class Node(NamedTuple):
