@@ -48,6 +48,8 @@ class ModelDescription(Record):
     params: dict[str, JsonValue]
     keeps_rows: bool = False
     """Whether the saved model holds training rows, as kernel and neighbour models do."""
+    log: bool = False
+    """Whether it is fitted to the target's logarithm."""
 
 
 class Baselines(Record):
@@ -314,6 +316,11 @@ class Result(Record):
     provenance: Provenance
 
     @computed_field  # type: ignore[prop-decorator]
+    @property
+    def on_log_scale(self) -> bool:
+        """A stored result may say so in its spec alone."""
+        return self.model.log or self.spec.transform == "log"
+
     @property
     def note_parts(self) -> list[tuple[Part, ...]]:
         """Each note as text and remedies, from which any interface can word it."""

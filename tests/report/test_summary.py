@@ -59,7 +59,7 @@ def test_without_outer_folds_no_figure_is_promised():
 def test_a_blend_is_described_by_the_members_that_it_uses(depth):
     params = {"linear": 1.0, "kernel": 0.0, "trees": 1.0, "boosting": 0.0, "gamma": 0.15}
     blend = depth.model_copy(update={"model": depth.model.model_copy(update={"family": "blend", "params": params})})
-    assert "the average of a linear model, extra trees." in summary.model_sentence(blend)
+    assert "a blend of a linear model (50%), extra trees (50%)." in summary.model_sentence(blend)
 
 
 def test_choosing_no_column_does_not_claim_that_none_matters(depth):

@@ -1,7 +1,13 @@
+import itertools
+
 import numpy as np
+import pandas as pd
 import pytest
 
+import leanfit
 from leanfit.errors import InputError
+from leanfit.prediction.model_file import dump_model, load_model
+from tests.prediction.test_formula import assert_spreadsheet_agrees
 from tests.problems import finished_job, plan_of, planted, result_of
 
 
@@ -22,7 +28,7 @@ def result(frame):
 def test_the_default_finds_the_planted_columns_and_the_noise_level(result):
     assert (result.spec.strategy, result.features, result.verdict) == ("auto", ["x3", "x5", "x7"], "useful")
     assert result.estimate.low < 0.3 < result.estimate.high
-    assert [point.size for point in result.front] == [0, 1, 2, 3, 4, 6, 8, 12]
+    assert [point.size for point in result.front] == [0, 1, 2, 3, 4, 5, 6, 8, 12]
     assert result.front[0].score == result.baselines.constant.value
     assert result.front[1].score == pytest.approx(np.sqrt(1.5**2 + 1 + 0.3**2), rel=0.2)
 
@@ -36,9 +42,9 @@ def test_size_reproduces_a_point_of_the_front(frame, result, place):
 
 
 def test_max_size_cuts_the_front_and_adds_its_own_level(frame, result):
-    cut = result_of(frame, max_size=5)
-    assert cut.front[:5] == result.front[:5]
-    assert [point.size for point in cut.front[5:]] == [5]
+    cut = result_of(frame, max_size=7)
+    assert cut.front[:7] == result.front[:7]
+    assert [point.size for point in cut.front[7:]] == [7]
 
 
 def test_among_500_columns_the_planted_ones_are_found():
@@ -144,3 +150,54 @@ def test_balanced_accuracy_calls_the_rare_class():
 def test_an_exact_law_gets_its_one_column_and_no_other():
     frame = planted(60, 8, lambda x: x[:, 0])
     assert result_of(frame.assign(y=2 * frame.iloc[:, 0]), metric="r2").features == [frame.columns[0]]
+
+
+def test_the_sizes_end_once_they_no_longer_pay():
+    assert result_of(planted(80, 40, lambda x: 3 * x[:, 0])).front[-1].size < 24
+
+
+def design(runs, law, noise):
+    frame = pd.DataFrame(np.array(runs, float), columns=list("abcd"))
+    return frame.assign(y=law(frame) + noise * np.random.default_rng(0).normal(size=len(frame)))
+
+
+def test_a_factorial_gives_its_interactions_and_an_estimate_near_its_noise():
+    corners = list(itertools.product((-1, 1), repeat=4))
+    frame = design(corners, lambda f: 70 + 10 * f.a + 5 * f.c + 7 * f.d - 9 * f.a * f.c + 8 * f.a * f.d, 2.0)
+    result = result_of(frame)
+    assert (result.features, result.model.family, result.spec.outer) == (["a", "c", "d"], "quadratic", "10-fold")
+    assert 1.2 < result.estimate.value < 4
+
+
+def test_a_central_composite_design_gives_its_surface():
+    def law(f):
+        return 3 * f.a - 2 * f.b + 2 * f.a * f.b - 2.5 * f.a**2 - 1.5 * f.d**2
+
+    runs = [*itertools.product((-1, 1), repeat=4), *(2 * np.eye(4)), *(-2 * np.eye(4)), *np.zeros((6, 4))]
+    model, new = (
+        leanfit.run(design(runs, law, 0.5), "y"),
+        design(np.random.default_rng(1).uniform(-1, 1, (200, 4)), law, 0),
+    )
+    assert model.features == ["a", "b", "d"]
+    assert np.std(model.predict(new) - new.y) < 0.3
+
+
+@pytest.fixture(scope="module")
+def growth():
+    frame = planted(80, 5, lambda x: 3 + x[:, 0] - 0.7 * x[:, 1], noise=0.1)
+    return frame.assign(y=np.exp(frame.y))
+
+
+def test_a_product_of_effects_gets_the_logarithm_and_a_formula_that_cannot_blow_up(growth):
+    model = leanfit.run(growth, "y")
+    assert (model.features, model.result.model.log) == (["x0", "x1"], True)
+    assert model.formula().equation[0].startswith("ln(y) = ")
+    new = pd.DataFrame({"x0": [0.5, 4.0], "x1": [-0.5, -4.0]})
+    with pytest.warns(leanfit.PredictionWarning):
+        assert model.predict(new) == pytest.approx([np.exp(3.85), 3 * growth.y.max()], rel=0.05)
+    assert_spreadsheet_agrees(load_model(dump_model(model.predictor)), new)
+
+
+def test_the_logarithm_is_left_alone_where_it_does_not_pay_or_is_not_wanted(growth, frame):
+    assert not result_of(growth, preprocess="none", max_size=2).model.log
+    assert not result_of(frame.assign(y=frame.y - frame.y.min() + 1), max_size=3).model.log

@@ -20,7 +20,7 @@ JOINT: tuple[RankMethod, ...] = ("lasso", "interaction")
 
 def rank(problem: Problem, request: Rank) -> Ranking:
     """A column's merit is that of its best input."""
-    training = training_set_of(problem, request.rows)
+    training = training_set_of(problem, request.rows, log=request.log)
     training = training.stand_in or training
     inputs = request.mask[training.coding.source]
     merit = np.full(len(problem.x), -np.inf)

@@ -24,17 +24,21 @@ class Candidates:
     settings: Floats
     """(candidates, settings); NaN leaves a value to the family."""
     preprocessing: tuple[PreprocessingStep, ...] = ()
+    log: bool = False
+    """Whether they are fitted to the target's logarithm, where the job does not say so for all models."""
 
     def __len__(self) -> int:
         return len(self.masks)
 
     def __getitem__(self, which: Any) -> "Candidates":
         """Some of them, by a slice, a list of positions or a mask."""
-        return Candidates(self.family, self.masks[which], self.settings[which], self.preprocessing)
+        return Candidates(self.family, self.masks[which], self.settings[which], self.preprocessing, self.log)
 
     def with_masks(self, masks: Bools) -> "Candidates":
         """The first one's model on each of these sets of columns."""
-        return Candidates(self.family, masks, self.settings[:1].repeat(len(masks), axis=0), self.preprocessing)
+        return Candidates(
+            self.family, masks, self.settings[:1].repeat(len(masks), axis=0), self.preprocessing, self.log
+        )
 
     def needed(self, masks: Bools) -> Bools:
         """(sets, columns): those that must be measured for a model on each of these sets of columns."""
@@ -53,6 +57,10 @@ class Score:
     metric: str
     seed: int
     fold_mean: bool = False
+    by_evidence: bool = False
+    """In place of folds and the metric, the family's evidence: the loss is exp(-2 g / rows), where the log evidence
+    is g above guessing's. That is about the model's squared error on new rows, as a share of guessing's.
+    """
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +87,10 @@ class Fit:
     with_importance: bool = False
     with_models: bool = False
     with_predictions: bool = True
+    metrics: tuple[str, ...] = ()
+    """For a mixture, in which to give the losses of its own held-out rows."""
+    simplest: bool = False
+    """Whether a mixture gives way to a member that has a formula and is as good."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +103,10 @@ class Fits:
     importance: Floats
     """(candidates, columns) if asked for; 0 for a column that is not in the candidate."""
     models: tuple[FittedModel, ...]
+    losses: tuple[Floats, ...] = ()
+    """With `metrics`, each candidate's; infinite where a fit failed."""
+    learnt: tuple[Candidates, ...] = ()
+    """With `metrics`, each candidate as it was fitted, with the family and the settings that were learnt."""
 
 
 RankMethod = Literal["variance", "chi2", "correlation", "lasso", "interaction"]
@@ -103,6 +119,8 @@ class Rank:
     rows: TrainingRows
     method: RankMethod
     mask: Bools
+    log: bool = False
+    """As in `Candidates`."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,9 @@ from leanfit.tasks.base import Task
 from leanfit.tasks.calibration import TargetCoding
 from leanfit.tasks.held_out import HeldOutTargets
 
+CEILING = 3.0
+"""A logarithm that the user did not ask for must not blow up: predictions stop at so many times the largest row."""
+
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
@@ -99,11 +102,22 @@ class TrainingSet:
         return Batch(owner.searchsorted(np.arange(len(masks) + 1)), inputs, settings)
 
 
-def training_set_of(problem: Problem, rows: TrainingRows, steps: tuple[PreprocessingStep, ...] = ()) -> TrainingSet:
+def training_set_of(
+    problem: Problem, rows: TrainingRows, steps: tuple[PreprocessingStep, ...] = (), log: bool = False
+) -> TrainingSet:
     if rows.most and rows.most >= len(problem.y):  # the same rows under another recipe
         rows = rows.at_most(None)
     steps = tuple(step for step in steps if not step.of_chosen)
-    return CACHE.get(problem.digest, (rows, steps), lambda: _training_set(problem, rows, steps))
+    return CACHE.get(problem.digest, (rows, steps, log), lambda: _training_set(problem, rows, steps, log))
+
+
+def training_set_for(problem: Problem, rows: TrainingRows, candidates: Candidates) -> TrainingSet:
+    return training_set_of(problem, rows, candidates.preprocessing, candidates.log).serving(candidates.family)
+
+
+def rows_of(problem: Problem, rows: TrainingRows) -> Ints:
+    """The positions of the training rows."""
+    return _locate(problem, rows)[0]
 
 
 def own_steps(problem: Problem, candidates: Candidates) -> tuple[PreprocessingStep, ...]:
@@ -117,13 +131,14 @@ def _locate(problem: Problem, rows: TrainingRows) -> tuple[Ints, Ints]:
     return locate(problem, rows, lambda above, split: folds_of(problem, above, split)[0])
 
 
-def _training_set(problem: Problem, rows: TrainingRows, steps: tuple[PreprocessingStep, ...]) -> TrainingSet:
+def _training_set(problem: Problem, rows: TrainingRows, steps: tuple[PreprocessingStep, ...], log: bool) -> TrainingSet:
     train, test = _locate(problem, rows)
     x, y, weights = problem.x.take(train, axis=1), problem.y[train], problem.weights[train]
     coding = learn_coding(x, problem.categorical)
     stand_in = problem.task.stand_in(y)
     task, values = stand_in or (problem.task, y)
-    target = task.learn_coding(values, problem.log)
+    target = task.learn_coding(values, problem.log or log)
+    target = replace(target, most=CEILING * float(values.max())) if log else target
     if problem.shape_tails:
         plain_coding, (coding, x) = coding, tails.RULES[problem.task.tails](coding, x, target.apply(values))
         if problem.spectra:  # its wavelengths must stay on one scale

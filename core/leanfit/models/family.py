@@ -11,7 +11,7 @@ from leanfit.arrays import Arrays, Floats, Ints
 from leanfit.data.folds import Folds
 from leanfit.errors import InputError
 from leanfit.models.rules import Branch, Leaf
-from leanfit.models.settings import Setting
+from leanfit.models.settings import Setting, encode_settings, grid_factors
 from leanfit.spec.job import TaskName
 from leanfit.spec.registry import FAMILIES
 from leanfit.stopping import check
@@ -133,6 +133,10 @@ class Family(ABC):
         """For a quantity, at (inputs, rows); None if this fit cannot tell. Held-out rows correct its overall size."""
         return None
 
+    def evidence(self, x: Floats, targets: Floats, weights: Floats) -> float:
+        """The log marginal likelihood of standardised `targets` (outputs, rows), for a family that has one."""
+        raise NotImplementedError
+
     def describe(self, params: dict[str, JsonValue]) -> str:
         """What follows "The model is" in a summary."""
         given = [(name, value) for name, value in params.items() if value is not None]
@@ -184,23 +188,33 @@ class Family(ABC):
         return CrossPredictions(predictions, complexity, failure)
 
 
+class Learnt(NamedTuple):
+    """A fit, and the settings with which `fit` would give it again without having to learn them."""
+
+    family: Family
+    settings: Floats
+    arrays: Arrays
+    held_out: Floats | None
+    """(rows, outputs): each row's prediction from other rows, or NaN if it was not tested."""
+
+
 class Mixture(Family):
-    """A weighted mean of other families. A search tunes some alone, and then weighs all on held-out predictions."""
+    """A weighted mean of other families, which it tunes and weighs itself on held-out rows."""
 
     @abstractmethod
-    def tuned_alone(self, classes: int) -> list[Family]: ...
+    def learn(
+        self, sample: Sample, settings: Floats, seed: int, units: Ints | None, *, tested: bool, simplest: bool
+    ) -> Learnt:
+        """Rows that share one of the `units` are held out together. With `tested`, `held_out` is wanted.
 
-    @abstractmethod
-    def adopt(self, tuned: list[Floats], classes: int) -> dict[str, JsonValue]:
-        """Its own `params`, given the settings of the families that were tuned alone."""
+        With `simplest`, a member that has a formula and is as good takes the mixture's place.
+        """
 
-    @abstractmethod
-    def worth_weighing(self, rows: int, params: dict[str, JsonValue]) -> list[str]:
-        """The members that repay their cost on a table of so many rows; none if `params` gives a weight."""
 
-    @abstractmethod
-    def weighted(self, weights: dict[str, float], inverse_temperature: float = 1.0) -> dict[str, JsonValue]:
-        """The `params` for a mean of these members alone, with class probabilities raised to that power."""
+def settings_grid(family: Family, params: dict[str, JsonValue], columns: int, classes: int) -> Floats:
+    """(points, settings): the family's grid around its defaults, with `params` held fixed."""
+    given = encode_settings(family.settings, params)[None]
+    return family.resolve(given, np.array([columns]), classes) * grid_factors(family.settings, frozenset(params))
 
 
 def load_family(name: str) -> Family:

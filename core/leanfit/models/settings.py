@@ -1,8 +1,10 @@
 """A family's settings. Inside a search each is a float, so that a population's settings are one array."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from pydantic import JsonValue
@@ -63,3 +65,10 @@ def encode_settings(settings: Sequence[Setting], params: Mapping[str, JsonValue]
 
 def decode_settings(settings: Sequence[Setting], values: Floats) -> dict[str, JsonValue]:
     return {setting.name: setting.decode(value) for setting, value in zip(settings, values, strict=True)}
+
+
+@cache
+def grid_factors(settings: tuple[Setting, ...], fixed: frozenset[str]) -> Floats:
+    """(points, settings): the grid, as multiples of the defaults."""
+    grids = [each.grid if each.grid and each.name not in fixed else (1.0,) for each in reversed(settings)]
+    return np.array([point[::-1] for point in itertools.product(*grids)], np.float64)

@@ -142,6 +142,9 @@ class _Writer:
         value = self._in_cells(tree, target.scale, target.mean)
         if target.log:
             value = f"EXP({value})"
+            if target.most < np.inf:
+                value = f"MIN({value},{exact(target.most)})"
+                self.bounds.append(f"{name} is {target.most:.6g} if the equation gives more")
         elif not target.least:
             value = f"MAX({value},0)"
             self.bounds.append(f"{name} is 0 if the equation gives less")

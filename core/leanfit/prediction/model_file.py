@@ -178,7 +178,7 @@ def _assemble(description: Description, arrays: Arrays) -> FittedModel:
     family, calibration = load_family(description.family), part("calibration")
     kinds = {kind.name: kind for kind in STEPS.values()}
     steps = description.preprocessing or filter(part, kinds)
-    metadata, target = description.card, {"least": np.array(-np.inf)} | part("target")
+    metadata, target = description.card, {"least": np.array(-np.inf), "most": np.array(np.inf)} | part("target")
     return FittedModel(
         task=metadata.timing.task
         if metadata.timing
@@ -188,7 +188,7 @@ def _assemble(description: Description, arrays: Arrays) -> FittedModel:
         arrays=part("family"),
         columns=np.arange(len(metadata.columns)),
         coding=Coding(**{"origin": np.full(len(arrays["coding/source"]), np.nan)} | part("coding")),
-        target=TargetCoding(*(target[name].item() for name in ("mean", "scale", "log", "least"))),
+        target=TargetCoding(*(target[name].item() for name in ("mean", "scale", "log", "least", "most"))),
         preprocessing=tuple(kinds[name](**part(name)) for name in steps),
         calibration=Calibration(calibration["sharpness"].item(), calibration["bias"]) if calibration else None,
         class_weights=arrays.get("leanings"),

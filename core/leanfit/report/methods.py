@@ -16,7 +16,7 @@ def methods_paragraph(result: Result) -> str:
 
 def _search(result: Result) -> list[str]:
     spec = result.spec
-    scale = ", on a logarithmic scale" if spec.transform == "log" else ""
+    scale = ", on a logarithmic scale" if result.on_log_scale else ""
     search = load_strategy(spec.strategy).describe(spec)
     sentences = [
         f"We used leanfit {result.provenance.versions['leanfit']} (seed {spec.seed}) to select predictors of "

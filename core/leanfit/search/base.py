@@ -61,7 +61,7 @@ class Context:
 
     def fit(self, proposal: "Proposal", with_models: bool = False) -> Fit:
         """The request that fits a proposal as it would ship. Calibration gets folds that the search has not seen."""
-        calibration = None if proposal.calibrated else Split(CALIBRATION_FOLDS, 1, self.seed + 1)
+        calibration = Split(CALIBRATION_FOLDS, 1, self.seed + 1)
         fold = None if proposal.fold is None else (self.split, proposal.fold)
         return Fit(self.rows, proposal.candidate, self.seed, calibration, fold, with_models=with_models)
 
@@ -79,8 +79,6 @@ class Proposal:
     loss: float
     fold: int | None = None
     """The inner fold whose model ships, in place of a refit on all of the search's rows."""
-    calibrated: bool = False
-    """Whether the search has already calibrated it."""
     held_out: Floats | None = None
     """The predictions that `Context.fit` gives, if the search has already asked for them."""
 
@@ -96,7 +94,10 @@ class ProposalKey:
 
     procedure: str
     limit: float | None = None
-    """The most columns that it may have or, with costs, the most that it may cost: its point of the front."""
+    """The most columns that it may have or, with costs, the most that it may cost: its point of the front.
+
+    None for a proposal that has no point, or whose point differs from fold to fold.
+    """
 
 
 BEST = ProposalKey("best")
@@ -146,6 +147,10 @@ class Strategy(ABC):
     @abstractmethod
     def complete(self, spec: JobSpec, dataset: Dataset) -> JobSpec:
         """The spec with this strategy's `model`, `cv` and other defaults. `search` is already validated and full."""
+
+    def outer_folds(self, dataset: Dataset) -> int:
+        """How many there are by default, if the table allows."""
+        return 5 if len(dataset.rows) <= 20_000 else 3
 
     def check(self, spec: JobSpec, dataset: Dataset, family: Family) -> None:  # noqa: B027
         """Raise an InputError if the strategy cannot run this completed spec."""

@@ -30,9 +30,9 @@ def _from_keys(like: Candidates, keys: list[bytes]) -> Candidates:
 class Scorer:
     """For candidates of one family and preprocessing, on the context's rows and inner folds."""
 
-    def __init__(self, context: Context, fold_mean: bool = False) -> None:
+    def __init__(self, context: Context, fold_mean: bool = False, by_evidence: bool = False) -> None:
         self._context = context
-        self._fold_mean = fold_mean
+        self._way = fold_mean, by_evidence
         self._index: dict[bytes, int] = {}
         self._table = np.empty((0, 3))  # a row for each candidate: loss, complexity, size, then the folds' losses
         self._latest: Candidates | None = None
@@ -55,7 +55,7 @@ class Scorer:
         context, keys = self._context, _keys(candidates)
         if new := {key: position for position, key in enumerate(keys) if key not in self._index}:
             fresh = candidates if len(new) == len(keys) else candidates[np.fromiter(new.values(), np.int64)]
-            request = Score(context.rows, fresh, context.split, context.metric, context.seed, self._fold_mean)
+            request = Score(context.rows, fresh, context.split, context.metric, context.seed, *self._way)
             scores: Scores = yield request
             self._remember(new, fresh, scores)
             if fresh is candidates:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from leanfit.arrays import Bools, Floats, Ints
+from leanfit.arrays import Bools, Floats
 from leanfit.data.folds import TrainingRows
 from leanfit.data.problem import Problem
 from leanfit.evaluation.requests import Candidates, Fit
@@ -15,14 +15,12 @@ from leanfit.evaluation.training_set import folds_of
 from leanfit.search.base import Context
 from leanfit.search.steps import Steps, ask, side_by_side
 from leanfit.spec.schemes import Split
-from leanfit.stats.metrics import METRICS, squared_errors
+from leanfit.stats.metrics import METRICS
 from leanfit.tasks.held_out import HeldOutTargets
 
 FOLDS = 5
 SAMPLE = TrainingRows(most=2000)
 ENOUGH_ROWS = 300
-HOPELESS = 2.0
-"""A candidate whose squared error in one fold is this many times the best one's gets no further fold."""
 
 
 def try_out(
@@ -44,27 +42,6 @@ def held_out_losses(context: Context, model: Candidates, masks: Bools, metric: s
             truth, predictions = yield from try_out(context.problem, SAMPLE, candidates, context.seed + 1)
             losses[which] = METRICS[metric].losses(truth, predictions)
     return losses
-
-
-def race(
-    problem: Problem, rows: TrainingRows, candidates: Candidates, seed: int
-) -> Steps[tuple[Ints, HeldOutTargets, Floats]]:
-    """Which candidates are not hopeless, and what `try_out` gives for those on two folds at most.
-
-    Uneven groups can leave the last fold too small to judge by. All candidates then get all of `try_out`'s folds.
-    """
-    split, truth, folds = _enough_folds(problem, rows, seed)
-    tested = _from_fold(truth, folds[-1])
-    if 2 * len(tested.y) < np.diff(truth.starts).mean():
-        truth, predictions = yield from try_out(problem, rows, candidates, seed)
-        return np.arange(len(candidates)), truth, np.nan_to_num(predictions)
-    last = np.nan_to_num((yield from ask(Fit(rows.within(split, folds[-1]), candidates, seed))).predictions)
-    if len(folds) == 1:
-        return np.arange(len(candidates)), tested, last
-    errors = squared_errors(tested, last) @ tested.weights
-    hopeful = np.flatnonzero(errors <= HOPELESS * errors.min())
-    before = np.nan_to_num((yield from ask(Fit(rows.within(split, folds[-2]), candidates[hopeful], seed))).predictions)
-    return hopeful, _from_fold(truth, folds[-2]), np.concatenate([before, last[hopeful]], axis=1)
 
 
 def _enough_folds(problem: Problem, rows: TrainingRows, seed: int) -> tuple[Split, HeldOutTargets, range]:

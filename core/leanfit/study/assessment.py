@@ -86,11 +86,14 @@ def assess(plan: Plan, whole: Repeats, folds: Sequence[Repeats]) -> Steps[Assess
         first = next(each for each in whole.finalists.values() if each.proposal.mask.any())
         yield from first.fit(with_models=True)  # if this fails too, it gives the cause
         raise JobError("The chosen model could not be fitted in every outer fold. Try another model or other settings.")
-    shipped, limits = _choose(plan, blocks, offered), sorted({key.limit for key in offered if key.limit is not None})
-    front = [_choose(plan, blocks, _at(offered, limit)) for limit in limits]
+    shipped = _choose(plan, blocks, offered, whole)
+    limits = sorted({key.limit for key in offered if key.limit is not None})
+    front = [_choose(plan, blocks, _at(offered, limit), whole) for limit in limits]
+    if front and all(point.finalist.proposal is not shipped.finalist.proposal for point in front):
+        front.append(shipped)  # some fold's sizes ended below its own
     full = [point for point in front if point.choices.all()]
     if baselines := _at(tested, ALL_COLUMNS):
-        full.append(_choose(plan, blocks, baselines))
+        full.append(_choose(plan, blocks, baselines, whole))
     held_out = HeldOut(outer.test_rows, truth, shipped.predictions)
     recent = recent_guesses(problem, outer, truth, guesses)
     blocks = blocks if times is None else in_longer_runs(blocks, times, shipped.predictions)
@@ -128,15 +131,23 @@ def _held_out(finalist: Finalist) -> Steps[Floats]:
     return predictions
 
 
-def _choose(plan: Plan, blocks: Blocks, tested: dict[ProposalKey, CrossValidated]) -> CrossValidated:
+def _choose(plan: Plan, blocks: Blocks, tested: dict[ProposalKey, CrossValidated], whole: Repeats) -> CrossValidated:
     """The procedure that the strategy's rule chooses, with predictions that are corrected for that choice."""
     options = list(tested.values())
     if len(options) == 1:
         return options[0]
     predictions = np.array([option.predictions for option in options])
     losses = blocks.totals(choice_losses(METRICS[plan.metric], blocks.truth, predictions)).sum(axis=1)
-    best, of_slot = select(blocks, partial(plan.strategy.choose, list(tested), losses, task=blocks.truth.task))
+    keys = [_placed(key, whole) for key in tested]
+    best, of_slot = select(blocks, partial(plan.strategy.choose, keys, losses, task=blocks.truth.task))
     chosen = options[best]
     if not chosen.finalist.proposal.mask.any():
         return chosen  # guessing cannot be lucky
     return replace(chosen, predictions=predictions[of_slot, np.arange(len(of_slot))], uncorrected=chosen.predictions)
+
+
+def _placed(key: ProposalKey, whole: Repeats) -> ProposalKey:
+    """A key without a limit gets the least one under which the search on all rows proposed the same model."""
+    own = whole.finalists[key].proposal
+    limits = [other.limit for each in whole.results for other, alike in each.proposals.items() if alike is own]
+    return key if key.limit is not None else replace(key, limit=min(filter(None, limits), default=None))

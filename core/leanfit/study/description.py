@@ -105,6 +105,7 @@ def describe(plan: Plan, raw: RawResults, seconds: float) -> Result:
             family=model.family.name,
             params=decode_settings(model.family.settings, model.settings),
             keeps_rows=model.family.keeps_rows,
+            log=model.target.log,
         ),
         estimate=scores.get(plan.metric),
         scope=assessment and scope_of(plan, assessment.blocks, assessment.held_out, assessment.recent_guess),

@@ -79,7 +79,7 @@ def plan_dataset(dataset: Dataset, family: Family | None = None) -> Plan:
         _check_required(required[0], given, problem)
         spec = spec.model_copy(update={"metric": given.metric})  # a strategy's own may count mistakes
     spec = spec.filled(metric=spec.metric or _default_metric(spec, problem))
-    default_outer = _fitting("5-fold" if len(problem.y) <= 20_000 else "3-fold", spec, problem)
+    default_outer = _fitting(f"{strategy.outer_folds(dataset)}-fold", spec, problem)
     spec = spec.filled(outer=default_outer)
     if given.cv is None:
         spec = spec.model_copy(update={"cv": _fitting(str(spec.cv), spec, problem)})
@@ -93,7 +93,8 @@ def plan_dataset(dataset: Dataset, family: Family | None = None) -> Plan:
         _check_scheme("outer", spec, problem)
     _check_nesting(spec, problem, outer)
     strategy.check(spec, dataset, family)
-    problem = replace(problem, rebalance=METRICS[str(spec.metric)].rebalance, shape_tails=strategy.shapes_tails)
+    shape_tails = "log" in spec.preprocess or (strategy.shapes_tails and spec.may_try("log"))
+    problem = replace(problem, rebalance=METRICS[str(spec.metric)].rebalance, shape_tails=shape_tails)
     dataset = replace(dataset, problem=problem)
     space = subset_space(dataset, spec)
     smallest = int(space.limits.sizes[space.limits.fallback].sum())

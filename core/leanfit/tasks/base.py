@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-import numpy as np
 from numpy.typing import NDArray
 
 from leanfit.arrays import Bools, Floats, Ints
@@ -48,8 +47,8 @@ class Task(ABC):
     """Those that a summary quotes beside guessing's figure, whichever is the job's."""
     column_price: ClassVar[float]
     """Loss times size to this power is minimised."""
-    decisive_lead: ClassVar[float] = np.inf
-    """A lead of this share of the loss counts in full, whatever its standard error."""
+    column_evidence: ClassVar[float] = 3.5
+    """A column pays if it adds this much to the log evidence."""
     hedge: ClassVar[float] = 0.0
     """The share of the overall guess in one that follows the latest rows."""
     tested_loss: ClassVar[str]

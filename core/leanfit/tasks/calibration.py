@@ -22,6 +22,8 @@ class TargetCoding:
     log: bool = False
     least: float = -np.inf
     """No prediction is lower: 0 where no training row is negative."""
+    most: float = np.inf
+    """No prediction from a logarithm is higher."""
 
     def apply(self, y: Floats) -> Floats:
         return ((np.log(y) if self.log else y) - self.mean) / self.scale
@@ -30,7 +32,9 @@ class TargetCoding:
         if self == TargetCoding():
             return coded
         values = coded * self.scale + self.mean
-        return np.exp(np.minimum(values, self.mean + 100.0)) if self.log else np.maximum(values, self.least)
+        if self.log:
+            return np.minimum(np.exp(np.minimum(values, self.mean + 100.0)), self.most)
+        return np.maximum(values, self.least)
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,6 @@ class Regression(Task):
     linear_family, nonlinear_family = "ridge", "network"
     usual_metric, error_metric, squared_metric = "rmse", "mse", "mse"
     column_price = 0.16  # twice the columns must cut the loss by 10.5%
-    decisive_lead = 2 / 3  # one far row can make both a lead and its standard error
     tested_loss = "its squared errors"
     without_interval = "Predictions come without an interval: {}."
     tails, bootstrap, link, view = "followed", "logarithmic", "identity", "quantity"
@@ -96,6 +95,8 @@ class Regression(Task):
         return replace(coding, mean=coding.mean + float(shortfall)), None
 
     def learn_interval(self, held_out: HeldOut, log: bool, units: Ints, times: Ints | None) -> Interval | None:
+        if log:  # some folds may have chosen no logarithm, and predicted zero
+            held_out = replace(held_out, predictions=np.maximum(held_out.predictions, held_out.truth.y.min() / 10))
         return learn_interval(held_out, log, units, times)
 
     def prediction(self, outputs: Floats, class_weights: Floats | None) -> Quantities:
@@ -111,7 +112,7 @@ class Regression(Task):
         return Forecasts(outputs[:, 0], truth.y, truth.weights, chances=False)
 
     def sentence(self, result: Result) -> str:
-        scale = ", on a log scale" if result.spec.transform == "log" else ""
+        scale = ", on a log scale" if result.on_log_scale else ""
         treated = f'"{result.target}" is treated as a quantity (regression{scale}), from {result.rows:,} rows. '
         return Message(treated, "If its values are labels, use ", Remedy("task", "classification"), ".")
 

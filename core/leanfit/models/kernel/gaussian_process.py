@@ -5,10 +5,13 @@ from pydantic import JsonValue
 
 from leanfit.arrays import Arrays, Floats
 from leanfit.models.family import Family, Sample, Variance
-from leanfit.models.kernel.posterior import CENTRES, PRIOR_DEVIATION, STEPS, Posterior, Process, fit_process
+from leanfit.models.kernel.evidence import Rows, learn
+from leanfit.models.kernel.posterior import CENTRES, PRIOR_DEVIATION, STEPS, Posterior, Process, fit_process, prior_for
 from leanfit.models.settings import Setting
 from leanfit.tasks.softmax import softmax
 
+EVIDENCE_STEPS = 8
+"""Enough to compare sets of columns."""
 NO_ROOT = np.empty((0, 0))
 
 
@@ -23,11 +26,11 @@ class GaussianProcess(Family):
     ranks_inputs = True
 
     def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
-        return _arrays(_fit(sample, settings, seed), sample.classes)
+        return arrays_of(_fit(sample, settings, seed), sample.classes)
 
     def fit_leaving_out(self, sample: Sample, settings: Floats, seed: int) -> tuple[Arrays, Floats]:
         process = _fit(sample, settings, seed)
-        arrays = _arrays(process, sample.classes)
+        arrays = arrays_of(process, sample.classes)
         return arrays, _outputs(process.left_out_means, arrays)
 
     def predict(self, arrays: Arrays, x: Floats) -> Floats:
@@ -36,6 +39,11 @@ class GaussianProcess(Family):
     def variance(self, arrays: Arrays, x: Floats) -> Variance | None:
         posterior = _posterior(arrays)
         return Variance(posterior.moments(x)[1], posterior.noise) if "root" in arrays else None
+
+    def evidence(self, x: Floats, targets: Floats, weights: Floats) -> float:
+        prior, start = prior_for(len(x), logistic=False)
+        rows = Rows(np.ascontiguousarray(x), targets, weights, False)
+        return learn(rows, prior, start, EVIDENCE_STEPS).log_likelihood
 
     def describe(self, params: dict[str, JsonValue]) -> str:
         return "a Gaussian process"
@@ -63,7 +71,7 @@ def _fit(sample: Sample, settings: Floats, seed: int) -> Process:
     )
 
 
-def _arrays(process: Process, classes: int) -> Arrays:
+def arrays_of(process: Process, classes: int) -> Arrays:
     arrays = {"parameters": process.parameters, "centres": process.centres, "dual": process.dual}
     return arrays if classes else arrays | {"root": process.root}
 

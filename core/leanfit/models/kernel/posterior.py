@@ -115,9 +115,8 @@ def fit_process(
     weights = np.ones(count) if weights is None else weights
     x, targets, weights = (np.array(array, np.float64, order="C") for array in (x, targets, weights))
     rows = Rows(x, targets, weights, bool(classes))
-    means = np.log([SCALE * math.sqrt(max(inputs, 1)), *VARIANCES[rows.logistic]])
-    prior = Prior(means, DEVIATIONS, float(prior_deviation))
-    start = np.repeat(means, [inputs, 1, 1, 1]) if start is None else start
+    prior, likeliest = prior_for(inputs, rows.logistic, prior_deviation)
+    start = likeliest if start is None else start
     if start.shape != (inputs + 3,):
         raise ValueError(f"start should hold {inputs + 3} parameters")
     learning = min(math.isqrt(ALL_LEARN * count), MOST_LEARN, max(math.isqrt(MOST_PRODUCTS // (inputs + 1)), 64))
@@ -132,6 +131,12 @@ def fit_process(
     points = x.take(_spread_out(y, centres, seed + 1), 1)
     projection = Projection(rows, Covariance(start), points)
     return Process(start, points, projection.dual, projection.root(), taught.log_likelihood, projection.left_out)
+
+
+def prior_for(inputs: int, logistic: bool, deviation: float = PRIOR_DEVIATION) -> tuple[Prior, Floats]:
+    """The prior, and the parameters that it finds likeliest."""
+    means = np.log([SCALE * math.sqrt(max(inputs, 1)), *VARIANCES[logistic]])
+    return Prior(means, DEVIATIONS, float(deviation)), np.repeat(means, [inputs, 1, 1, 1])
 
 
 def _spread_out(y: Floats, count: int, seed: int) -> Ints:

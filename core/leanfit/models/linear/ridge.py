@@ -42,6 +42,21 @@ class Ridge(Linear):
         coefficients = x @ np.linalg.solve(gram, y) if wide else np.linalg.solve(gram, x @ y)
         return {"coefficients": np.ascontiguousarray(coefficients), "intercept": level - centre @ coefficients}
 
+    def evidence(self, x: Floats, targets: Floats, weights: Floats) -> float:
+        """With the noise and the penalty that make it highest, of those in the grid."""
+        roots, rows = np.sqrt(weights), len(weights)
+        x, targets = x * roots, targets * roots
+        if len(x) <= rows:
+            squares, directions = np.linalg.eigh(x @ x.T)
+            pulls = np.square(directions.T @ (x @ targets.T)).sum(axis=1)
+        else:
+            squares, directions = np.linalg.eigh(x.T @ x)
+            pulls = squares * np.square(targets @ directions).sum(axis=0)
+        alphas = np.array(self.settings[0].grid)[:, None]
+        noise = np.maximum(np.square(targets).sum() - (pulls / (squares + alphas)).sum(axis=1), 1e-12) / targets.size
+        by_output = rows * np.log(2 * np.pi * np.e * noise) + np.log1p(squares.clip(0) / alphas).sum(axis=1)
+        return float(-len(targets) / 2 * by_output.min())
+
     def prepare(self, sample: Sample, folds: Folds) -> tuple[FoldLayout, Floats]:
         layout, rows = layout_of(sample, folds), len(sample.y)
         width = 1 + len(sample.x) + len(layout.targets)

@@ -1,23 +1,24 @@
-"""`auto`: a fixed list of complete procedures, each of which proposes a model at each of a series of sizes.
+"""`auto`: at each of a series of sizes, the genetic algorithm finds columns and a model is fitted to them.
 
-The outer folds choose among them, by the rule in `rule.py`.
+The columns' evidence favours one size, and the outer folds may overrule it, by the rule in `rule.py`.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 from pydantic import Field
 
-from leanfit.arrays import Bools, Ints
+from leanfit.arrays import Bools
 from leanfit.data.problem import Dataset, Problem
 from leanfit.errors import InputError
+from leanfit.evaluation.requests import Score
 from leanfit.evaluation.width import affords_baseline
 from leanfit.models.family import Family, load_family
 from leanfit.search.auto import rule
-from leanfit.search.auto.sizes import SizeLimit, size_limits
-from leanfit.search.auto.subsets import KERNEL_PROXY, LINEAR_PROXY, SizeSearch, orders, pool_of
-from leanfit.search.auto.tuning import WEIGHED_FROM, Tuner
+from leanfit.search.auto.breeding import Breeder, Evidence, Fitness
+from leanfit.search.auto.ranking import Ranked, rank
+from leanfit.search.auto.sizes import size_limits
+from leanfit.search.auto.tuning import Tuner
 from leanfit.search.base import (
     ALL_COLUMNS,
     Context,
@@ -28,7 +29,7 @@ from leanfit.search.base import (
     Strategy,
     Workload,
 )
-from leanfit.search.scoring import Scorer
+from leanfit.search.genetic.evolution import EvolutionSettings
 from leanfit.search.space import SubsetSpace
 from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
 from leanfit.search.trials import held_out_losses
@@ -36,14 +37,23 @@ from leanfit.spec.job import MOST_GENERATIONS, MOST_POPULATION, NONE, JobSpec, M
 from leanfit.spec.messages import Message, Remedy
 from leanfit.stats.metrics import METRICS
 
-WATCHED_ROWS = 300
-PROCEDURES = 5
-"""At each size."""
+BRED = "bred"
+LOG_COLUMNS, LOG_PAYS, LOG_ROWS = 6, 0.9, 60
+"""The target's logarithm is taken if, on so many leading columns, it brings the loss below this share.
+
+On fewer than so many rows, it must do that much better.
+"""
+FAVOURED_ROWS, FAVOURED_COLUMNS = 400, 20
+"""With more rows, the outer folds need no help to choose the size. Among more columns, some have evidence by luck."""
+REACH, LEAST_REACH = 3, 8
+"""The sizes end at this many times the best so far, but not before so many columns."""
+SMALL_DESIGN = 40
+"""Runs."""
 
 
 class Settings(SearchSettings):
-    population: int = Field(24, ge=4, le=MOST_POPULATION)
-    generations: int = Field(4, ge=0, le=MOST_GENERATIONS)
+    population: int = Field(8, ge=4, le=MOST_POPULATION)
+    generations: int = Field(2, ge=0, le=MOST_GENERATIONS)
 
 
 class Auto(Strategy):
@@ -52,7 +62,7 @@ class Auto(Strategy):
     choose = staticmethod(rule.choose)
     shapes_tails = True
     history_caveat = (
-        "One of the searches that propose columns, scored by a quick model of its own and not by the final one. "
+        "The search for columns, scored by their evidence on the scale of an error, and not by the final model. "
         "It starts again at each larger size, so its best can get worse."
     )
 
@@ -61,42 +71,28 @@ class Auto(Strategy):
             raise InputError(Message('"params" belong to one model; name it with ', Remedy("model"), "."), "params")
         return spec.filled(cv="5-fold")
 
+    def outer_folds(self, dataset: Dataset) -> int:
+        """A small design has no runs to spare: without a fifth of them, its terms can no longer be told apart."""
+        return 10 if dataset.suspects.designed and len(dataset.rows) <= SMALL_DESIGN else super().outer_folds(dataset)
+
     def workload(self, spec: JobSpec, problem: Problem, space: SubsetSpace) -> Workload:
         run, steps = super().workload(spec, problem, space), size_limits(space, spec, space.limits.pool, len(problem.y))
         columns = max((limit.space.limits.most for limit in steps), default=1)
-        offered = sum(limit.offered for limit in steps)
-        return Workload(columns, run.population, run.generations * len(steps), PROCEDURES * offered)
+        return Workload(
+            columns, run.population, run.generations * len(steps), 2 + sum(limit.offered for limit in steps)
+        )
 
     def search(self, context: Context) -> Steps[SearchResult]:
         """Small sizes come first, so that a time limit leaves those."""
-        spec, metric = context.spec, _smooth_metric(context)
-        # Progress shows the best bred subset on all rows, in the job's own metric.
-        watched = None if context.rows.path else Scorer(replace(context, rows=context.rows.at_most(WATCHED_ROWS)))
-        context = replace(context, spec=spec.model_copy(update={"metric": metric}))
-        ordered = yield from orders(context)
-        procedures, proposals = _Procedures(context, ordered), dict[ProposalKey, Proposal]()
-        shown = procedures.searches[-1]
-        steps = size_limits(context.space, spec, pool_of(ordered), len(context.problem.y))
+        search = _Search(context)
         try:
-            for done, limit in enumerate(steps):
-                proposals |= yield from procedures.at(limit)
-                best = (yield from _best_so_far(watched, shown, str(spec.metric))) if watched else None
-                context.report((done + 1) / (len(steps) + 1), best)
-            if spec.outer != NONE and affords_baseline(context.problem):
-                proposals |= yield from procedures.on_all_columns()
+            yield from search.run()
         except TimeUp:
-            if not proposals:
+            if not search.proposals:
                 raise
-        if not (spec.size or len(context.space.limits.kept)):
-            proposals[ProposalKey("guess", 0)] = Proposal(context.guess(), np.nan)
-        return SearchResult(
-            proposals,
-            history=shown.scorer.history,
-            evaluations=procedures.tuner.evaluations + sum(each.scorer.evaluations for each in procedures.searches),
-            failures=procedures.tuner.failures + sum(each.scorer.failures for each in procedures.searches),
-            population=shown.population,
-            metric=metric,
-        )
+        if not (context.spec.size or len(context.space.limits.kept)):
+            search.proposals[ProposalKey("guess", 0)] = Proposal(context.guess(), np.nan)
+        return search.result()
 
     def search_loss(self, context: Context, proposal: Proposal) -> Steps[float]:
         """A proposal's own loss is that of its tuning, and serves only to compare repeats."""
@@ -108,8 +104,8 @@ class Auto(Strategy):
 
     def describe(self, spec: JobSpec) -> str:
         return (
-            "lasso and tree-ensemble rankings and by genetic searches, at each of a series of sizes, with the "
-            "procedure and the size chosen on the outer folds and small models preferred"
+            "a genetic search on their marginal likelihood, started from lasso and tree-ensemble rankings, at each of "
+            "a series of sizes, with the size checked on the outer folds and small models preferred"
         )
 
 
@@ -118,69 +114,95 @@ def _smooth_metric(context: Context) -> MetricName:
     return context.metric if METRICS[context.metric].smooth else context.problem.task.smooth_metric
 
 
-def _best_so_far(scorer: Scorer, search: SizeSearch, metric: str) -> Steps[float | None]:
-    if not search.population:
-        return None
-    yield from scorer.score(search.population[0][:1])
-    return METRICS[metric].sign * scorer.lowest if scorer.lowest < np.inf else None
+class _Search:
+    def __init__(self, context: Context) -> None:
+        spec, task = context.spec, context.problem.task
+        self._context = replace(context, spec=spec.model_copy(update={"metric": _smooth_metric(context)}))
+        self._family: Family = context.family if spec.model else load_family(task.mixture_family)
+        self._tuner, self._sign = Tuner(self._context, self._family, context.metric), METRICS[context.metric].sign
+        self._settings = EvolutionSettings(**Settings.model_validate(spec.search).model_dump())
+        self._fitness: Fitness | None = None
+        self._breeder: Breeder | None = None
+        self.proposals: dict[ProposalKey, Proposal] = {}
 
+    def run(self) -> Steps[None]:
+        context = self._context
+        ranked = yield from rank(context, log=False)
+        if log := (yield from self._log_pays(ranked)):
+            ranked = yield from rank(context, log)
+        yield from self._sizes(ranked, log)
+        if context.problem.spectra:
+            from leanfit.search.auto.spectra import Bands
 
-class _Procedures:
-    """A procedure is a source of subsets and a family: plain (linear) or flexible (a mixture), or else `model`."""
+            # Sets of bands are many, and cheap to score.
+            bands = Bands(context, 3 * self._settings.population, 2 * self._settings.generations)
+            yield from bands.propose(self.proposals)
+        if context.spec.outer != NONE and affords_baseline(context.problem):
+            every, key = np.ones(len(context.problem.x), bool), ProposalKey("all", ALL_COLUMNS)
+            # It is only compared with, so the search on all rows has no use for it.
+            tuned = (yield from self._tuner.tune(every, log)) if context.rows.path else None
+            self.proposals[key] = tuned.proposal if tuned else self._tuner.untuned(every, log)
 
-    def __init__(self, context: Context, ordered: dict[str, Ints]) -> None:
-        settings, given = Settings.model_validate(context.spec.search), context.family if context.spec.model else None
-        self.tuner = Tuner(context)
-        self.searches = [
-            SizeSearch(context, ordered, proxy, settings.population, settings.generations)
-            for proxy in (LINEAR_PROXY, KERNEL_PROXY)
-        ]
-        self._context, self._ordered = context, ordered
-        self._flexible = given or load_family(context.problem.task.mixture_family)
-        self._plain = given or load_family(context.problem.task.linear_family)
-        self._proposals: dict[tuple[Family, bytes], Proposal] = {}
+    def result(self) -> SearchResult:
+        assert self._breeder
+        assert self._fitness
+        return SearchResult(
+            self.proposals,
+            history=self._fitness.history,
+            evaluations=self._tuner.evaluations + self._fitness.evaluations,
+            failures=self._tuner.failures + self._fitness.failures,
+            population=self._breeder.population,
+            metric=self._context.problem.task.smooth_metric,
+        )
 
-    def at(self, limit: SizeLimit) -> Steps[dict[ProposalKey, Proposal]]:
-        linear, kernel = yield from side_by_side([search.evolved(limit) for search in self.searches])
-        if not limit.offered:
-            return {}
-        ordered = zip(self.searches, ("lasso", "trees"), strict=True)
-        lasso, trees = yield from side_by_side([search.leading(limit, self._ordered[name]) for search, name in ordered])
-        problem = self._context.problem
-        tall = len(problem.y) >= WEIGHED_FROM  # mixtures are then costly, and the choice less noisy
-        # A rare class's few rows seldom show that more than a linear model pays, and often make it look so.
-        lopsided = not tall and problem.task.is_lopsided(problem.y, problem.weights)
-        offers = {
-            ProposalKey("trees, flexible", limit.value): (self._flexible, trees),
-            ProposalKey("lasso, flexible", limit.value): (self._flexible, None if tall else lasso),
-            ProposalKey(rule.FAVOURITE if lopsided else "lasso, plain", limit.value): (self._plain, lasso),
-            ProposalKey("evolved, plain", limit.value): (self._plain, linear),
-            ProposalKey("evolved, flexible", limit.value): (self._flexible, kernel),
-        }
-        return (yield from self._offer(offers))
+    def _log_pays(self, ranked: Ranked) -> Steps[bool]:
+        problem, space = self._context.problem, self._context.space
+        allowed = self._context.spec.may_try("log") and not problem.log and problem.y.min() > 0
+        if not (allowed and problem.task.learn_coding(problem.y, log=True).log):
+            return False
+        mask: Bools = space.masks(ranked.order[None, :LOG_COLUMNS])[0]
+        plain, logged = yield from side_by_side([self._tuner.loss(mask, log) for log in (False, True)])
+        return bool(logged < LOG_PAYS ** max(LOG_ROWS / len(problem.y), 1) * plain)
 
-    def on_all_columns(self) -> Steps[dict[ProposalKey, Proposal]]:
-        every = np.ones(len(self._context.problem.x), bool)
-        flexible, plain = ProposalKey("flexible", ALL_COLUMNS), ProposalKey("plain", ALL_COLUMNS)
-        return self._offer({flexible: (self._flexible, every), plain: (self._plain, every)})
+    def _sizes(self, ranked: Ranked, log: bool) -> Steps[None]:
+        context, spec, problem = self._context, self._context.spec, self._context.problem
+        fitness = Fitness(context, self._family, log, ranked.order, (yield from self._loss_of_guessing()))
+        self._breeder, self._fitness = Breeder(context, ranked, fitness, self._settings), fitness
+        judge = self._judge(fitness, log)
+        steps = size_limits(context.space, spec, self._breeder.pool, len(problem.y))
+        most_worth, lowest, best_size, shown = -np.inf, np.inf, 0.0, np.inf
+        for done, limit in enumerate(steps, 1):
+            mask = yield from self._breeder.columns(limit)
+            if not limit.offered:
+                continue
+            tuned = yield from self._tuner.tune(mask, log)
+            self.proposals[ProposalKey(BRED, limit.value)] = proposal = tuned.proposal
+            [worth] = (yield from judge.worth(mask[None])) if judge else [-np.inf]
+            if favoured := worth > most_worth:
+                most_worth, self.proposals[rule.FAVOURITE] = worth, proposal
+            if (priced := proposal.loss * (limit.value + 1) ** problem.task.column_price) < lowest or favoured:
+                lowest, best_size = min(priced, lowest), limit.value
+            shown = min(shown, tuned.shown)
+            context.report(done / (len(steps) + 1), self._sign * shown if shown < np.inf else None)
+            if limit.value >= max(REACH * best_size, LEAST_REACH) and not (spec.costs or spec.max_size):
+                break
 
-    def _offer(self, offers: Mapping[ProposalKey, tuple[Family, Bools | None]]) -> Steps[dict[ProposalKey, Proposal]]:
-        """Procedures often agree on a subset, which is then tuned and fitted once."""
-        models = {key: (family, mask.tobytes()) for key, (family, mask) in offers.items() if mask is not None}
-        new = [model for model in dict.fromkeys(models.values()) if model not in self._proposals]
-        steps = [self._proposal(family, np.frombuffer(mask, bool).copy()) for family, mask in new]
-        self._proposals.update(zip(new, (yield from side_by_side(steps)), strict=True))
-        return {key: self._proposals[model] for key, model in models.items()}
+    def _judge(self, fitness: Fitness, log: bool) -> Evidence | None:
+        """Whose evidence, on all of the rows, favours a size. It knows nothing of costs or bands."""
+        spec, problem = self._context.spec, self._context.problem
+        small = len(problem.y) <= FAVOURED_ROWS and len(problem.x) <= FAVOURED_COLUMNS
+        if not small or spec.size or spec.costs or problem.spectra:
+            return None
+        return fitness if fitness.has_every_row else Evidence(self._context, self._family, log, FAVOURED_ROWS)
 
-    def _proposal(self, family: Family, mask: Bools) -> Steps[Proposal]:
-        """An outer fold's proposal is fitted at once: that is most of the work, and a time limit must bound it."""
-        proposal = yield from self.tuner.tune(family, mask, self._context.spec.params)
-        if not self._context.rows.path:
-            return proposal
-        fits = yield from ask(self._context.fit(proposal))
-        if proposal.loss != np.inf and not np.isfinite(fits.predictions).all():  # else tuning has counted it
-            self.tuner.failures += 1
-        return replace(proposal, held_out=fits.predictions[0])
+    def _loss_of_guessing(self) -> Steps[float]:
+        """The history that is shown needs it for a scale."""
+        context = self._context
+        if context.rows.path:
+            return 1.0
+        metric = context.problem.task.smooth_metric
+        request = Score(context.rows.at_most(FAVOURED_ROWS), context.guess(), context.split, metric, context.seed)
+        return float((yield from ask(request)).loss[0]) or 1.0
 
 
 STRATEGY = Auto()

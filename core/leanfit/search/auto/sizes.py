@@ -11,7 +11,7 @@ from leanfit.arrays import Ints
 from leanfit.search.space import SubsetSpace
 from leanfit.spec.job import JobSpec
 
-SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
+SIZES = (1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 USUAL_MOST = 48
 ROWS_A_COLUMN = 10
 """The sizes go past USUAL_MOST only as far as there are this many rows for each column."""

@@ -1,0 +1,112 @@
+"""The members of a blend. Each gives its predictions for held-out rows in the cheapest way that it has."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, partial
+
+import numpy as np
+
+from leanfit.arrays import Arrays, Floats
+from leanfit.models.blend.trial import FOLDS, Trial
+from leanfit.models.family import Family, Sample, load_family, settings_grid
+from leanfit.models.settings import encode_settings
+
+TREES = 60
+MOST_TRIED = 32
+"""The most inputs that a node of the extra trees tries."""
+CENTRES = 500
+STEPS = 12
+"""Further steps cost time, and leave the process's error as it is."""
+MOST_TAUGHT = 200
+"""The rows from which the process learns its length scales."""
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """Nothing is computed until it is asked for, and then only once."""
+
+    family: Family
+    settings: Floats
+    fit: Callable[[], Arrays]
+    held_out: Callable[[], Floats]
+    """(rows, outputs), of which `Trial.tested` are known."""
+    tuned: dict[str, float] = field(default_factory=dict)
+    """Its settings under the blend's names."""
+
+
+Given = dict[str, float]
+"""The blend's settings; NaN leaves one to be tuned."""
+
+
+def linear(trial: Trial, given: Given) -> Member:
+    power = -1 if trial.sample.classes else 1  # C is the inverse of a penalty
+    member = _tuned(trial, load_family("logistic" if trial.sample.classes else "ridge"), given["penalty"] ** power)
+    member.tuned["penalty"] = member.settings[0] ** power
+    return member
+
+
+def quadratic(trial: Trial, _: Given) -> Member:
+    return _tuned(trial, load_family("quadratic"))
+
+
+def kernel(trial: Trial, given: Given) -> Member:
+    member = _tuned(trial, load_family("kernel-ridge"), given["alpha"], given["gamma"], CENTRES)
+    member.tuned.update(alpha=member.settings[0], gamma=member.settings[1])
+    return member
+
+
+def boosting(trial: Trial, _: Given) -> Member:
+    return _refitted(trial, family := load_family("boosting"), encode_settings(family.settings, {}))
+
+
+def trees(trial: Trial, _: Given) -> Member:
+    from leanfit.models.trees.grower import grow_in_bags
+    from leanfit.models.trees.splits import Growth
+
+    sample, bags = trial.sample, min(trial.folds.blocks, FOLDS)
+    tried = max(min(int((0.7 if sample.classes else 1.0) * len(sample.x)), MOST_TRIED), 1)
+    growth = Growth(TREES, tried, 1 + len(sample.y) // 2000, random_cuts=True, bags=bags)
+    grown = cache(lambda: grow_in_bags(sample, growth, trial.folds.block_of[0] % bags - (bags == 1), trial.seed))
+    return Member(load_family("extra-trees"), np.empty(0), lambda: grown()[0], lambda: grown()[1])
+
+
+def process(trial: Trial, _: Given) -> Member:
+    from leanfit.models.kernel.gaussian_process import FAMILY, arrays_of
+    from leanfit.models.kernel.posterior import Process, fit_process
+
+    def fitted(sample: Sample, start: Floats | None = None) -> Process:
+        steps = STEPS if start is None else 0
+        return fit_process(*sample[:3], steps=steps, start=start, classes=sample.classes, seed=trial.seed)
+
+    def arrays(sample: Sample) -> Arrays:
+        return arrays_of(whole() if sample is trial.sample else fitted(sample, taught.parameters), sample.classes)
+
+    def held_out() -> Floats:
+        """Leaving out one row would leave its relatives in."""
+        alone = trial.units is None and not trial.sample.classes and not trial.tall
+        return whole().left_out_means if alone else trial.refit(FAMILY, arrays)
+
+    few = trial.at_most(MOST_TAUGHT)
+    taught = fitted(few.sample)
+    whole = cache(lambda: taught if few is trial else fitted(trial.sample, taught.parameters))
+    return Member(FAMILY, np.empty(0), partial(arrays, trial.sample), held_out)
+
+
+def _tuned(trial: Trial, family: Family, *first: float) -> Member:
+    """The best point of the family's grid. Its `first` settings are held at these values, unless NaN."""
+    fixed = {setting.name: value for setting, value in zip(family.settings, first, strict=False) if not np.isnan(value)}
+    grid, few = settings_grid(family, dict(fixed), len(trial.sample.x), trial.sample.classes), trial
+    if trial.tall:
+        few = trial.at_most(family.tuning_rows)
+    crossed = cache(lambda: few.cross_predict(family, grid))
+    best = int(few.errors(crossed()).argmin()) if len(grid) > 1 else 0
+    if few is not trial:
+        return _refitted(trial, family, grid[best])
+    return Member(
+        family, grid[best], partial(family.fit, trial.sample, grid[best], trial.seed), lambda: crossed()[best]
+    )
+
+
+def _refitted(trial: Trial, family: Family, settings: Floats) -> Member:
+    fit = partial(family.fit, settings=settings, seed=trial.seed)
+    return Member(family, settings, partial(fit, trial.sample), partial(trial.refit, family, fit))
