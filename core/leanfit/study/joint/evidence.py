@@ -20,11 +20,6 @@ QUICK_MODELS = (("ridge", 1.0, MOST_ROWS), ("kernel-ridge", 0.15, 200))
 """A family, its alpha, and the most rows that it is given."""
 SCREENED = 64
 """Trees see only this many columns."""
-LENGTHS = (2, 4, 8, 16, 32)
-"""Of the leading columns, these many are tried, and then all."""
-FEWEST_WANTED = 6
-WORTH_DOUBLING = 0.97
-"""Twice the columns must bring the loss down to this share."""
 
 
 class Evidence:
@@ -37,8 +32,6 @@ class Evidence:
         """The columns, most promising first."""
         self.pair: tuple[int, ...] = ()
         """The two that interact most, which may be worthless one by one."""
-        self.wanted = len(self.order)
-        """How many of `order` the target would search by itself."""
         self.losses: dict[tuple[int, ...], float] = {(): 1.0}
         self._guess: Floats | None = None
 
@@ -58,20 +51,6 @@ class Evidence:
             np.min([lasso, by_trees + 0.3, 1.5 * correlation + 0.6], axis=0), kind="stable"
         ).tolist()
         self.pair = tuple(np.flatnonzero(interaction < 2).tolist())
-
-    def measure_want(self) -> Steps[None]:
-        """A target with a few clear columns needs few on offer. One that gains from ever more is offered all."""
-        if self.plan.problem.spectra:
-            return
-        most = affordable_columns(self.plan.problem, MOST_ROWS)
-        lengths = [length for length in LENGTHS if length < min(len(self.order), most)]
-        heads = [tuple(sorted(self.order[:length])) for length in (*lengths, min(most, 4 * LENGTHS[-1]))]
-        yield from self.score([*heads, paired := tuple(sorted({*heads[0], *self.pair}))])
-        best = int(np.argmin([self.losses[head] / WORTH_DOUBLING**place for place, head in enumerate(heads)]))
-        if self.losses[paired] < WORTH_DOUBLING * self.losses[heads[0]]:
-            self.order = list(dict.fromkeys([*self.order[:2], *self.pair, *self.order]))
-        if best < len(lengths):
-            self.wanted = min(max(2 * lengths[best], FEWEST_WANTED), len(self.order))
 
     def score(self, subsets: list[tuple[int, ...]]) -> Steps[None]:
         """Puts in `losses` that of the better quick model."""

@@ -107,8 +107,6 @@ class _JointStudy:
         for turn, target in enumerate(self._plans, 1):
             own = [each[target] for each in evidence.values() if target in each]
             self._answer(target, [each.rank() for each in own], timed=False)
-            if self._plans[target].strategy.chooses_on_outer:  # a paper's method takes the columns as the paper did
-                self._answer(target, [each.measure_want() for each in own])
             self._done = 0.6 * SHARING * turn / len(self._plans)
         sharings = {scope: Sharing(self._plan.spec, each) for scope, each in evidence.items()}
         self._in_step(sharing.buy() for sharing in sharings.values())

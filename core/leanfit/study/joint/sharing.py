@@ -1,7 +1,7 @@
 """Which columns several targets are offered on one set of training rows. It never sees a held-out row.
 
 Columns are bought one at a time, for the greatest sum of the targets' gains, and one that has been bought is free to
-the others. What room is left goes to the columns that each target would try by itself. The order of the targets
+the others. What room is left goes to each target's next most promising columns. The order of the targets
 plays no part.
 """
 
@@ -45,7 +45,7 @@ class Claim:
         for name, code in zip(self.names, dataset.together.tolist(), strict=True):
             self._sets.setdefault(code, []).append(name)
         self.tried = list(dict.fromkeys(self.whole([column]) for column in evidence.order[:TRIED]))
-        self.wanted = list(dict.fromkeys(self.whole([column]) for column in evidence.order[: evidence.wanted]))
+        self.wanted = list(dict.fromkeys(self.whole([column]) for column in evidence.order))
         self.chance = max(2 * math.log(len(self.names)) - 1, 1.0) / len(evidence.training)
         """About the share of its loss that the luckiest idle column takes off in cross-validation."""
 
@@ -164,7 +164,7 @@ class Sharing:
         }
         panel, offers = self._filled(purchase, barred), {}
         for target, claim in self._claims.items():
-            own = purchase.names.union(*(names for names in claim.wanted if names not in barred[target])) & panel
+            own = panel.difference(*barred[target])
             offers[target] = self._space(target, own if claim.subset(own) and not self._least else panel)
         return offers
 
