@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from leanfit.study import running
+from leanfit.study.joint import running
 from leanfit_cli.main import run_command
 from tests.services import CSV, ServeProcess
 

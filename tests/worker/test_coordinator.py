@@ -156,22 +156,22 @@ def test_a_broken_job_fails_alone_and_its_retry_goes_on_from_the_log(expected, s
         assert 0 < service.candidates() < whole
 
 
-@pytest.mark.parametrize("end", ["cancelled", "failed"])
-def test_a_stopped_job_s_table_is_freed_without_the_garbage_collector(service, monkeypatch, request, end):
+@pytest.mark.parametrize(("end", "target"), [("cancelled", "y"), ("failed", "y"), ("cancelled", "y,x1")])
+def test_a_stopped_job_s_table_is_freed_without_the_garbage_collector(service, monkeypatch, request, end, target):
     """An idle coordinator might not collect for days."""
-    seen, plan_job = [], job_runner.plan_job
+    seen, plan_targets = [], job_runner.plan_targets
 
     def remember(*arguments):
-        plan = plan_job(*arguments)
-        seen.append(weakref.ref(plan.problem.x))
+        plan = plan_targets(*arguments)
+        seen.append(weakref.ref(getattr(plan, "plans", [plan])[0].problem.x))
         return plan
 
     run_locally(TABLE, SMALL)  # loading a kernel leaves cycles of its own
-    monkeypatch.setattr(job_runner, "plan_job", remember)
+    monkeypatch.setattr(job_runner, "plan_targets", remember)
     monkeypatch.setattr(job_runner.logger, "disabled", True)  # pytest keeps its records, tracebacks included
     request.addfinalizer(gc.enable)
     gc.disable()
-    job = service.submit(ENDLESS | {"repeats": 1})
+    job = service.submit(ENDLESS | {"repeats": 1, "target": target})
     with service.coordinator():
         wait_until(lambda: service.logged(job))
         if end == "cancelled":

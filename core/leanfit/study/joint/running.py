@@ -92,11 +92,14 @@ class _JointStudy:
 
     def run(self) -> FinishedTargets:
         self._tracker.share = SHARING
-        jobs, plans = {}, self._with_offers()
-        for turn, plan in enumerate(plans):
-            jobs[plan.spec.target] = self._study(plan, turn, len(plans))
+        try:
+            plans = self._with_offers()
+            jobs = {plan.spec.target: self._study(plan, turn, len(plans)) for turn, plan in enumerate(plans)}
+            result = self._describe(jobs)
+        finally:  # the tracker refers to this study: left in a cycle, a stopped job would keep its table
+            del self._tracker, self._report
         folds = {target: scopes[1:] for target, scopes in zip(jobs, self._plan.scopes, strict=True)}
-        return FinishedTargets(self._describe(jobs), jobs, folds)
+        return FinishedTargets(result, jobs, folds)
 
     def _with_offers(self) -> list[Plan]:
         evidence: dict[int, dict[str, Evidence]] = {}
