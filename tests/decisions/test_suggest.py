@@ -11,6 +11,9 @@ from scipy.stats import norm, yeojohnson
 import leanfit
 from leanfit.decisions.acquisition import _log_closeness, _log_gain
 from leanfit.decisions.scales import Power
+from leanfit.decisions.suggesting import suggest
+from leanfit.reading import read_table
+from leanfit.spec.goals import SuggestSpec
 from leanfit_cli.main import run_command
 
 pytestmark = pytest.mark.filterwarnings("ignore::leanfit.AdviceWarning", "error::RuntimeWarning")
@@ -148,6 +151,12 @@ def test_candidates_keep_their_index_and_names_and_the_limits():
     assert dome(batch).max() > 9.5
     with pytest.raises(leanfit.InputError, match='No candidate keeps to "a=7"'):
         leanfit.suggest(table, maximize="y", candidates=pool[:50], fix="a=7")
+
+
+def test_candidates_may_have_reading_keys_of_their_own():
+    table, spec = read_table(measured(settings(9))), SuggestSpec(maximize="y", count=1)
+    advice = suggest(table, spec, b"a;b\n0,7;0,3\n0,125;0,25\n", own={"skip": 1})
+    assert (advice.rows[0]["a"], advice.rows[0]["b"]) == (0.125, 0.25)
 
 
 def test_a_trial_that_was_run_or_is_under_way_comes_only_when_nothing_else_is_left():

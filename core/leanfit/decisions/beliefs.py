@@ -13,7 +13,7 @@ from leanfit.models.kernel.posterior import SCALE, VARIANCES, Process, fit_proce
 
 PRIOR_DEVIATION, START_DEVIATION = 2.0, 2.0
 """Of the logarithms of the length scales."""
-FITS, STEPS = 6, 8
+FITS, STEPS = 12, 8
 FEW_ROWS, STEPS_OF_MANY = 80, 25
 """With more rows the evidence has one clear peak, so there is a single fit, which goes on to it."""
 TEMPERATURE = 2.0

@@ -42,8 +42,7 @@ def read_candidates(source: Any, trials: Experiments, reading: ReadOptions, name
     known = {column.name: column for column in (*trials.settings, *trials.unset.values())}
     like = [_template(column) for column in known.values()]
     like += [Column(outcome, "text", np.empty(0)) for outcome in trials.outcomes]
-    options = reading.for_new_rows().model_copy(update={"decimal": reading.decimal, "sheet": None})
-    table = read_table(source, options, name=name, like=like, only=[column.name for column in like])
+    table = read_table(source, reading, name=name, like=like, only=[column.name for column in like])
     given = {column.name: column for column in table.columns if not np.isnan(column.values).all()}
     copied = not given.keys().isdisjoint(trials.chief)
     limited = [] if copied else [outcome for outcome in trials.outcomes if outcome in given]

@@ -36,12 +36,22 @@ GLIMPSE = 256
 """So many of the possible trials stand for them all."""
 
 
-def suggest(table: Table, spec: SuggestSpec, candidates: Any = None, name: str | None = None) -> Advice:
-    """`table` was read with `spec.reading`. `candidates`, called `name`, is whatever `read_table` takes."""
+def suggest(
+    table: Table,
+    spec: SuggestSpec,
+    candidates: Any = None,
+    name: str | None = None,
+    own: Mapping[str, Any] | None = None,
+) -> Advice:
+    """`table` was read with `spec.reading`. `candidates`, called `name`, is whatever `read_table` takes.
+
+    They are read as the table was, but from a workbook's first sheet, and with any reading keys of their `own`.
+    """
     trials, (source, name) = sort_out(table, spec), held(candidates, name)
-    pool = None if source is None else read_candidates(source, trials, spec.reading, name)
+    reading = spec.reading.for_new_rows().model_copy(update={"decimal": spec.decimal, "sheet": None, **(own or {})})
+    pool = None if source is None else read_candidates(source, trials, reading, name)
     if pool and pool.limited:
-        return suggest(table, spec.model_copy(update={"keep": (*spec.keep, *pool.limited)}), source, name)
+        return suggest(table, spec.model_copy(update={"keep": (*spec.keep, *pool.limited)}), source, name, own)
     planner = _Planner(*_with_wishes(trials), spec, np.random.default_rng(spec.seed))
     advice = planner.among(pool) if pool else planner.freely()
     separator = table.read_as.separator or ","
