@@ -134,3 +134,13 @@ def test_the_formula_of_a_whole_long_spectrum_fits_a_spreadsheets_cells():
     cells = formula_of(model.predictor).cells
     assert max(len(cell.formula or "") for cell in cells) <= 8192
     assert work_out(cells, table.iloc[0].to_dict())["prediction"] == pytest.approx(model.predict(table)[0])
+
+
+def test_a_baseline_beyond_the_training_rows_is_not_cut_off_and_a_spike_is_not_learnt():
+    table, new = mixtures(40, 30, drift=0.1), mixtures(20, 30, seed=1)
+    tilted = new.drop(columns="y") + np.linspace(0, 0.8, 30)
+    model = leanfit.run(table, target="y", model="pls", size=30, **BRIEF)
+    assert np.abs(model.predict(tilted) - new.y).mean() < 1
+    table.iloc[7, 12] = 55.0
+    model = leanfit.run(table, target="y", model="pls", preprocess="snv", size=30, **BRIEF)
+    assert model.predictor.model.coding.scale[12] < 0.2

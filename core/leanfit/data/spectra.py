@@ -3,6 +3,8 @@
 import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
+from leanfit.data.coding import Coding, Scale
+from leanfit.data.fences import fences
 from leanfit.errors import InputError
 
 Spectra = tuple[tuple[int, int], ...]
@@ -63,6 +65,21 @@ def as_asked(found: Spectra, categorical: Bools) -> Spectra:
             '"preprocess" asks for a spectrum, which is 3 or more columns of numbers in a row.', "preprocess"
         )
     return ((start, stop),)
+
+
+def kept_whole(spectra: Spectra, coding: Coding, x: Floats, raw: Floats) -> Coding:
+    """`coding`, with all wavelengths on their own scale and within wide fences. It resets their cells in `x` too.
+
+    A model of a spectrum rests on small differences between large values, which a logarithm or a fence at some
+    wavelengths would spoil. Only a spike, a wild cell between ordinary neighbours, is made missing.
+    """
+    inputs = np.flatnonzero(in_spectra(spectra, coding.source))
+    cells = raw[coding.source[inputs]]
+    low, high = fences(cells)
+    wild = np.pad((cells < low[:, None]) | (cells > high[:, None]), ((1, 1), (0, 0)))
+    cells[wild[1:-1] & ~wild[2:] & ~wild[:-2]] = np.nan
+    x[coding.source[inputs]] = cells
+    return coding.rescaled(inputs, Scale(low - (high - low), high + (high - low), np.full(len(low), np.nan)), cells)
 
 
 def in_spectra(spectra: Spectra, columns: Ints) -> Bools:

@@ -7,12 +7,12 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data import tails
-from leanfit.data.coding import Coding, Scale, learn_coding
+from leanfit.data.coding import Coding, learn_coding
 from leanfit.data.folds import Folds, TrainingRows, locate, make_folds
 from leanfit.data.preprocessing.base import FittedStep, PreprocessingStep
 from leanfit.data.preprocessing.spectral import SpectralSteps
 from leanfit.data.problem import Problem
-from leanfit.data.spectra import in_spectra
+from leanfit.data.spectra import kept_whole
 from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.requests import Candidates
 from leanfit.evaluation.width import BLOCK_CELLS, is_wide
@@ -140,11 +140,9 @@ def _training_set(problem: Problem, rows: TrainingRows, steps: tuple[Preprocessi
     target = task.learn_coding(values, problem.log or log)
     target = replace(target, most=CEILING * float(values.max())) if log else target
     if problem.shape_tails:
-        plain_coding, (coding, x) = coding, tails.RULES[problem.task.tails](coding, x, target.apply(values))
-        if problem.spectra:  # its wavelengths must stay on one scale
-            own = np.flatnonzero(in_spectra(problem.spectra, coding.source))
-            scale = Scale(plain_coding.low, plain_coding.high, plain_coding.origin).of(own)
-            coding = coding.rescaled(own, scale, x[coding.source[own]])
+        coding, x = tails.RULES[problem.task.tails](coding, x, target.apply(values))
+    if problem.spectra:
+        coding = kept_whole(problem.spectra, coding, x, problem.x.take(train, axis=1))
     compact = not steps and is_wide(len(coding.source), *x.shape)
     inputs, fitted = np.empty((0, len(train))) if compact else coding.apply(x), list[FittedStep]()
     for step in steps:
