@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 from leanfit.errors import InputError
+from leanfit.prediction.doubt import interval_of
 from leanfit.prediction.formula import formula_of
 from leanfit.prediction.joint import at_level
 from leanfit.prediction.model_file import dump_model, load_model
@@ -68,6 +71,23 @@ def test_a_level_that_was_seen_once_gets_a_wider_interval_but_not_a_wild_one():
     rows = pd.DataFrame({"a": 0, "kind": ["usual", "rare"]})
     usual, rare = widths(run_on(frame, "y", ["a", "kind"]).predictor, rows)
     assert 1.5 * usual < rare < 7 * usual
+
+
+@pytest.mark.parametrize("ratios", [True, False])
+def test_a_logarithm_that_the_search_chose_is_the_intervals_only_if_the_errors_are_ratios(ratios):
+    random = np.random.default_rng(0)
+    x, noise = random.uniform(0, 4, 150), random.normal(size=150)
+    y = np.exp(x + 0.3 * noise) if ratios else np.maximum(np.exp(x) + noise, 0.01)
+    finished = run_on(pd.DataFrame({"x": x, "y": y}), "y", ["x"], transform="log")._origin
+    problem, held_out = finished.dataset.problem, finished.held_out
+    if not ratios:  # as from folds that took no logarithm
+        held_out = replace(held_out, predictions=np.maximum(np.exp(x[held_out.rows, None]) - 2, 0))
+    asked, chosen = (
+        interval_of(finished.model, replace(problem, log=log), held_out, problem.x, np.ones(150))
+        for log in (True, False)
+    )
+    assert (asked.log, chosen.log) == (True, ratios)
+    assert asked.growth.base < asked.half_width < 10
 
 
 def test_a_positive_quantitys_interval_stops_at_zero():

@@ -1,4 +1,4 @@
-"""What makes one row's prediction less sure than another's, as `tasks.intervals.Doubts`."""
+"""What makes one row's prediction less sure than another's, and the interval that allows for it."""
 
 import numpy as np
 
@@ -7,7 +7,8 @@ from leanfit.data.coding import NUMBER, Coding
 from leanfit.data.problem import Problem
 from leanfit.models.fitted import FittedModel
 from leanfit.prediction.combinations import CHUNK_CELLS, Region
-from leanfit.tasks.intervals import Doubts, Placing
+from leanfit.tasks.held_out import HeldOut
+from leanfit.tasks.intervals import Doubts, Interval, Placing, allow_for_blanks, allow_for_distance, interval_score
 
 FENCE_SPAN = 8
 """About how many deviations a column's fences span."""
@@ -47,8 +48,27 @@ def new_doubts(model: FittedModel, region: Region | None, own: bool, x: Floats) 
     return Doubts(remoteness, zeros if ratios is None else ratios, ignorance)
 
 
-def placing_of(model: FittedModel, problem: Problem, x: Floats, remoteness: Floats) -> Placing:
-    """Of the training cells (columns, rows)."""
+def interval_of(
+    model: FittedModel, problem: Problem, held_out: HeldOut, x: Floats, remoteness: Floats
+) -> Interval | None:
+    """Given the training cells (columns, rows), and each row's remoteness when it is left out.
+
+    A logarithm that the search chose may suit the model and not its errors: a few small values then stretch every
+    upper end. So unless the user asked for it, the interval takes the scale that does better on the held-out rows.
+    """
+    scales = dict.fromkeys((model.target.log, problem.log))
+    even = [
+        each for log in scales if (each := problem.task.learn_interval(held_out, log, problem.units, problem.times))
+    ]
+    if not even or not len(x):
+        return next(iter(even), None)
+    placing = _placing(model, problem, x, remoteness)
+    grown = (allow_for_distance(each, held_out, placing, problem.units, problem.times) for each in even)
+    best = min(grown, key=lambda each: interval_score(each, held_out, placing))
+    return allow_for_blanks(best, held_out, model.predict, x)
+
+
+def _placing(model: FittedModel, problem: Problem, x: Floats, remoteness: Floats) -> Placing:
     rows = np.ascontiguousarray(x.T).view(f"V{8 * len(x)}").ravel()
     _, settings, counts = np.unique(rows, return_inverse=True, return_counts=True)
     return Placing(remoteness, _own_doubts(model, problem, x), counts[settings])

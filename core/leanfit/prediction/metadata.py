@@ -7,7 +7,7 @@ from pydantic import PositiveInt, model_validator
 
 from leanfit.data.fences import fences
 from leanfit.prediction.combinations import LEAST_ROWS, Combinations, Subspace, learn_combinations, learn_region
-from leanfit.prediction.doubt import placing_of
+from leanfit.prediction.doubt import interval_of
 from leanfit.prediction.trials import Trials, remember_trials
 from leanfit.prediction.whole_spectrum import WholeSpectrum, whole_spectra
 from leanfit.result import Label, Record, Threshold
@@ -15,7 +15,7 @@ from leanfit.spec.job import NONE, TaskName
 from leanfit.spec.reading import ReadOptions
 from leanfit.study.finished import FinishedJob
 from leanfit.table import Column, Notation
-from leanfit.tasks.intervals import Interval, allow_for_blanks, allow_for_distance
+from leanfit.tasks.intervals import Interval
 from leanfit.tasks.timing import Timing
 
 
@@ -112,13 +112,10 @@ def metadata_of(finished: FinishedJob) -> ModelMetadata:
     dataset, spec, held_out = finished.dataset, finished.result.spec, finished.held_out
     problem = dataset.problem
     model, x = finished.model, problem.x[finished.model.columns]
-    interval = held_out and problem.task.learn_interval(held_out, model.target.log, problem.units, problem.times)
-    region = None
+    region, remoteness = None, np.zeros(len(problem.y))
     if len(x) and len(problem.y) >= LEAST_ROWS:
         region, distances = learn_region(model.coding, x, problem.units)
-        if held_out and interval:
-            placing = placing_of(model, problem, x, distances / region.typical)
-            interval = allow_for_distance(interval, held_out, placing, problem.units, problem.times)
+        remoteness = distances / region.typical
     return ModelMetadata(
         task=problem.task.name,
         target=spec.target,
@@ -132,7 +129,7 @@ def metadata_of(finished: FinishedJob) -> ModelMetadata:
         groups=None if spec.groups == NONE else spec.groups,
         weights=spec.weights,
         reading=spec.reading.for_new_rows(),
-        interval=held_out and interval and allow_for_blanks(interval, held_out, model.predict, x),
+        interval=held_out and interval_of(model, problem, held_out, x, remoteness),
         region=region,
         combinations=learn_combinations(model.coding, x, problem.units),
         spectra=whole_spectra(dataset, model.columns),

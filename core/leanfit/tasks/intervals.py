@@ -108,7 +108,7 @@ class Interval(Record):
 
 def learn_interval(held_out: HeldOut, log: bool, units: Ints, times: Ints | None) -> Interval | None:
     """None if there are too few rows to set an interval and check it. `units` and `times` are by row."""
-    errors = gaps(held_out.truth.y, held_out.predictions[:, 0], log)
+    errors = _errors(held_out, log)
     if not (found := _calibrated(errors, held_out, units, times)):
         return None
     (width, coverage, rows), from_zero = found, bool(held_out.truth.y.min() >= 0)
@@ -128,7 +128,7 @@ def allow_for_distance(
     interval: Interval, held_out: HeldOut, placing: Placing, units: Ints, times: Ints | None
 ) -> Interval:
     """Learn how fast errors grow, and set the width on errors that are divided by that growth."""
-    rows, errors = held_out.rows, gaps(held_out.truth.y, held_out.predictions[:, 0], interval.log)
+    rows, errors = held_out.rows, _errors(held_out, interval.log)
     if not interval.half_width:
         return interval
     # Replicates count as one: a design's centre points predict each other, and say little of the space around them.
@@ -149,6 +149,25 @@ def allow_for_distance(
     return interval.model_copy(
         update={"growth": growth, "coverage": found[1], "freedom": _freedom(errors, independent)}
     )
+
+
+def interval_score(interval: Interval, held_out: HeldOut, placing: Placing) -> float:
+    """On the held-out rows and in the target's units: the mean width, plus a charge for each miss (Winkler 1972)."""
+    rows, y = held_out.rows, held_out.truth.y
+    own = np.zeros(len(rows)) if placing.own is None else placing.own[rows]
+    doubts = Doubts(placing.remoteness[rows], own, np.empty((0, len(rows))))
+    low, high = interval.around(_predicted(held_out, interval.log), doubts).ends()
+    return float(np.mean(high - low + 2 / (1 - LEVEL) * np.abs(y - y.clip(low, high))))
+
+
+def _predicted(held_out: HeldOut, log: bool) -> Floats:
+    """Some folds may have chosen no logarithm, and predicted zero."""
+    floored: Floats = np.maximum(held_out.predictions[:, 0], held_out.truth.y.min() / 10 if log else -np.inf)
+    return floored
+
+
+def _errors(held_out: HeldOut, log: bool) -> Floats:
+    return gaps(held_out.truth.y, _predicted(held_out, log), log)
 
 
 def _posterior_mean(values: Floats, log_weights: Floats) -> float:
@@ -216,7 +235,7 @@ def allow_for_blanks(
     if not len(x):
         return interval
     slots = np.random.default_rng(0).permutation(len(held_out.rows))[:MOST_BLANKED_ROWS]
-    errors = gaps(held_out.truth.y[slots], held_out.predictions[slots, 0], interval.log)
+    errors = _errors(held_out, interval.log)[slots]
     cells = x.take(held_out.rows[slots], axis=1)
     runs = np.arange(len(cells)) * min(len(cells), MOST_TRIALS) // len(cells)
     whole = predict(cells).outputs[:, 0]

@@ -95,8 +95,6 @@ class Regression(Task):
         return replace(coding, mean=coding.mean + float(shortfall)), None
 
     def learn_interval(self, held_out: HeldOut, log: bool, units: Ints, times: Ints | None) -> Interval | None:
-        if log:  # some folds may have chosen no logarithm, and predicted zero
-            held_out = replace(held_out, predictions=np.maximum(held_out.predictions, held_out.truth.y.min() / 10))
         return learn_interval(held_out, log, units, times)
 
     def prediction(self, outputs: Floats, class_weights: Floats | None) -> Quantities:
