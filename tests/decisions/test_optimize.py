@@ -262,6 +262,8 @@ def test_models_of_earlier_releases_beat_their_own_best_trial(release):
         old = read_predictor(RELEASES / release / f"{family}-regression.leanfit")
         advice = optimize(old.targets, OptimizeSpec(maximize="y"))
         assert advice.rows[0]["y_prediction"] >= old.predict(table).predicted.max()
+    with pytest.raises(leanfit.InputError, match="no better than a guess"):
+        optimize(read_predictor(RELEASES / release / "constant-regression.leanfit").targets, OptimizeSpec(maximize="y"))
     with pytest.raises(leanfit.InputError, match="knows only the columns that it chose"):
         optimize(old.targets, OptimizeSpec(maximize="y", fix="room=20"))
 

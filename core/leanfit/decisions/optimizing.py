@@ -86,7 +86,7 @@ class _Picker:
         if self.goals == 1 and self._allowed(known).all():  # in their predictions' order, with no allowance for luck
             (goal,) = self.question.wishes.goals
             scores = self.question.outcomes[goal.outcome].forecast(self.question.settings(x)).merit(goal)
-        return x[:, np.argsort(-scores, kind="stable")]
+        return x[:, np.lexsort((-known[LOG_CHANCE], -scores))]
 
     def _assess(self, x: Floats) -> Floats:
         wishes = self.question.wishes

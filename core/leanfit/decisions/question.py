@@ -83,7 +83,7 @@ def pose(targets: Mapping[str, Predictor], goals: Goals, verdicts: Verdicts, als
         raise InputError(Message(message_of(error), known), error.field) from None
     wishes = wishes_of(entries, {name: outcome.labels for name, outcome in outcomes.items()})
     _check(wishes, outcomes)
-    outcomes = {name: each for name, each in outcomes.items() if each.needs and each.verdict != "no-signal"}
+    outcomes = {name: each for name, each in outcomes.items() if each.has_signal}
     matter = list(dict.fromkeys(column for name in wishes.outcomes for column in outcomes[name].needs))
     entries = [entry for entry in entries if entry.name in factors]
     unlabelled = {name for name, factor in factors.items() if factor.kind == "category" and not factor.levels}
@@ -130,7 +130,7 @@ def _check(wishes: Wishes, outcomes: Mapping[str, SavedOutcome]) -> None:
             f'Say what is wanted of "{example}", with "maximize", "minimize", "aim" or "require".', "maximize"
         )
     for name in wishes.outcomes:
-        if outcomes[name].verdict == "no-signal" or not outcomes[name].needs:
+        if not outcomes[name].has_signal:
             raise InputError(
                 f'The model predicts "{name}" no better than a guess, so it cannot advise on settings: '
                 '"suggest" picks the trials that would teach the most.'

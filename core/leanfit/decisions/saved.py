@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from leanfit.arrays import Bools, Floats
 from leanfit.data.factors import Factor, resolution_of
+from leanfit.decisions.axes import axis_of
 from leanfit.decisions.forecasts import Bell, Forecast, Lifetime, Shares
 from leanfit.decisions.scales import Logarithm, Scale
 from leanfit.prediction.metadata import NeededColumn
@@ -65,6 +67,16 @@ class SavedOutcome:
         two_valued = coding.scale[own] ** 2 >= 0.99 * (coding.mean[own] - low) * (high - coding.mean[own])
         step = step if high - low > 1.5 * step or two_valued else step / 100
         return Factor(name=column.name, kind=column.kind, low=low, high=high, typical=(low + high) / 2, resolution=step)
+
+    @cached_property
+    def has_signal(self) -> bool:
+        """Without a verdict, all that can be asked is that its predictions differ."""
+        if self.verdict or not self.needs:
+            return bool(self.needs) and self.verdict != "no-signal"
+        random = np.random.default_rng(0)
+        axes = [axis_of(factor, ()) for factor in self.factors]
+        x = np.array([axis.snap(axis.draw(random, 256)) for axis in axes])
+        return bool(np.ptp(self.predictor.model.predict(x).outputs, axis=0).any())
 
     def cells(self, settings: Settings) -> Floats:
         return np.array([settings[name] for name in self.needs])
