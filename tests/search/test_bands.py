@@ -5,6 +5,9 @@ from sklearn.cross_decomposition import PLSRegression
 import leanfit
 from leanfit.report.page import render_report
 from leanfit.report.spectra import spectrum_figures
+from leanfit.search.auto import rule
+from leanfit.search.base import ProposalKey
+from leanfit.tasks.regression import Regression
 from tests.spectra import mixtures
 
 pytestmark = pytest.mark.filterwarnings("ignore::leanfit.PredictionWarning")
@@ -52,3 +55,13 @@ def test_the_report_shades_the_chosen_bands_and_names_them_as_ranges(model):
     longest = max(bands, key=len)
     assert f"{longest[0]}..{longest[-1]}" in render_report(model._origin, None)
     assert not {column.name for column in model.result.columns} & set(longest)
+
+
+def test_an_error_that_is_tiny_beside_guessings_still_buys_wavelengths():
+    losses, shares = np.array([60.0, 0.1, 0.06])[:, None] * np.ones(20), np.full((1, 20), 1 / 20)
+
+    def chosen(procedure):
+        keys = [ProposalKey("guess", 0), ProposalKey("bred", 8), ProposalKey(procedure, 32)]
+        return rule.choose(keys, losses, shares, Regression())[0]
+
+    assert (chosen("bred"), chosen("bands, plain")) == (1, 2)

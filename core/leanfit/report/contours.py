@@ -11,7 +11,9 @@ from leanfit.report.figures import Plot
 
 Node = tuple[int, int]
 LABEL_ROOM = np.array([12.0, 7.0])
-"""How near, in percent across and down, a label may stand to another, or half as near to a dot or an edge."""
+"""How near, in percent across and down, a label may stand to another."""
+LEAST_ROOM = 0.2
+"""And what share of that it needs from a dot or an edge."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ def _roomiest(
 
     clear, edges = room(labels), ((50 - abs(points - 50)) / LABEL_ROOM).min(axis=1)
     merit = np.where(clear >= 1, np.minimum(np.minimum(room(marks), edges), clear / 1.5), -1.0)
-    if merit.max(initial=-1.0) < 0:
+    if merit.max(initial=-1.0) < LEAST_ROOM:
         return None
     across, down = points[merit.argmax()].round(1).tolist()
     return across, down

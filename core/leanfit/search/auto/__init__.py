@@ -30,6 +30,7 @@ from leanfit.search.base import (
     Workload,
 )
 from leanfit.search.genetic.evolution import EvolutionSettings
+from leanfit.search.scoring import Scorer
 from leanfit.search.space import SubsetSpace
 from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
 from leanfit.search.trials import held_out_losses
@@ -123,6 +124,7 @@ class _Search:
         self._settings = EvolutionSettings(**Settings.model_validate(spec.search).model_dump())
         self._fitness: Fitness | None = None
         self._breeder: Breeder | None = None
+        self._of_bands: list[Scorer] = []
         self.proposals: dict[ProposalKey, Proposal] = {}
 
     def run(self) -> Steps[None]:
@@ -136,6 +138,7 @@ class _Search:
 
             # Sets of bands are many, and cheap to score.
             bands = Bands(context, 3 * self._settings.population, 2 * self._settings.generations)
+            self._of_bands = bands.scorers
             yield from bands.propose(self.proposals)
         if context.spec.outer != NONE and affords_baseline(context.problem):
             every, key = np.ones(len(context.problem.x), bool), ProposalKey("all", ALL_COLUMNS)
@@ -149,8 +152,8 @@ class _Search:
         return SearchResult(
             self.proposals,
             history=self._fitness.history,
-            evaluations=self._tuner.evaluations + self._fitness.evaluations,
-            failures=self._tuner.failures + self._fitness.failures,
+            evaluations=self._tuner.evaluations + sum(each.evaluations for each in (self._fitness, *self._of_bands)),
+            failures=self._tuner.failures + sum(each.failures for each in (self._fitness, *self._of_bands)),
             population=self._breeder.population,
             metric=self._context.problem.task.smooth_metric,
         )

@@ -16,6 +16,8 @@ FAVOURITE = ProposalKey("favourite")
 """The proposal of the size with the most evidence, which may be another size in each fold."""
 FLOOR = 0.1
 """This share of the worst loss is added to each before pricing: halving a tiny loss buys few columns."""
+BANDS = "bands"
+"""Begins the names of a spectrum's procedures. There the loss is always tiny and still counts, so it has no floor."""
 DOUBT = 1.5
 """A proposal is set aside if it is behind the best by so many paired standard errors."""
 TRIFLE = 1 / 16
@@ -26,7 +28,7 @@ def choose(keys: Sequence[ProposalKey], losses: Floats, shares: Floats, task: Ta
     """See `Strategy.choose`."""
     sizes = np.array([0.0 if key.limit == ALL_COLUMNS else key.limit for key in keys], np.float64)
     risks = losses @ shares.T  # (keys, resamples)
-    floor = FLOOR * risks.max(axis=0)
+    floor = FLOOR * risks.max(axis=0) * all(not key.procedure.startswith(BANDS) for key in keys)
     padded, errors = np.maximum(risks, 0.0) + floor, _standard_error(shares, losses[:, None] - losses[risks.argmin(0)])
     near = risks - risks.min(axis=0) <= np.maximum(DOUBT * errors, TRIFLE * task.column_price * padded.min(axis=0))
     least = sizes[sizes > 0].min(initial=np.inf) if sizes.any() else 1.0

@@ -17,6 +17,7 @@ from leanfit.data.spectra import Spectra, in_spectra
 from leanfit.evaluation.requests import Candidates, Rank
 from leanfit.models.family import Family, load_family
 from leanfit.models.settings import encode_settings
+from leanfit.search.auto.rule import BANDS
 from leanfit.search.auto.sizes import SizeLimit, size_limits
 from leanfit.search.base import Context, Proposal, ProposalKey
 from leanfit.search.genetic.evolution import EvolutionSettings, evolve
@@ -129,10 +130,10 @@ class Bands:
     def _offers(self, found: Candidates, limit: float) -> Steps[dict[ProposalKey, Proposal]]:
         context, curved, columns = self._context, load_family("kernel-ridge"), np.count_nonzero(found.masks)
         if context.spec.model or context.problem.task.name not in self._pls.tasks:
-            grids = {"bands": _grid(found, context.family, [context.spec.params])}
+            grids = {BANDS: _grid(found, context.family, [context.spec.params])}
         else:
             grid = [{"alpha": alpha, "gamma": width / columns} for width, alpha in product(WIDTHS, ALPHAS)]
-            grids = {"bands, plain": found, "bands, curved": _grid(found, curved, grid)}
+            grids = {f"{BANDS}, plain": found, f"{BANDS}, curved": _grid(found, curved, grid)}
         tuned = yield from side_by_side([self._tuned(grid) for grid in grids.values()])
         return {ProposalKey(name, limit): proposal for name, proposal in zip(grids, tuned, strict=True)}
 
