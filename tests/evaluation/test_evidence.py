@@ -18,7 +18,7 @@ def test_ridges_evidence_is_the_highest_normal_density_on_its_grid(inputs):
     y = x[0] + random.normal(size=20)
     shapes = [np.eye(20) + x.T @ x / alpha for alpha in ridge.settings[0].grid]
     expected = max(multivariate_normal.logpdf(y, cov=each * (y @ np.linalg.solve(each, y)) / 20) for each in shapes)
-    assert ridge.evidence(x, y[None], np.ones(20)) == pytest.approx(expected)
+    assert ridge.evidence(x, y[None], np.ones(20), np.ones(1)) == pytest.approx(expected)
 
 
 def test_the_loss_is_about_the_share_of_the_variance_that_the_columns_leave():

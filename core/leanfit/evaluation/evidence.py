@@ -26,7 +26,7 @@ def score_by_evidence(problem: Problem, request: Score) -> Scores:
     for place, inputs in enumerate(np.split(batch.inputs, batch.starts[1:-1])):
         sample = training.treated(Batch(batch.starts[:0], inputs, batch.settings), steps)[0]
         try:
-            evidence[place] = candidates.family.evidence(sample.x, targets, sample.weights)
+            evidence[place] = candidates.family.evidence(sample.x, targets, sample.weights, batch.settings[place])
         except np.linalg.LinAlgError as error:
             failure = f"LinAlgError: {error}"
         check()

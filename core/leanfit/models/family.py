@@ -133,7 +133,7 @@ class Family(ABC):
         """For a quantity, at (inputs, rows); None if this fit cannot tell. Held-out rows correct its overall size."""
         return None
 
-    def evidence(self, x: Floats, targets: Floats, weights: Floats) -> float:
+    def evidence(self, x: Floats, targets: Floats, weights: Floats, settings: Floats) -> float:
         """The log marginal likelihood of standardised `targets` (outputs, rows), for a family that has one."""
         raise NotImplementedError
 

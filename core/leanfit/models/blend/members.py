@@ -15,10 +15,10 @@ TREES = 60
 MOST_TRIED = 32
 """The most inputs that a node of the extra trees tries."""
 CENTRES = 500
-STEPS = 12
+STEPS = 10
 """Further steps cost time, and leave the process's error as it is."""
-MOST_TAUGHT = 200
-"""The rows from which the process learns its length scales."""
+TAUGHT = (100, 250)
+"""The process learns its length scales from a quarter of the rows, within these bounds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ def process(trial: Trial, _: Given) -> Member:
         alone = trial.units is None and not trial.sample.classes and not trial.tall
         return whole().left_out_means if alone else trial.refit(FAMILY, arrays)
 
-    few = trial.at_most(MOST_TAUGHT)
+    few = trial.at_most(int(np.clip(len(trial.sample.y) // 4, *TAUGHT)))
     taught = fitted(few.sample)
     whole = cache(lambda: taught if few is trial else fitted(trial.sample, taught.parameters))
     return Member(FAMILY, np.empty(0), partial(arrays, trial.sample), held_out)

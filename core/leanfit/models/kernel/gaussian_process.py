@@ -10,8 +10,6 @@ from leanfit.models.kernel.posterior import CENTRES, PRIOR_DEVIATION, STEPS, Pos
 from leanfit.models.settings import Setting
 from leanfit.tasks.softmax import softmax
 
-EVIDENCE_STEPS = 8
-"""Enough to compare sets of columns."""
 NO_ROOT = np.empty((0, 0))
 
 
@@ -40,10 +38,10 @@ class GaussianProcess(Family):
         posterior = _posterior(arrays)
         return Variance(posterior.moments(x)[1], posterior.noise) if "root" in arrays else None
 
-    def evidence(self, x: Floats, targets: Floats, weights: Floats) -> float:
-        prior, start = prior_for(len(x), logistic=False)
+    def evidence(self, x: Floats, targets: Floats, weights: Floats, settings: Floats) -> float:
+        prior, start = prior_for(len(x), False, settings[1])
         rows = Rows(np.ascontiguousarray(x), targets, weights, False)
-        return learn(rows, prior, start, EVIDENCE_STEPS).log_likelihood
+        return learn(rows, prior, start, int(settings[0])).log_likelihood
 
     def describe(self, params: dict[str, JsonValue]) -> str:
         return "a Gaussian process"

@@ -121,7 +121,7 @@ def fit_process(
         raise ValueError(f"start should hold {inputs + 3} parameters")
     learning = min(math.isqrt(ALL_LEARN * count), MOST_LEARN, max(math.isqrt(MOST_PRODUCTS // (inputs + 1)), 64))
     exact = count <= EXACT_ROWS * centres
-    if learning < count or not exact:
+    if (steps and learning < count) or not exact:
         some = _spread_out(y, min(learning, count), seed)
         taught = learn(Rows(x.take(some, 1), targets.take(some, 1), weights[some], rows.logistic), prior, start, steps)
         start, steps = taught.parameters, 0

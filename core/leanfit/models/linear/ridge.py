@@ -42,7 +42,7 @@ class Ridge(Linear):
         coefficients = x @ np.linalg.solve(gram, y) if wide else np.linalg.solve(gram, x @ y)
         return {"coefficients": np.ascontiguousarray(coefficients), "intercept": level - centre @ coefficients}
 
-    def evidence(self, x: Floats, targets: Floats, weights: Floats) -> float:
+    def evidence(self, x: Floats, targets: Floats, weights: Floats, settings: Floats) -> float:
         """With the noise and the penalty that make it highest, of those in the grid."""
         roots, rows = np.sqrt(weights), len(weights)
         x, targets = x * roots, targets * roots

@@ -15,7 +15,7 @@ from leanfit.evaluation.requests import Score
 from leanfit.evaluation.width import affords_baseline
 from leanfit.models.family import Family, load_family
 from leanfit.search.auto import rule
-from leanfit.search.auto.breeding import Breeder, Evidence, Fitness
+from leanfit.search.auto.breeding import MOST_ROWS, Breeder, Evidence, Fitness
 from leanfit.search.auto.ranking import Ranked, rank
 from leanfit.search.auto.sizes import size_limits
 from leanfit.search.auto.tuning import Tuner
@@ -44,8 +44,10 @@ LOG_COLUMNS, LOG_PAYS, LOG_ROWS = 6, 0.9, 60
 
 On fewer than so many rows, it must do that much better.
 """
-FAVOURED_ROWS, FAVOURED_COLUMNS = 400, 20
-"""With more rows, the outer folds need no help to choose the size. Among more columns, some have evidence by luck."""
+FAVOURED_COLUMNS = 20
+"""Among more, some have evidence by luck, so no size is favoured."""
+STEPS = 8
+"""Of the process's optimiser, for the evidence by which sizes are compared."""
 REACH, LEAST_REACH = 3, 8
 """The sizes end at this many times the best so far, but not before so many columns."""
 SMALL_DESIGN = 40
@@ -160,7 +162,9 @@ class _Search:
 
     def _log_pays(self, ranked: Ranked) -> Steps[bool]:
         problem, space = self._context.problem, self._context.space
-        allowed = self._context.spec.may_try("log") and not problem.log and problem.y.min() > 0
+        allowed = (
+            self._context.spec.may_try("log") and not (problem.log or self._family.foreign) and problem.y.min() > 0
+        )
         if not (allowed and problem.task.learn_coding(problem.y, log=True).log):
             return False
         mask: Bools = space.masks(ranked.order[None, :LOG_COLUMNS])[0]
@@ -171,7 +175,7 @@ class _Search:
         context, spec, problem = self._context, self._context.spec, self._context.problem
         fitness = Fitness(context, self._family, log, ranked.order, (yield from self._loss_of_guessing()))
         self._breeder, self._fitness = Breeder(context, ranked, fitness, self._settings), fitness
-        judge = self._judge(fitness, log)
+        judge = self._judge(log)
         steps = size_limits(context.space, spec, self._breeder.pool, len(problem.y))
         most_worth, lowest, best_size, shown = -np.inf, np.inf, 0.0, np.inf
         for done, limit in enumerate(steps, 1):
@@ -190,13 +194,13 @@ class _Search:
             if limit.value >= max(REACH * best_size, LEAST_REACH) and not (spec.costs or spec.max_size):
                 break
 
-    def _judge(self, fitness: Fitness, log: bool) -> Evidence | None:
-        """Whose evidence, on all of the rows, favours a size. It knows nothing of costs or bands."""
+    def _judge(self, log: bool) -> Evidence | None:
+        """Whose evidence favours a size. It knows nothing of costs or bands, and more rows need no such help."""
         spec, problem = self._context.spec, self._context.problem
-        small = len(problem.y) <= FAVOURED_ROWS and len(problem.x) <= FAVOURED_COLUMNS
+        small = len(problem.y) <= MOST_ROWS and len(problem.x) <= FAVOURED_COLUMNS
         if not small or spec.size or spec.costs or problem.spectra:
             return None
-        return fitness if fitness.has_every_row else Evidence(self._context, self._family, log, FAVOURED_ROWS)
+        return Evidence(self._context, self._family, log, STEPS)
 
     def _loss_of_guessing(self) -> Steps[float]:
         """The history that is shown needs it for a scale."""
@@ -204,7 +208,7 @@ class _Search:
         if context.rows.path:
             return 1.0
         metric = context.problem.task.smooth_metric
-        request = Score(context.rows.at_most(FAVOURED_ROWS), context.guess(), context.split, metric, context.seed)
+        request = Score(context.rows.at_most(MOST_ROWS), context.guess(), context.split, metric, context.seed)
         return float((yield from ask(request)).loss[0]) or 1.0
 
 

@@ -25,8 +25,10 @@ POOL = 16
 """New columns are drawn from this many at the head of the order."""
 MOST_BRED = 8
 """Larger sets fit the luck of the rows, and lose to the order's own."""
-MOST_ROWS = 128
-"""The process is given no more while breeding."""
+MOST_ROWS = 100
+"""The process is given no more."""
+ROUGH_STEPS = 3
+"""Of the process's optimiser. They tell the better of two sets of one size, but not whether a further column pays."""
 PRIOR = 3.0
 """A column is taken to be less likely by its place in the order, to this power."""
 
@@ -34,13 +36,12 @@ PRIOR = 3.0
 class Evidence(Scorer):
     """Scores sets of columns for `family`: by the evidence of ridge if that is linear, and else of a process."""
 
-    def __init__(self, context: Context, family: Family, log: bool, most_rows: int) -> None:
+    def __init__(self, context: Context, family: Family, log: bool, steps: int) -> None:
         straight, problem = isinstance(family, Linear), context.problem
         judge = load_family("ridge" if straight else "gaussian-process")
-        self.model = Candidates(judge, np.empty((1, 0), bool), encode_settings(judge.settings, {})[None], log=log)
-        most_rows = judge.tuning_rows if straight else most_rows
-        rows, self.has_every_row = context.rows.at_most(most_rows), len(rows_of(problem, context.rows)) <= most_rows
-        rows = context.rows if self.has_every_row else rows
+        settings = encode_settings(judge.settings, {} if straight else {"steps": steps})
+        self.model = Candidates(judge, np.empty((1, 0), bool), settings[None], log=log)
+        rows = context.rows.at_most(judge.tuning_rows if straight else MOST_ROWS)
         self._units = np.count_nonzero(np.bincount(problem.units[rows_of(problem, rows)]))
         spec = context.spec.model_copy(update={"metric": problem.task.smooth_metric})
         super().__init__(replace(context, spec=spec, rows=rows), by_evidence=True)
@@ -58,7 +59,7 @@ class Fitness(Evidence):
     """The evidence times a prior. Its losses are shares of guessing's, which is `scale`."""
 
     def __init__(self, context: Context, family: Family, log: bool, order: Ints, scale: float) -> None:
-        super().__init__(context, family, log, MOST_ROWS)
+        super().__init__(context, family, log, ROUGH_STEPS)
         space, self._scale = context.space, scale
         by_gene = PRIOR * np.log1p(order.argsort()) / space.limits.sizes
         self._doubts = np.append(by_gene, 0.0)[space.gene_of]
