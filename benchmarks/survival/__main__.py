@@ -1,6 +1,6 @@
 """Times to an event, beside scikit-survival: python -m benchmarks.survival [tuning]
 
-It takes about three minutes of one core. With `tuning`, it only prints the accuracy on the tuning tables.
+It takes about a minute and a half of one core. With `tuning`, it only prints the accuracy on the tuning tables.
 """
 
 import itertools

@@ -54,6 +54,7 @@ class Survival(Task):
     ranking_metrics = ("concordance",)
     quoted_metrics = ("concordance", "brier")
     column_price = 0.0005  # a deviance is near 1, and even a good model takes only a tenth off it
+    column_evidence = 0.25  # the effects on a time to an event are mostly many and weak
     ratio_of = "hazard"
     tested_loss = "its chances of the event by the horizon"
     tails, bootstrap, link, view = "followed", "logarithmic", "hazard", "risk"
