@@ -20,9 +20,14 @@ def _as_text(value: Any) -> str:
     return ",".join(map(str, value))
 
 
+def statement(name: str, relation: str, text: str) -> str:
+    """A space keeps a label such as `<5` from being read as part of the relation."""
+    return f"{name}{relation}{' ' * text.startswith(('<', '>', '='))}{text}"
+
+
 def _as_entries(given: Any) -> Any:
     if isinstance(given, Mapping):
-        return [f"{name}={_as_text(value)}" for name, value in given.items()]
+        return [statement(name, "=", _as_text(value)) for name, value in given.items()]
     return (given,) if isinstance(given, str | int | float) else given
 
 
