@@ -10,7 +10,7 @@ from leanfit_api.metrics import RequestTimer, make_registry
 from leanfit_api.pages.site import add_pages
 from leanfit_api.permissions import check_permission
 from leanfit_api.problems import DOCUMENTED, add_problem_handlers
-from leanfit_api.routes import datasets, health, jobs, models, predictions, results, users
+from leanfit_api.routes import advice, datasets, health, jobs, models, predictions, results, users
 from leanfit_api.service import Service
 
 
@@ -28,7 +28,7 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.state.registry = make_registry(service)
-    for routes in (jobs, results, predictions, models, datasets, users, health):
+    for routes in (jobs, results, predictions, advice, models, datasets, users, health):
         app.include_router(routes.router)
     add_problem_handlers(app)
     add_pages(app)

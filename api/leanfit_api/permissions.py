@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from anyio import to_thread
 from fastapi import Request
 
-from leanfit_service.store import datasets, jobs, models, users
+from leanfit_service.store import advice, datasets, jobs, models, users
 from leanfit_service.store.database import Database
 from leanfit_service.store.errors import ForbiddenError
 from leanfit_service.store.records import User
@@ -25,6 +25,7 @@ SUBJECTS: dict[str, Check] = {
     "/jobs/{id}": jobs.require_job,
     "/datasets/{id}": datasets.require_dataset,
     "/models/{name}": models.require_model,
+    "/advice/{id}": advice.require_advice,
     "/users/{name}": users.require_self,
 }
 _ONLY_READS: set[object] = set()

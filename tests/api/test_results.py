@@ -135,6 +135,10 @@ def _fuzz(client, job, cases, count):
                 case.path_parameters = {"id": job["id" if "jobs" in case.path else "dataset"]}
             elif isinstance(case.body, dict) and isinstance(case.body.get("spec"), dict):
                 case.body = {"dataset": job["dataset"], "spec": case.body["spec"] | {"target": "y"}}
+        if case.path.endswith(("/optimize", "/suggest")):
+            case.query = {"wait": 0}
+            if on_real_ids and isinstance(case.body, dict):
+                case.body = case.body | {"maximize": "y"}
         response = case.call(base_url=str(client.base_url), headers={"Authorization": f"Bearer {TOKEN}"})
         case.validate_response(response, checks=[schemathesis.checks.not_a_server_error])
 

@@ -9,6 +9,7 @@ from typing import Self
 from leanfit_service.store import answers, leases, parsed
 from leanfit_service.store.database import Database
 from leanfit_service.store.errors import StoreError
+from leanfit_worker.adviser import Adviser
 from leanfit_worker.backend import Backend
 from leanfit_worker.job_runner import JobRunner
 
@@ -33,6 +34,7 @@ class Coordinator:
     def __init__(self, database: Database, backend: Backend, on_heartbeat: Callable[[], None] = lambda: None) -> None:
         self._database, self._backend, self._on_heartbeat = database, backend, on_heartbeat
         self._runners: dict[str, JobRunner] = {}
+        self._adviser = Adviser(database)
         self._on_trial: str | None = None
         self._leaving = threading.Event()
         self._thread = threading.Thread(target=self._serve, daemon=True)
@@ -44,6 +46,7 @@ class Coordinator:
     def __exit__(self, *_: object) -> None:
         self._leaving.set()
         self._thread.join()
+        self._adviser.leave()
         deadline = time.monotonic() + HAND_BACK_SECONDS
         for runner in self._runners.values():
             runner.hand_back()
@@ -54,6 +57,7 @@ class Coordinator:
         trouble = None
         while not self._leaving.is_set():
             try:
+                self._adviser.attend()
                 self._drop_ended()
                 self._claim()
                 self._on_heartbeat()

@@ -128,7 +128,7 @@ async def _predict(service: Service, source: Source, request: Request, asked: As
     def answer(model: AnyPredictor, table: Any, brief: bool) -> Response:
         predictions = at_level(at_horizon(model, asked.horizon), asked.level).predict(table, carry=asked.carry)
         if "text/csv" in request.headers.get("accept", ""):
-            pieces, kind, headers = predictions.csv(), CsvResponse.media_type, _notes_header(predictions.notes)
+            pieces, kind, headers = predictions.csv(), CsvResponse.media_type, notes_header(predictions.notes)
         else:
             notes = to_json(list(map(in_json_terms, predictions.notes)))
             pieces = chain([b'{"predictions":'], predictions.json(), [b',"notes":' + notes + b"}"])
@@ -162,7 +162,7 @@ async def _apply(
     return response
 
 
-def _notes_header(notes: list[str]) -> dict[str, str]:
+def notes_header(notes: list[str]) -> dict[str, str]:
     """A JSON list in ASCII, with each note as its parts."""
     texts = [json.dumps(parts_of(note), default=asdict) for note in notes]
     fitting = sum(size <= NOTES_BYTES for size in accumulate(map(len, texts)))

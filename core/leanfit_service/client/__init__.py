@@ -4,6 +4,7 @@ NumPy and the library are imported only by the methods that need them, so that `
 """
 
 import json
+import re
 import secrets
 import time
 import warnings
@@ -20,6 +21,7 @@ from leanfit_service.client.connection import POLL_SECONDS, Connection
 from leanfit_service.client.paths import Known, dataset_path, id_of, job_path, model_path, predictor_path, user_path
 from leanfit_service.store.records import (
     ACTIVE,
+    JOB_ID,
     Credentials,
     Handover,
     Job,
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     import httpx
     import pandas as pd
 
+    from leanfit.decisions.advice import Advice
     from leanfit.interface.running import LeanModel
 
 
@@ -200,6 +203,29 @@ class Client(Connection):
         """What `leanfit score --json` prints."""
         return dict(self._ask(model, "score", data, reading).json())
 
+    def optimize(self, model: Known, **goals: Any) -> "pd.DataFrame":
+        """What `LeanModel.optimize` gives. `model` is a published name or a job."""
+        from leanfit.interface.deciding import as_frame, spec_of
+        from leanfit.spec.goals import OptimizeSpec
+
+        keys = spec_of(OptimizeSpec, goals).model_dump(mode="json", exclude_unset=True)
+        return as_frame(self._advice(f"{predictor_path(model)}/optimize", keys))
+
+    def suggest(self, data: Any, *, candidates: Any = None, **goals: Any) -> "pd.DataFrame":
+        """What `leanfit.suggest` gives. `data` and `candidates` are data sets, or tables, which are uploaded first."""
+        import pandas as pd
+
+        from leanfit.interface.deciding import as_frame, spec_of
+        from leanfit.spec.goals import SuggestSpec
+
+        spec = spec_of(SuggestSpec, goals)
+        trials = self._stored(data, **spec.reading.model_dump(exclude_defaults=True))
+        pool = None if candidates is None else self._stored(candidates)
+        keys = spec.model_dump(mode="json", exclude_unset=True) | {"candidates": pool}
+        advice = self._advice(f"{dataset_path(trials)}/suggest", keys)
+        places = advice.candidates
+        return as_frame(advice, candidates.index[places or []] if isinstance(candidates, pd.DataFrame) else places)
+
     def me(self) -> User:
         return self.record(User, "GET", "/v1/me")
 
@@ -219,6 +245,18 @@ class Client(Connection):
 
     def remove_user(self, name: str, heir: str = "admin") -> Handover:
         return self.record(Handover, "DELETE", user_path(name), params={"heir": heir})
+
+    def _stored(self, data: Any, **reading: Any) -> str:
+        known = isinstance(data, StoredDataset) or (isinstance(data, str) and re.fullmatch(JOB_ID, data))
+        return id_of(data if known else self.upload(data, **reading))
+
+    def _advice(self, path: str, keys: Mapping[str, Any]) -> "Advice":
+        from leanfit.decisions.advice import Advice
+
+        response = self.send("POST", path, json=keys)
+        while response.status_code == 202:
+            response = self.send("GET", f"/v1/advice/{response.json()['id']}")
+        return Advice.model_validate_json(response.content)
 
     def _ask(
         self, model: Known, route: str, data: Any, reading: Mapping[str, Any], accept: str = "*/*", **query: Any

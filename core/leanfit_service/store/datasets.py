@@ -15,7 +15,7 @@ from leanfit_service.store.errors import ConflictError, NotFoundError
 from leanfit_service.store.ownership import changeable, require, visible
 from leanfit_service.store.paging import PAGE_SIZE, read_page
 from leanfit_service.store.records import ADMIN, Page, StoredDataset, User
-from leanfit_service.store.tables import chunks, datasets, jobs, uploads
+from leanfit_service.store.tables import advice, chunks, datasets, jobs, uploads
 
 CHUNK_BYTES = 2**20
 
@@ -125,6 +125,7 @@ def delete_dataset(database: Database, user: User, dataset_id: str) -> None:
         if connection.scalar(select(exists().where(jobs.c.dataset == dataset_id, changeable(jobs, user)))):
             raise ConflictError(f'The data set "{dataset.name}" is in use. Delete its jobs first.')
         connection.execute(update(datasets).where(this).values(owner=None, shared=False))
+        connection.execute(delete(advice).where((advice.c.dataset == dataset_id) | (advice.c.candidates == dataset_id)))
         drop_unowned(connection)
 
 

@@ -8,6 +8,7 @@ from sqlalchemy import (
     Dialect,
     Double,
     ForeignKey,
+    ForeignKeyConstraint,
     Index,
     Integer,
     LargeBinary,
@@ -182,6 +183,25 @@ model_versions = Table(
     Column("summary", AnyText, nullable=False),
     Column("created", Double, nullable=False),
     Column("content", LargeBinary, nullable=False),  # the model file
+)
+
+advice = Table(
+    "advice",
+    metadata,
+    Column("id", AnyText, primary_key=True),
+    Column("owner", ForeignKey("users.name", ondelete="CASCADE"), nullable=False, index=True),
+    Column("job", ForeignKey("jobs.id", ondelete="CASCADE")),
+    Column("model", AnyText),
+    Column("version", Integer),
+    Column("dataset", ForeignKey("datasets.id", ondelete="CASCADE")),
+    Column("candidates", ForeignKey("datasets.id", ondelete="CASCADE")),
+    Column("status", AnyText, nullable=False, index=True),
+    Column("asked", Double, nullable=False),
+    Column("lease_expires", Double),
+    Column("claims", Integer, nullable=False),
+    Column("inquiry", LargeBinary, nullable=False),  # JSON
+    Column("answer", LargeBinary),  # JSON
+    ForeignKeyConstraint(["model", "version"], ["model_versions.model", "model_versions.version"], ondelete="CASCADE"),
 )
 
 OWNED = (jobs, datasets, models)

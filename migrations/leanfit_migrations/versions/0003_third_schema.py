@@ -1,4 +1,4 @@
-"""Users, who own what is stored; the names of jobs; and published models. What was stored becomes the admin's."""
+"""Users, who own what is stored; jobs' names; published models; and advice. What was stored becomes the admin's."""
 
 import time
 
@@ -13,6 +13,7 @@ def upgrade() -> None:
     _add_users()
     op.add_column("jobs", sa.Column("name", sa.Text))
     _add_models()
+    _add_advice()
 
 
 def _add_users() -> None:
@@ -59,3 +60,32 @@ def _add_models() -> None:
         sa.PrimaryKeyConstraint("model", "version", name="pk_model_versions"),
         sa.ForeignKeyConstraint(["model"], ["models.name"], name="fk_model_versions_model", ondelete="CASCADE"),
     )
+
+
+def _add_advice() -> None:
+    subjects = {"owner": "users.name", "job": "jobs.id", "dataset": "datasets.id", "candidates": "datasets.id"}
+    version = ["model_versions.model", "model_versions.version"]
+    op.create_table(
+        "advice",
+        sa.Column("id", sa.Text),
+        sa.Column("owner", sa.Text, nullable=False),
+        sa.Column("job", sa.Text),
+        sa.Column("model", sa.Text),
+        sa.Column("version", sa.Integer),
+        sa.Column("dataset", sa.Text),
+        sa.Column("candidates", sa.Text),
+        sa.Column("status", sa.Text, nullable=False),
+        sa.Column("asked", sa.Double, nullable=False),
+        sa.Column("lease_expires", sa.Double),
+        sa.Column("claims", sa.Integer, nullable=False),
+        sa.Column("inquiry", sa.LargeBinary, nullable=False),
+        sa.Column("answer", sa.LargeBinary),
+        sa.PrimaryKeyConstraint("id", name="pk_advice"),
+        sa.ForeignKeyConstraint(["model", "version"], version, name="fk_advice_model", ondelete="CASCADE"),
+        *(
+            sa.ForeignKeyConstraint([column], [subject], name=f"fk_advice_{column}", ondelete="CASCADE")
+            for column, subject in subjects.items()
+        ),
+    )
+    for column in ("owner", "status"):
+        op.create_index(f"ix_advice_{column}", "advice", [column])
