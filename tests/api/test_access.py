@@ -1,15 +1,18 @@
 """Every route and page, as a stranger, another user, the owner and an admin. A new one needs a line in ROUTES."""
 
 import itertools
+import re
 from types import SimpleNamespace
 
 import pytest
 from fastapi.routing import iter_route_contexts
 
+from leanfit.decisions.advice import Advice
 from leanfit_api.app import create_app
 from leanfit_api.service import Service
 from leanfit_migrations import open_database
 from leanfit_service.settings import Settings
+from leanfit_service.store.advice import finish
 from leanfit_service.store.sign_in import new_sign_in_code
 from tests.api.team import done_job, joined, stranger_to
 from tests.services import CSV, SPEC, TOKEN, serving, upload
@@ -20,10 +23,12 @@ OPEN = (YES, YES, YES, YES)
 USERS = (401, YES, YES, YES)
 READ = (401, 404, YES, YES)
 CHANGE = (401, 404, 403, YES)
+PRIVATE = (401, 404, 404, YES)
 OWNER = (401, 403, 403, YES)
 ADMINS = (401, 403, 403, 403)
 
 FILE = {"files": {"file": ("new.csv", CSV)}}
+GOALS = {"json": {"maximize": "y"}, "params": {"wait": 0}}
 IN_THE_WRONG_STATE = {"status": 409}
 ROUTES = {
     "GET /healthz": (OPEN, {}),
@@ -58,6 +63,11 @@ ROUTES = {
     "GET /v1/jobs/{id}/individuals": (READ, {}),
     "POST /v1/jobs/{id}/predict": (READ, FILE),
     "POST /v1/jobs/{id}/score": (READ, FILE),
+    "POST /v1/jobs/{id}/optimize": (READ, GOALS),
+    "POST /v1/models/{name}/optimize": (USERS, GOALS),
+    "POST /v1/datasets/{id}/suggest": (READ, GOALS),
+    "GET /v1/advice/{id}": (PRIVATE, {}),
+    "DELETE /v1/advice/{id}": (PRIVATE, {}),
     "GET /v1/models": (USERS, {}),
     "PUT /v1/models/{name}": (OWNER, {"json": {"version": 1}}),
     "GET /v1/models/{name}": (USERS, {}),
@@ -99,6 +109,14 @@ ROUTES = {
     "GET /jobs/{id}/what-if": (READ, {}),
     "POST /jobs/{id}/what-if": (READ, {}),
     "POST /jobs/{id}/what-if/file": (READ, FILE),
+    "GET /jobs/{id}/optimize": (READ, {}),
+    "POST /jobs/{id}/optimize": (READ, {}),
+    "GET /jobs/{id}/suggest": (READ, {}),
+    "POST /jobs/{id}/suggest": (READ, {"data": {"read": ""}}),
+    "GET /datasets/{id}/suggest": (READ, {}),
+    "POST /datasets/{id}/suggest": (READ, {}),
+    "GET /advice/{id}": (PRIVATE, {}),
+    "GET /advice/{id}/sheet": (PRIVATE, {}),
     "GET /models": (USERS, {}),
     "GET /models/{name}": (USERS, {}),
     "GET /models/{name}/file": (OWNER, {}),
@@ -107,6 +125,7 @@ ROUTES = {
     "POST /models/{name}/versions/{version}/delete": (OWNER, IN_THE_WRONG_STATE),
     "POST /models/{name}/delete": (OWNER, {}),
 }
+ADVICE = Advice(rows=[{"y_prediction": 1.0}], settings=[], outcomes={"y": {"prediction": "y_prediction"}})
 NUMBERS = itertools.count()
 
 
@@ -134,7 +153,10 @@ def things_of(team):
         job = done_job(team.owner, team.database, dataset)
         team.owner.patch(f"/v1/jobs/{job}", json={"name": f"secret-{number}"}).raise_for_status()
         team.owner.put(f"/v1/models/owner{number}", json={"job": job}).raise_for_status()
+        advice = team.owner.post(f"/v1/jobs/{job}/optimize", **GOALS).json()["id"]
+        finish(team.database, advice, ADVICE.model_dump_json().encode())
         team.things = {
+            "advice": advice,
             "name": f"owner{number}",
             "dataset": dataset,
             "job": job,
@@ -154,6 +176,7 @@ def ask(http, route, things):
     method, path = route.split()
     path = path.replace("datasets/{id}", "datasets/{dataset}").replace("jobs/{id}", "jobs/{job}")
     path = path.replace("files/{name}", "files/result.json").replace("{version}", "1")
+    path = path.replace("advice/{id}", "advice/{advice}")
     arguments = {key: value for key, value in ROUTES[route][1].items() if key != "status"}
     return http.request(method, filled(path, things), **filled(arguments, things))
 
@@ -185,8 +208,8 @@ def test_a_route_answers_each_as_the_table_says(team, route):
         else:
             assert response.status_code == wanted, turn
         if wanted == 404:
-            none = {"job": "0" * 16, "dataset": "0" * 16}
-            disguised = response.text.replace(things["job"], none["job"]).replace(things["dataset"], none["dataset"])
+            none = dict.fromkeys(("job", "dataset", "advice"), "0" * 16)
+            disguised = re.sub("|".join(things[key] for key in none), "0" * 16, response.text)
             assert disguised == ask(http, route, things | none).text
         elif turn < 2:
             assert [key for key in ("mark", "job", "dataset") if things[key] in response.text] == [], turn

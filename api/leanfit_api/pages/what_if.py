@@ -50,8 +50,8 @@ class Entry:
 
 
 @router.get("")
-async def what_if(service: TheService, id: str) -> Response:
-    return await service.in_turn(_for_values, service, id, {})
+async def what_if(service: TheService, request: Request, id: str) -> Response:
+    return await service.in_turn(_for_values, service, id, request.query_params)
 
 
 @router.post("")

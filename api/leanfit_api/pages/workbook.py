@@ -1,8 +1,9 @@
-"""Predictions as an Excel workbook. From a CSV file, Excel would make 7 of the ID 007 and a date of 1-2."""
+"""Predictions and advice as Excel workbooks. From a CSV file, Excel would make 7 of the ID 007 and a date of 1-2."""
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from leanfit.errors import LimitError
@@ -21,17 +22,20 @@ Cell = tuple[Any, str | None]
 
 
 def as_workbook(predictions: AnyPredictions) -> bytes:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-
     rows, width = len(predictions.rows), len(next(predictions.pieces()))
     if rows * width > MOST_CELLS or width > _EXCELS_COLUMNS:
         raise LimitError(f"{rows:,} rows of {width:,} columns are too many for a workbook. Download them as CSV.")
-    book = Workbook(write_only=True)
-    page = book.create_sheet("Predictions")
-    page.freeze_panes = "A2"
+    sheet = predictions.columns()
+    columns = [_cells(cells, place >= width - len(predictions.carried)) for place, cells in enumerate(sheet.values())]
+    return workbook_of({"Predictions": chain([[(name, None) for name in sheet]], zip(*columns, strict=True))})
 
-    def written(value: Any, number_format: str | None = None) -> Any:
+
+def workbook_of(sheets: Mapping[str, Iterable[Sequence[Cell]]]) -> bytes:
+    """Each sheet's lines, of which the first is its header."""
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    def written(page: Any, value: Any, number_format: str | None) -> Any:
         if isinstance(value, str):
             cell = WriteOnlyCell(page, _NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", value))
             cell.data_type = "s"  # never a formula
@@ -40,11 +44,12 @@ def as_workbook(predictions: AnyPredictions) -> bytes:
         cell.number_format = number_format or "General"
         return cell
 
-    sheet = predictions.columns()
-    columns = [_cells(cells, place >= width - len(predictions.carried)) for place, cells in enumerate(sheet.values())]
-    page.append(list(map(written, sheet)))
-    for row in zip(*columns, strict=True):
-        page.append([written(*cell) for cell in row])
+    book = Workbook(write_only=True)
+    for title, lines in sheets.items():
+        page = book.create_sheet(title)
+        page.freeze_panes = "A2"
+        for line in lines:
+            page.append([written(page, *cell) for cell in line])
     packed = io.BytesIO()
     book.save(packed)
     return packed.getvalue()

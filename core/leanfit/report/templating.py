@@ -5,7 +5,7 @@ import hashlib
 from functools import cache
 from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from leanfit.report import decision, summary
@@ -19,9 +19,9 @@ STYLE = "".join((_SHEETS / name).read_text("utf-8") for name in ("base.css", "re
 
 @cache
 def make_environment(package: str) -> Environment:
-    """For the templates of `package`. Every value is escaped, so a user's text stays text."""
+    """For the templates of `package` and the report's. Every value is escaped, so a user's text stays text."""
     environment = Environment(
-        loader=PackageLoader(package),
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("leanfit.report")]),
         bytecode_cache=TemplateCache(),
         autoescape=True,
         undefined=StrictUndefined,

@@ -144,7 +144,7 @@ function showServersValues(form) {
 
 // The fields go with the entry of the history, and so come back with Back, Forward and Reload.
 function keep(form, fields = fieldsOf(form)) {
-  if ("kept" in form.dataset) history.replaceState({ fields }, "");
+  if ("kept" in form.dataset) history.replaceState({ fields: fields.filter(([, value]) => typeof value === "string") }, "");
 }
 
 function restore(form) {
@@ -165,7 +165,8 @@ on("input", "form[data-in-place]", (form, { target }) => {
   if ("typed" in form.dataset) {
     form.classList.add("waiting");
     state.timer = setTimeout(() => ask(form, ["typed", ""]), TYPING_MILLISECONDS);
-  } else if (target.matches("[type=file], [data-rereads] select")) {
+  } else if ("asks" in target.dataset) ask(form);
+  else if (target.matches("[type=file], [data-rereads] select")) {
     if (form.querySelector("[type=file]")?.files.length !== 0) ask(form);
   } else state.timer = setTimeout(() => keep(form), TYPING_MILLISECONDS);
 });
