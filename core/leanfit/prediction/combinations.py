@@ -44,7 +44,8 @@ class Form(NamedTuple):
     def distances(self, inputs: Floats) -> Floats:
         offsets = inputs - self.centre[:, None]
         squares = self.rest * np.einsum("ij,ij->j", offsets, offsets) + self.weights @ (self.axes @ offsets) ** 2
-        return np.maximum(squares, 0.0)
+        distances: Floats = np.maximum(squares, 0.0)
+        return distances
 
     def surprises(self, inputs: Floats) -> Floats:
         """(inputs, rows): how far each is from what the others imply, in its deviations given them."""

@@ -70,7 +70,7 @@ def find_novelty(metadata: ModelMetadata, coding: Coding, table: Table) -> Novel
     remoteness = np.zeros(len(rows))
     for spectrum in metadata.spectra:
         if (own := spectrum.remoteness(table)).any():
-            flags[np.ix_(spectrum.used, own > 0)], remoteness = True, np.maximum(remoteness, own)
+            flags[np.ix_(np.array(spectrum.used), np.flatnonzero(own))], remoteness = True, np.maximum(remoteness, own)
             notes.insert(0, _note_spectrum(spectrum.names, _where(own > 0, rows)))
     if len(notes) > 2 * MOST_NAMED:
         notes[2 * MOST_NAMED :] = [f"There are {len(notes) - 2 * MOST_NAMED:,} more notes like these."]
