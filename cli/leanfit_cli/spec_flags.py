@@ -5,7 +5,8 @@ import inspect
 import json
 import re
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
@@ -19,7 +20,8 @@ from leanfit.spec.validation import json_or_text
 
 Command = Callable[..., None]
 _PAIR = re.compile(r"(.+?)=([^,=]*)(?:,|$)", re.DOTALL)
-"""A name may hold commas and equals signs; a value holds neither."""
+"""A name may hold commas and equals signs; a plain value holds neither."""
+_BEFORE_JSON = re.compile(r'([^=]+)=\s*(?=[\[{"])')
 _METAVARS = {tuple: "A,B", dict: "KEY=VALUE,..."}
 
 
@@ -88,12 +90,37 @@ def _assign(keys: dict[str, Any], model: type[BaseModel], name: str, given: Any)
     """Lists go on unsplit: only the table knows whether `a,b` is one column or two."""
     if _shape(model, name) is dict:
         for entry in given:
-            if "".join(pair[0] for pair in _PAIR.finditer(entry)) != entry:
-                raise InputError(f'--{name} takes pairs such as a=3,b=5, not "{entry}".', name)
-            for key, value in _PAIR.findall(entry):
+            for key, value in _pairs(entry, name):
                 _nest(keys, name, key.strip(), value)
     else:
         keys[name] = [[entry] for entry in given] if name == "together" else given
+
+
+def _pairs(entry: str, name: str) -> Iterator[tuple[str, str]]:
+    """A value that is a JSON list, object or string may hold commas and equals signs."""
+    at = 0
+    while at < len(entry):
+        if pair := _json_pair(entry, at):
+            key, value, at = pair
+        elif plain := _PAIR.match(entry, at):
+            key, value, at = plain[1], plain[2], plain.end()
+            if value.lstrip().startswith(("[", "{")):
+                raise InputError(
+                    f'In --{name}, the value of "{key}" is not valid JSON. Names need double quotes.', name
+                )
+        else:
+            raise InputError(f'--{name} takes pairs such as a=3,b=5, not "{entry}".', name)
+        yield key, value
+
+
+def _json_pair(entry: str, at: int) -> tuple[str, str, int] | None:
+    """The name, the value and the start of the next pair."""
+    if start := _BEFORE_JSON.match(entry, at):
+        with suppress(ValueError):
+            end = json.JSONDecoder().raw_decode(entry, start.end())[1]
+            if entry[end : end + 1] in ("", ","):
+                return start[1], entry[start.end() : end], end + 1
+    return None
 
 
 def _apply_setting(keys: dict[str, Any], setting: str) -> None:

@@ -24,6 +24,10 @@ def spec_of(line):
         ("--together a,b --together c", {"together": (("a,b",), ("c",))}),
         ("--costs a=3,b=5 --costs 'c,d=0.5, =1+1=2'", {"costs": {"a": 3, "b": 5, "c,d": 0.5, "=1+1": 2}}),
         ("--set search.population=9 --set search.variant=DFS", {"search": {"population": 9, "variant": "DFS"}}),
+        (
+            """--search 'ranges={"a":[1,2],"b":["x=1","y"]},elite=2'""",
+            {"search": {"ranges": {"a": [1, 2], "b": ["x=1", "y"]}, "elite": 2}},
+        ),
         ("--params hidden=3 --set params.hidden=4 --set costs.a.b=2", {"params": {"hidden": 4}, "costs": {"a.b": 2}}),
         ("--set max-size=2 --set drop=a,b --set 'keep=[\"c\"]'", {"max_size": 2, "drop": ("a,b",), "keep": ("c",)}),
     ],
@@ -50,6 +54,7 @@ def test_flags_win_over_a_spec_file(tmp_path, name, text):
     [
         ("--costs a", "pairs such as"),
         ("--costs a=1,b", "pairs such as"),
+        ("--search ranges={a:[1,2]}", "not valid JSON"),
         ("--costs a=free", '"costs" cannot be'),
         ("--set population", "KEY=VALUE"),
         ("--set serch.population=3", 'Did you mean "search"'),

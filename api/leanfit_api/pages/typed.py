@@ -24,7 +24,8 @@ def typed_settings(lines: list[str], key: str) -> dict[str, Any]:
     """A line is name = value, and the value is JSON or a word."""
     settings = {}
     for line in lines:
-        name, equals, value = (part.strip() for part in line.rpartition("="))
+        holds_json = re.match(r'[^=]*=\s*[\[{"]', line)
+        name, equals, value = (part.strip() for part in (line.partition if holds_json else line.rpartition)("="))
         if not equals:
             raise _no_pair(line, key)
         settings[name] = typed_number(value, key) if re.fullmatch(r"-?\d+,\d+", value) else json_or_text(value)
