@@ -17,6 +17,7 @@ services:
     command: [worker, --pulse-file, /tmp/pulse]
     environment:
       LEANFIT_BROKER_URL: rediss://:${REDIS_PASSWORD:?set it in .env}@${REDIS_HOST:?set it in .env}:6380/0?ssl_ca_certs=/tls/ca.crt
+      LEANFIT_ESTIMATORS: ${LEANFIT_ESTIMATORS:-}
     volumes: ["./tls/ca.crt:/tls/ca.crt:ro"]
     healthcheck:
       test: [CMD-SHELL, "find /tmp/pulse -mmin -0.25 | grep -q ."]

@@ -18,6 +18,7 @@ x-database: &database
 
 x-broker: &broker
   LEANFIT_BROKER_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379/0
+  LEANFIT_ESTIMATORS: ${LEANFIT_ESTIMATORS:-}
 
 x-checks: &checks
   interval: 5s

@@ -22,7 +22,7 @@ from typing import Any
 
 from benchmarks.cluster import faults, network
 from benchmarks.cluster.rig import Cluster, Embedded, Rig
-from benchmarks.cluster.trial import Trial
+from benchmarks.cluster.trial import MIX, Trial
 
 RESULTS = Path(__file__).parent / "results"
 RESUME_SECONDS = 10
@@ -81,7 +81,7 @@ def strike(services: dict[type[Rig], Rig], kind: str, number: int) -> dict[str, 
     rig_type, fault = FAULTS[kind]
     rig, record = services[rig_type], {"number": number, "kind": kind, "load": round(os.getloadavg()[0], 1)}
     try:
-        trial = Trial(rig, seed=number % 6)
+        trial = Trial(rig, seed=number % len(MIX))
         stall = trial.run(fault)
         rig.client.delete(f"/v1/jobs/{trial.job}").raise_for_status()
         assert all(process.popen.poll() is None for process in rig.processes), "A process ended by itself."

@@ -49,6 +49,8 @@ class Worker(Stored):
     """How many batches it can run at once."""
     busy: int
     """How many it is running."""
+    has: tuple[str, ...] = ()
+    """The packages of estimators and the plug-ins that it can run, with their versions."""
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from leanfit.data.dataset import read_for_job
 from leanfit.evaluation.pool import ThreadPool
 from leanfit.outputs import RESULT_FILE, job_files
 from leanfit.spec.job import parse_spec
-from leanfit.study.plan import plan_job
-from leanfit.study.running import run_study
+from leanfit.study.joint.plan import plan_targets
+from leanfit.study.joint.running import run_job
 from leanfit_service.store.errors import StoreError
 from tests.problems import planted
 
@@ -25,23 +25,45 @@ PACE = 0.04
 """Seconds a candidate, until work has resumed: the job would take a quarter of a minute, nearly all of it asleep."""
 
 
+TREE = {"model": "sklearn.tree.DecisionTreeRegressor", "params": {"max_depth": 3}}
+SCALED_RIDGE = [
+    ["scale", {"model": "sklearn.preprocessing.StandardScaler"}],
+    ["ridge", {"model": "sklearn.linear_model.Ridge"}],
+]
+MIX: tuple[dict[str, Any], ...] = (
+    {},
+    {},
+    TREE | {"cv": "2-fold"},
+    {"target": ["y", "x1"]},
+    {},
+    {"model": "sklearn.pipeline.Pipeline", "params": {"steps": SCALED_RIDGE}, "cv": "2-fold"},
+    TREE | {"target": ["y", "x1"], "cv": "2-fold"},
+    {},
+)
+"""For each seed, what its job changes: half have a user's estimator, several targets or both."""
+
+
 def spec_of(seed: int) -> dict[str, Any]:
     """An even seed gives a single search, which one lost batch stops altogether. An odd one adds outer folds."""
     search = {"population": 20, "generations": 20 if seed % 2 else 60, "mutation": 0.9}
     outer = "2-fold" if seed % 2 else "none"
-    return {"target": "y", "strategy": "steady-state", "model": "ridge", "search": search, "outer": outer, "seed": seed}
+    keys = {"target": "y", "strategy": "steady-state", "model": "ridge", "search": search, "outer": outer, "seed": seed}
+    return keys | MIX[seed]
 
 
 def run_locally(table: bytes, keys: Mapping[str, Any]) -> dict[str, Any]:
     """The result on one thread of this process, as the service would store it."""
     spec = parse_spec(keys)
-    plan = plan_job(read_for_job(table, spec, "table.csv"), spec)
-    with ThreadPool(1) as pool, pool.evaluator(plan.problem) as evaluator:
-        return dict(json.loads(job_files(run_study(plan, evaluator))[RESULT_FILE]))
+    plan = plan_targets(read_for_job(table, spec, "table.csv"), spec)
+    with ThreadPool(1) as pool:
+        return dict(json.loads(job_files(run_job(plan, pool.evaluator))[RESULT_FILE]))
 
 
 def timeless(result: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in result.items() if key != "seconds"}
+    own = {key: value for key, value in result.items() if key != "seconds"}
+    return own | (
+        {"targets": {name: timeless(each) for name, each in own["targets"].items()}} if "targets" in own else {}
+    )
 
 
 @functools.cache

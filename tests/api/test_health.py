@@ -23,7 +23,7 @@ def test_metrics_count_jobs_workers_and_requests_by_route(tmp_path):
         job_id = submit(client).json()["id"]
         for path in (job_id, job_id, "nothing"):
             client.get(f"/v1/jobs/{path}")
-        assert client.get("/v1/workers").json() == {"items": [WORKER]}
+        assert client.get("/v1/workers").json() == {"items": [WORKER | {"has": []}]}
         metrics = scrape(client)
     assert (metrics["leanfit_jobs", "queued"], metrics["leanfit_jobs", "done"]) == (1, 0)
     assert (metrics["leanfit_worker_slots",], metrics["leanfit_busy_slots",]) == (4, 3)

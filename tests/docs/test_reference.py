@@ -1,7 +1,6 @@
 """The reference pages name everything that the product offers."""
 
 import re
-from typing import get_args
 
 import pytest
 
@@ -9,8 +8,8 @@ from leanfit.joint_result import JointResult
 from leanfit.models.family import load_family
 from leanfit.result import Result
 from leanfit.search.base import load_strategy
-from leanfit.spec.job import JobSpec, MetricName
-from leanfit.spec.registry import FAMILIES, STRATEGIES
+from leanfit.spec.job import JobSpec
+from leanfit.spec.registry import FAMILIES, METRICS, STRATEGIES
 from leanfit_api.app import create_app
 from leanfit_api.service import Service
 from leanfit_cli.main import COMMANDS
@@ -28,7 +27,7 @@ def unnamed(page, names):
     ("page", "names"),
     [
         ("command", COMMANDS),
-        ("spec", [*JobSpec.model_fields, *get_args(MetricName)]),
+        ("spec", [*JobSpec.model_fields, *METRICS]),
         ("results", Result.model_fields),
         ("targets", JointResult.model_fields),
         ("rest", [f"LEANFIT_{name.upper()}" for name in Settings.model_fields]),

@@ -100,13 +100,17 @@ def test_loading_what_is_not_a_job_says_so(tmp_path):
         leanfit.load(tmp_path)
 
 
-def test_the_users_own_estimator_runs_but_is_not_saved(tmp_path):
+class OwnRegression(LinearRegression):
+    pass
+
+
+def test_an_estimator_that_no_spec_can_name_runs_but_is_not_saved(tmp_path):
     frame = forming()
-    model = run_on(frame, "depth", CAUSES, model=LinearRegression())
+    model = run_on(frame, "depth", CAUSES, model=OwnRegression())
     np.testing.assert_allclose(
         model.predict(frame), LinearRegression().fit(frame[CAUSES], frame.depth).predict(frame[CAUSES])
     )
-    with pytest.raises(InputError, match="LinearRegression"):
+    with pytest.raises(InputError, match="OwnRegression"):
         model.save(tmp_path / "out")
     assert not (tmp_path / "out").exists()
 

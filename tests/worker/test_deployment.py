@@ -59,7 +59,7 @@ def test_only_the_api_is_published_and_workers_know_only_the_broker():
     assert published(services) == {"api": [8000]}
     assert "127.0.0.1" in str(services["api"]["ports"])
     assert all("healthcheck" in service for name, service in services.items() if name != "migrate")
-    assert list(services["worker"]["environment"]) == ["LEANFIT_BROKER_URL"]
+    assert list(services["worker"]["environment"]) == ["LEANFIT_BROKER_URL", "LEANFIT_ESTIMATORS"]
     assert published(services_of(MAIN, TLS, **SECRETS)) == {"api": [8000], "redis": [6380]}
 
 

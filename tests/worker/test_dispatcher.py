@@ -342,7 +342,8 @@ def test_an_ended_job_leaves_nothing_in_redis_or_in_a_worker(broker, keys, hire)
     taken, asked = worker.take(), len(worker.asked)
     assert broker.queued()
     second.close()
-    assert sorted(keys.keys()) == [b"leanfit:workers", b"leanfit:workers:hand"]
+    of_the_worker = [f"leanfit:{title}{name}".encode() for title in ("abilities", "workers") for name in ("", ":hand")]
+    assert sorted(keys.keys()) == of_the_worker
 
     answer(PROBLEM, request_of(1))
     used = CACHE.used

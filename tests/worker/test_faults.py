@@ -4,6 +4,9 @@ import subprocess
 import sys
 
 import pytest
+from lightgbm import LGBMRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import leanfit
 from benchmarks.cluster import faults
@@ -51,6 +54,23 @@ def test_several_targets_on_workers_end_with_the_local_result(cluster):
     assert list(map(timeless, cluster.result(job)["targets"].values())) == list(
         map(timeless, local["targets"].values())
     )
+
+
+def test_a_users_pipeline_is_tuned_on_workers_and_served_as_it_is_here(cluster):
+    pipeline = make_pipeline(StandardScaler(), LGBMRegressor(n_estimators=5, min_child_samples=5))
+    search = {"population": 4, "generations": 1, "ranges": {"lgbmregressor__num_leaves": [2, 9]}}
+    keys = {"model": pipeline, "strategy": "parsimony", "search": search, "cv": "2-fold", "outer": "none"}
+    client = leanfit.Client(f"http://127.0.0.1:{cluster.port}", cluster.environment["LEANFIT_TOKEN"])
+    there, here = leanfit.run(TABLE, "y", server=client, **keys), leanfit.run(TABLE, "y", workers=1, **keys)
+
+    assert timeless(there.result.model_dump()) == timeless(here.result.model_dump())
+    assert (there.predict(TABLE) == here.predict(TABLE)).all()
+    served = cluster.client.post(f"/v1/jobs/{there.job_id}/predict", files={"file": ("table.csv", TABLE)})
+    assert served.is_success, served.text
+    refused = cluster.client.post(
+        "/v1/jobs", json={"dataset": cluster.upload(TABLE), "spec": {"target": "y", "model": "this.Zen"}}
+    )
+    assert (refused.status_code, "LEANFIT_ESTIMATORS" in refused.text) == (422, True)
 
 
 def test_workers_are_listed_and_one_that_is_stopped_leaves_the_list(cluster):

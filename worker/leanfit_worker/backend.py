@@ -13,6 +13,7 @@ from leanfit.data.problem import Problem
 from leanfit.evaluation.evaluator import Evaluator
 from leanfit.evaluation.pool import ThreadPool
 from leanfit.release import VERSION
+from leanfit_worker.abilities import abilities
 from leanfit_worker.broker import HEARTBEAT_SECONDS, Broker, WorkerLoad
 from leanfit_worker.dispatcher import Dispatcher
 
@@ -35,7 +36,7 @@ class ThreadBackend:
         return self._pool.evaluator(problem, owner)
 
     def workers(self) -> list[WorkerLoad]:
-        return [WorkerLoad(socket.gethostname(), VERSION, self._pool.workers, self._pool.busy)]
+        return [WorkerLoad(socket.gethostname(), VERSION, self._pool.workers, self._pool.busy, abilities())]
 
     def reachable(self) -> bool:
         return True

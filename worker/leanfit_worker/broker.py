@@ -4,6 +4,7 @@ A *session* is one run of one job by one coordinator. Its batches are named `SES
 """
 
 import base64
+import hashlib
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -40,6 +41,8 @@ class WorkerLoad:
     release: str
     slots: int
     busy: int
+    has: tuple[str, ...] = ()
+    """Its `abilities`."""
 
 
 class Session(NamedTuple):
@@ -73,6 +76,11 @@ class Batch(NamedTuple):
     parts: bytes
     avoid: tuple[str, ...]
     """The workers that have failed on these parts, and are to leave them to the others."""
+
+
+def queue_for(has: Collection[str]) -> str:
+    """Besides QUEUE, a worker takes from a queue that it shares with those that have just what it has."""
+    return f"{QUEUE}:{hashlib.sha256(json.dumps(sorted(has)).encode()).hexdigest()[:16]}"
 
 
 def session_of(batch: str) -> str:
@@ -118,6 +126,7 @@ class Broker:
             **self.address.tls,
         )
         self.worker_registry = Registry(self._client, "workers", WORKER_LAPSE_SECONDS)
+        self.ability_registry = Registry(self._client, "abilities", SESSION_LAPSE_SECONDS)
         self.release_registry = Registry(self._client, "releases", WORKER_LAPSE_SECONDS)
         self.session_registry = Registry(self._client, "sessions", SESSION_LAPSE_SECONDS)
 
@@ -141,9 +150,10 @@ class Broker:
 
     def workers(self) -> dict[WorkerLoad, tuple[str, ...]]:
         """Each live worker, with the batches that it is running."""
+        workers, abilities = self.worker_registry.read(), self.ability_registry.read()
         return {
-            WorkerLoad(name, release, slots, min(len(batches), slots)): batches
-            for name, (release, slots, batches) in self.worker_registry.read().items()
+            WorkerLoad(name, release, slots, min(len(batches), slots), abilities.get(name, ())): batches
+            for name, (release, slots, batches) in workers.items()
         }
 
     def sessions(self) -> dict[str, Session]:
@@ -165,20 +175,23 @@ class Broker:
         problem: Problem | None = decode(b"".join(chunks)) if chunks else None
         return problem
 
-    def send(self, digest: str, batches: Mapping[str, Batch]) -> None:
-        self._client.lpush(QUEUE, *(_task_message(name, digest, batch) for name, batch in batches.items()))
+    def send(self, digest: str, batches: Mapping[str, Batch], queue: str = QUEUE) -> None:
+        self._client.lpush(queue, *(_task_message(name, digest, batch) for name, batch in batches.items()))
+        if queue != QUEUE:  # its kind of worker may never come again
+            self._client.expire(queue, START_KEEP_SECONDS)
 
-    def queued(self) -> dict[str, bytes]:
+    def queued(self, queue: str = QUEUE) -> dict[str, bytes]:
         """The messages that no worker has taken yet, by batch."""
-        return {json.loads(message)["headers"]["id"]: message for message in self._client.lrange(QUEUE, 0, -1)}
+        return {json.loads(message)["headers"]["id"]: message for message in self._client.lrange(queue, 0, -1)}
 
-    def recall(self, batches: Collection[str]) -> None:
-        """Take these out of the queue, and forget who started them, which stops any that are running."""
+    def recall(self, batches: Collection[str], queues: Collection[str] = (QUEUE,)) -> None:
+        """Take these out of the queues, and forget who started them, which stops any that are running."""
         if batches:
             steps = self._client.pipeline().delete(*map(_start_key, batches))
-            for batch, message in self.queued().items():
-                if batch in batches:
-                    steps.lrem(QUEUE, 1, message)
+            for queue in queues:
+                for batch, message in self.queued(queue).items():
+                    if batch in batches:
+                        steps.lrem(queue, 1, message)
             steps.execute()
 
     def start(self, batch: str, worker: str) -> bool:

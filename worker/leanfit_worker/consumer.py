@@ -23,7 +23,7 @@ class PromptConsumer(Consumer):  # type: ignore[misc]
         return connection
 
 
-def celery_worker(address: Address, name: str, run: Callable[..., None]) -> Any:
+def celery_worker(address: Address, name: str, own_queue: str, run: Callable[..., None]) -> Any:
     """Once started, it calls `run` with each batch's name and arguments, for ever."""
     logging.getLogger("celery").setLevel(logging.ERROR)
     app = Celery("leanfit")
@@ -43,6 +43,7 @@ def celery_worker(address: Address, name: str, run: Callable[..., None]) -> Any:
         },
         accept_content=["msgpack"],
         task_default_queue=QUEUE,
+        task_queues={queue: {"exchange": queue, "routing_key": queue} for queue in (QUEUE, own_queue)},
         task_ignore_result=True,
         worker_consumer=PromptConsumer,
         worker_enable_prefetch_count_reduction=False,

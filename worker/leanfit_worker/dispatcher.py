@@ -3,6 +3,9 @@
 A batch is *queued* while it is in the queue, *running* (however slowly) while a live worker lists it, and *lost*
 when it has been neither for a few checks. Answers are pure, so the first to arrive wins and the rest are ignored.
 A failure may be the worker's own, so a job fails only once every live worker has failed on the same request.
+
+From its first request that needs a package or a plug-in, a job counts only the workers that have it, and sends to
+their own queues.
 """
 
 import itertools
@@ -24,7 +27,18 @@ from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.codec import encode
 from leanfit.evaluation.requests import Answer, Request
 from leanfit.release import VERSION
-from leanfit_worker.broker import HEARTBEAT_SECONDS, Batch, Broker, Outcome, Reply, Session, WorkerLoad
+from leanfit_worker.abilities import lack, needs_of
+from leanfit_worker.broker import (
+    HEARTBEAT_SECONDS,
+    QUEUE,
+    Batch,
+    Broker,
+    Outcome,
+    Reply,
+    Session,
+    WorkerLoad,
+    queue_for,
+)
 
 BATCHES_PER_SLOT = 2
 """One running and one queued, so that no slot waits for the coordinator."""
@@ -57,6 +71,7 @@ class _Flight:
     vanished: frozenset[str] = frozenset()
     """The workers that were lost while they ran it. One that is cut off again and again counts once."""
     unseen: int = 0
+    queue: str = QUEUE
 
 
 def fair_share(total: int, owner: str, other_owners: list[str]) -> int:
@@ -84,6 +99,11 @@ class Dispatcher:
         self._retries: deque[_Flight] = deque()
         self._withdrawn: set[str] = set()
         self._workers: frozenset[str] = frozenset()
+        self._needs: set[str] = set()
+        self._takers: dict[str, list[WorkerLoad]] = {}
+        """The queues to send to, and the workers at each."""
+        self._queues = {QUEUE}
+        """All that it has sent to."""
         self._window = self._slots = 0
         self._longest = BATCH_SECONDS
         self._checked = self._compiling = -math.inf
@@ -91,6 +111,9 @@ class Dispatcher:
 
     def submit(self, ticket: int, request: Request) -> None:
         self._backlog.add(ticket, request)
+        if new := needs_of(request) - self._needs:
+            self._needs |= new
+            self._checked = -math.inf
 
     def withdraw(self, tickets: Collection[int]) -> None:
         withdrawn = set(tickets)
@@ -101,7 +124,7 @@ class Dispatcher:
             self._retry(batch)
         self._withdrawn |= needless
         with suppress(RedisError):
-            self._broker.recall(needless)
+            self._broker.recall(needless, self._queues)
 
     def collect(self, timeout: float) -> list[tuple[int, Answer]]:
         began = time.monotonic()
@@ -126,18 +149,33 @@ class Dispatcher:
         CACHE.forget(self._problem.digest)
         with suppress(RedisError):  # what is left expires
             self._broker.end_session(self.session, self._problem.digest)
-            self._broker.recall(self._flights.keys())
+            self._broker.recall(self._flights.keys(), self._queues)
 
     def _send(self) -> None:
-        batches = {}
+        batches: dict[str, dict[str, Batch]] = {}
         for flight in itertools.islice(self._departures(), max(self._window - len(self._flights), 0)):
             batch = f"{self.session}:{next(self._numbers)}"
+            flight.queue = self._queue_for(flight)
             self._flights[batch] = flight
             parts = encode([(part.ticket, part.start, part.request) for part in flight.parts])
-            batches[batch] = Batch(parts, tuple(flight.failed) if self._workers - flight.failed else ())
+            avoid = tuple(flight.failed) if self._workers - flight.failed else ()
+            batches.setdefault(flight.queue, {})[batch] = Batch(parts, avoid)
         self._in_flight = len(self._flights)  # at its fullest, before replies make room again
-        if batches:
-            self._broker.send(self._problem.digest, batches)
+        self._queues.update(batches)
+        for queue, own in batches.items():
+            self._broker.send(self._problem.digest, own, queue)
+
+    def _queue_for(self, flight: _Flight) -> str:
+        """The one with the fewest of this job's batches for each slot, among those where it has not failed on all."""
+        if len(self._takers) == 1:
+            return next(iter(self._takers))
+        sent = Counter(each.queue for each in self._flights.values())
+
+        def load(queue: str) -> tuple[bool, float]:
+            workers = self._takers[queue]
+            return all(each.name in flight.failed for each in workers), sent[queue] / sum(w.slots for w in workers)
+
+        return min(self._takers, key=load)
 
     def _departures(self) -> Iterator[_Flight]:
         while self._retries:
@@ -224,17 +262,21 @@ class Dispatcher:
             lost = set(self._flights)
             for batch in lost:
                 self._retry(batch)
-            self._broker.recall(lost)
+            self._broker.recall(lost, self._queues)
         self._broker.keep_table(self._problem)
         workers = self._broker.workers()
-        self._workers = frozenset(worker.name for worker in workers if worker.release == VERSION)
         self._take_share(list(workers))
         self._find_lost(workers)
         self._checked = time.monotonic()
 
     def _take_share(self, workers: list[WorkerLoad]) -> None:
         """A fair share of the batches in flight, whichever coordinators run the other jobs, or what they leave."""
-        slots = sum(worker.slots for worker in workers if worker.release == VERSION)
+        current = [worker for worker in workers if worker.release == VERSION]
+        able = [worker for worker in current if self._needs.issubset(worker.has)]
+        self._workers, self._takers = frozenset(worker.name for worker in able), {}
+        for worker in able:
+            self._takers.setdefault(queue_for(worker.has) if self._needs else QUEUE, []).append(worker)
+        slots = sum(worker.slots for worker in able)
         others = [other for name, other in self._broker.sessions().items() if name != self.session]
         total = BATCHES_PER_SLOT * slots
         share = fair_share(total, self._owner, [other.owner for other in others])
@@ -242,7 +284,9 @@ class Dispatcher:
         self._slots = min(slots, self._window)
         seconds = max(BATCH_SECONDS, slots * SECONDS_PER_SLOT)
         self._longest = min(seconds if others else LONE_FACTOR * seconds, LONGEST_BATCH)
-        if workers and not slots:
+        if current and not able:
+            self._wait(lack(self._needs, [worker.has for worker in current]))
+        elif workers and not slots:
             self._wait(f"The workers run leanfit {workers[0].release}. Start one of {VERSION}.")
         else:
             self._wait(None if slots else NO_WORKER)
@@ -250,7 +294,8 @@ class Dispatcher:
     def _find_lost(self, workers: dict[WorkerLoad, tuple[str, ...]]) -> None:
         seen = {batch for batches in workers.values() for batch in batches}
         if any(flight.unseen >= SUSPECT_CHECKS for flight in self._flights.values()):
-            seen.update(self._broker.queued())
+            for queue in {QUEUE, *self._takers}:  # a batch in a queue that nobody serves any more is lost
+                seen.update(self._broker.queued(queue))
         for batch, flight in self._flights.items():
             flight.unseen = 0 if batch in seen else flight.unseen + 1
         lost = [batch for batch, flight in self._flights.items() if flight.unseen >= LOST_CHECKS]
@@ -265,7 +310,8 @@ class Dispatcher:
                 if len(vanished) >= MOST_DEATHS:
                     raise JobError(DIED)
                 self._retry_apart(replace(left, vanished=vanished))
-        self._broker.recall([*lost, *seen & self._withdrawn])  # these may have started just as they were withdrawn
+        # The withdrawn may have started just as they were withdrawn.
+        self._broker.recall([*lost, *seen & self._withdrawn], self._queues)
 
     def _wait(self, reason: str | None, detail: str = "") -> None:
         if reason != self.waiting:

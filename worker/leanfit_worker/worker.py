@@ -26,7 +26,8 @@ from leanfit.cores import usable_cores
 from leanfit.errors import InputError, LeanfitError
 from leanfit.evaluation.answering import answer
 from leanfit.release import VERSION
-from leanfit_worker.broker import HEARTBEAT_SECONDS, Broker, Outcome, Reply
+from leanfit_worker.abilities import abilities
+from leanfit_worker.broker import HEARTBEAT_SECONDS, Broker, Outcome, Reply, queue_for
 from leanfit_worker.consumer import celery_worker
 from leanfit_worker.slot import Slot
 
@@ -44,6 +45,7 @@ class Worker:
     name: str
     broker_url: str
     start_logging: Callable[[], None]
+    has: tuple[str, ...] = ()
 
 
 class SlotState(ctypes.Structure):
@@ -99,6 +101,7 @@ class Supervisor:
     def _heartbeat(self) -> None:
         batches = [batch for slot in self._slots if (batch := slot.batch)]
         try:
+            self._broker.ability_registry.renew(self._worker.name, self._worker.has)
             self._broker.worker_registry.renew(self._worker.name, (VERSION, len(self._slots), batches))
             _check_release(self._broker)
         except RedisError as error:
@@ -118,6 +121,7 @@ class Supervisor:
             slot.process.join()
         with suppress(RedisError):
             self._broker.worker_registry.remove(self._worker.name)
+            self._broker.ability_registry.remove(self._worker.name)
             for slot in self._slots:
                 self._report(slot, Outcome.RETURNED)
 
@@ -142,7 +146,7 @@ def run_worker(
     logger.info("Worker %s (leanfit %s, %d slots) is connecting to %s.", name, VERSION, slots, broker.address)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
-        Supervisor(Worker(name, broker_url, start_logging), broker, on_heartbeat).run(slots)
+        Supervisor(Worker(name, broker_url, start_logging, abilities()), broker, on_heartbeat).run(slots)
 
 
 def _check_release(broker: Broker) -> None:
@@ -168,7 +172,7 @@ def _run_slot(worker: Worker, state: SlotState) -> None:
         finally:
             state.batch = b""
 
-    celery = celery_worker(broker.address, worker.name, run)
+    celery = celery_worker(broker.address, worker.name, queue_for(worker.has), run)
     for duty in (slot.tend_forever, _end_with_parent):
         threading.Thread(target=duty, daemon=True).start()
     state.ready = True

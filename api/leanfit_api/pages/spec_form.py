@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-from leanfit.spec.job import JobSpec, MetricName, TaskName
+from leanfit.spec.job import JobSpec, TaskName
 from leanfit.spec.labels import label_of
-from leanfit.spec.registry import FAMILIES, STRATEGIES
+from leanfit.spec.registry import FAMILIES, METRICS, STRATEGIES
 from leanfit_api.pages.typed import typed_costs, typed_number, typed_settings
 
 _FORMS = {
@@ -25,6 +25,8 @@ class Option:
     key: str
     kind: Literal["text", "number", "column", "lines", "sets", "pairs", "costs"] = "text"
     choices: Mapping[str, str] = field(default_factory=dict)
+    suggestions: tuple[str, ...] = ()
+    """Offered as one types, where other text is valid too."""
 
     @property
     def label(self) -> str:
@@ -74,7 +76,7 @@ GROUPS = {
     "Rows": (Option("groups", "column"), Option("time", "column"), Option("weights", "column")),
     "Target": (
         one_of("task", *get_args(TaskName)),
-        one_of("metric", *get_args(MetricName)),
+        one_of("metric", *METRICS),
         one_of("transform", "log"),
         Option("positive"),
         Option("sensitivity", "number"),
@@ -85,7 +87,7 @@ GROUPS = {
     ),
     "Search": (
         one_of("strategy", *STRATEGIES),
-        one_of("model", *FAMILIES),
+        Option("model", suggestions=tuple(FAMILIES)),
         Option("time_limit", "number"),
         Option("cv"),
         Option("outer"),

@@ -46,7 +46,7 @@ def compare(
     """
     table, base, family = job_inputs(data, {"target": target, **spec})
     if family and out is not None:
-        raise InputError('A scikit-learn estimator cannot be saved. Leave "out" out, or name a family.', "model")
+        raise InputError('No spec can name this estimator, so it cannot be saved. Leave "out" out.', "model")
     variants = variants_of(table, base, _listed(vary), family)
 
     def run_job(_: Variant, plan: Plan, folder: OutputFolder) -> Mapping[str, bytes]:

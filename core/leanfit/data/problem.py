@@ -1,6 +1,7 @@
 """A job's data: the numbers that workers need, and the names that only the result needs."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 
@@ -16,6 +17,9 @@ from leanfit.spec.schemes import Split
 from leanfit.table import Column
 from leanfit.tasks.base import Task
 from leanfit.tasks.events import EventCoding
+
+Heading = tuple[str, Sequence[Label]]
+"""A column's name, and its levels if it is a category."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +53,8 @@ class Problem:
     shared_split: Split | None = None
     shared_blocks: Ints | None = None
     """(repetitions, rows): each row's block when all are split by `shared_split`, as several targets' rows are."""
+    headings: tuple[Heading, ...] = ()
+    """Of each column, where the model is a pipeline that takes them by name."""
 
     def guess(self) -> Floats:
         """(outputs,): the prediction that uses no column."""

@@ -85,7 +85,7 @@ def _score_chunk(problem: Problem, request: Score, candidates: Candidates, truth
     if not failed.any():
         return Scores(loss, fold_loss, crossed.complexity)
     loss[failed], fold_loss[failed] = np.inf, np.inf
-    failure = crossed.failure or "the fit gave no finite predictions"
+    failure = crossed.failure or "no finite predictions"
     return Scores(loss, fold_loss, np.where(failed, 0.0, crossed.complexity), failure)
 
 
@@ -106,7 +106,7 @@ def _fit(problem: Problem, request: Fit, candidate: Candidates) -> Fits:
         by_input = model.family.importance(model.arrays)
         if by_input is None:
             raise JobError(f'The model "{model.family.name}" cannot rank columns. Choose another model or strategy.')
-        source = training.coding.source[candidate.masks[0, training.coding.source]]
+        source = training.source[candidate.masks[0, training.source]]
         importance = np.bincount(source, by_input[: len(source)], len(problem.x))[None].astype(np.float64)
     # A scikit-learn estimator refuses to predict no rows.
     predictions = model.predict(problem.x[model.columns[:, None], test]).outputs[None] if len(test) else unknown

@@ -1,4 +1,7 @@
-"""Problems, requests, answers and fitted models as msgpack. Only the listed types can ever be built from bytes."""
+"""Problems, requests, answers and fitted models as msgpack. Only the listed types can ever be built from bytes.
+
+A user's estimator travels as its recipe, and a fit of it through skops. Both are checked as they are read.
+"""
 
 import math
 from dataclasses import fields
@@ -18,7 +21,7 @@ from leanfit.spec.schemes import Split
 from leanfit.tasks.calibration import Calibration, TargetCoding
 from leanfit.tasks.target import TASKS
 
-ARRAY, FAMILY, RECORD = 1, 2, 3
+ARRAY, FAMILY, RECORD, ESTIMATOR, TRAINED = 1, 2, 3, 4, 5
 RECORDS: dict[str, Any] = {
     record.__name__: record
     for record in (
@@ -44,11 +47,17 @@ def decode(packed: bytes) -> Any:
 
 
 def _pack(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        from leanfit.models.estimator.saving import dump
+
+        return msgpack.ExtType(TRAINED, dump(value[0]))
     if isinstance(value, np.ndarray):
         content = np.packbits(value, axis=None) if value.dtype == bool else value
         return msgpack.ExtType(ARRAY, encode((value.dtype.str, value.shape, content.tobytes())))
     if isinstance(value, np.generic):
         return value.item()
+    if isinstance(value, Family) and value.recipe:
+        return msgpack.ExtType(ESTIMATOR, value.recipe.encode())
     if isinstance(value, Family):
         return msgpack.ExtType(FAMILY, value.name.encode())
     values = [getattr(value, name) for name in FIELDS[type(value)]]
@@ -58,6 +67,14 @@ def _pack(value: Any) -> Any:
 def _unpack(code: int, content: bytes) -> Any:
     if code == FAMILY:
         return load_family(content.decode())
+    if code == ESTIMATOR:
+        from leanfit.models.estimator import from_recipe
+
+        return from_recipe(content.decode())
+    if code == TRAINED:
+        from leanfit.models.estimator.saving import load
+
+        return load(content).as_array()
     head, *rest = decode(content)
     if code == RECORD:
         return RECORDS[head](*rest)

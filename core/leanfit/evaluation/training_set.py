@@ -1,7 +1,8 @@
 """A set of training rows made ready for the families: coded once, and shared by its inner folds."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.requests import Candidates
 from leanfit.evaluation.width import BLOCK_CELLS, is_wide
 from leanfit.models.family import Batch, Family, Sample
+from leanfit.models.raw import RawSample
 from leanfit.spec.schemes import Split
 from leanfit.tasks.base import Task
 from leanfit.tasks.calibration import TargetCoding
@@ -45,6 +47,11 @@ class TrainingSet:
 
     def serving(self, family: Family) -> "TrainingSet":
         return self.stand_in if self.stand_in and self.task.name not in family.tasks else self
+
+    @property
+    def source(self) -> Ints:
+        """The column that each input comes from."""
+        return self.coding.source
 
     @property
     def compact(self) -> bool:
@@ -102,6 +109,22 @@ class TrainingSet:
         return Batch(owner.searchsorted(np.arange(len(masks) + 1)), inputs, settings)
 
 
+@dataclass(frozen=True, eq=False)
+class RawTrainingSet(TrainingSet):
+    """Each column is one input. `coding` only describes the rows, for the warnings about new ones."""
+
+    @property
+    def source(self) -> Ints:
+        return np.arange(len(self.sample.x))
+
+    def alone(self, batch: Batch) -> Sample:
+        return self.sample.part(batch.inputs, np.arange(len(self.train)))
+
+    def batch(self, candidates: Candidates) -> Batch:
+        owner, columns = candidates.masks.nonzero()
+        return Batch(owner.searchsorted(np.arange(len(candidates) + 1)), columns, candidates.settings)
+
+
 def training_set_of(
     problem: Problem, rows: TrainingRows, steps: tuple[PreprocessingStep, ...] = (), log: bool = False
 ) -> TrainingSet:
@@ -112,7 +135,19 @@ def training_set_of(
 
 
 def training_set_for(problem: Problem, rows: TrainingRows, candidates: Candidates) -> TrainingSet:
-    return training_set_of(problem, rows, candidates.preprocessing, candidates.log).serving(candidates.family)
+    training = training_set_of(problem, rows, candidates.preprocessing, candidates.log).serving(candidates.family)
+    return _in_own_units(problem, training, candidates) if candidates.family.foreign else training
+
+
+def _in_own_units(problem: Problem, training: TrainingSet, candidates: Candidates) -> TrainingSet:
+    """A logarithm that the job asks for is still taken. leanfit's own preprocessing needs coded inputs."""
+    target = replace(training.target, mean=0.0, scale=1.0)
+    sample = training.sample._replace(y=target.apply(problem.y[training.train]))
+    if not candidates.family.wants_raw or candidates.preprocessing or problem.spectral_steps:
+        return replace(training, target=target, sample=sample)
+    raw = RawSample.of(sample._replace(x=problem.x.take(training.train, axis=1)), problem.headings, problem.headings)
+    parts: dict[str, Any] = {field.name: getattr(training, field.name) for field in fields(training)}
+    return replace(RawTrainingSet(**parts), target=target, sample=raw, cells=None)
 
 
 def rows_of(problem: Problem, rows: TrainingRows) -> Ints:

@@ -23,7 +23,11 @@ VECTOR_KEYS = ("target", "event", "groups", "time", "weights")
 def job_inputs(data: Any, keys: Mapping[str, Any]) -> tuple[Table, JobSpec, Family | None]:
     """The arguments of `plan_job`."""
     keys = {key: value for key, value in keys.items() if value is not None}
-    family = None if isinstance(keys.get("model", ""), str) else _own_family(keys.pop("model"))
+    family = None if isinstance(keys.get("model", ""), str) else _name_estimator(keys)
+    if callable(keys.get("metric")):
+        from leanfit.stats.scorers import name_of
+
+        keys["metric"] = name_of(keys["metric"])
     outcomes = _outcomes(keys.get("target"))
     if outcomes or _is_list_of_names(keys.get("target")):
         keys["target"] = as_target([name for name, _ in outcomes] or list(keys["target"]))
@@ -80,10 +84,21 @@ def check_row_order(data: Any, key: str, vector: Any) -> None:
         )
 
 
-def _own_family(estimator: Any) -> Family:
+def _name_estimator(keys: dict[str, Any]) -> Family | None:
+    """Puts the estimator's name and parameters in `keys`. One that a spec cannot hold is returned as a family."""
     from leanfit.models.estimator import Estimator
+    from leanfit.models.estimator.form import form_of
 
-    return Estimator(estimator)
+    family = Estimator(estimator := keys.pop("model"))
+    try:
+        name, params = form_of(estimator)
+    except InputError:
+        return family
+    given = keys.get("params", {})
+    varied = [keys["search"].get(key) or () for key in ("ranges", "grid") if isinstance(keys.get("search"), Mapping)]
+    fixed = {key: value for key, value in params.items() if not any(key in each for each in varied)}
+    keys |= {"model": name, "params": fixed | dict(given) if isinstance(given, Mapping) else given}
+    return None
 
 
 def plain(value: Any) -> Any:

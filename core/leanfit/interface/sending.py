@@ -19,7 +19,9 @@ def job_to_send(data: Any, keys: Mapping[str, Any]) -> tuple[bytes, str, JobSpec
         data, name = as_file(data)
     table, spec, family = job_inputs(data, keys)
     if family is not None:
-        raise InputError("Your own estimator runs only in this process. Leave out server, or name a model.", "model")
+        _refuse_estimator(keys["model"])
+    if "#" in (spec.metric or ""):
+        raise InputError("Your own scorer runs only in this process. Leave out server, or name a metric.", "metric")
     content, name = (data, name) if is_file(data) else as_file(data, spec.transpose, table.columns)
     sent = read_for_job(content, spec).by_name
     if changed := [column.name for column in table.columns if not _is_same(column, sent.get(column.name))]:
@@ -28,6 +30,15 @@ def job_to_send(data: Any, keys: Mapping[str, Any]) -> tuple[bytes, str, JobSpec
             "Pass a DataFrame that has it, with a row for each case and plain numbers, text or dates."
         )
     return content, name, spec
+
+
+def _refuse_estimator(estimator: Any) -> None:
+    from leanfit.models.estimator.form import form_of
+
+    try:
+        form_of(estimator)
+    except InputError as error:
+        raise InputError(f"This estimator runs only in this process, so leave out server. {error}", "model") from None
 
 
 def _is_same(here: Column, there: Column | None) -> bool:

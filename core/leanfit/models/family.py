@@ -101,7 +101,13 @@ class Family(ABC):
     tuning_rows = 300
     """A grid search compares its settings on at most so many rows."""
     foreign = False
-    """Whether it wraps an object of the user's, whose fits cannot be saved and may ignore a stop."""
+    """Whether it wraps an object of the user's, which gets the target in its own units and may ignore a stop."""
+    recipe: str | None = None
+    """The JSON from which a foreign family is made again in another process; None if it cannot be."""
+    packages: tuple[str, ...] = ()
+    """Those that a foreign family's estimators come from."""
+    wants_raw = False
+    """Whether a foreign family codes the columns itself, and so is fitted to a `RawSample`."""
     most_rows: int | None = None
     """The most rows that it can be fitted to in reasonable time and memory."""
 
@@ -125,6 +131,14 @@ class Family(ABC):
     def predict(self, arrays: Arrays, x: Floats) -> Floats:
         """(inputs, rows) -> (rows, outputs)."""
 
+    def takes_raw(self, arrays: Arrays) -> bool:
+        """Whether this fit predicts from raw (columns, rows), in place of coded inputs."""
+        return False
+
+    def named_columns(self) -> tuple[list[str], bool]:
+        """The table's columns that it names, and whether it uses no other."""
+        return [], False
+
     def fit_leaving_out(self, sample: Sample, settings: Floats, seed: int) -> tuple[Arrays, Floats | None]:
         """`fit`, and each row's prediction (rows, outputs) from the other rows, if that comes cheaply with it."""
         return self.fit(sample, settings, seed), None
@@ -139,9 +153,7 @@ class Family(ABC):
 
     def describe(self, params: dict[str, JsonValue]) -> str:
         """What follows "The model is" in a summary."""
-        given = [(name, value) for name, value in params.items() if value is not None]
-        settings = ", ".join(f"{name} {value:{'.3g' if isinstance(value, float) else ''}}" for name, value in given)
-        return f"{self.name} ({settings})" if settings else self.name
+        return with_settings(self.name, params)
 
     def complexity(self, arrays: Arrays) -> float:
         return 0.0
@@ -215,6 +227,13 @@ def settings_grid(family: Family, params: dict[str, JsonValue], columns: int, cl
     """(points, settings): the family's grid around its defaults, with `params` held fixed."""
     given = encode_settings(family.settings, params)[None]
     return family.resolve(given, np.array([columns]), classes) * grid_factors(family.settings, frozenset(params))
+
+
+def with_settings(model: str, params: dict[str, JsonValue]) -> str:
+    """The model's name, and those of its settings that are a number or a word."""
+    given = [(name, value) for name, value in params.items() if isinstance(value, str | int | float)]
+    settings = ", ".join(f"{name} {value:{'.3g' if isinstance(value, float) else ''}}" for name, value in given)
+    return f"{model} ({settings})" if settings else model
 
 
 def load_family(name: str) -> Family:

@@ -27,6 +27,8 @@ class FittedModel:
 
     def inputs(self, x: Floats) -> Floats:
         """Raw values (len(columns), rows) -> the family's (inputs, rows)."""
+        if self.family.takes_raw(self.arrays):
+            return x
         inputs = self.coding.apply(x)
         for step in self.preprocessing:
             inputs = step.apply(inputs)

@@ -16,7 +16,7 @@ from pydantic import JsonValue
 from leanfit.arrays import Arrays, Floats
 from leanfit.data.coding import NUMBER, Coding
 from leanfit.data.preprocessing import STEPS
-from leanfit.errors import InputError
+from leanfit.errors import InputError, JobError
 from leanfit.models.family import Family, load_family
 from leanfit.models.fitted import FittedModel
 from leanfit.models.settings import decode_settings
@@ -25,6 +25,7 @@ from leanfit.prediction.metadata import ModelMetadata
 from leanfit.prediction.predictor import Predictor
 from leanfit.release import VERSION
 from leanfit.result import Record
+from leanfit.spec.packages import VARIABLE
 from leanfit.spec.registry import FAMILIES
 from leanfit.tasks.calibration import Calibration, TargetCoding
 from leanfit.tasks.target import stored_task
@@ -32,11 +33,12 @@ from leanfit.tasks.target import stored_task
 FORMAT = 3
 MANIFEST, DESCRIPTION = "manifest.json", "model.json"
 TARGETS = "targets/"
+TRAINED = "family/estimator"
 MOST_BYTES = 2**31
 STORED_AS = {"inverse_temperature": "sharpness"}
 _DAMAGE = (
-    *(ValueError, KeyError, IndexError, TypeError, OSError, EOFError, RuntimeError, MemoryError),
-    *(zipfile.BadZipFile, zlib.error),
+    *(ValueError, KeyError, IndexError, TypeError, OSError, EOFError, RuntimeError, MemoryError, AttributeError),
+    *(zipfile.BadZipFile, zlib.error, JobError),
 )
 
 
@@ -51,13 +53,15 @@ class Manifest(Record):
 class Description(Record):
     family: str
     params: dict[str, JsonValue]
+    recipe: str | None = None
+    """Of a user's estimator."""
     preprocessing: list[str] | None = None
     """The names of the steps, in order. Format 1 has no list, and one step at most."""
     card: ModelMetadata
 
 
 def dump_model(predictor: AnyPredictor) -> bytes:
-    """The same model always gives the same bytes."""
+    """The same model always gives the same bytes, unless it is an estimator's."""
     if isinstance(predictor, Predictor):
         members = _members(predictor)
     else:
@@ -76,18 +80,24 @@ def dump_model(predictor: AnyPredictor) -> bytes:
 
 def _members(predictor: Predictor) -> dict[str, bytes]:
     model, family = predictor.model, predictor.model.family
-    if family.foreign:
+    if family.foreign and not family.recipe:
         raise InputError(
-            f'The model "{family.name}" is your own estimator, which cannot be saved as plain arrays. '
-            "Pickle the result, or choose a built-in model.",
+            f'The model "{family.name}" cannot be saved, as it holds a class, a function or a parameter that no spec '
+            f"may name. Pickle the result, or add its package to {VARIABLE}.",
             "model",
         )
     params = decode_settings(family.settings, model.settings)
     steps = [step.name for step in model.preprocessing]
-    description = Description(family=family.name, params=params, preprocessing=steps, card=predictor.metadata)
+    description = Description(
+        family=family.name, params=params, recipe=family.recipe, preprocessing=steps, card=predictor.metadata
+    )
     members = {DESCRIPTION: description.model_dump_json(indent=2, by_alias=True).encode()}
-    members |= {f"{name}.npy": _npy(array) for name, array in _named_arrays(model).items()}
-    return members
+    arrays = _named_arrays(model)
+    if family.foreign and (trained := arrays.pop(TRAINED, None)) is not None:
+        from leanfit.models.estimator.saving import dump
+
+        members[f"{TRAINED}.skops"] = dump(trained[0])
+    return members | {f"{name}.npy": _npy(array) for name, array in arrays.items()}
 
 
 def load_model(content: bytes, name: str = "model.leanfit") -> AnyPredictor:
@@ -114,16 +124,30 @@ def load_model(content: bytes, name: str = "model.leanfit") -> AnyPredictor:
 
 def _predictor(members: dict[str, bytes], name: str, manifest: Manifest) -> Predictor:
     description = Description.model_validate(json.loads(members.pop(DESCRIPTION)))
-    if description.family not in FAMILIES:
+    if description.family not in FAMILIES and not description.recipe:
         raise InputError(
             f'"{name}" was saved by leanfit {manifest.release} with the model "{description.family:.60}", which is '
             "not installed. Upgrade leanfit, or install the package that adds that model."
         )
-    arrays = {member.removesuffix(".npy"): _array(cells) for member, cells in members.items()}
-    predictor = Predictor(description.card, _assemble(description, arrays))
+    family, arrays = _estimator(description.recipe, members, name) or (load_family(description.family), {})
+    arrays |= {member.removesuffix(".npy"): _array(cells) for member, cells in members.items()}
+    predictor = Predictor(description.card, _assemble(description, family, arrays))
     if not _consistent(predictor):
         raise ValueError("arrays do not fit together")
     return predictor
+
+
+def _estimator(recipe: str | None, members: dict[str, bytes], name: str) -> tuple[Family, Arrays] | None:
+    """The family of a user's estimator, and its fit, which is taken out of `members`."""
+    if not recipe:
+        return None
+    from leanfit.models.estimator import from_recipe, saving
+
+    try:
+        family, content = from_recipe(recipe), members.pop(f"{TRAINED}.skops", None)
+        return family, {TRAINED: saving.load(content).as_array()} if content else {}
+    except InputError as error:
+        raise InputError(f'"{name}" cannot be used here. {error}') from error
 
 
 def _within(named: Mapping[str, Any], folder: str) -> dict[str, Any]:
@@ -171,11 +195,11 @@ def _named_arrays(model: FittedModel) -> Arrays:
     return named | {f"family/{name}": array for name, array in model.arrays.items()}
 
 
-def _assemble(description: Description, arrays: Arrays) -> FittedModel:
+def _assemble(description: Description, family: Family, arrays: Arrays) -> FittedModel:
     def part(key: str) -> dict[str, Any]:
         return _within(arrays, f"{key}/")
 
-    family, calibration = load_family(description.family), part("calibration")
+    calibration = part("calibration")
     kinds = {kind.name: kind for kind in STEPS.values()}
     steps = description.preprocessing or filter(part, kinds)
     metadata, target = description.card, {"least": np.array(-np.inf), "most": np.array(np.inf)} | part("target")
@@ -223,7 +247,7 @@ def _consistent(predictor: Predictor) -> bool:
         region.beyond(model.coding, row)
     if not model.family.check(model.arrays, len(model.inputs(row)), outputs):
         return False
-    trial = model.predict(row).outputs
+    trial = model.predict(row * np.nan if model.family.takes_raw(model.arrays) else row).outputs  # 0 may have no log
     return trial.shape == (1, outputs) and bool(np.isfinite(trial).all())
 
 

@@ -3,11 +3,12 @@
 import math
 
 from leanfit.joint_result import AnyResult
-from leanfit.models.family import load_family
+from leanfit.models.family import load_family, with_settings
 from leanfit.report.bands import spectrum_sentences
 from leanfit.result import ChosenColumn, Estimate, Result, Verdict
 from leanfit.spec.job import NONE
 from leanfit.spec.messages import Message, Remedy
+from leanfit.spec.packages import is_dotted
 from leanfit.spec.registry import FAMILIES
 from leanfit.stats.metrics import METRICS
 from leanfit.tasks.base import Task
@@ -203,15 +204,18 @@ def model_sentence(result: Result) -> str:
     budget = "" if result.spec.budget is None else f", of a budget of {result.spec.budget:g}"
     cost = "" if result.cost is None else f" Its columns cost {result.cost:g} to measure{budget}."
     name = result.model.family
-    if name not in FAMILIES:
-        saving = "It is your own estimator, so it can be pickled but not saved."
+    if is_dotted(name):
+        saving = "The saved model may hold training rows, so share it only as you would the data."
+    elif name not in FAMILIES:
+        saving = "No spec can name your estimator, so it can be pickled but not saved."
     elif result.model.keeps_rows:
         saving = "The saved model holds training rows, so share it only as you would the data."
     else:
         saving = "The saved model holds no training rows."
     if not result.features:
         return f"The model only guesses. {saving}"
-    described = load_family(name).describe(result.model.params) if name in FAMILIES else name
+    params = result.model.params
+    described = load_family(name).describe(params) if name in FAMILIES else with_settings(name, params)
     return " ".join([f"The model is {described}.{cost}", *map(spectrum_sentences, result.spectra), saving])
 
 

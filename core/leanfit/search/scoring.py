@@ -71,7 +71,8 @@ class Scorer:
         order = np.lexsort((loss, sizes))
         best = order[(np.diff(sizes[order], prepend=-1) > 0) & (loss[order] < np.inf)].tolist()
         if not (best and self._latest):
-            raise JobError(f"No model could be fitted: {self._failure}.")
+            name = (self._latest or self._context).family.name
+            raise JobError(f'No model could be fitted. "{name}" failed with {self._failure.rstrip(".")}.')
         keys = list(self._index)
         found = _from_keys(self._latest, [keys[at] for at in best])
         return [Proposal(found[place : place + 1], float(loss[at])) for place, at in enumerate(best)]

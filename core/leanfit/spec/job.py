@@ -1,9 +1,17 @@
 """The spec of a job. Flags, the REST body, the web form and keyword arguments all become one."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, ValidationInfo, ValidatorFunctionWrapHandler, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    JsonValue,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from leanfit.errors import InputError, unknown
 from leanfit.spec.preprocess import SPECTRAL, Steps
@@ -14,10 +22,17 @@ from leanfit.spec.targets import TargetKey, dotted
 from leanfit.spec.validation import validated
 
 TaskName = Literal["regression", "classification", "survival"]
-if TYPE_CHECKING:
-    MetricName = str
-else:
-    MetricName = Literal[*METRICS]
+SCORER = "scorer:"
+"""What the name of a scikit-learn scorer starts with."""
+
+
+def _metric_name(name: str) -> str:
+    if name not in METRICS and not name.startswith(SCORER):
+        raise unknown("metric", name, METRICS, "metric")
+    return name
+
+
+MetricName = Annotated[str, AfterValidator(_metric_name), Field(examples=list(METRICS))]
 NONE = "none"
 MOST_REPEATS = 100
 MOST_POPULATION = 2000
@@ -36,12 +51,14 @@ class JobSpec(ReadOptions):
         (), description="Found by default; none, or steps in order: log, snv, derivative, second-derivative."
     )
     strategy: str = Field("auto", description=f"How to search: {', '.join(STRATEGIES)}.")
-    model: str | None = Field(None, description=f"The model family: {', '.join(FAMILIES)}.")
+    model: str | None = Field(
+        None, description=f"The model family: {', '.join(FAMILIES)}. Or an estimator's class, such as sklearn.svm.SVR."
+    )
     search: dict[str, JsonValue] = Field({}, description="The strategy's settings, such as population.")
     params: dict[str, JsonValue] = Field({}, description="The model's settings, such as hidden.")
     cv: str | None = Field(None, description="Folds inside the search: 10-fold, 5x2, loo.")
     outer: str | None = Field(None, description="Folds for the honest estimate: 5-fold, 3x5, loo, none.")
-    metric: MetricName | None = Field(None, description="What to optimise and report.")
+    metric: MetricName | None = Field(None, description=f"What to optimise and report: {', '.join(METRICS)}.")
     positive: str | None = Field(None, description="The class that counts as positive, or the event; usually guessed.")
     sensitivity: float | None = Field(None, description="The share of positive rows that must be found, such as 0.9.")
     specificity: float | None = Field(None, description="The share of the other rows that must be called rightly.")

@@ -51,6 +51,11 @@ class Blocks:
         flat = (drawn + self.count * np.arange(RESAMPLES)[:, None]).ravel()
         return np.bincount(flat, minlength=drawn.size).reshape(drawn.shape).astype(np.float64)
 
+    @property
+    def whole_and_draws(self) -> Floats:
+        """`draws`, after a row that takes each block once."""
+        return np.vstack([np.ones(self.count), self.draws])
+
     @cached_property
     def deviations(self) -> float:
         """Half of a 95% interval, in the bootstrap's standard deviations."""
@@ -85,6 +90,9 @@ def corrected_estimate(
 def estimate(metric: Metric, blocks: Blocks, predictions: Floats) -> tuple[float, float, float]:
     """The metric of `predictions` (slots, outputs), and the low and high ends of its 95% interval."""
     truth = blocks.truth
+    if (drawn := metric.on_draws(truth, predictions, blocks.of_slot, blocks.whole_and_draws)) is not None:
+        reach = blocks.deviations * float(np.nanstd(drawn))
+        return float(drawn[0]), float(drawn[0]) - reach, float(drawn[0]) + reach
     totals = blocks.totals(metric.terms(truth, predictions[None])[:, 0])
     value = float(metric.combine(truth, totals.sum(axis=2)).mean())
     ends = ENDS[truth.task.bootstrap](metric, blocks, totals @ blocks.draws.T, value)

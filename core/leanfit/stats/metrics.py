@@ -11,7 +11,7 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.spec import registry
-from leanfit.spec.job import TaskName
+from leanfit.spec.job import SCORER, TaskName
 from leanfit.stats.precision import precision_terms
 from leanfit.tasks.base import Task
 from leanfit.tasks.held_out import HeldOutTargets
@@ -94,6 +94,10 @@ class Metric:
         total, folds = sums.sum(axis=3, keepdims=True), sums.shape[3]
         parts: Floats = folds * self.combine(truth, total) - (folds - 1) * self.combine(truth, total - sums)
         return parts.reshape(len(predictions), -1)
+
+    def on_draws(self, truth: HeldOutTargets, predictions: Floats, of_slot: Ints, draws: Floats) -> Floats | None:
+        """Its value on the first resamples of the blocks, if it has no terms from which that follows."""
+        return None
 
     def _sums_by_fold(self, truth: HeldOutTargets, predictions: Floats) -> Floats:
         terms, starts = self.terms(truth, predictions), truth.starts[:-1]
@@ -279,6 +283,10 @@ REPORTED = (
 
 class _Metrics:
     def __getitem__(self, name: str) -> Metric:
+        if name.startswith(SCORER):
+            from leanfit.stats.scorers import scorer_named  # scikit-learn is slow to import
+
+            return scorer_named(name)
         return _RATES.get(name) or registry.METRICS.load(name, Metric)
 
 

@@ -79,9 +79,10 @@ def added_value(plan: Plan, assessment: Assessment, verdict: Verdict | None) -> 
 
 def _gain(metric: Metric, blocks: Blocks, pair: Floats) -> Estimate:
     """How much better the first of a pair of predictions (2, slots, outputs) is than the second."""
-    totals = blocks.totals(metric.terms(blocks.truth, pair))
-    draws = np.vstack([np.ones(blocks.count), blocks.draws])
-    own, other = metric.combine(blocks.truth, totals @ draws.T).mean(axis=1)
+    truth, draws = blocks.truth, blocks.whole_and_draws
+    own, other = (metric.on_draws(truth, each, blocks.of_slot, draws) for each in pair)
+    if own is None or other is None:
+        own, other = metric.combine(truth, blocks.totals(metric.terms(truth, pair)) @ draws.T).mean(axis=1)
     gains = metric.sign * (other - own)
-    reach = blocks.deviations * gains[1:].std()
+    reach = blocks.deviations * np.nanstd(gains[1:])
     return Estimate(value=gains[0], low=gains[0] - reach, high=gains[0] + reach, method=METHOD)

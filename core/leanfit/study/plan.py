@@ -1,7 +1,6 @@
 """Everything that can be settled, or refused, before any work starts."""
 
 from dataclasses import dataclass, replace
-from typing import get_args
 
 import numpy as np
 
@@ -15,13 +14,16 @@ from leanfit.models.family import Family, load_family
 from leanfit.models.settings import encode_settings
 from leanfit.search.base import Strategy, load_strategy
 from leanfit.search.space import SubsetSpace, subset_space
-from leanfit.spec.job import NONE, JobSpec, MetricName
+from leanfit.spec import registry
+from leanfit.spec.job import NONE, SCORER, JobSpec, MetricName
 from leanfit.spec.messages import Message, Remedy
 from leanfit.spec.schemes import LEAVE_ONE_OUT, MOST_FOLDS, Split
 from leanfit.spec.validation import validated
 from leanfit.stats.metrics import METRICS, any_fold_mixed
 from leanfit.study.memory import LIMIT_VARIABLE, MemoryPlan, plan_memory
+from leanfit.study.own_model import own_family
 from leanfit.table import Table
+from leanfit.tasks.held_out import HeldOutTargets
 
 MOST_SEARCHES = 5000
 """Outer folds times repeats."""
@@ -83,8 +85,11 @@ def plan_dataset(dataset: Dataset, family: Family | None = None) -> Plan:
     spec = spec.filled(outer=default_outer)
     if given.cv is None:
         spec = spec.model_copy(update={"cv": _fitting(str(spec.cv), spec, problem)})
+    family = own_family(spec, family)
     family = family or load_family(spec.model or problem.task.linear_family)  # a strategy may pick its own
     _check_family(family, spec, problem)
+    if str(spec.metric).startswith(SCORER):
+        spec = _with_scorer(spec, dataset)
     _check_metric(spec, problem)
     _check_scheme("cv", spec, problem)
     scheme = default_outer if spec.outer == NONE and (strategy.chooses_on_outer or required) else spec.outer
@@ -95,6 +100,8 @@ def plan_dataset(dataset: Dataset, family: Family | None = None) -> Plan:
     strategy.check(spec, dataset, family)
     shape_tails = "log" in spec.preprocess or (strategy.shapes_tails and spec.may_try("log"))
     problem = replace(problem, rebalance=METRICS[str(spec.metric)].rebalance, shape_tails=shape_tails)
+    if family.wants_raw:
+        problem = replace(problem, headings=tuple((column.name, column.levels) for column in dataset.columns))
     dataset = replace(dataset, problem=problem)
     space = subset_space(dataset, spec)
     smallest = int(space.limits.sizes[space.limits.fallback].sum())
@@ -171,9 +178,20 @@ def _check_family(family: Family, spec: JobSpec, problem: Problem) -> None:
     family.validate(encode_settings(family.settings, spec.params), problem.weights)
 
 
+def _with_scorer(spec: JobSpec, dataset: Dataset) -> JobSpec:
+    """It is tried on guesses, so that one which does not suit the job says why before any work."""
+    from leanfit.stats.scorers import scorer_named, with_labels
+
+    problem, name = dataset.problem, with_labels(str(spec.metric), dataset.classes)
+    if (scorer := scorer_named(name)).serves(problem.task):
+        truth = HeldOutTargets(problem.task, problem.y, problem.weights, np.array([0, len(problem.y)]))
+        scorer.try_on(truth, np.tile(problem.guess(), (len(problem.y), 1)))
+    return spec.model_copy(update={"metric": name})
+
+
 def _check_metric(spec: JobSpec, problem: Problem) -> None:
     if not METRICS[str(spec.metric)].serves(problem.task):
-        usable = [name for name in get_args(MetricName) if METRICS[name].serves(problem.task)]
+        usable = [name for name in registry.METRICS if METRICS[name].serves(problem.task)]
         raise InputError(
             f'The metric "{spec.metric}" is not for {problem.task}. Choose from {listing(usable)}.', "metric"
         )

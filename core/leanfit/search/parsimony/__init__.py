@@ -30,7 +30,7 @@ class Settings(ElitistSettings):
     patience: int = Field(15, ge=1)
     rerank: Literal["test", "tolerance", "off"] = "test"
     tolerance: float = Field(0.01, ge=0)
-    ranges: dict[str, tuple[float | str, float | str]] = Field({})
+    ranges: dict[str, tuple[int | float | str, int | float | str]] = Field({})
 
 
 def rerank(scores: Scores, sizes: Ints, settings: Settings) -> Ints:

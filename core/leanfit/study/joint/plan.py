@@ -16,6 +16,7 @@ from leanfit.spec.schemes import Split
 from leanfit.spec.targets import MOST_TARGETS, TargetList
 from leanfit.study.joint.keys import about, keys_by_target, spec_for, with_keys_that_suit
 from leanfit.study.joint.structure import SharedRows, own_blocks
+from leanfit.study.own_model import with_named_columns
 from leanfit.study.plan import Plan, plan_dataset, plan_job
 from leanfit.table import Table
 
@@ -51,6 +52,7 @@ def plan_targets(table: Table, spec: JobSpec, family: Family | None = None) -> A
     names = [table.column(name, "target").name for name in target_names(spec.target, table.by_name)]
     if len(names) > MOST_TARGETS:
         raise LimitError(f"There are {len(names):,} targets, and a job takes at most {MOST_TARGETS}.", "target")
+    spec = with_named_columns(table, spec, family, names)
     own = keys_by_target(spec, names)
     if len(names) == 1:
         return plan_job(table, spec_for(spec, names[0], own[names[0]]), family)
