@@ -59,8 +59,13 @@ class LocalRun:
     result: Any = None
 
 
-def run_here(table: bytes, keys: Mapping[str, Any], threads: int | None = 1) -> LocalRun:
-    """From the file's bytes to the job's files, as the service is timed. It counts what is scored."""
+def run_here(
+    table: bytes, keys: Mapping[str, Any], threads: int | None = 1, note: Callable[[Request], None] | None = None
+) -> LocalRun:
+    """From the file's bytes to the job's files, as the service is timed. It counts what is scored.
+
+    `note` is shown each request.
+    """
     run, began, spec = LocalRun(), time.perf_counter(), parse_spec(keys)
     plan = plan_job(read_for_job(table, spec, "table.csv"), spec)
     with ThreadPool(threads) as pool, pool.evaluator(plan.problem) as evaluator:
@@ -69,6 +74,8 @@ def run_here(table: bytes, keys: Mapping[str, Any], threads: int | None = 1) -> 
         def count(ticket: int, request: Request) -> None:
             run.requests += 1
             run.candidates += len(request.candidates) if isinstance(request, Score) else 0
+            if note:
+                note(request)
             submit(ticket, request)
 
         evaluator.submit = count
