@@ -225,7 +225,7 @@ def _form_page(service: Service, subject_of: SubjectOf, form: GoalForm, **answer
         pools={each.id: each for each in pools if subject.dataset and each.id != subject.dataset.id},
         chances=CHANCES,
         usual_chance=USUAL_CHANCE,
-        chance_text=percent,
+        chance_text=lambda chance: percent(min(chance, 0.99)),
         ours=_in_our_terms,
         **answer,
     )

@@ -61,7 +61,8 @@ def window_view(
     chances = _shown(window).T
     here = [[value if isinstance(value := row.get(name), int | float) else np.nan] for name in names]
     dot = Series("dots", here[0], here[1], "accent", "This setting" if np.isfinite(here).all() else "")
-    plot = Plot("", axis(window.across, x), axis(window.up, y), [dot])
+    across, up = (f"{name}, in seconds" if isinstance(row.get(name), str) else name for name in names)
+    plot = Plot("", axis(across, x), axis(up, y), [dot])
     return WindowView(window, contours(plot, x, y, chances, LEVELS))
 
 

@@ -60,6 +60,7 @@ def test_an_engineer_goes_from_a_job_to_a_setting_and_its_window(page, service, 
     with Coordinator(service.database, service.backend):
         expect(cells(page, "speed")).to_have_text([f"{value:g}" for value in best.speed])
         expect(cells(page, "every requirement")).to_have_text([f"{int(100 * chance)}%" for chance in best.chance])
+        expect(page.locator("#window")).to_contain_text(re.compile(r"runs from .* to 9\d%"))
         expect(page.locator("#window .level", has_text="50%")).to_be_visible()
         assert fits_a_phone(page)
         page.go_back()

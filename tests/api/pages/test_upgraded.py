@@ -24,6 +24,8 @@ def test_every_page_opens_on_what_an_earlier_release_stored(folder, tmp_path):
             f"/datasets/{job['dataset']}": 'id="first-rows"',
             own: 'id="answer"',
             f"{own}/again": f'value="{job["spec"]["target"]}" selected',
+            f"{own}/optimize": "Find the best settings",
+            f"{own}/suggest": "Suggest trials",
             f"{own}/what-if": 'class="score',
         }.items():
             page = client.get(path)
