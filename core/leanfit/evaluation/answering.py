@@ -24,6 +24,8 @@ from leanfit.tasks.held_out import HeldOut, HeldOutTargets
 MOST_PREDICTIONS = 2**17
 """Candidates are scored in chunks of at most so many predictions. Larger ones cost fresh pages of memory each time."""
 MOST_CALIBRATION_ROWS = 4000
+FEW_COPIES = 0.95
+"""With this share of distinct rows, a mixture may take them all as independent."""
 STRETCHES = 5
 """Rows in time are held out of a mixture in so many runs of neighbours."""
 
@@ -168,7 +170,7 @@ def _related(problem: Problem, train: Ints) -> Ints | None:
         times = problem.times[train]
         return np.sort(times).searchsorted(times) * STRETCHES // len(times)
     units: Ints = problem.units[train]
-    return units if np.bincount(units).max() > 1 else None
+    return units if np.count_nonzero(np.bincount(units)) < FEW_COPIES * len(units) else None
 
 
 def _calibrated(

@@ -7,7 +7,7 @@ from functools import cache, partial
 import numpy as np
 
 from leanfit.arrays import Arrays, Floats
-from leanfit.models.blend.trial import FOLDS, Trial
+from leanfit.models.blend.trial import FOLDS, MOST_ROWS, Trial
 from leanfit.models.family import Family, Sample, load_family, settings_grid
 from leanfit.models.settings import encode_settings
 
@@ -15,6 +15,9 @@ TREES = 60
 MOST_TRIED = 32
 """The most inputs that a node of the extra trees tries."""
 CENTRES = 500
+"""Of kernel ridge."""
+EXACT_ROWS, PROCESS_CENTRES = 600, 200
+"""Past so many rows, the process is approximated with so many centres."""
 STEPS = 10
 """Further steps cost time, and leave the process's error as it is."""
 TAUGHT = (100, 250)
@@ -75,15 +78,16 @@ def process(trial: Trial, _: Given) -> Member:
     from leanfit.models.kernel.posterior import Process, fit_process
 
     def fitted(sample: Sample, start: Floats | None = None) -> Process:
-        steps = STEPS if start is None else 0
-        return fit_process(*sample[:3], steps=steps, start=start, classes=sample.classes, seed=trial.seed)
+        (x, y, weights, classes), steps = sample, STEPS if start is None else 0
+        centres = PROCESS_CENTRES if len(y) > EXACT_ROWS else len(y)
+        return fit_process(x, y, weights, steps=steps, start=start, centres=centres, classes=classes, seed=trial.seed)
 
     def arrays(sample: Sample) -> Arrays:
         return arrays_of(whole() if sample is trial.sample else fitted(sample, taught.parameters), sample.classes)
 
     def held_out() -> Floats:
         """Leaving out one row would leave its relatives in."""
-        alone = trial.units is None and not trial.sample.classes and not trial.tall
+        alone = trial.units is None and not trial.sample.classes and len(trial.sample.y) <= MOST_ROWS
         return whole().left_out_means if alone else trial.refit(FAMILY, arrays)
 
     few = trial.at_most(int(np.clip(len(trial.sample.y) // 4, *TAUGHT)))

@@ -177,6 +177,8 @@ class _Search:
         self._breeder, self._fitness = Breeder(context, ranked, fitness, self._settings), fitness
         judge = self._judge(log)
         steps = size_limits(context.space, spec, self._breeder.pool, len(problem.y))
+        # On many rows the outer folds can show a small gain to be sure, and then take it.
+        price = problem.task.column_price * min(MOST_ROWS / len(problem.y), 1.0)
         most_worth, lowest, best_size, shown = -np.inf, np.inf, 0.0, np.inf
         for done, limit in enumerate(steps, 1):
             mask = yield from self._breeder.columns(limit)
@@ -187,7 +189,7 @@ class _Search:
             [worth] = (yield from judge.worth(mask[None])) if judge else [-np.inf]
             if favoured := worth > most_worth:
                 most_worth, self.proposals[rule.FAVOURITE] = worth, proposal
-            if (priced := proposal.loss * (limit.value + 1) ** problem.task.column_price) < lowest or favoured:
+            if (priced := proposal.loss * (limit.value + 1) ** price) < lowest or favoured:
                 lowest, best_size = min(priced, lowest), limit.value
             shown = min(shown, tuned.shown)
             context.report(done / (len(steps) + 1), self._sign * shown if shown < np.inf else None)
