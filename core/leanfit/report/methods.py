@@ -17,12 +17,13 @@ def methods_paragraph(result: Result) -> str:
 def _search(result: Result) -> list[str]:
     spec = result.spec
     scale = ", on a logarithmic scale" if result.on_log_scale else ""
-    search = load_strategy(spec.strategy).describe(spec)
+    strategy = load_strategy(spec.strategy)
+    scored = f"; subsets were scored by {_scheme(spec.cv)} cross-validation" if strategy.scores_on_folds else ""
     sentences = [
         f"We used leanfit {result.provenance.versions['leanfit']} (seed {spec.seed}) to select predictors of "
         f"{result.target} ({result.task}{scale}) among {result.usable_columns:,} candidate variables, with "
         f"{result.rows:,} observations.",
-        f"Variables were selected by {search}; subsets were scored by {_scheme(spec.cv)} cross-validation.",
+        f"Variables were selected by {strategy.describe(spec)}{scored}.",
     ]
     limits = {
         f"exactly {counted(spec.size or 0, 'variable')}": spec.size,

@@ -139,6 +139,8 @@ class Strategy(ABC):
     """Whether the outer folds choose among several proposals. They then run even with `outer: none`."""
     shapes_tails = False
     """Whether long-tailed numbers may become logarithms. A paper's method takes them as the paper did."""
+    scores_on_folds = True
+    """Whether it compares subsets on the inner folds."""
     has_generations = True
     """Whether the report plots its history."""
     history_caveat = ""

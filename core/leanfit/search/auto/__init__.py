@@ -64,6 +64,7 @@ class Auto(Strategy):
     chooses_on_outer = True
     choose = staticmethod(rule.choose)
     shapes_tails = True
+    scores_on_folds = False
     history_caveat = (
         "The search for columns, scored by their evidence on the scale of an error, and not by the final model. "
         "It starts again at each larger size, so its best can get worse."
@@ -173,7 +174,7 @@ class _Search:
 
     def _sizes(self, ranked: Ranked, log: bool) -> Steps[None]:
         context, spec, problem = self._context, self._context.spec, self._context.problem
-        fitness = Fitness(context, self._family, log, ranked.order, (yield from self._loss_of_guessing()))
+        fitness = Fitness(context, self._family, log, ranked, (yield from self._loss_of_guessing()))
         self._breeder, self._fitness = Breeder(context, ranked, fitness, self._settings), fitness
         judge = self._judge(log)
         steps = size_limits(context.space, spec, self._breeder.pool, len(problem.y))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from leanfit.arrays import Bools, Floats, Ints
+from leanfit.arrays import Bools, Floats
 from leanfit.evaluation.requests import Candidates, Scores
 from leanfit.evaluation.training_set import rows_of
 from leanfit.models.family import Family, load_family
@@ -29,8 +29,6 @@ MOST_ROWS = 100
 """The process is given no more."""
 ROUGH_STEPS = 3
 """Of the process's optimiser. They tell the better of two sets of one size, but not whether a further column pays."""
-PRIOR = 3.0
-"""A column is taken to be less likely by its place in the order, to this power."""
 
 
 class Evidence(Scorer):
@@ -58,10 +56,10 @@ class Evidence(Scorer):
 class Fitness(Evidence):
     """The evidence times a prior. Its losses are shares of guessing's, which is `scale`."""
 
-    def __init__(self, context: Context, family: Family, log: bool, order: Ints, scale: float) -> None:
+    def __init__(self, context: Context, family: Family, log: bool, ranked: Ranked, scale: float) -> None:
         super().__init__(context, family, log, ROUGH_STEPS)
         space, self._scale = context.space, scale
-        by_gene = PRIOR * np.log1p(order.argsort()) / space.limits.sizes
+        by_gene = ranked.trust * np.log1p(ranked.order.argsort()) / space.limits.sizes
         self._doubts = np.append(by_gene, 0.0)[space.gene_of]
         self._least = np.append(0.0, np.sort(self._doubts[space.gene_of < space.genes]).cumsum())
 

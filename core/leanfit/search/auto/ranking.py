@@ -21,6 +21,8 @@ BOOSTED_FROM = 2000
 MOST_ROWS = 30_000
 EVEN_ROWS = 400
 """Up to this many rows, the two rankings count alike."""
+TRUST, TRUST_IF_RARE = 3.0, 15.0
+"""A rare class has so few rows that trees, and any search, mostly find their luck. The lasso's order then stands."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,8 @@ class Ranked:
     """The genes, best first."""
     pair: Ints
     """The same, led by the two whose product best explains what single columns leave over."""
+    trust: float
+    """A column is taken to be less likely to matter by its place in the order, to this power."""
 
 
 def rank(context: Context, log: bool) -> Steps[Ranked]:
@@ -38,14 +42,23 @@ def rank(context: Context, log: bool) -> Steps[Ranked]:
     methods: tuple[RankMethod, ...] = ("lasso", "correlation", "interaction")
     rankings = yield from side_by_side([ask(Rank(rows, method, every, log)) for method in methods])
     lasso, correlation, interaction = (_places(ranking.merit) for ranking in rankings)
-    trees = _places(-np.minimum(2 * lasso, correlation))
+    problem, merit = context.problem, -np.log1p(lasso)
+    rare = len(problem.y) < EVEN_ROWS and problem.task.is_lopsided(problem.y, problem.weights)
+    if not rare:
+        trees = yield from _by_trees(context, _places(-np.minimum(2 * lasso, correlation)), log)
+        merit -= max(len(problem.y) / EVEN_ROWS, 0.99) * np.log1p(trees)
+    order, pair = (context.space.order(each) for each in (merit, np.where(interaction < 2, 1.0, merit)))
+    return Ranked(order, pair, TRUST_IF_RARE if rare else TRUST)
+
+
+def _by_trees(context: Context, places: Floats, log: bool) -> Steps[Floats]:
+    """The columns' places, given those by which to screen them."""
     for count in (SCREENED, SHORTLIST):
-        if count == SCREENED or len(trees) > SHORTLIST * 1.25:
-            shortlist = trees < min(count, affordable_columns(context.problem, MOST_ROWS))
+        if count == SCREENED or len(places) > SHORTLIST * 1.25:
+            shortlist = places < min(count, affordable_columns(context.problem, MOST_ROWS))
             importance = yield from _importance(context, shortlist, log)
-            trees = _places(np.where(shortlist, importance, -1.0 - trees))
-    merit = -np.log1p(lasso) - max(len(context.problem.y) / EVEN_ROWS, 0.99) * np.log1p(trees)
-    return Ranked(context.space.order(merit), context.space.order(np.where(interaction < 2, 1.0, merit)))
+            places = _places(np.where(shortlist, importance, -1.0 - places))
+    return places
 
 
 def _places(merit: Floats) -> Floats:
