@@ -30,7 +30,7 @@ MODEL = "sklearn.ensemble.HistGradientBoostingRegressor"
 def spec_with(generations: int, population: int = POPULATION) -> dict[str, Any]:
     search = {"population": population, "generations": generations, "patience": generations + 1, "mutation": 0.3}
     keys = {"target": "y", "strategy": "parsimony", "cv": f"{FOLDS}-fold", "outer": "none", "repeats": REPEATS}
-    return keys | {"model": MODEL, "params": PARAMS, "search": search | {"ranges": {"learning_rate": RATES}}}
+    return keys | {"model": MODEL, "params": PARAMS, "search": search | {"ranges": {"learning_rate": list(RATES)}}}
 
 
 def measure(seconds: float) -> list[Row]:

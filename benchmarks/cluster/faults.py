@@ -135,10 +135,11 @@ def duplicate_answers(trial: Trial[Cluster]) -> None:
     broker, copied = Broker(trial.rig.redis.url), set()
 
     def copy() -> int:
-        for batch, message in broker.queued().items():
-            if batch not in copied:
-                trial.rig.keys.lpush(QUEUE, message)
-                copied.add(batch)
+        for queue in trial.rig.keys.keys(f"{QUEUE}*"):
+            for batch, message in broker.queued(queue).items():
+                if batch not in copied:
+                    trial.rig.keys.lpush(queue, message)
+                    copied.add(batch)
         return len(copied)
 
     trial.back()

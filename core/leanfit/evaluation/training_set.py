@@ -136,16 +136,17 @@ def training_set_of(
 
 def training_set_for(problem: Problem, rows: TrainingRows, candidates: Candidates) -> TrainingSet:
     training = training_set_of(problem, rows, candidates.preprocessing, candidates.log).serving(candidates.family)
-    return _in_own_units(problem, training, candidates) if candidates.family.foreign else training
+    return _in_own_units(problem, rows, training, candidates) if candidates.family.foreign else training
 
 
-def _in_own_units(problem: Problem, training: TrainingSet, candidates: Candidates) -> TrainingSet:
+def _in_own_units(problem: Problem, rows: TrainingRows, training: TrainingSet, candidates: Candidates) -> TrainingSet:
     """A logarithm that the job asks for is still taken. leanfit's own preprocessing needs coded inputs."""
     target = replace(training.target, mean=0.0, scale=1.0)
     sample = training.sample._replace(y=target.apply(problem.y[training.train]))
     if not candidates.family.wants_raw or candidates.preprocessing or problem.spectral_steps:
         return replace(training, target=target, sample=sample)
-    raw = RawSample.of(sample._replace(x=problem.x.take(training.train, axis=1)), problem.headings, problem.headings)
+    x = CACHE.get(problem.digest, (rows, "raw"), lambda: problem.x.take(training.train, axis=1))
+    raw = RawSample.of(sample._replace(x=x), problem.headings, problem.headings)
     parts: dict[str, Any] = {field.name: getattr(training, field.name) for field in fields(training)}
     return replace(RawTrainingSet(**parts), target=target, sample=raw, cells=None)
 

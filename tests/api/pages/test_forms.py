@@ -23,6 +23,8 @@ def test_a_spec_survives_the_form():
         "together": [["d..f"], ["g"]],
         "costs": {"x = y": 2.5},
         "search": {"variant": "dfs", "ranges": {"alpha": [1, 2]}},
+        "model": "sklearn.pipeline.Pipeline",
+        "params": {"steps": [["a=b", {"model": "sklearn.linear_model.Ridge"}]]},
         "budget": 0,
     }
     assert parse_spec({"target": "y", **to_keys(to_texts(keys))}) == parse_spec({"target": "y", **keys})
@@ -37,6 +39,7 @@ def test_a_spec_survives_the_form():
         ("search", "populatoin = 9", "search.population"),
         ("costs", "x1", "name = value"),
         ("metric", "f1", "not for regression"),
+        ("model", "subprocess.Popen", "LEANFIT_ESTIMATORS"),
         ("header", "-1", "greater than"),
     ],
 )

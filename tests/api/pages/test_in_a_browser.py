@@ -25,7 +25,7 @@ def start(page, target, other_outcome):
     page.get_by_role("checkbox", name=other_outcome, exact=True).check()
     page.get_by_text("More options").click()
     page.select_option("#strategy", "steady-state")
-    page.select_option("#model", "ridge")
+    page.fill("#model", "ridge")
     page.fill("#search", "population = 16\ngenerations = 6")
     page.get_by_label("Most columns").fill("0")
     press(page, "Start")
