@@ -50,6 +50,12 @@ def test_the_service_answers_as_the_library_does(api, database, monkeypatch):
         rows = GOALS | {"candidates": UNTRIED.to_dict("records")}
         answer = api.post(f"/v1/datasets/{dataset}/suggest", json=rows).json()
         assert list(UNTRIED.index[answer["candidates"]]) == list(trials.index)
+        book = io.BytesIO()
+        with pd.ExcelWriter(book) as writer:
+            for name, sheet in {"done": TABLE[:20], "untried": UNTRIED}.items():
+                sheet.to_excel(writer, sheet_name=name, index=False)
+        done, untried = (client.upload(book.getvalue(), "lab.xlsx", sheet=name) for name in ("done", "untried"))
+        assert list(UNTRIED.index[client.suggest(done, candidates=untried, **GOALS).index]) == list(trials.index)
 
 
 def test_bad_goals_get_the_librarys_sentence(api, database):
