@@ -191,8 +191,10 @@ def from_recipe(recipe: str) -> Estimator:
 def _from_recipe(recipe: str, _listed: tuple[str, ...]) -> Estimator:
     given = json.loads(recipe)
     estimator = form.build(given["model"], given["params"])
-    confine(estimator)
-    return Estimator(estimator, given["model"], recipe).configured(given["params"], given["varied"])
+    with form.quoting(given["model"]):  # a pipeline checks its steps only as it is fitted
+        confine(estimator)
+        named_columns(estimator)
+        return Estimator(estimator, given["model"], recipe).configured(given["params"], given["varied"])
 
 
 def keep_to_one_thread(packages: tuple[str, ...]) -> None:
