@@ -315,12 +315,12 @@ class Result(Record):
     notes: list[Text]
     provenance: Provenance
 
-    @computed_field  # type: ignore[prop-decorator]
     @property
     def on_log_scale(self) -> bool:
         """A stored result may say so in its spec alone."""
         return self.model.log or self.spec.transform == "log"
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def note_parts(self) -> list[tuple[Part, ...]]:
         """Each note as text and remedies, from which any interface can word it."""
