@@ -130,6 +130,27 @@ def test_the_usual_spellings_of_the_event_are_understood(censored, event):
     np.testing.assert_array_equal(plan(written.encode()).problem.y, signed(frame))
 
 
+@pytest.mark.parametrize(
+    "name", ["event_free", "NoFailure", "not failed", "unbroken", "survivor", "Survival", "rightcensored", "passed"]
+)
+def test_a_name_that_may_mean_the_opposite_of_the_event_is_asked_about(name):
+    frame = lives(40)
+    opposite = frame.drop(columns="died").assign(**{name: 1 - frame.died})
+    with pytest.raises(InputError, match="Say which value is the event"):
+        plan(opposite, event=name)
+    np.testing.assert_array_equal(plan(opposite, event=name, positive=0).problem.y, signed(frame))
+
+
+def test_run_outs_marked_with_1_are_not_taken_for_failures_whatever_the_name():
+    frame = lives(60)
+    limit = np.where(np.arange(60) % 3, *frame.days.quantile([0.7, 0.5]))
+    frame = frame.assign(days=np.minimum(frame.days, limit), died=1 * (frame.days < limit))
+    np.testing.assert_array_equal(plan(frame).problem.y, signed(frame))
+    with pytest.raises(InputError, match="outlasted the study"):
+        plan(frame.assign(died=1 - frame.died))
+    np.testing.assert_array_equal(plan(frame.assign(died=1 - frame.died), positive=0).problem.y, signed(frame))
+
+
 def test_positive_names_the_events_among_several_values():
     frame = lives(60).assign(died=[0, 1, 2] * 20)
     one, two = plan(frame, positive=2), plan(frame, positive="1,2")

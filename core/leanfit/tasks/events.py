@@ -21,7 +21,11 @@ _NOT_YET = re.compile(
     r"\b(?:no|not|non|without|free|alive|living|survived|censor(?:ed)?|run ?out|suspen(?:ded|sion)|intact|unbroken"
     r"|running|working|active|lost|ok)\b"
 )
-_NAMES_THE_OPPOSITE = re.compile(r"\b(?:cens\w*|cnsr|alive|living|survived|run ?outs?|suspen\w+|intact|active)\b")
+_NAMES_THE_OPPOSITE = re.compile(
+    rf"{_NOT_YET.pattern}|[cz]ens[oiu]|\b(?:cens|cnsr|ltfu|ro|run ?outs|suspen\w+|surviv(?:e|es|or|ors|ing)|pass(?:ed)?"
+    r"|(?:un|non)(?:fail|fract|event)\w*|ongoing|withdr[ae]wn?|healthy|functioning|in service|retained)\b"
+    r"|^(?:surv|survival)$"
+)
 _YES, _NO = ("1", "true", "yes", "y", "t"), ("0", "false", "no", "n", "f", BLANK)
 
 
@@ -99,5 +103,9 @@ def _guessed(name: str, states: list[Label]) -> tuple[Label, ...]:
                 said, doubt = [0], f"{doubt} Under such a name, tables use either for the event."
         if 0 not in said and len(set(said)) == len(said):
             return tuple(state for state, sign in zip(states, said, strict=True) if sign > 0)
+    raise which_is_the_event(doubt)
+
+
+def which_is_the_event(doubt: str) -> InputError:
     way_out = "Say which value is the event with ", Remedy("positive"), ". The others then count as censored."
-    raise InputError(Message(f"{doubt} ", *way_out), "positive")
+    return InputError(Message(f"{doubt} ", *way_out), "positive")

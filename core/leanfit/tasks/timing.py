@@ -14,11 +14,13 @@ from leanfit.spec.job import JobSpec
 from leanfit.spec.messages import Message, Remedy
 from leanfit.table import Column, Table
 from leanfit.tasks.base import Target
-from leanfit.tasks.events import EventCoding, read_events
+from leanfit.tasks.events import EventCoding, read_events, which_is_the_event
 from leanfit.tasks.follow_up import SPAN, FollowUp
 from leanfit.tasks.survival import Survival, time_text
 
 FEWEST_EVENTS = 5
+FEWEST_PILED, PILED = 3, 0.25
+"""So many of the events, and this share of them, make a pile."""
 MOST_STEPS = 1000
 """A saved curve keeps so many of the event times, evenly spread among them."""
 
@@ -27,6 +29,11 @@ def survival_target(name: str, times: Floats, status: Column, rows: Ints, spec: 
     """No time and no status is missing. `rows` are their numbers in the source."""
     coding = read_events(status, spec.positive)
     y = signed_times(name, times, coding.signs(status), rows)
+    if spec.positive is None and coding.censored and _ends_in_events(y):
+        raise which_is_the_event(
+            f'"{status.name}" is "{coding.positive}" in every row with the longest "{name}", {time_text(y.max())}, as '
+            "if it marked the rows that outlasted the study."
+        )
     if (count := np.count_nonzero(y > 0)) < FEWEST_EVENTS:
         have = f'"{status.name}" is "{coding.positive}" in only {count}' if count else "no event is in any"
         cause = f"Too few events: a model needs {FEWEST_EVENTS}, and {have} of the {len(y):,} rows. "
@@ -66,6 +73,12 @@ def signed_times(name: str, times: Floats, signs: Floats, rows: Ints) -> Floats:
         )
     shortest = times[times > 0].min() if (times > 0).any() else 1.0
     return np.where(times == 0, shortest / 2, times) * signs
+
+
+def _ends_in_events(y: Floats) -> bool:
+    """Whether events pile up at the last time, with no row censored then. That is what censored rows do."""
+    last = np.count_nonzero(y == np.abs(y).max())
+    return last >= max(FEWEST_PILED, PILED * np.count_nonzero(y > 0)) and not _is_outlasted(y.max(), y)
 
 
 def _has_pairs(y: Floats) -> bool:
