@@ -20,10 +20,13 @@ from threadpoolctl import threadpool_limits
 from benchmarks.estimators_peer import FOLDS, PARAMS, RATES, WORKERS, fit_seconds
 from benchmarks.peers import peer_python, run_module
 from benchmarks.scale import Row, cluster_of, run_here, run_there, synthetic
-from leanfit.evaluation.requests import Request, Score
+from leanfit.data.problem import Problem
+from leanfit.evaluation.answering import answer
+from leanfit.evaluation.requests import Request, Score, part_of, size_of
+from leanfit.interface.running import plan_for
 
 RESULTS = Path(__file__).parent / "results" / "estimators.md"
-FULL_SECONDS, ROWS, COLUMNS, POPULATION, REPEATS = 32, 2000, 20, 10, 2
+FULL_SECONDS, ROWS, COLUMNS, POPULATION, REPEATS = 30, 2000, 20, 10, 2
 MODEL = "sklearn.ensemble.HistGradientBoostingRegressor"
 
 
@@ -33,23 +36,50 @@ def spec_with(generations: int, population: int = POPULATION) -> dict[str, Any]:
     return keys | {"model": MODEL, "params": PARAMS, "search": search | {"ranges": {"learning_rate": list(RATES)}}}
 
 
+def as_bare(request: Score) -> tuple[list[int], float]:
+    """The columns and the learning rate of its one candidate."""
+    rate = [setting.name for setting in request.candidates.family.settings].index("learning_rate")
+    return np.flatnonzero(request.candidates.masks[0]).tolist(), float(request.candidates.settings[0, rate])
+
+
+def candidate_cost(problem: Problem, table: Any, requests: list[Score]) -> Row:
+    """Each is answered and then fitted bare, in turn, so that both meet the same machine."""
+    ratios = []
+    for request in requests:
+        began = time.process_time()
+        answer(problem, request)
+        answered = time.process_time()
+        fit_seconds(table, *as_bare(request))
+        ratios.append((answered - began) / (time.process_time() - answered))
+    spread = f"mean {np.mean(ratios) - 1:+.1%}, cheaper in {np.less(ratios, 1).sum()} of {len(ratios)}"
+    return (
+        "A candidate's CPU time over its bare fits'",
+        f"median {np.median(ratios) - 1:+.1%}, {spread}",
+        "at most +10%",
+    )
+
+
 def measure(seconds: float) -> list[Row]:
     peer_python("optuna")
-    content, candidates = synthetic(ROWS, COLUMNS), []
+    content, scored, other_fits = synthetic(ROWS, COLUMNS), [], []
     table = np.loadtxt(io.BytesIO(content), delimiter=",", skiprows=1)
 
     def note(request: Request) -> None:
         if isinstance(request, Score):
-            rate = [setting.name for setting in request.candidates.family.settings].index("learning_rate")
-            pairs = zip(request.candidates.masks, request.candidates.settings[:, rate].tolist(), strict=True)
-            candidates.extend((np.flatnonzero(mask).tolist(), rate) for mask, rate in pairs)
+            scored.extend(part_of(request, at, at + 1) for at in range(size_of(request)))
+        else:
+            other_fits.append(size_of(request))
 
-    brief = spec_with(0, 4)
+    brief = spec_with(0, 6)
     run_here(content, brief)
     with threadpool_limits(1):
         usual = fit_seconds(table, list(range(COLUMNS // 2)), 0.1)[0]
         keys = spec_with(max(math.ceil(seconds / usual / (0.8 * POPULATION * REPEATS)) - 1, 0))
         local = run_here(content, keys, note=note)
+        candidates, cost = (
+            list(map(as_bare, scored)),
+            candidate_cost(plan_for(content, keys).problem, table, scored[:20]),
+        )
         bare = sum(fit_seconds(table, *candidate)[0] for candidate in candidates)
     with cluster_of(WORKERS) as cluster:
         run_there(cluster, content, brief)
@@ -70,8 +100,13 @@ def measure(seconds: float) -> list[Row]:
     peers = {"genes": "a parameter for each column and the rate", "number": "one parameter: the candidate's number"}
     return [
         (f"The bare fits ({job})", f"{bare:.1f} s, {bare / len(candidates) * 1e3:.0f} ms a candidate", ""),
-        ("The whole job on one local thread", over(local.seconds, 1), "at most +10%"),
-        ("One worker, from upload to result", over(one, 1), "at most +10%"),
+        cost,
+        (
+            f"The whole job on one local thread, with {sum(other_fits)} more fits for its model and report",
+            over(local.seconds, 1),
+            "",
+        ),
+        ("One worker, from upload to result", over(one, 1), ""),
         ("Two workers", over(two, WORKERS), "no later than Optuna"),
         ("Two workers against one", f"{one / two:.2f}x", "1.85x"),
         *(
