@@ -75,6 +75,9 @@ def plan_dataset(dataset: Dataset, family: Family | None = None) -> Plan:
     problem, strategy = dataset.problem, load_strategy(spec.strategy)
     search = validated(strategy.settings, spec.search, "search.").model_dump(mode="json")
     given = dataset.spec.model_copy(update={"search": search, "model": family.name if family else spec.model})
+    if (family := own_family(given, family)) and family.wants_raw:
+        problem = replace(problem, headings=tuple((column.name, column.levels) for column in dataset.columns))
+        dataset = replace(dataset, problem=problem)
     spec = strategy.complete(given, dataset)
     spec, dataset = _with_schemes_that_suit(spec, given, dataset)
     if required := spec.required:
@@ -85,7 +88,6 @@ def plan_dataset(dataset: Dataset, family: Family | None = None) -> Plan:
     spec = spec.filled(outer=default_outer)
     if given.cv is None:
         spec = spec.model_copy(update={"cv": _fitting(str(spec.cv), spec, problem)})
-    family = own_family(spec, family)
     family = family or load_family(spec.model or problem.task.linear_family)  # a strategy may pick its own
     _check_family(family, spec, problem)
     if str(spec.metric).startswith(SCORER):
@@ -100,8 +102,6 @@ def plan_dataset(dataset: Dataset, family: Family | None = None) -> Plan:
     strategy.check(spec, dataset, family)
     shape_tails = "log" in spec.preprocess or (strategy.shapes_tails and spec.may_try("log"))
     problem = replace(problem, rebalance=METRICS[str(spec.metric)].rebalance, shape_tails=shape_tails)
-    if family.wants_raw:
-        problem = replace(problem, headings=tuple((column.name, column.levels) for column in dataset.columns))
     dataset = replace(dataset, problem=problem)
     space = subset_space(dataset, spec)
     smallest = int(space.limits.sizes[space.limits.fallback].sum())

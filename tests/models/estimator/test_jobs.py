@@ -76,10 +76,10 @@ def test_the_default_strategy_takes_a_pipeline_and_never_a_logarithm_of_its_own(
 
 
 def test_elimination_traces_a_pipelines_coefficients_to_the_columns():
-    search = {"components": 0, "grid": {"logisticregression__C": [1e-6, 10]}}
+    search = {"grid": {"logisticregression__C": [1e-6, 10]}}
     pipeline, table = by_name(["force", "speed", "heat"], LogisticRegression()), TABLE.assign(y=X.alloy == "B")
-    model = run(pipeline, table, strategy="rfe-pca", search=search, size=1)
-    assert (model.features, model.model.params["logisticregression__C"]) == (["alloy"], 10)
+    model = run(pipeline, table, strategy="rfe-pca", search=search)
+    assert ("alloy" in model.features, model.model.params["logisticregression__C"]) == (True, 10)
 
 
 def test_parsimony_tunes_a_parameter_and_the_model_is_fitted_with_it():

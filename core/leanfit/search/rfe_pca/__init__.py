@@ -54,6 +54,7 @@ class RfePca(Strategy):
         if search["components"] is None:
             # Components need every column, which is not what someone who limits or prices the columns is after.
             sparing = spec.size or spec.max_size or spec.costs or spec.budget is not None
+            sparing = sparing or bool(dataset.problem.headings)  # nor could a pipeline have its columns by name
             search = search | {"components": 0 if sparing else min(PAPER_COMPONENTS, len(dataset.columns) - 1)}
         return spec.filled(model=family_for(dataset.problem.task, "forest"), cv="5-fold").model_copy(
             update={"search": search}
