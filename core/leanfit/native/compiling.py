@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
 from numba.core import event
 from numba.extending import register_jitable
 
 from leanfit.native.cache import KernelCache
+from leanfit.native.linking import Kernel, LinkOnly
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,7 +21,8 @@ def kernel(function: Function) -> Function:
 
     There is no fastmath: it lets fresh and cached code round differently, and a search then takes another path.
     """
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    options = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    dispatcher = Kernel(function, targetoptions=options)
     # The cache's key could tell apart neither two closures nor two cells of a notebook.
     if function.__closure__ is None and "__file__" in function.__globals__:
         dispatcher._cache = KernelCache(dispatcher.py_func)
@@ -33,7 +34,8 @@ def subroutine(function: Function) -> Function:
 
     It has no entry from Python, which is slow to compile, and no atomic reference counts, which are slow to run.
     """
-    return cast(Function, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
+    register = register_jitable(_nrt=False, forceinline=True, error_model="numpy", pipeline_class=LinkOnly)
+    return cast(Function, register(function))
 
 
 class CompileClock(event.Listener):  # type: ignore[misc]
@@ -48,7 +50,7 @@ class CompileClock(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if not self._announced and started.data["dispatcher"].py_func.__module__.startswith("leanfit."):
             self._announced = True
-            logger.warning("Compiling this job's kernels. That happens once, and may take half a minute.")
+            logger.warning("Compiling this job's kernels. That happens once, and may take a quarter of a minute.")
         if not self._depth:
             self._began = time.monotonic()
         self._depth += 1
