@@ -19,6 +19,7 @@ from leanfit.errors import InputError, listing
 from leanfit.reading import read_table
 from leanfit.reading.identifiers import serial_numbers
 from leanfit.reading.missing import NO_CODES
+from leanfit.reading.pasted import prediction_columns
 from leanfit.spec.job import NONE, JobSpec
 from leanfit.spec.messages import Message
 from leanfit.table import Column, Table
@@ -42,7 +43,9 @@ def build_dataset(table: Table, spec: JobSpec) -> Dataset:
     target = make_target(roles.special["target"], special["target"].values, spec, special.get("event"), rows)
     _refuse_codes([Column(target.name, "number", target.task.sort_key(target.y))], table, spec)
     taken = {column.name for column in special.values()} - roles.keep
-    free = [column for name, column in columns.items() if name not in taken]
+    if pasted := [name for name in prediction_columns(table) if name not in {*taken, *roles.keep, *roles.drop}]:
+        row_notes.append(f"Left out, as the predictions beside pasted trials: {listing(pasted)}.")
+    free = [column for name, column in columns.items() if name not in taken and name not in pasted]
     if NO_CODES not in spec.missing:
         free, code_notes = checks.blank_sure_codes(free, roles.drop)
         row_notes += code_notes

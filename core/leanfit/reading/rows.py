@@ -12,6 +12,7 @@ from leanfit.reading.footer import MOST_ROWS_SUMMED, ends_in_sums, footer_length
 from leanfit.reading.labels import text_of
 from leanfit.reading.layout import HEAD_ROWS, FileLayout
 from leanfit.reading.numbers import decimal_mark, parse_number
+from leanfit.reading.pasted import without_predictions
 from leanfit.reading.raw_table import Origin, RawTable, ReadRequest
 from leanfit.spec.messages import Message, Remedy
 
@@ -49,13 +50,14 @@ def footer_note(line: int) -> str:
 
 def raw_from_rows(rows: SourceRows, layout: FileLayout, request: ReadRequest, decimal: str | None) -> RawTable:
     width = len(layout.names)
+    written, pasted = without_predictions(rows.cells)
     kept = [
         index
-        for index in range(layout.start, len(rows.cells))
-        if (row := rows.cells[index]) and not is_blank(row) and (row != layout.header or not _has_words(row))
+        for index in range(layout.start, len(written))
+        if (row := written[index]) and not is_blank(row) and (row != layout.header or not _has_words(row))
     ]
-    body = [rows.cells[index] for index in kept]
-    notes = []
+    body = [written[index] for index in kept]
+    notes = [f"From line {rows.lines[pasted[0]]}, the predictions beside pasted trials are left out."] if pasted else []
     if body and (cut := footer_length(body[:HEAD_ROWS], body[-tail_length(width) :], width)):
         notes.append(footer_note(rows.lines[kept[-cut]]))
         del body[-cut:], kept[-cut:]

@@ -20,6 +20,7 @@ from leanfit.reading.dialect import (
 )
 from leanfit.reading.layout import HEAD_ROWS, find_layout
 from leanfit.reading.limits import MAX_LINE, check_shape
+from leanfit.reading.pasted import without_predictions
 from leanfit.reading.raw_table import RawTable, ReadRequest
 from leanfit.reading.records import count_byte, each_row, split_rows
 from leanfit.reading.rows import file_decimal, raw_from_rows
@@ -85,7 +86,7 @@ def _read_parted(
             (row for _, row in each_row(_lines(data), separator, quote)), "text", request, separator
         )
     top = split_rows(head, separator, quote=quote)
-    layout = find_layout(top.cells, top.lines, request)
+    layout = find_layout(without_predictions(top.cells)[0], top.lines, request)
     width = len(layout.names)
     check_shape(line_count - layout.start, width)
     decimal = file_decimal(top.cells[layout.start :], separator)

@@ -14,6 +14,7 @@ from leanfit.names import find_name
 from leanfit.reading.labels import text_of
 from leanfit.reading.layout import HEAD_ROWS, find_layout
 from leanfit.reading.limits import check_bytes, check_shape
+from leanfit.reading.pasted import without_predictions
 from leanfit.reading.raw_table import RawTable, ReadRequest
 from leanfit.reading.rows import SourceRows, file_decimal, is_blank, raw_from_rows
 from leanfit.reading.transposed import raw_from_columns
@@ -43,7 +44,8 @@ def read_workbook(data: bytes, request: ReadRequest) -> RawTable:
         raw = raw_from_columns(rows, "sheet", request)
     else:
         lines, above = range(1, len(rows) + 1), (request.options.header or 0) + (request.options.skip or 0)
-        layout = find_layout([list(map(text_of, row)) for row in rows[: 2 * HEAD_ROWS + above]], lines, request)
+        head = without_predictions(rows[: 2 * HEAD_ROWS + above])[0]
+        layout = find_layout([list(map(text_of, row)) for row in head], lines, request)
         notes += _fill_down(rows, sheet.merged_cell_ranges, layout.start)
         raw = raw_from_rows(SourceRows(rows, lines, "sheet"), layout, request, file_decimal(rows[layout.start :]))
     names = tuple(each.name for each in sheets)
