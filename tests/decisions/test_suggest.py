@@ -106,6 +106,36 @@ def test_identifiers_dates_and_other_outcomes_are_left_blank():
     assert leanfit.suggest(table, maximize="y", keep="purity", drop="b")[["purity", "b"]].count().tolist() == [4, 0]
 
 
+def set_by(table, **goals):
+    return suggest(read_table(table), SuggestSpec(count=1, **goals)).settings
+
+
+@pytest.mark.parametrize("goal", ["hardness", "gloss", "odour", "mass"])
+@pytest.mark.parametrize("lacking", [[], ["odour"], ["gloss", "odour"]])
+def test_outcomes_are_known_by_following_the_settings_whichever_has_the_goal(goal, lacking):
+    table, noise = settings(24), np.random.default_rng(1).normal(0, 0.3, (4, 24))
+    made = {"hardness": 9 * table.a, "gloss": dome(table), "odour": 20 * table.a * table.b, "mass": 9 * table.b}
+    table = table.assign(**{name: (made[name] + each).round(1) for name, each in zip(made, noise, strict=True)})
+    table.loc[22:, [goal, *lacking] if lacking else []] = np.nan
+    assert set_by(table, maximize=goal) == ["a", "b"]
+
+
+def test_the_last_part_of_a_mixture_is_a_setting_and_so_is_one_that_a_campaign_has_tied_to_another():
+    parts = settings(20).mul(50).round().assign(c=lambda t: 100 - t.a - t.b)
+    assert set_by(parts.assign(y=parts.a), maximize="y") == ["a", "b", "c"]
+    roughly = (parts + 200).assign(c=lambda t: t.c + np.random.default_rng(0).integers(-5, 5, 20))
+    assert set_by(roughly.assign(y=parts.a), maximize="y") == ["a", "b", "c"]
+    closing_in = pd.concat([settings(6), settings(60, 1).assign(b=lambda t: 1 - t.a)])
+    assert set_by(closing_in.assign(y=closing_in.a + closing_in.b), aim="y=1") == ["a", "b"]
+
+
+def test_a_percentage_without_its_sign_gets_a_warning():
+    table = measured(settings(12)).assign(a=lambda t: (100 * t.a).round().astype(str) + "%")
+    with pytest.warns(leanfit.AdviceWarning, match='"a" is set to 45, .* % sign'):
+        leanfit.suggest(table, maximize="y", fix="a=45")
+    assert "% sign" not in said(leanfit.suggest(table, maximize="y", fix="a=45%"))
+
+
 def test_a_requirement_names_an_outcome_unless_that_is_known_for_a_setting():
     assert 'Taken as measured: "a"' in said(leanfit.suggest(measured(settings(12)), maximize="y", require="a<=0.5"))
     batch = leanfit.suggest(measured(settings(12)), maximize="y", require="a<=0.5", keep="a")

@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leanfit.arrays import Bools, Floats
+from leanfit.arrays import Bools
 from leanfit.data import checks
 from leanfit.data.dataset import FEWEST_ROWS
 from leanfit.data.summary_rows import summary_rows
-from leanfit.decisions.advice import CANDIDATE, CHANCE
 from leanfit.decisions.entries import Entry
+from leanfit.decisions.measured import other_outcomes
 from leanfit.decisions.wishes import GOAL_KEYS, LIMIT_KEYS, entries_of
 from leanfit.errors import InputError, LimitError, listing
 from leanfit.names import expand_names, words
-from leanfit.prediction.joint import heading
 from leanfit.reading.bookkeeping import is_pattern
 from leanfit.reading.identifiers import named_as_identifier
 from leanfit.reading.missing import NO_CODES
+from leanfit.reading.pasted import prediction_columns
 from leanfit.spec.goals import SuggestSpec
 from leanfit.spec.job import NONE
 from leanfit.spec.messages import Message, Remedy
@@ -25,16 +25,10 @@ from leanfit.table import BLANK, Column, Table
 
 MOST_COLUMNS = 300
 MOST_CLASSES = 20
-_MEASURED = {
-    *("yield", "conversion", "selectivity", "purity", "impurity", "impurities", "efficiency", "turnover", "recovery"),
-    *("response", "result", "outcome", "quality", "score", "verdict", "defect", "defects", "strength", "toughness"),
-}
 _NAMING = {
     *("sample", "run", "trial", "experiment", "test", "batch", "lot", "name", "names", "label", "unnamed"),
     *("note", "notes", "remark", "remarks", "comment", "comments"),
 }
-_LONG = 5
-"""Significant digits, of which a setting seldom has so many."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,11 +92,8 @@ def _names(columns: Sequence[Column]) -> list[str]:
 
 def _without_pasted(table: Table, wanted: Collection[str]) -> list[Column]:
     """The predictions that came with an earlier batch stand last, under their headings or under none."""
-    columns = list(table.columns)
-    starts = {heading(name, "prediction") for name in table.by_name}
-    first = next((place for place, column in enumerate(columns) if column.name in starts), len(columns))
-    prefixes = (*(heading(name, "") for name in table.by_name), CHANCE, CANDIDATE)
-    columns[first:] = [c for c in columns[first:] if c.name in wanted or not c.name.startswith(prefixes)]
+    pasted = set(prediction_columns(table)).difference(wanted)
+    columns = [column for column in table.columns if column.name not in pasted]
     while not table.numbers and columns[-1].name not in wanted and _is_headless(columns[-1], len(columns)):
         columns.pop()
     return columns
@@ -162,7 +153,7 @@ def _settings(
     free: Sequence[Column], insisted: Collection[str], done: Bools, open_: Bools, early: Collection[str]
 ) -> tuple[list[Column], dict[str, Column]]:
     usable = [column for column in free if column.kind in ("number", "category") and _is_mostly_filled(column, done)]
-    measured = _other_outcomes(usable, open_, early)
+    measured = other_outcomes(usable, open_, early)
     settings, unset = [], {}
     for column in free:
         is_setting = column.name in insisted or (column in usable and column not in measured)
@@ -184,38 +175,6 @@ def _settings(
 
 def _is_mostly_filled(column: Column, done: Bools) -> bool:
     return bool(2 * np.count_nonzero(~np.isnan(column.values[done])) > np.count_nonzero(done))
-
-
-def _other_outcomes(usable: Sequence[Column], open_: Bools, early: Collection[str]) -> list[Column]:
-    """Rows under way show what is measured: it is still blank. Without such rows, outcomes are taken to come last.
-
-    The `early` columns stand before the first outcome that has a goal.
-    """
-    filled = np.array([~np.isnan(column.values[open_]) for column in usable]).reshape(len(usable), open_.sum())
-    blank = [column for column, cells in zip(usable, filled, strict=True) if not cells.any()]
-    if 0 < len(blank) < len(usable):
-        return blank
-    before = [column for column in usable if column.name in early]
-    after = [column for column in usable if column not in before]
-    if len(after) > len(before):
-        return [column for column in after if _is_named_as_outcome(column)]
-    while len(before) > 1 and (_is_named_as_outcome(before[-1]) or _is_alone_in_digits(before)):
-        after.append(before.pop())
-    return after
-
-
-def _is_named_as_outcome(column: Column) -> bool:
-    return not _MEASURED.isdisjoint(words(column.name.split("(")[0])[-2:])
-
-
-def _is_alone_in_digits(columns: Sequence[Column]) -> bool:
-    """Whether the last is written as an instrument writes, and few of the others are."""
-    return _is_long(columns[-1].values) and 3 * sum(_is_long(column.values) for column in columns) <= len(columns)
-
-
-def _is_long(values: Floats) -> bool:
-    some = values[values == values][:20].tolist()
-    return 2 * sum(float(f"{value:.{_LONG - 1}g}") != value for value in some) > len(some) <= 1.2 * len(set(some))
 
 
 def note_unset(unset: Collection[Column]) -> list[str]:

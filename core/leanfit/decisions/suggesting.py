@@ -32,6 +32,8 @@ from leanfit.table import BLANK, Column, Table
 from leanfit.tasks.prediction import Sheet
 
 COUNT = 4
+FAR = 10
+"""A setting this many times the size of any that was tried may be a slip, such as 45 for 45%."""
 GLIMPSE = 256
 """So many of the possible trials stand for them all."""
 
@@ -149,7 +151,8 @@ class _Planner:
         chances = chance_of(forecasts, self.wishes.required, x.shape[1]) if self.wishes.required else None
         advice = advice_of(lead, [factor.name for factor in factors], forecasts, chances, more)
         notes = [*self.trials.notes, *self._notes(batcher), *notes]
-        return advice.model_copy(update={"warnings": list(self._warnings(batcher, x, chances)), "notes": notes})
+        warnings = [*_far_beyond(factors, x, batcher.done), *self._warnings(batcher, x, chances)]
+        return advice.model_copy(update={"warnings": warnings, "notes": notes})
 
     def _notes(self, batcher: Batcher) -> Iterator[str]:
         if count := batcher.under_way.shape[1]:
@@ -164,6 +167,13 @@ class _Planner:
         repeats |= [is_among(x[:, [place]], x[:, :place])[0] for place in range(x.shape[1])]
         if count := int(np.count_nonzero(repeats)):
             yield f"Nothing new is left within the limits, so {count} of these repeat{'s' * (count == 1)} a trial."
+
+
+def _far_beyond(factors: Sequence[Factor], x: Floats, done: Floats) -> Iterator[str]:
+    for factor, values, tried in zip(factors, x, done, strict=True):
+        if not factor.levels and 0 < FAR * (most := np.fmax.reduce(np.abs(tried))) < np.abs(values).max():
+            hint = " A percentage is read as a fraction, so write it with its % sign." * bool(most <= 1)
+            yield f'"{factor.name}" is set to {values[np.abs(values).argmax()]:g}, and no trial passed {most:g}.{hint}'
 
 
 def _written(factor: Factor, value: float) -> Label | None:
