@@ -17,7 +17,7 @@ from leanfit.models.family import Family, load_family
 from leanfit.search.auto import rule
 from leanfit.search.auto.breeding import MOST_ROWS, Breeder, Evidence, Fitness
 from leanfit.search.auto.ranking import Ranked, rank
-from leanfit.search.auto.sizes import size_limits
+from leanfit.search.auto.sizes import Reach, size_limits
 from leanfit.search.auto.tuning import Tuner
 from leanfit.search.base import (
     ALL_COLUMNS,
@@ -48,8 +48,6 @@ FAVOURED_COLUMNS = 20
 """Among more, some have evidence by luck, so no size is favoured."""
 STEPS = 8
 """Of the process's optimiser, for the evidence by which sizes are compared."""
-REACH, LEAST_REACH = 3, 8
-"""The sizes end at this many times the best so far, but not before so many columns."""
 SMALL_DESIGN = 40
 """Runs."""
 
@@ -179,8 +177,8 @@ class _Search:
         judge = self._judge(log)
         steps = size_limits(context.space, spec, self._breeder.pool, len(problem.y))
         # On many rows the outer folds can show a small gain to be sure, and then take it.
-        price = problem.task.column_price * min(MOST_ROWS / len(problem.y), 1.0)
-        most_worth, lowest, best_size, shown = -np.inf, np.inf, 0.0, np.inf
+        reach = Reach(problem.task.column_price * min(MOST_ROWS / len(problem.y), 1.0))
+        most_worth, shown = -np.inf, np.inf
         for done, limit in enumerate(steps, 1):
             mask = yield from self._breeder.columns(limit)
             if not limit.offered:
@@ -190,11 +188,9 @@ class _Search:
             [worth] = (yield from judge.worth(mask[None])) if judge else [-np.inf]
             if favoured := worth > most_worth:
                 most_worth, self.proposals[rule.FAVOURITE] = worth, proposal
-            if (priced := proposal.loss * (limit.value + 1) ** price) < lowest or favoured:
-                lowest, best_size = min(priced, lowest), limit.value
             shown = min(shown, tuned.shown)
             context.report(done / (len(steps) + 1), self._sign * shown if shown < np.inf else None)
-            if limit.value >= max(REACH * best_size, LEAST_REACH) and not (spec.costs or spec.max_size):
+            if reach.ends_at(limit.value, proposal.loss, favoured) and not (spec.costs or spec.max_size):
                 break
 
     def _judge(self, log: bool) -> Evidence | None:

@@ -19,7 +19,7 @@ SHORTLIST = 24
 BOOSTED_FROM = 2000
 """From this many rows the trees are boosted, which is faster and gives less credit to columns that repeat others."""
 MOST_ROWS = 30_000
-EVEN_ROWS = 400
+EVEN_ROWS = 200
 """Up to this many rows, the two rankings count alike."""
 TRUST, TRUST_IF_RARE = 3.0, 15.0
 """A rare class has so few rows that trees, and any search, mostly find their luck. The lasso's order then stands."""
@@ -43,10 +43,10 @@ def rank(context: Context, log: bool) -> Steps[Ranked]:
     rankings = yield from side_by_side([ask(Rank(rows, method, every, log)) for method in methods])
     lasso, correlation, interaction = (_places(ranking.merit) for ranking in rankings)
     problem, merit = context.problem, -np.log1p(lasso)
-    rare = len(problem.y) < EVEN_ROWS and problem.task.is_lopsided(problem.y, problem.weights)
+    rare = len(problem.y) < 2 * EVEN_ROWS and problem.task.is_lopsided(problem.y, problem.weights)
     if not rare:
         trees = yield from _by_trees(context, _places(-np.minimum(2 * lasso, correlation)), log)
-        merit -= max(len(problem.y) / EVEN_ROWS, 0.99) * np.log1p(trees)
+        merit -= max((len(problem.y) / EVEN_ROWS) ** 2, 0.99) * np.log1p(trees)
     order, pair = (context.space.order(each) for each in (merit, np.where(interaction < 2, 1.0, merit)))
     return Ranked(order, pair, TRUST_IF_RARE if rare else TRUST)
 

@@ -16,6 +16,8 @@ USUAL_MOST = 48
 ROWS_A_COLUMN = 10
 """The sizes go past USUAL_MOST only as far as there are this many rows for each column."""
 MOST_BUDGETS = 16
+REACH, LEAST_REACH = 3, 8
+"""The sizes end at this many times the best so far, but not before so many columns."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,23 @@ class SizeLimit:
     space: SubsetSpace
     offered: bool
     """False for one that is only searched on the way to an exact `size`."""
+
+
+@dataclass
+class Reach:
+    """Says when larger sizes are no longer worth proposing."""
+
+    price: float
+    """Loss times size to this power is least at the best size."""
+    best: float = 0.0
+    lowest: float = np.inf
+
+    def ends_at(self, size: float, loss: float, favoured: bool) -> bool:
+        """Takes each size in turn, with its model's own held-out loss."""
+        priced = loss * (size + 1) ** self.price
+        if priced < self.lowest or favoured:
+            self.lowest, self.best = min(priced, self.lowest), size
+        return size >= max(REACH * self.best, LEAST_REACH)
 
 
 def size_limits(space: SubsetSpace, spec: JobSpec, pool: Ints, rows: int) -> list[SizeLimit]:
