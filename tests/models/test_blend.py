@@ -6,6 +6,7 @@ from sklearn.linear_model import Ridge
 from leanfit.models.blend import FAMILY as BLEND
 from leanfit.models.blend.weights import by_least_squares
 from leanfit.models.family import Sample
+from leanfit.models.linear.ridge import left_out
 from leanfit.models.settings import decode_settings, encode_settings
 from leanfit.models.trees.grower import grow_in_bags
 from leanfit.models.trees.nodes import sum_of_trees
@@ -100,3 +101,12 @@ def test_a_row_out_of_bag_is_predicted_by_the_trees_that_never_saw_it(classes):
     assert out_of_bag[bag_of == 0] == pytest.approx(without_first[bag_of == 0])
     assert without_first[bag_of > 0, -1] == pytest.approx(sample.y[bag_of > 0])
     assert without_first[bag_of == 0, -1] != pytest.approx(sample.y[bag_of == 0])
+
+
+@pytest.mark.parametrize("inputs", [3, 30])
+def test_ridge_leaves_out_each_row_as_refitting_would(inputs):
+    random = np.random.default_rng(0)
+    x, y, weights = random.normal(size=(12, inputs)), random.normal(size=12), random.uniform(0.3, 2, 12)
+    others = ~np.eye(12, dtype=bool)
+    expected = [[Ridge(alpha).fit(x[on], y[on], weights[on]).predict(x[~on])[0] for on in others] for alpha in (0.1, 5)]
+    assert left_out(Sample(x.T, y, weights, 0), np.array([0.1, 5])) == pytest.approx(np.array(expected))

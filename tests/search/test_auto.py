@@ -165,7 +165,7 @@ def test_a_factorial_gives_its_interactions_and_an_estimate_near_its_noise():
     corners = list(itertools.product((-1, 1), repeat=4))
     frame = design(corners, lambda f: 70 + 10 * f.a + 5 * f.c + 7 * f.d - 9 * f.a * f.c + 8 * f.a * f.d, 2.0)
     result = result_of(frame)
-    assert (result.features, result.model.family, result.spec.outer) == (["a", "c", "d"], "quadratic", "10-fold")
+    assert (result.features, result.model.family, result.spec.outer) == (["a", "c", "d"], "quadratic", "16-fold")
     assert 1.2 < result.estimate.value < 4
 
 

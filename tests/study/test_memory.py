@@ -165,14 +165,14 @@ def test_the_size_that_a_refusal_offers_is_accepted(monkeypatch):
 def test_a_job_with_no_size_is_held_to_the_columns_that_fit_unless_those_are_few(monkeypatch):
     narrow_memory(monkeypatch)
     frame, one_column = categories(2000, 30, 60), 3 * 8 * 2000 * 60 / 2**30
-    monkeypatch.setenv("LEANFIT_MEMORY_GB", str(11.9 * one_column))  # the rest of the job needs as much as one
+    monkeypatch.setenv("LEANFIT_MEMORY_GB", str(10.9 * one_column))  # the rest of the job needs less than one
     plan = plan_of(frame)
     assert plan.spec.max_size == plan.space.limits.most == 10
     assert "at most 10 columns" in " ".join(plan.dataset.notes)
     assert plan_of(frame, max_size=9).memory.max_size is None
     with pytest.raises(LimitError, match=r"the most levels\. With"):
         plan_of(frame, keep=["c0..c11"])
-    monkeypatch.setenv("LEANFIT_MEMORY_GB", str(5.9 * one_column))
+    monkeypatch.setenv("LEANFIT_MEMORY_GB", str(4.9 * one_column))
     with pytest.raises(LimitError, match="max_size=4"):
         plan_of(frame)
 
@@ -200,6 +200,6 @@ def test_a_forest_that_would_fill_the_memory_is_refused():
 
 
 def test_held_out_predictions_of_many_classes_count_towards_the_limit():
-    frame = planted(2000, 8, lambda x: x[:, 0]).assign(y=[f"class {row % 100}" for row in range(2000)])
+    frame = planted(8000, 8, lambda x: x[:, 0]).assign(y=[f"class {row % 100}" for row in range(8000)])
     with pytest.raises(LimitError, match="held-out predictions"):
         plan_of(frame, outer="50x5")

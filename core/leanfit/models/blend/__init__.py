@@ -32,11 +32,13 @@ WITH_FORMULA = ("linear", "quadratic")
 USUAL = ("linear", "kernel", "trees")
 """Where some weights are given, these others are 1, and the rest 0."""
 FAMILY_NAMES = ("ridge", "logistic", "quadratic", "gaussian-process", "kernel-ridge", "extra-trees", "boosting")
-AS_GOOD = {False: 1.05, True: 0.95}
-"""A member with a formula does as well on new rows up to this many times the blend's squared error on its own folds.
+AS_GOOD = {False: (0.03, 0.1), True: (-0.05, -0.05)}
+"""A member with a formula is as good if it is behind by one standard error, held between these shares of the blend's.
 
-The first is for a quantity, where those folds flatter the process. For classes they flatter the linear model.
+The first are for a quantity. For classes it must be ahead, as the blend's own folds flatter the linear model.
 """
+TAME = 4.0
+"""Where an input lies more deviations out, a quadratic alone may blow up on new rows."""
 MOST_PAIRED = 12
 """With more inputs, the quadratic has too many terms to choose from."""
 MOST_TREE_ROWS = 5000
@@ -68,6 +70,8 @@ class Blend(Mixture):
     def describe(self, params: dict[str, JsonValue]) -> str:
         shares = {words: share for key, (words, _) in MEMBERS.items() if isinstance(share := params.get(key), float)}
         ordered = sorted((words for words in shares if shares[words]), key=lambda words: -shares[words])
+        if len(ordered) == 1:
+            return ordered[0]
         return f"a blend of {', '.join(f'{words} ({shares[words] / sum(shares.values()):.0%})' for words in ordered)}"
 
     def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
@@ -161,12 +165,19 @@ def _as_good(trial: Trial, held_out: dict[str, Floats], mean: Floats) -> str | N
     rows, classes = trial.tested, trial.sample.classes
     y, weights, ideal = trial.sample.y[rows], trial.sample.weights[rows], trial.ideal[rows]
 
-    def error(outputs: Floats) -> float:
+    def errors(outputs: Floats) -> Floats:
         own = learn_calibration(outputs[rows], y, weights).apply(outputs[rows]) if classes else outputs[rows]
-        return float(np.square(own - ideal).sum(axis=1) @ weights / len(rows))
+        squares: Floats = np.square(own - ideal).sum(axis=1) * weights
+        return squares
 
-    most = AS_GOOD[bool(classes)] * error(mean) + EXACT
-    return next((name for name in WITH_FORMULA if name in held_out and error(held_out[name]) <= most), None)
+    blended = errors(mean)
+    least, most = np.array(AS_GOOD[bool(classes)]) * blended.mean() + EXACT
+    for name in WITH_FORMULA[: None if np.abs(trial.sample.x).max(initial=0) <= TAME else 1]:
+        if name in held_out:
+            excess = errors(held_out[name]) - blended
+            if excess.mean() <= np.clip(excess.std() / np.sqrt(len(rows)), least, most):
+                return name
+    return None
 
 
 def _arrays(sample: Sample, used: dict[str, Member], shares: dict[str, float]) -> Arrays:

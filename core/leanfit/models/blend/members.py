@@ -43,7 +43,9 @@ Given = dict[str, float]
 
 def linear(trial: Trial, given: Given) -> Member:
     power = -1 if trial.sample.classes else 1  # C is the inverse of a penalty
-    member = _tuned(trial, load_family("logistic" if trial.sample.classes else "ridge"), given["penalty"] ** power)
+    family = load_family("logistic" if trial.sample.classes else "ridge")
+    cross = Trial.cross_predict if trial.sample.classes else _ridge_crossed
+    member = _tuned(trial, family, given["penalty"] ** power, cross=cross)
     member.tuned["penalty"] = member.settings[0] ** power
     return member
 
@@ -96,13 +98,21 @@ def process(trial: Trial, _: Given) -> Member:
     return Member(FAMILY, np.empty(0), partial(arrays, trial.sample), held_out)
 
 
-def _tuned(trial: Trial, family: Family, *first: float) -> Member:
+def _ridge_crossed(trial: Trial, family: Family, grid: Floats) -> Floats:
+    from leanfit.models.linear.ridge import left_out
+
+    return left_out(trial.sample, grid[:, 0])[..., None] if trial.units is None else trial.cross_predict(family, grid)
+
+
+def _tuned(
+    trial: Trial, family: Family, *first: float, cross: Callable[[Trial, Family, Floats], Floats] = Trial.cross_predict
+) -> Member:
     """The best point of the family's grid. Its `first` settings are held at these values, unless NaN."""
     fixed = {setting.name: value for setting, value in zip(family.settings, first, strict=False) if not np.isnan(value)}
     grid, few = settings_grid(family, dict(fixed), len(trial.sample.x), trial.sample.classes), trial
     if trial.tall:
         few = trial.at_most(family.tuning_rows)
-    crossed = cache(lambda: few.cross_predict(family, grid))
+    crossed = cache(lambda: cross(few, family, grid))
     best = int(few.errors(crossed()).argmin()) if len(grid) > 1 else 0
     if few is not trial:
         return _refitted(trial, family, grid[best])

@@ -84,6 +84,20 @@ class Ridge(Linear):
         return as_predictions(scores)
 
 
+def left_out(sample: Sample, alphas: Floats) -> Floats:
+    """(alphas, rows): a quantity's prediction from the other rows, through the leverages. It compiles nothing."""
+    weights, roots = sample.weights, np.sqrt(sample.weights)
+    x = (sample.x - (sample.x @ weights / weights.sum())[:, None]) * roots
+    y = (sample.y - sample.y @ weights / weights.sum()) * roots
+    wide = len(x) > len(y)
+    squares, directions = np.linalg.eigh(x.T @ x if wide else x @ x.T)
+    scores = directions * np.sqrt(squares.clip(0)) if wide else x.T @ directions
+    gains = 1 / (squares.clip(0) + np.maximum(alphas, LEAST_ALPHA)[:, None])
+    leverages = weights / weights.sum() + gains @ np.square(scores).T
+    predictions: Floats = sample.y - (y - gains * (y @ scores) @ scores.T) / roots / np.maximum(1 - leverages, 1e-12)
+    return predictions
+
+
 def _fold_moments(sample: Sample, folds: Folds, layout: FoldLayout) -> Floats:
     """(folds, columns, columns): over each fold's training rows, of a constant, every input and the targets."""
 

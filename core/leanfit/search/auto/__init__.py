@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field
 
-from leanfit.arrays import Bools
 from leanfit.data.problem import Dataset, Problem
 from leanfit.errors import InputError
 from leanfit.evaluation.requests import Score
@@ -16,6 +15,7 @@ from leanfit.evaluation.width import affords_baseline
 from leanfit.models.family import Family, load_family
 from leanfit.search.auto import rule
 from leanfit.search.auto.breeding import MOST_ROWS, Breeder, Evidence, Fitness
+from leanfit.search.auto.logarithm import log_pays
 from leanfit.search.auto.ranking import Ranked, rank
 from leanfit.search.auto.sizes import Reach, size_limits
 from leanfit.search.auto.tuning import Tuner
@@ -32,24 +32,19 @@ from leanfit.search.base import (
 from leanfit.search.genetic.evolution import EvolutionSettings
 from leanfit.search.scoring import Scorer
 from leanfit.search.space import SubsetSpace
-from leanfit.search.steps import Steps, TimeUp, ask, side_by_side
+from leanfit.search.steps import Steps, TimeUp, ask
 from leanfit.search.trials import held_out_losses
 from leanfit.spec.job import MOST_GENERATIONS, MOST_POPULATION, NONE, JobSpec, MetricName
 from leanfit.spec.messages import Message, Remedy
 from leanfit.stats.metrics import METRICS
 
 BRED = "bred"
-LOG_COLUMNS, LOG_PAYS, LOG_ROWS = 6, 0.9, 60
-"""The target's logarithm is taken if, on so many leading columns, it brings the loss below this share.
-
-On fewer than so many rows, it must do that much better.
-"""
 FAVOURED_COLUMNS = 20
 """Among more, some have evidence by luck, so no size is favoured."""
 STEPS = 8
 """Of the process's optimiser, for the evidence by which sizes are compared."""
-SMALL_DESIGN = 40
-"""Runs."""
+TINY_DESIGN, SMALL_DESIGN = 16, 40
+"""Runs. The first are left out one at a time, and the second a tenth at a time."""
 
 
 class Settings(SearchSettings):
@@ -75,7 +70,10 @@ class Auto(Strategy):
 
     def outer_folds(self, dataset: Dataset) -> int:
         """A small design has no runs to spare: without a fifth of them, its terms can no longer be told apart."""
-        return 10 if dataset.suspects.designed and len(dataset.rows) <= SMALL_DESIGN else super().outer_folds(dataset)
+        runs = len(dataset.rows)
+        if not dataset.suspects.designed or runs > SMALL_DESIGN:
+            return super().outer_folds(dataset)
+        return runs if runs <= TINY_DESIGN else 10
 
     def workload(self, spec: JobSpec, problem: Problem, space: SubsetSpace) -> Workload:
         run, steps = super().workload(spec, problem, space), size_limits(space, spec, space.limits.pool, len(problem.y))
@@ -131,7 +129,7 @@ class _Search:
     def run(self) -> Steps[None]:
         context = self._context
         ranked = yield from rank(context, log=False)
-        if log := (yield from self._log_pays(ranked)):
+        if log := (yield from log_pays(context, self._family, self._tuner, ranked)):
             ranked = yield from rank(context, log)
         yield from self._sizes(ranked, log)
         if context.problem.spectra:
@@ -158,17 +156,6 @@ class _Search:
             population=self._breeder.population,
             metric=self._context.problem.task.smooth_metric,
         )
-
-    def _log_pays(self, ranked: Ranked) -> Steps[bool]:
-        problem, space = self._context.problem, self._context.space
-        allowed = (
-            self._context.spec.may_try("log") and not (problem.log or self._family.foreign) and problem.y.min() > 0
-        )
-        if not (allowed and problem.task.learn_coding(problem.y, log=True).log):
-            return False
-        mask: Bools = space.masks(ranked.order[None, :LOG_COLUMNS])[0]
-        plain, logged = yield from side_by_side([self._tuner.loss(mask, log) for log in (False, True)])
-        return bool(logged < LOG_PAYS ** max(LOG_ROWS / len(problem.y), 1) * plain)
 
     def _sizes(self, ranked: Ranked, log: bool) -> Steps[None]:
         context, spec, problem = self._context, self._context.spec, self._context.problem
