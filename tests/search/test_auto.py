@@ -201,3 +201,8 @@ def test_a_product_of_effects_gets_the_logarithm_and_a_formula_that_cannot_blow_
 def test_the_logarithm_is_left_alone_where_it_does_not_pay_or_is_not_wanted(growth, frame):
     assert not result_of(growth, preprocess="none", max_size=2).model.log
     assert not result_of(frame.assign(y=frame.y - frame.y.min() + 1), max_size=3).model.log
+
+
+def test_a_rare_class_inside_a_window_of_two_columns_is_found():
+    frame = planted(150, 8, lambda x: x[:, 2] ** 2 + x[:, 6] ** 2, noise=0.0)
+    assert result_of(frame.assign(y=frame.y < 0.5)).features == ["x2", "x6"]

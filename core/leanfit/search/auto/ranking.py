@@ -22,7 +22,7 @@ MOST_ROWS = 30_000
 EVEN_ROWS = 200
 """Up to this many rows, the two rankings count alike."""
 TRUST, TRUST_IF_RARE = 3.0, 15.0
-"""A rare class has so few rows that trees, and any search, mostly find their luck. The lasso's order then stands."""
+"""Among many columns, trees and searches mostly find the luck of a rare class's few rows. The lasso's order stands."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,8 @@ def rank(context: Context, log: bool) -> Steps[Ranked]:
     rankings = yield from side_by_side([ask(Rank(rows, method, every, log)) for method in methods])
     lasso, correlation, interaction = (_places(ranking.merit) for ranking in rankings)
     problem, merit = context.problem, -np.log1p(lasso)
-    rare = len(problem.y) < 2 * EVEN_ROWS and problem.task.is_lopsided(problem.y, problem.weights)
+    wide = len(problem.y) < 2 * EVEN_ROWS and len(problem.x) > SHORTLIST
+    rare = wide and problem.task.is_lopsided(problem.y, problem.weights)
     if not rare:
         trees = yield from _by_trees(context, _places(-np.minimum(2 * lasso, correlation)), log)
         merit -= max((len(problem.y) / EVEN_ROWS) ** 2, 0.99) * np.log1p(trees)
