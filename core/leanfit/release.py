@@ -1,3 +1,3 @@
 """The release number. Answers, logs and workers of different releases never mix."""
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"

@@ -198,9 +198,10 @@ def study(
 ) -> AnyFinished:
     """`run_job` on this machine's threads."""
     from leanfit.evaluation.pool import ThreadPool
+    from leanfit.interface.precompiling import compiling_ahead
     from leanfit.study.joint.running import run_job
 
     if workers is not None and workers < 1:
         raise InputError(f'"workers" cannot be {workers}: give 1 or more, or None for one a core.', "workers")
-    with ThreadPool(workers) as pool:
+    with compiling_ahead(plan, workers), ThreadPool(workers) as pool:
         return run_job(plan, pool.evaluator, log, watch)
