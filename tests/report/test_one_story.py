@@ -8,7 +8,6 @@ import html
 import io
 import re
 from dataclasses import dataclass
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ from leanfit.prediction.predictor import Predictor
 from leanfit.report.held_out import held_out_figures
 from leanfit.report.page import render_report, report_body
 from leanfit.report.summary import r2_sentence
-from leanfit.spec.job import MetricName
+from leanfit.spec.registry import METRICS as METRIC_NAMES
 from leanfit.stats.metrics import METRICS
 from leanfit.study.finished import FinishedJob
 from leanfit_cli.summary import show_summary
@@ -78,7 +77,7 @@ def random_job(seed):
     if cuts:
         y = np.array(["usual", "odd", "third"])[np.digitize(y, np.quantile(y, cuts))]
     frame = pd.DataFrame(x, columns=[f"x{place}" for place in range(columns)]).assign(y=y)
-    metrics = [name for name in get_args(MetricName) if METRICS[name].serves(task_of(len(cuts) + 1 if cuts else 0))]
+    metrics = [name for name in METRIC_NAMES if METRICS[name].serves(task_of(len(cuts) + 1 if cuts else 0))]
     keys = {"metric": str(random.choice(metrics))} if random.random() < 0.7 else {}
     extra = random.integers(12)
     if extra == 0:
