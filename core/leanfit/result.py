@@ -135,7 +135,7 @@ class Ratio(Record):
     step: float | None = None
     each: float | None = None
     within: tuple[float, float] | None = None
-    """The values between which that holds: the model follows a number no further."""
+    """The training values' range, short of any wild ones that the model does not follow."""
 
 
 class Scope(Record):

@@ -196,7 +196,7 @@ def test_odds_ratios_are_those_of_the_saved_models_predictions(study):
     age, crp = by_name["age"], by_name["crp"]
     assert (age.per, age.step, age.each) == ("step", 10, between("age", 65, 55))
     assert (crp.per, crp.each) == ("doubling", between("crp", 8, 4))
-    assert between("age", age.within[1] + 50, age.within[1]) == 1
+    assert age.within == (TABLE.age.min(), TABLE.age.max())
 
 
 def test_the_rows_by_outcome_are_those_that_pandas_counts(study):

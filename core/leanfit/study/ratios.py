@@ -71,10 +71,10 @@ def _of_levels(model: FittedModel, place: int, column: Column, change: Change) -
 def _of_number(model: FittedModel, place: int, column: Column, change: Change) -> list[Ratio] | None:
     """The upper quartile against the lower or, where they are equal, the highest value against the lowest."""
     own = np.searchsorted(model.coding.source, place)
-    within = float(model.coding.low[own]), float(model.coding.high[own])
-    cells = column.values[~np.isnan(column.values)].clip(*within)
+    cells = column.values[~np.isnan(column.values)].clip(model.coding.low[own], model.coding.high[own])
+    within = float(cells.min()), float(cells.max())
     low, high = np.quantile(cells, [0.25, 0.75], method="nearest").tolist()
-    low, high = (low, high) if low < high else (float(cells.min()), float(cells.max()))
+    low, high = (low, high) if low < high else within
     if low == high:
         return []
     values = np.array([low, high, *np.linspace(*within, 5)])
@@ -87,7 +87,7 @@ def _of_number(model: FittedModel, place: int, column: Column, change: Change) -
             rule = {"per": "step", "step": step, "each": _exp(logs[1] * step / (high - low))}
         elif within[0] > 0 and _in_proportion(logs, np.log2(values / low)):
             rule = {"per": "doubling", "each": _exp(logs[1] / math.log2(high / low))}
-        rule["within"] = (max(within[0], 0.0) if cells.min() >= 0 else within[0], within[1])
+        rule["within"] = within
     rule["kind"] = "date" if column.kind == "date" else "number"
     return [Ratio(column=column.name, value=high, reference=low, ratio=_exp(logs[1]), **rule)]
 
