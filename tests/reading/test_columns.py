@@ -165,3 +165,11 @@ def test_a_new_file_of_one_column_is_not_split_at_its_spaces():
 
 def test_numbers_with_an_uncertainty_are_a_fault_not_free_text():
     assert 'an uncertainty, such as "0.5 ± 0.2"' in read([f"{row}.5 ± 0.2" for row in range(20)]).fault
+
+
+@pytest.mark.parametrize("cells", [[1.5, -200, 3, float("nan")], [1.5, "2.5", None, -200], [1, 2**70, 0, -200.0]])
+def test_numbers_held_as_objects_are_read_as_the_same_cells_in_a_file_are(cells):
+    known = read([1.5, 2.5, 4])
+    frame, options = pd.DataFrame({"c": cells}, dtype=object), ReadOptions(missing=("-200",))
+    expected = read(["" if pd.isna(cell) else cell for cell in cells], like=[known], missing=("-200",))
+    np.testing.assert_array_equal(read_table(frame, options, like=[known]).columns[0].values, expected.values)

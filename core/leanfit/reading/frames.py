@@ -39,6 +39,11 @@ def read_frame(frame: "pd.DataFrame", request: ReadRequest) -> RawTable:
             places = [place for place in wanted if types[place] == kind]
             block = np.array(frame.iloc[:, places].to_numpy().T, order="C")
             cells.update(zip((names[place] for place in places), block, strict=True))
+    # New rows that came as JSON hold objects. Where a number is known to be due, its cells need no guessing.
+    if places := [place for place in wanted if types[place] == np.dtype(object) and request.is_number(names[place])]:
+        for place, column in zip(places, frame.iloc[:, places].to_numpy().T.tolist(), strict=True):
+            if all(type(cell) is float or (type(cell) is int and abs(cell) < 2**53) for cell in column):
+                cells[names[place]] = np.array(column, np.float64)
     others = [place for place in wanted if names[place] not in cells]
     for place, (_, series) in zip(others, frame.iloc[:, others].items(), strict=True):
         cells[names[place]] = _series_cells(series)

@@ -106,6 +106,10 @@ class ReadRequest:
     def wants(self, name: str) -> bool:
         return self.only is None or name in self.only
 
+    def is_number(self, name: str) -> bool:
+        known = self.like.get(name)
+        return known is not None and known.kind == "number" and not known.levels and not known.notation.duration
+
     def named(self, key: Literal["categorical", "numeric"], names: Sequence[str]) -> set[str]:
         """A new file may lack what the key named, and `like` has the kinds anyway."""
         entries = getattr(self.options, key)
