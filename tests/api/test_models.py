@@ -32,6 +32,7 @@ def test_a_name_moves_on_and_back_in_every_process_and_outlives_its_jobs(api, da
         assert [api.delete(f"/v1/models/depth/versions/{n}").status_code for n in (1, 2, 2)] == [409, 204, 404]
         assert api.put("/v1/models/depth", json={"version": 2}).status_code == 404
         assert answer(api) == (1, 1)
+        assert moved(job=done_job(api, database, sign=-1)) == (3, -1)
 
         api.delete("/v1/models/depth").raise_for_status()
         assert replica.post("/v1/models/depth/predict", json={"rows": [{"a": 1}]}).status_code == 404

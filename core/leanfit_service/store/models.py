@@ -7,7 +7,7 @@ import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
 
 from leanfit.errors import InputError
 from leanfit_service.store.database import Database, Now
@@ -47,11 +47,12 @@ def publish(database: Database, user: User, name: str, new: NewVersion) -> Publi
         )
     with database.write() as connection:
         # Updating the row locks it, so that versions are numbered in turn.
-        model = database.upsert(models).values(name=name, owner=user.name, version=1, moved=Now())
+        model = database.upsert(models).values(name=name, owner=user.name, version=1, numbered=0, moved=Now())
         connection.execute(model.on_conflict_do_update(index_elements=["name"], set_={"moved": Now()}))
         _require_owner(connection, user, name)
         if not (version := connection.scalar(select(versions.c.version).filter_by(model=name, job=new.job))):
-            version = (connection.scalar(select(func.max(versions.c.version)).filter_by(model=name)) or 0) + 1
+            version = connection.execute(select(models.c.numbered + 1).filter_by(name=name)).scalar_one()
+            connection.execute(update(models).filter_by(name=name).values(numbered=version))
             connection.execute(insert(versions).values(model=name, version=version, created=Now(), **asdict(new)))
         connection.execute(update(models).filter_by(name=name).values(version=version))
         return _read(connection, user, name)

@@ -169,6 +169,7 @@ models = Table(
     Column("name", AnyText, primary_key=True),
     Column("owner", ForeignKey("users.name"), nullable=False),
     Column("version", Integer, nullable=False),  # the one that answers
+    Column("numbered", Integer, nullable=False),  # the highest so far: a deleted version's number is not used again
     Column("moved", Double, nullable=False),
 )
 

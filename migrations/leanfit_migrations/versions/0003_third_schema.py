@@ -43,6 +43,7 @@ def _add_models() -> None:
         sa.Column("name", sa.Text),
         sa.Column("owner", sa.Text, nullable=False),
         sa.Column("version", sa.Integer, nullable=False),
+        sa.Column("numbered", sa.Integer, nullable=False),
         sa.Column("moved", sa.Double, nullable=False),
         sa.PrimaryKeyConstraint("name", name="pk_models"),
         sa.ForeignKeyConstraint(["owner"], ["users.name"], name="fk_models_owner"),
