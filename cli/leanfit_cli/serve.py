@@ -26,6 +26,7 @@ def command(
     from leanfit_api.service import Backend, Service
     from leanfit_migrations import open_database
     from leanfit_service.store.sign_in import new_sign_in_code
+    from leanfit_service.store.users import refuse_as_service_token
 
     settings = Settings()
     start_logging()
@@ -33,6 +34,7 @@ def command(
         listener = stack.enter_context(listen(host, port))
         token, address = service_token(settings), address_of(listener)
         database = stack.enter_context(open_database(settings))
+        refuse_as_service_token(database, token)
         cluster: Backend | None = None
         if settings.broker_url:
             from leanfit_worker.backend import open_backend

@@ -7,6 +7,7 @@ from leanfit_service.settings import Settings
 from leanfit_service.store.database import Database
 from leanfit_service.store.records import ADMIN
 from leanfit_service.store.sign_in import new_sign_in_code
+from leanfit_service.store.users import refuse_as_service_token
 
 
 def command() -> None:
@@ -15,8 +16,10 @@ def command() -> None:
     Run it on the service's machine, with the service's settings.
     """
     settings = Settings()
-    print(service_token(settings), flush=True)
+    token = service_token(settings)
     with open_database(settings) as database:
+        refuse_as_service_token(database, token)
+        print(token, flush=True)
         offer_link(settings, database, ADMIN.name)
 
 

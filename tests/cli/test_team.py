@@ -126,3 +126,11 @@ def test_a_local_job_imports_nothing_of_the_service():
     imports = "import sys, leanfit, leanfit_cli.run, leanfit_cli.predict; leanfit.run"
     code = f"{imports}; print({{'httpx', 'leanfit_service'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_users_token_in_the_environment_never_becomes_the_services_own(service, leanfit, monkeypatch):
+    monkeypatch.setattr("leanfit_cli.serve.start_logging", lambda: None)
+    monkeypatch.setattr("leanfit_api.server.serve", lambda *_: None)
+    for command in (["serve", "--port", "0", "--no-coordinator"], ["token"]):
+        refused = leanfit(*command, status=2)
+        assert (refused.out, 'the token of the user "lab"' in refused.err) == ("", True)

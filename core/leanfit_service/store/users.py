@@ -49,6 +49,15 @@ def user_with_token(database: Database, token: str) -> User | None:
     return User.model_validate(row) if row else None
 
 
+def refuse_as_service_token(database: Database, token: str) -> None:
+    """LEANFIT_TOKEN is also how a user signs commands, and as the service's own it would make that user the admin."""
+    if user := user_with_token(database, token):
+        raise InputError(
+            f'LEANFIT_TOKEN holds the token of the user "{user.name}", and this command needs the service\'s own. '
+            "Unset it, or set it to the admin's."
+        )
+
+
 def replace_token(database: Database, name: str) -> str:
     """The old token stops working, and so do the user's sessions and sign-in links."""
     if name == ADMIN.name:
