@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from leanfit.decisions.experiments import sort_out
 from leanfit.decisions.question import pose
 from leanfit.errors import InputError, LimitError
-from leanfit.prediction.joint import AnyPredictor
+from leanfit.prediction.joint import AnyPredictor, without_unchosen
 from leanfit.reading import read_table
 from leanfit.reading.limits import check_shape
 from leanfit.result import Label
@@ -22,10 +22,10 @@ from leanfit.spec.validation import validated
 from leanfit.table import Table
 from leanfit_api.pages.listing import outcome_of
 from leanfit_api.service import Service
-from leanfit_service.store import advice, datasets, models
+from leanfit_service.store import advice, datasets
 from leanfit_service.store.advice import Consultation, Inquiry
 from leanfit_service.store.errors import NotFoundError
-from leanfit_service.store.records import ADMIN, StoredDataset
+from leanfit_service.store.records import StoredDataset
 
 MOST_CELLS = 5_000_000
 """In the trials, and in the candidates."""
@@ -41,9 +41,10 @@ def best_settings_by_job(service: Service, job_id: str, keys: Mapping[str, Any])
 
 
 def best_settings_by_name(service: Service, name: str, keys: Mapping[str, Any]) -> Inquiry:
-    model, version = service.published(name)
-    job_id = str(models.get_model(service.database, ADMIN, name).job)
-    return replace(_best_settings(service, model, job_id, keys), model=name, version=version)
+    model, published = service.published(name)
+    chosen_only = not service.user.may_change(published.owner)
+    inquiry = _best_settings(service, without_unchosen(model) if chosen_only else model, str(published.job), keys)
+    return replace(inquiry, model=name, version=published.version, chosen_only=chosen_only)
 
 
 def _best_settings(service: Service, model: AnyPredictor, job_id: str, keys: Mapping[str, Any]) -> Inquiry:

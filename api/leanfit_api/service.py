@@ -23,7 +23,7 @@ from leanfit_api.model_cache import ModelCache, unpacked_size
 from leanfit_service.store import datasets, jobs, models, parsed, users
 from leanfit_service.store.database import Database
 from leanfit_service.store.errors import NotFoundError, StoreError
-from leanfit_service.store.records import ADMIN, Job, Stored, StoredDataset, User
+from leanfit_service.store.records import ADMIN, Job, PublishedModel, Stored, StoredDataset, User
 from leanfit_service.store.sign_in import digest_of
 
 Value = TypeVar("Value")
@@ -152,11 +152,11 @@ class Service:
         jobs.require_done(self.database, job_id)
         return self._models.get(job_id, lambda: _loaded(jobs.read_file(self.database, job_id, MODEL_FILE)))
 
-    def published(self, name: str) -> tuple[AnyPredictor, int]:
-        """The model and its version. The name is looked up each time, so a move holds at once in every process."""
+    def published(self, name: str) -> tuple[AnyPredictor, PublishedModel]:
+        """The model and its record. The name is looked up each time, so a move holds at once in every process."""
         model = models.get_model(self.database, ADMIN, name)
         loaded = self._models.get(str(model.job), lambda: _loaded(models.read_model_file(self.database, model)))
-        return loaded, model.version
+        return loaded, model
 
     def workers(self) -> list[Worker]:
         return [Worker.model_validate(worker) for worker in self.backend.workers()] if self.backend else []

@@ -149,3 +149,15 @@ def test_advice_goes_with_what_it_belongs_to(api, database):
         api.delete(f"/v1/{path}").raise_for_status()
         left.append(count_of(database))
     assert left == [5, 4, 3, 2, 1, 0]
+
+
+def test_a_published_model_tells_other_users_nothing_of_the_columns_that_it_left_out(api, database):
+    chosen = api.put("/v1/models/named", json={"job": done_job(api, database)}).json()["features"]
+    left_out = [name for name in NAMES if name not in (*chosen, "y")]
+    path, goal = "/v1/models/named/optimize", {"maximize": "y", "count": 1}
+    with Coordinator(database, None), stranger_to(api) as other:
+        own, others = api.post(path, json=goal).json(), joined(other, database, "other").post(path, json=goal).json()
+        assert (own["idle"], others["idle"], others["rows"]) == (left_out, [], own["rows"])
+        assert not any(f'"{name}"' in note for name in left_out for note in (*others["notes"], *others["warnings"]))
+        limited = goal | {"range": {left_out[0]: [0, 1]}}
+        assert [http.post(path, json=limited).status_code for http in (api, other)] == [200, 422]

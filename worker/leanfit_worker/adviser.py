@@ -12,6 +12,7 @@ from leanfit.decisions.optimizing import optimize
 from leanfit.decisions.suggesting import suggest
 from leanfit.errors import InputError, JobError
 from leanfit.outputs import MODEL_FILE
+from leanfit.prediction.joint import without_unchosen
 from leanfit.prediction.model_file import load_model
 from leanfit.reading import read_table
 from leanfit.spec.goals import OptimizeSpec, SuggestSpec
@@ -88,7 +89,8 @@ def work_out(database: Database, inquiry: Inquiry) -> Advice:
     file = (
         jobs.read_file(database, inquiry.job, MODEL_FILE) if inquiry.job else advice.read_published(database, inquiry)
     )
-    return optimize(load_model(file).targets, validated(OptimizeSpec, inquiry.keys), inquiry.verdicts)
+    model = without_unchosen(load_model(file)) if inquiry.chosen_only else load_model(file)
+    return optimize(model.targets, validated(OptimizeSpec, inquiry.keys), inquiry.verdicts)
 
 
 def _candidates(database: Database, inquiry: Inquiry) -> tuple[Any, str | None, dict[str, Any]]:

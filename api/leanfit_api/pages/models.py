@@ -53,10 +53,11 @@ def download_model(service: TheService, name: str) -> Response:
 @router.post("/models/{name}/predict")
 @only_reads
 async def predict_file_by_name(service: TheService, request: Request, name: str) -> Response:
-    model, version = await service.in_turn(service.published, name)
+    model, published = await service.in_turn(service.published, name)
     async with open_upload(request) as upload:
         predictions = await service.in_turn(beside_own_columns, model, upload)
-    return await service.in_turn(streamed_file, service, f"{name}-{version}-predictions.csv", predictions.csv())
+    file_name = f"{name}-{published.version}-predictions.csv"
+    return await service.in_turn(streamed_file, service, file_name, predictions.csv())
 
 
 @router.post("/models/{name}/versions/{version}")

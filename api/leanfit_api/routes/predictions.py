@@ -114,8 +114,8 @@ def _of_job(service: Service, job_id: str) -> Source:
 
 def _published(service: Service, name: str) -> Source:
     def source() -> tuple[AnyPredictor, dict[str, str]]:
-        model, version = service.published(name)
-        return model, {"Leanfit-Model-Version": str(version)}
+        model, published = service.published(name)
+        return model, {"Leanfit-Model-Version": str(published.version)}
 
     return source
 

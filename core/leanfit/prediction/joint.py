@@ -112,6 +112,17 @@ def needed_columns(predictor: AnyPredictor) -> dict[str, NeededColumn]:
     return needed
 
 
+def without_unchosen(predictor: AnyPredictor) -> AnyPredictor:
+    """The same model, for those who may call it and not know what else its table held."""
+    needed = needed_columns(predictor)
+
+    def forgetting(each: Predictor) -> Predictor:
+        trials = each.metadata.trials and each.metadata.trials.about(needed)
+        return replace(each, metadata=each.metadata.model_copy(update={"trials": trials}))
+
+    return each_changed(predictor, forgetting)
+
+
 def reading_of(predictor: AnyPredictor) -> ReadOptions:
     """The targets were read from one file, and so read new ones alike."""
     return next(iter(predictor.targets.values())).metadata.reading

@@ -1,5 +1,7 @@
 """What a model remembers of its trials, so that it can advise on settings without them."""
 
+from collections.abc import Collection
+
 from pydantic import Field
 
 from leanfit.data.factors import Factor, describe_factor
@@ -21,6 +23,14 @@ class Trials(Record):
     mixtures: tuple[Mixture, ...] = ()
     follows: dict[str, str] = Field(default_factory=dict)
     """Columns that were not chosen, each with a chosen one that it moved with."""
+
+    def about(self, names: Collection[str]) -> "Trials":
+        """With no trace of other columns, but for the parts of a mixture, without which no recipe adds up."""
+        mixtures = tuple(mixture for mixture in self.mixtures if any(part in names for part in mixture.parts))
+        kept = {*names, *(part for mixture in mixtures for part in mixture.parts)}
+        factors = tuple(factor for factor in self.factors if factor.name in kept)
+        follows = {name: leader for name, leader in self.follows.items() if name in kept}
+        return self.model_copy(update={"factors": factors, "mixtures": mixtures, "follows": follows})
 
 
 def remember_trials(finished: FinishedJob) -> Trials:

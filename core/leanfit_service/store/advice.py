@@ -38,6 +38,8 @@ class Inquiry:
     """With a `dataset`, the job from whose page it was asked."""
     model: str | None = None
     version: int | None = None
+    chosen_only: bool = False
+    """Whether the asker may learn only of the columns that the model chose."""
     dataset: str | None = None
     candidates: str | None = None
     """A data set."""
