@@ -3,12 +3,14 @@
 import io
 import json
 import threading
+import time
 
 import pandas as pd
 import pytest
 from sqlalchemy import func, select, update
 
 import leanfit
+from leanfit.decisions import optimizing
 from leanfit_service.store import advice, tables
 from leanfit_worker import adviser, coordinator
 from leanfit_worker.coordinator import Coordinator
@@ -161,3 +163,15 @@ def test_a_published_model_tells_other_users_nothing_of_the_columns_that_it_left
         assert not any(f'"{name}"' in note for name in left_out for note in (*others["notes"], *others["warnings"]))
         limited = goal | {"range": {left_out[0]: [0, 1]}}
         assert [http.post(path, json=limited).status_code for http in (api, other)] == [200, 422]
+
+
+def test_deleting_running_advice_stops_its_work(api, database, monkeypatch):
+    path, began = f"/v1/jobs/{done_job(api, database)}/optimize", threading.Event()
+    assess = optimizing._Picker._assess
+    monkeypatch.setattr(optimizing, "FIRST_ROUNDS", 10**6)
+    monkeypatch.setattr(optimizing._Picker, "_assess", lambda *given: began.set() or time.sleep(0.02) or assess(*given))
+    with Coordinator(database, None) as running:
+        asked = api.post(path, json=GOALS, params=NOW)
+        wait_until(began.is_set)
+        api.delete(asked.headers["Location"]).raise_for_status()
+        wait_until(lambda: not running._adviser._held)

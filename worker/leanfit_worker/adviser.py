@@ -5,7 +5,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from leanfit.decisions.advice import Advice
 from leanfit.decisions.optimizing import optimize
@@ -18,6 +18,7 @@ from leanfit.reading import read_table
 from leanfit.spec.goals import OptimizeSpec, SuggestSpec
 from leanfit.spec.messages import parts_of
 from leanfit.spec.validation import validated
+from leanfit.stopping import Stop, Stopped, check
 from leanfit_service.store import advice, datasets, jobs
 from leanfit_service.store.advice import Consultation, Inquiry
 from leanfit_service.store.database import Database
@@ -30,28 +31,35 @@ RENEW_SECONDS = 1.0
 logger = logging.getLogger("leanfit.coordinator")
 
 
+class _Work(NamedTuple):
+    owner: str
+    thread: threading.Thread
+    stop: Stop
+
+
 class Adviser:
     """One thread calls `attend` again and again, and `leave` at the end."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._held: dict[str, tuple[str, threading.Thread]] = {}
-        """By id: the owner, and the thread that works on it."""
+        self._held: dict[str, _Work] = {}
         self._renewed = 0.0
         self._left = threading.Event()
 
     def attend(self) -> None:
-        self._held = {key: each for key, each in self._held.items() if each[1].is_alive()}
+        self._held = {key: each for key, each in self._held.items() if each.thread.is_alive()}
         if time.monotonic() > self._renewed + RENEW_SECONDS:
-            advice.renew(self._database, list(self._held))
+            for deleted in self._held.keys() - advice.renew(self._database, list(self._held)):
+                self._held[deleted].stop.request()
             self._renewed = time.monotonic()
         while len(self._held) < AT_ONCE:
-            counts = Counter(owner for owner, _ in self._held.values())
+            counts = Counter(each.owner for each in self._held.values())
             busy = [owner for owner, count in counts.items() if count >= AT_ONCE_FOR_A_USER]
             if not (claimed := advice.claim(self._database, list(self._held), busy)):
                 return
-            thread = threading.Thread(target=self._work, args=(claimed,), daemon=True)
-            self._held[claimed.id] = claimed.owner, thread
+            stop = Stop()
+            thread = threading.Thread(target=self._work, args=(claimed, stop), daemon=True)
+            self._held[claimed.id] = _Work(claimed.owner, thread, stop)
             thread.start()
 
     def leave(self) -> None:
@@ -59,15 +67,17 @@ class Adviser:
         with suppress(StoreError):  # the leases then run out
             advice.hand_back(self._database, list(self._held))
 
-    def _work(self, claimed: Consultation) -> None:
+    def _work(self, claimed: Consultation, stop: Stop) -> None:
         """A database that is away is waited for."""
         answer = None
-        while not self._left.is_set():
-            with suppress(StoreError):
-                answer = answer or self._answer(claimed)
-                advice.finish(self._database, claimed.id, answer)
-                return
-            self._left.wait(RENEW_SECONDS)
+        with suppress(Stopped), stop:
+            while not self._left.is_set():
+                with suppress(StoreError):
+                    answer = answer or self._answer(claimed)
+                    check()
+                    advice.finish(self._database, claimed.id, answer)
+                    return
+                self._left.wait(RENEW_SECONDS)
 
     def _answer(self, claimed: Consultation) -> bytes | InputError | JobError:
         try:
@@ -77,6 +87,7 @@ class Adviser:
         except InputError as error:
             return error
         except Exception as error:  # a broken question fails alone
+            check()
             logger.exception("advice %s: failed", claimed.id)
             return JobError(describe_failure(error))
 

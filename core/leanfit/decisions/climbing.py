@@ -6,6 +6,7 @@ import numpy as np
 
 from leanfit.arrays import Floats, Ints
 from leanfit.decisions.space import Space
+from leanfit.stopping import check
 
 SAMPLE = 2048
 PARENTS = 12
@@ -34,6 +35,7 @@ class Search:
         x, figures, scores = self.x[:, leaders], self.figures[:, leaders], scores[leaders]
         tried, known = [self.x], [self.figures]
         for reach in np.geomspace(WIDEST, CLOSEST, rounds).tolist():
+            check()
             if (children := self.space.near(self.random, x, reach, CHILDREN)).size:
                 tried.append(children)
                 known.append(self.assess(children))

@@ -71,6 +71,8 @@ class Consultation:
 _SUBJECTS = ("job", "model", "version", "dataset", "candidates")
 _WHOLE = select(advice.c.id, advice.c.owner, advice.c.status, advice.c.inquiry, advice.c.answer)
 _WAITING = advice.c.status.in_(ACTIVE)
+_RUNNING = advice.c.status == "running"
+"""One that was deleted and asked anew is queued. Its name may stand for another model, so it begins again."""
 
 
 def ask(database: Database, owner: str, inquiry: Inquiry) -> str:
@@ -155,8 +157,13 @@ def claim(database: Database, held: Collection[str], busy_owners: Collection[str
     return _consultation(row)
 
 
-def renew(database: Database, held: Collection[str]) -> None:
+def renew(database: Database, held: Collection[str]) -> set[str]:
+    """Gives those of them that are still wanted."""
+    if not held:
+        return set()
     _change(database, held, lease_expires=Now() + LEASE_SECONDS)
+    with database.read() as connection:
+        return set(connection.scalars(select(advice.c.id).where(advice.c.id.in_(held), _RUNNING)))
 
 
 def hand_back(database: Database, held: Collection[str]) -> None:
@@ -172,7 +179,7 @@ def finish(database: Database, advice_id: str, answer: bytes | InputError | JobE
 def _change(database: Database, ids: Collection[str], **values: Any) -> None:
     if ids:
         with database.write() as connection:
-            connection.execute(update(advice).where(advice.c.id.in_(ids), _WAITING).values(**values))
+            connection.execute(update(advice).where(advice.c.id.in_(ids), _RUNNING).values(**values))
 
 
 def _stored(error: InputError | JobError) -> bytes:
