@@ -43,8 +43,9 @@ def _show_validation(validation: "Validation") -> None:
     from leanfit.report import appraisal
     from leanfit.report.summary import metric_label, range_text, score_text
     from leanfit.report.verdicts import validation_sentences
-    from leanfit_cli.summary import show_notes
+    from leanfit_cli.summary import show_notes, show_warnings
 
+    show_warnings(validation.warnings)
     for sentence in validation_sentences(validation):
         say(sentence)
     say()

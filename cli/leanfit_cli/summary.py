@@ -15,10 +15,14 @@ MOST_LINES = 15
 MOST_NAMES = 6
 
 
-def show_summary(result: AnyResult, predictor: "AnyPredictor") -> None:
-    for warning in result.warnings:
+def show_warnings(warnings: list[str]) -> None:
+    for warning in warnings:
         say(warning, "Check first: ", bold=True)
         say()
+
+
+def show_summary(result: AnyResult, predictor: "AnyPredictor") -> None:
+    show_warnings(result.warnings)
     if isinstance(result, Result):
         _show_target(result, predictor.targets[result.target])
         return

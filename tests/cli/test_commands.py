@@ -110,6 +110,7 @@ def test_score_and_formula_use_the_saved_model(run, leanfit_command):
     validation = model.score("other.csv")
     assert json.loads(leanfit_command("score", "out", "other.csv", "--json").out) == validation.model_dump(mode="json")
     assert f"(RMSE) of {validation.estimate.value:.2f}" in leanfit_command("score", "out", "other.csv").out
+    assert leanfit_command("score", "out", "trials.csv").out.startswith("Check first: These are the rows")
     assert leanfit_command("formula", "out").out == f"{model.formula()}\n"
     assert json.loads(leanfit_command("formula", "out", "--json").out)["cells"][-1]["heading"] == "high"
 

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
 
@@ -93,3 +94,11 @@ def test_the_jobs_weights_count_where_the_table_has_them():
 def test_a_table_without_true_values_is_refused(depth, spoil):
     with pytest.raises(InputError, match="needs the true values"):
         depth.score(spoil(forming()))
+
+
+def test_the_training_rows_are_known_again_also_above_new_ones_but_not_when_run_again(depth, quality):
+    old, fresh = forming(), forming(10, seed=1)
+    assert depth.score(old).warnings[0].startswith("These are the rows that the model was fitted to")
+    assert depth.score(pd.concat([old, fresh])).warnings[0].startswith("The first 40 of these are")
+    assert "flatters" in quality.score(forming(80)).warnings[0]
+    assert depth.score(fresh).warnings == depth.score(old.assign(depth=old.depth + 0.1)).warnings == []

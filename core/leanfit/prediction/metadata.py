@@ -8,6 +8,7 @@ from pydantic import PositiveInt, model_validator
 from leanfit.data.fences import fences
 from leanfit.prediction.combinations import LEAST_ROWS, Combinations, Subspace, learn_combinations, learn_region
 from leanfit.prediction.doubt import interval_of
+from leanfit.prediction.seen import Seen
 from leanfit.prediction.trials import Trials, remember_trials
 from leanfit.prediction.whole_spectrum import WholeSpectrum, whole_spectra
 from leanfit.result import Label, Record, Threshold
@@ -78,6 +79,7 @@ class ModelMetadata(Record):
     """How many independent rows or groups it was fitted to."""
     timing: Timing | None = None
     trials: Trials | None = None
+    seen: Seen | None = None
 
     @model_validator(mode="after")
     def _spectra_fit(self) -> Self:
@@ -135,6 +137,7 @@ def metadata_of(finished: FinishedJob) -> ModelMetadata:
         spectra=whole_spectra(dataset, model.columns),
         flags_blanks=True,
         trials=remember_trials(finished),
+        seen=Seen.of([problem.y, *(dataset.columns[column].values for column in model.columns)]) if len(x) else None,
         threshold=finished.result.threshold,
         units=int(problem.units.max()) + 1,
         timing=dataset.event

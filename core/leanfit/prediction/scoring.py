@@ -48,6 +48,7 @@ class Validation(Record):
     appraisal: Appraisal
     shifts: list[Shift] | None
     """Of the model's columns, since training; None if the rows are too few to tell."""
+    warnings: list[Text]
     notes: list[Text]
 
 
@@ -112,6 +113,7 @@ def score_table(predictor: Predictor, source: Any, *, name: str | None = None) -
         threshold=metadata.threshold,
         appraisal=appraise((blocks, outputs), task.outcomes(y, target.levels), columns),
         shifts=find_shifts(metadata, model.coding, columns, units),
+        warnings=_warnings(metadata, y, columns),
         notes=[*predictions.notes, *_notes(metadata, target, used)],
     )
 
@@ -154,6 +156,16 @@ def _coverage(predictions: TablePredictions, used: Bools, y: Floats) -> float | 
         return None
     ends = predictions.with_intervals().columns(())
     return float(np.mean((ends["low"][used] <= y) & (y <= ends["high"][used])))
+
+
+def _warnings(metadata: ModelMetadata, y: Floats, columns: list[Column]) -> list[str]:
+    if not (metadata.seen and metadata.seen.opens([y, *(column.values for column in columns)])):
+        return []
+    which = "These" if metadata.seen.rows == len(y) else f"The first {metadata.seen.rows:,} of these"
+    return [
+        f"{which} are the rows that the model was fitted to, so every figure here flatters it. "
+        "Score only new rows, or quote the job's own estimate."
+    ]
 
 
 def _notes(metadata: ModelMetadata, target: Column, used: Bools) -> list[str]:
