@@ -16,6 +16,7 @@ def publish(service: Service, name: str, job_id: str) -> PublishedModel:
     targets = service.model(service.job(job_id).id).targets
     features = dict.fromkeys(column.name for each in targets.values() for column in each.metadata.columns)
     outcome = outcome_of(database, job_id)
-    summary = f"{outcome.text} ({outcome.verdict.replace('-', ' ')})" if outcome.verdict else outcome.text
+    verdict = outcome.verdict if len(targets) == 1 else None  # the text of several has each one's
+    summary = f"{outcome.text} ({verdict.replace('-', ' ')})" if verdict else outcome.text
     content = jobs.read_file(database, job_id, MODEL_FILE)
     return models.publish(database, user, name, models.NewVersion(job_id, [*targets], [*features], summary, content))

@@ -135,6 +135,7 @@ def _page(
         targets=model.targets,
         entries=entries,
         has_table=has_table,
+        is_typical=has_table and not any(entry.key in form for entry in entries),
         another=ANOTHER,
         levels=LEVELS,
         level=next((percent(each.level) for each in model.targets.values() if each.metadata.interval), None),

@@ -77,6 +77,7 @@ def test_an_engineer_goes_from_a_job_to_a_setting_and_its_window(page, service, 
         assert fits_a_phone(page)
         field(page, "What if, from setting 1").click()
         expect(field(page, "feed, mm")).to_have_value("0,7")
+        expect(page.get_by_text("a typical row")).to_have_count(0)
         assert float(page.locator(".score b").first.inner_text()) == pytest.approx(best.depth_prediction[0], abs=0.05)
 
         page.go_back()

@@ -45,6 +45,9 @@ def test_the_service_gives_what_python_gives(rest, visitor, finished):
         assert "<b>quality" not in page
         assert len(ids := re.findall(r'\sid="([^"]+)"', page)) == len(set(ids))
     assert "2 columns (depth, mm: useful; &lt;b&gt;quality: useful)" in visitor.get("/jobs").text
+    visitor.post(f"/jobs/{job}/publish", data={"name": "both"})
+    assert rest.get("/v1/models/both").json()["summary"] == "2 columns (depth, mm: useful; <b>quality: useful)"
+    assert "a typical row" in visitor.get(f"/jobs/{job}/what-if").text
     assert re.search(r'name="also" value="&lt;b&gt;quality"[^>]* checked', page)
 
     typed = visitor.post(f"/jobs/{job}/what-if", data={"value-0": "1", "value-1": "-1"})
