@@ -81,6 +81,10 @@ def _bullets(*sentences: str | None) -> None:
         say(sentence, "  - ")
 
 
+def _share_of_folds(frequency: float | None) -> str:
+    return "" if frequency is None else f"{frequency:.0%} of folds"
+
+
 def _show_columns(result: Result) -> None:
     if not result.features:
         return
@@ -89,7 +93,7 @@ def _show_columns(result: Result) -> None:
     rows = [
         [
             column.name,
-            "" if column.frequency is None else f"{column.frequency:.0%} of folds",
+            "kept" if column.name in result.kept else _share_of_folds(column.frequency),
             "" if column.importance is None else firmness.worth_text(result.metric, column.importance),
             firmness.stand_ins_text(column),
         ]

@@ -76,6 +76,32 @@ def test_effects_follow_the_planted_slope_and_levels_with_the_most_important_fir
     assert np.polyfit(slope.series[0].x, slope.series[0].y, 1)[0] == pytest.approx(-1, abs=0.05)
 
 
+def test_an_effect_shows_the_peak_between_a_designs_levels_and_nothing_between_two_values():
+    table = planted(60, 1, lambda x: 0 * x[:, 0], noise=0.05).assign(x0=[160, 180, 200] * 20, male=[0, 1] * 30)
+    table["y"] += 0.5 * table.male - ((table.x0 - 190) / 20) ** 2
+    curve, pair = effects(finished_job(table, **QUICK | {"model": "quadratic"}))
+    assert curve.series[0].x[np.argmax(curve.series[0].y)] == pytest.approx(190)
+    assert [row.label for row in pair.rows] == ["0", "1"]
+
+
+def test_a_rare_outcomes_chances_fill_their_figures_at_the_tables_own_level():
+    random = np.random.default_rng(0)
+    table = planted(900, 2, lambda x: x[:, 0]).assign(site=["A", "B"] * 450)
+    table["y"] = np.where(random.uniform(size=900) < 0.05 * np.exp(0.4 * table.x0), "case", "control")
+    finished = finished_job(table, keep=["x0", "site"], **QUICK | {"model": "logistic"})
+    [sites] = [figure for figure in effects(finished) if figure.title == "site"]
+    assert np.mean([row.marks[0].start for row in sites.rows]) == pytest.approx(np.mean(table.y == "case"), abs=0.01)
+    assert all(row.value.endswith("%") for row in sites.rows)
+    plot = held_out_figures(finished)[-1]
+    assert max(*plot.series[-1].x, *plot.series[-1].y) <= max(plot.x.ticks) == max(plot.y.ticks) <= 0.2
+    assert max(sites.x.ticks) <= 0.2
+
+
+def test_a_kept_column_is_not_shown_as_the_choice_of_the_folds():
+    result = finished_job(planted(60, 3, lambda x: x[:, 0]), keep=["x2"], **QUICK).result
+    assert {"x0", "x2"}.intersection(row.label for row in choice.frequencies(result).rows) == {"x0"}
+
+
 def test_a_front_of_search_scores_is_labelled_so_and_goes_by_cost_where_there_are_costs():
     result = finished_job(planted(60, 4, lambda x: x[:, 0] + x[:, 1]), costs={"x0": 7}, max_size=2, **QUICK).result
     front = choice.front(result)

@@ -113,7 +113,7 @@ def verdict_agrees_with_the_headline(job):
         assert value == guess
     elif verdict.startswith("Useful"):
         assert ahead == ("the model beats guessing" in verdict) != verdict.endswith("does not.")
-        assert ("is within the model's interval" in verdict) == (ahead and low <= guess <= high)
+        assert ("Its interval takes in guessing's" in verdict) == (ahead and low <= guess <= high)
     else:
         assert ahead == ("Its lead" in verdict)
         assert not (ahead and "no better" in verdict)
@@ -130,12 +130,12 @@ def only_a_useful_model_has_findings(job):
 
 
 def firm_columns_were_chosen_again_and_matter(job):
-    rows = re.findall(r"^  (x\d) +(\d+)% of folds +(no)?", job.summary, re.MULTILINE)
+    rows = re.findall(r"^  (x\d) +(?:(\d+)% of folds|kept) +(no)?", job.summary, re.MULTILINE)
     assert len(rows) == len(job.finished.result.features)
     for name, share, idle in rows if job.verdict.startswith("Useful") else ():
         (line,) = re.findall(rf'^  - ((Firm|Spare|Not firm|Kept), .*"{name}".*)', job.summary, re.MULTILINE)
-        expected = "Not firm" if int(share) < 80 else "Spare" if idle else "Firm"
-        assert line[1] == ("Kept" if name == "x1" and job.finished.result.spec.keep else expected)
+        assert (not share) == (name == "x1" and bool(job.finished.result.spec.keep))
+        assert line[1] == ("Kept" if not share else "Not firm" if int(share) < 80 else "Spare" if idle else "Firm")
         assert line[0] in job.report
 
 
@@ -201,7 +201,7 @@ CHECKS = [
 ]
 AWKWARD = [
     "do follow the outcome",
-    "is within the model's interval",
+    "Its interval takes in guessing's",
     "may be chance",
     "only guesses",
     "are not findings",

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+import leanfit
 from leanfit.outputs import REPORT_FILE, job_files
-from tests.browser import fits_a_phone
+from tests.browser import PHONE, fits_a_phone
 from tests.problems import QUICK, finished_job, planted
 
 A4 = {"width": 688, "height": 1017}
@@ -61,3 +62,14 @@ def test_on_paper_nothing_overlaps_and_no_name_is_cut(show, labels):
     assert page.locator("details table").is_visible()
     headings = page.locator(".confusion th[scope=row]").all_inner_texts()
     assert sum(heading.split()[-1] in labels for heading in headings) == min(len(labels), 12)
+
+
+def test_on_a_phone_the_targets_and_the_ratios_need_no_scrolling_and_their_sentences_have_room(show, tmp_path):
+    table = long_named(["good", "bad"]).rename(columns={"twin": "Peel strength (N/25mm)"})
+    table["Haze (%)"] = table.iloc[:, 1] + 0.3 * table.iloc[:, 2]
+    leanfit.run(table, ["y", "Haze (%)"], workers=1, per_target={"y.model": "logistic"}, **QUICK).save(tmp_path / "job")
+    page = show((tmp_path / "job" / REPORT_FILE).read_text("utf-8"))
+    page.set_viewport_size(PHONE)
+    for part, sentence in (("#targets", "td:nth-child(3)"), (".ratios", "td:nth-child(4)")):
+        assert page.locator(f"{part} .scroll").evaluate("box => box.scrollWidth <= box.clientWidth")
+        assert page.locator(f"{part} {sentence}").first.bounding_box()["width"] > 280

@@ -33,7 +33,8 @@ def calibration_sentences(appraisal: Appraisal) -> list[str]:
     slope, intercept = line.slope, line.intercept
     sentences = []
     if slope:
-        reading = ": the predictions are too extreme" * (slope.high < 1) + ": they are too timid" * (slope.low > 1)
+        reading = ": the predictions are too extreme" * (slope.high < 1)
+        reading += ": the predictions are too timid" * (slope.low > 1)
         sentences.append(f"The calibration slope is {_with_interval(slope)}, where 1 is ideal{reading}.")
     reading = ": predictions are too high overall" * (intercept.high < 0)
     reading += ": predictions are too low overall" * (intercept.low > 0)

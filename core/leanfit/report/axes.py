@@ -18,6 +18,7 @@ ROOM = 30
 """How many characters of tick labels fit along a figure on a phone."""
 WIDEST_LINEAR = 16
 """Counts that reach further than this are spread logarithmically."""
+SHARE_TOPS = (0.04, 0.08, 0.2, 0.4)
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Axis:
     high: float
     ticks: dict[float, str]
     logarithmic: bool = False
+    is_share: bool = False
 
     def at(self, values: ArrayLike) -> Floats:
         """How far along the axis each value lies, from 0 to 100."""
@@ -67,8 +69,11 @@ def score_axis(metric: str, scores: Iterable[float]) -> Axis:
     return replace(scale, ticks={tick: f"{tick * 100:g}%" for tick in ticks} if METRICS[metric].is_share else ticks)
 
 
-def share_axis(title: str) -> Axis:
-    return Axis(title, -0.03, 1.03, {quarter / 4: f"{quarter / 4:.0%}" for quarter in range(5)})
+def share_axis(title: str, highest: float = 1.0) -> Axis:
+    """From 0 to 100%, or to a lower round share that holds the `highest`, as the chances of a rare outcome need."""
+    top = next((top for top in SHARE_TOPS if highest <= top), 1.0)
+    ticks = {top * quarter / 4: f"{top * quarter / 4:.0%}" for quarter in range(5)}
+    return Axis(title, -0.03 * top, 1.03 * top, ticks, is_share=True)
 
 
 def _ticks(low: float, high: float, whole: bool, room: int, most: int) -> dict[float, str]:

@@ -91,6 +91,7 @@ def frequencies(result: Result) -> Strips | None:
         return None
     chosen = set(result.features)
     shares = dict.fromkeys(result.features, 0.0) | result.stability.frequency
+    shares = {name: share for name, share in shares.items() if name not in result.kept}
     commonest = sorted(shares, key=lambda name: (-shares[name], name not in chosen))[:MOST_FREQUENCIES]
     styles = {True: ("main", "In the model"), False: ("grey", "Not in the model")}
     rows = [
@@ -101,4 +102,4 @@ def frequencies(result: Result) -> Strips | None:
     if len(shares) > len(rows):
         caption += f" These are the commonest {len(rows)} of {len(shares):,} columns."
     scale = Axis("Share of the outer folds' searches", 0, 1, {0: "0%", 0.5: "50%", 1: "100%"})
-    return Strips("How often each column was chosen", scale, rows, caption)
+    return Strips("How often each column was chosen", scale, rows, caption) if rows else None

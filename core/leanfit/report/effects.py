@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from leanfit.reading.labels import text_of
 from leanfit.report.axes import Axis, axis, share_axis
 from leanfit.report.figures import CLASS_TONES, Figure, Mark, Plot, Series, Strip, Strips
 from leanfit.report.held_out import shown_classes
+from leanfit.report.labels import percent
 from leanfit.report.risks import chance_title
 from leanfit.report.summary import by_importance, number
 from leanfit.result import ChosenColumn
@@ -27,13 +29,18 @@ def _in_own_units(finished: FinishedJob, shown: list[ChosenColumn]) -> tuple[lis
     return [target], axis(target, [value for chosen in shown for value in chosen.effect.curves[target]])
 
 
-def _as_shares(finished: FinishedJob, _: list[ChosenColumn]) -> tuple[list[str], Axis]:
+def _as_shares(finished: FinishedJob, shown: list[ChosenColumn]) -> tuple[list[str], Axis]:
     curves = [str(finished.result.classes[code]) for code in shown_classes(finished)]
-    return curves, share_axis(f"Probability of {curves[0]}" if len(curves) == 1 else "Probability")
+    return curves, _chance_axis(f"Probability of {curves[0]}" if len(curves) == 1 else "Probability", curves, shown)
 
 
-def _as_chances(finished: FinishedJob, _: list[ChosenColumn]) -> tuple[list[str], Axis]:
-    return finished.model.task.output_names(finished.result.target, ()), share_axis(chance_title(finished.result))
+def _as_chances(finished: FinishedJob, shown: list[ChosenColumn]) -> tuple[list[str], Axis]:
+    curves = finished.model.task.output_names(finished.result.target, ())
+    return curves, _chance_axis(chance_title(finished.result), curves, shown)
+
+
+def _chance_axis(title: str, curves: list[str], shown: list[ChosenColumn]) -> Axis:
+    return share_axis(title, max((max(each.effect.curves[name]) for each in shown for name in curves), default=1.0))
 
 
 SCALES = {"quantity": _in_own_units, "probabilities": _as_shares, "risk": _as_chances}
@@ -45,14 +52,14 @@ def _effect(chosen: ChosenColumn, source: Column, curves: list[str], scale: Axis
         (chosen.effect.curves[name], tone, name if len(curves) > 1 else "")
         for name, tone in zip(curves, CLASS_TONES, strict=False)
     ]
-    if source.kind == "number":
+    if source.kind == "number" and len(chosen.effect.values) > 2:
         x = np.array(chosen.effect.values, np.float64)
         series = [Series("line", x, curve, tone, label) for curve, tone, label in drawn]
         return Plot(chosen.name, axis("", x), scale, series)
     rows = [
         Strip(
-            str(np.datetime64(int(value), "s").astype("M8[m]") if source.kind == "date" else value),
-            number(drawn[0][0][place]) if len(drawn) == 1 else "",
+            str(np.datetime64(int(value), "s").astype("M8[m]")) if source.kind == "date" else text_of(value),
+            (percent if scale.is_share else number)(drawn[0][0][place]) if len(drawn) == 1 else "",
             [Mark("dot", curve[place], tone=tone, label=label) for curve, tone, label in drawn],
         )
         for place, value in enumerate(chosen.effect.values)

@@ -4,6 +4,7 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.report.axes import axis, share_axis
+from leanfit.report.calibration import calibration_plot
 from leanfit.report.figures import CLASS_TONES, Confusion, Figure, Plot, Series
 from leanfit.report.labels import to_within
 from leanfit.report.risks import risk_figures
@@ -140,14 +141,8 @@ def _calibration(finished: FinishedJob, held_out: HeldOut) -> Plot:
         titles = "Probability given to the likeliest class", "Share that were right"
     bins = int(np.clip(len(given) / truth.repetitions // ROWS_A_BIN, 2, MOST_BINS))
     said, seen = calibration_curve(happened, given, truth.weights, bins)
-    tips = [f"Said {one:.0%}, happened {other:.0%}" for one, other in zip(said, seen, strict=True)]
-    return Plot(
-        "Calibration",
-        share_axis(titles[0]),
-        share_axis(titles[1]),
-        [Series("line", [0, 1], [0, 1], "guide"), Series("line", said, seen), Series("dots", said, seen, tips=tips)],
-        "Rows in groups of like probability. On the dashed line, the probabilities can be taken at their word.",
-    )
+    caption = "Rows in groups of like probability. On the dashed line, the probabilities can be taken at their word."
+    return calibration_plot(titles, said.tolist(), seen.tolist(), caption)
 
 
 def calibration_curve(happened: Bools, given: Floats, weights: Floats, bins: int) -> tuple[Floats, Floats]:

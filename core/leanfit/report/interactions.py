@@ -51,7 +51,6 @@ class _Surface:
         self._typical = np.array([self._typical_of(at) for at in range(len(self._columns))])
         curves, self._scale = SCALES[self._model.task.view](finished, result.columns)
         self._output = self._model.task.output_names(result.target, dataset.classes).index(curves[0])
-        self._is_share = self._scale.ticks == share_axis("").ticks
         self._title = f"Probability of {curves[0]}" if curves[1:] else self._scale.title
 
     def is_category(self, at: int) -> bool:
@@ -99,12 +98,13 @@ class _Surface:
         return Strips(title, scale, strips)
 
     def _axis(self, values: Floats) -> Axis:
-        return share_axis(self._title) if self._is_share else axis(self._title, [values.min(), values.max()])
+        low, high = values.min(), values.max()
+        return share_axis(self._title, high) if self._scale.is_share else axis(self._title, [low, high])
 
     def _levels(self, values: Floats) -> dict[float, str]:
         """Round values, the first of which lies under the whole map."""
-        ticks = axis("", [values.min(), values.max()], room=80, most=9).ticks
-        labels = {tick: f"{100 * tick:.10g}%" for tick in ticks} if self._is_share else ticks
+        ticks = axis("", [values.min(), values.max()], room=100, most=11).ticks
+        labels = {tick: f"{100 * tick:.10g}%" for tick in ticks} if self._scale.is_share else ticks
         return {float(values.min()): ""} | {tick: labels[tick] for tick in ticks if tick > values.min()}
 
     def _known(self, at: int) -> Floats:

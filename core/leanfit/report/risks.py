@@ -4,6 +4,7 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.report.axes import axis, share_axis
+from leanfit.report.calibration import calibration_plot
 from leanfit.report.figures import Figure, Plot, Series
 from leanfit.result import Result
 from leanfit.study.finished import FinishedJob
@@ -57,7 +58,7 @@ def _curves(result: Result, held_out: HeldOut) -> Plot:
         axis(result.target, [0, end]),
         share_axis("Share without the event"),
         series,
-        "Kaplan-Meier curves of rows that were grouped by a model which had not seen them. The dashed line is the "
+        "Kaplan-Meier curves of rows that were grouped by a model which had not seen them. The upright line is the "
         f"horizon. Rows with the event: {'; '.join(counts).lower()}.",
     )
 
@@ -81,11 +82,5 @@ def _calibration(result: Result, held_out: HeldOut) -> Plot:
         follow_up = _follow_up(truth, members)
         said.append(float(np.average(given[members], weights=follow_up.weights)))
         seen.append(follow_up.at(follow_up.chance(), horizon))
-    tips = [f"Said {one:.0%}, happened {other:.0%}" for one, other in zip(said, seen, strict=True)]
-    return Plot(
-        "Calibration",
-        share_axis(chance_title(result)),
-        share_axis("Share that had it (Kaplan-Meier)"),
-        [Series("line", [0, 1], [0, 1], "guide"), Series("line", said, seen), Series("dots", said, seen, tips=tips)],
-        "Rows in groups of like chance. On the dashed line, the chances can be taken at their word.",
-    )
+    caption = "Rows in groups of like chance. On the dashed line, the chances can be taken at their word."
+    return calibration_plot((chance_title(result), "Share that had it (Kaplan-Meier)"), said, seen, caption)

@@ -57,7 +57,7 @@ def _explained(task: Task, verdict: Verdict, metric: str, own: Estimate, guess: 
     elif verdict == "useful" and not ahead:  # as in a result of 0.1.0
         return f"Useful in part: {tested} beat guessing beyond reasonable doubt, but its {name} does not."
     elif verdict == "useful" and not clear:
-        why = f"Guessing's figure is within the model's interval, but row by row {tested} are clearly ahead."
+        why = f"Its interval takes in guessing's figure, but row by row {tested} are clearly ahead."
     elif verdict == "unclear" and not ahead:
         why = f"Its {name} is no better than guessing's, although its predictions do follow the outcome."
     elif verdict == "unclear":

@@ -128,7 +128,11 @@ def _effect(dataset: Dataset, model: FittedModel, column: int) -> Effect:
     elif len(values) > EFFECT_POINTS:
         low, high = np.quantile(cells, [0.02, 0.98])
         values = np.linspace(low, high, EFFECT_POINTS) if low < high else values[[0, -1]]
-    rows: Ints = np.unique(np.linspace(0, len(problem.y) - 1, EFFECT_ROWS).astype(np.int64))
+    elif (gaps := len(values) - 1) > 1:  # a design's peak lies between its levels
+        values = np.interp(np.linspace(0, gaps, EFFECT_POINTS // gaps * gaps + 1), np.arange(gaps + 1), values)
+    # Spread evenly over the outcome, so few rows have about the mean prediction of all.
+    places = np.unique(((np.arange(EFFECT_ROWS) + 0.5) * len(problem.y) / EFFECT_ROWS).astype(np.int64))
+    rows: Ints = np.argsort(problem.y, kind="stable")[places]
     x = np.tile(problem.x[np.ix_(model.columns, rows)], len(values))
     x[model.columns == column] = np.repeat(values, len(rows))
     means = problem.task.expected(model.predict(x).outputs).reshape(len(values), len(rows), -1).mean(axis=1)
