@@ -106,6 +106,27 @@ def test_a_search_may_not_vary_what_params_may_not_hold(varied):
         named(LIGHT["model"], {}, varied)
 
 
+def test_a_parameter_is_judged_on_the_estimator_that_a_grid_swaps_in():
+    voting = {"model": "sklearn.ensemble.VotingRegressor", "params": {"estimators": [["memory", RIDGE]]}}
+    outer = {"model": "sklearn.compose.TransformedTargetRegressor", "params": {"regressor": voting}}
+    pipeline = {"model": PIPELINE, "params": {"steps": [["last", RIDGE]]}}
+    grid = {"regressor": [pipeline], "regressor__memory": ["cache"]}
+    inner = {"model": GRID, "params": {"estimator": outer, "param_grid": {"regressor__memory": ["cache"]}}}
+    for name, params, varied in (
+        (GRID, {"estimator": outer, "param_grid": grid}, {}),
+        (outer["model"], outer["params"], {"grid": grid}),
+        (GRID, {"estimator": inner, "param_grid": {"estimator__regressor": [pipeline]}}, {}),
+    ):
+        with pytest.raises(InputError, match='Pipeline may not be given "memory"'):
+            named(name, params, varied)
+
+
+def test_a_grid_may_tune_the_estimator_that_it_swaps_in():
+    grid = {"last": [{"model": "sklearn.svm.SVR"}], "last__C": [1, 10]}
+    search = build(GRID, {"estimator": {"model": PIPELINE, "params": {"steps": [["last", RIDGE]]}}, "param_grid": grid})
+    assert search.param_grid["last"][0].C == 1
+
+
 def test_a_package_is_imported_only_once_it_is_listed(tmp_path, monkeypatch):
     (tmp_path / "house_models.py").write_text("from sklearn.linear_model import Ridge\nclass House(Ridge): pass\n")
     monkeypatch.syspath_prepend(tmp_path)

@@ -20,8 +20,8 @@ from leanfit.errors import InputError, JobError
 from leanfit.models.constant import FAMILY as CONSTANT
 from leanfit.models.estimator import form
 from leanfit.models.estimator.columns import Framing, is_pipeline, named_columns, narrow, takes_labels
-from leanfit.models.estimator.parameters import confine, within
-from leanfit.models.estimator.tuning import among, ranging, tried_values
+from leanfit.models.estimator.parameters import confine, variants, within
+from leanfit.models.estimator.tuning import among, bounding_values, ranging
 from leanfit.models.family import Family, Sample
 from leanfit.models.raw import RawSample
 from leanfit.models.settings import Setting
@@ -73,16 +73,18 @@ class Estimator(Family):
         family = Estimator(self.estimator, self.name, self.recipe)
         settings: dict[str, Setting] = {name: among(name, [value]) for name, value in params.items()}
         with form.quoting(self.name):
-            for name, value in [*(() if self.recipe else params.items()), *tried_values(varied)]:
-                tried = clone(self.estimator)
-                tried.set_params(**{name: form.value_of(name.rpartition("__")[2], value)})
+            given = bounding_values(varied)
+            if not self.recipe:
+                given = {name: [value] for name, value in params.items()} | given
+            grid = {name: [form.value_of(name, value) for value in values] for name, values in given.items()}
+            for tried in variants(self.estimator, grid):
                 if self.recipe:
                     form.check(tried)
             settings |= {name: among(name, values) for name, values in varied.get("grid", {}).items()}
             settings |= {name: ranging(self.estimator, name, ends) for name, ends in varied.get("ranges", {}).items()}
         family.settings = tuple(settings[name] for name in sorted(settings))
         if self.recipe:
-            family._built_in = frozenset(params.keys() - {name for name, _ in tried_values(varied)})
+            family._built_in = frozenset(params.keys() - grid.keys())
         return family
 
     def validate(self, settings: Floats, weights: Floats) -> None:
@@ -123,7 +125,7 @@ class Estimator(Family):
     def _unfitted(self, settings: Floats, seed: int) -> Any:
         model = clone(self.estimator)
         changes = {
-            setting.name: form.value_of(setting.name.rpartition("__")[2], setting.decode(value))
+            setting.name: form.value_of(setting.name, setting.decode(value))
             for setting, value in zip(self.settings, settings, strict=True)
             if setting.name not in self._built_in and not math.isnan(value)
         }

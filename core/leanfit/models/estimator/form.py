@@ -56,7 +56,7 @@ def _instance(name: str, params: Mapping[str, JsonValue], key: str) -> Any:
     own, nested = {}, {}
     for parameter, given in params.items():
         if "__" in parameter:
-            nested[parameter] = value_of(parameter.rpartition("__")[2], given)
+            nested[parameter] = value_of(parameter, given)
         elif parameter in accepted or (takes_any and parameter != OUTPUT):
             value = value_of(parameter, given)
             as_tuple = isinstance(value, list) and isinstance(getattr(accepted.get(parameter), "default", 0), tuple)
@@ -73,8 +73,9 @@ def _instance(name: str, params: Mapping[str, JsonValue], key: str) -> Any:
     return instance
 
 
-def value_of(parameter: str, given: Any) -> Any:
-    """What a parameter's JSON stands for. JSON has no tuples, and only text for keys."""
+def value_of(path: str, given: Any) -> Any:
+    """What the JSON of a parameter such as `ridge__alpha` stands for. JSON has no tuples, and only text for keys."""
+    parameter = path.rpartition("__")[2]
     if isinstance(given, list):
         items = [value_of("", item) for item in given]
         if parameter == "monotone_constraints":  # XGBoost would take a list for a dictionary
@@ -94,8 +95,8 @@ def value_of(parameter: str, given: Any) -> Any:
     return {int(key) if _is_class_code(parameter, key) else key: value_of(key, item) for key, item in given.items()}
 
 
-def _is_class_code(parameter: str, key: str) -> bool:
-    return parameter.startswith("class_weight") and bool(re.fullmatch(r"-?\d+", key))
+def _is_class_code(path: str, key: str) -> bool:
+    return path.rpartition("__")[2].startswith("class_weight") and bool(re.fullmatch(r"-?\d+", key))
 
 
 def form_of(estimator: Any) -> tuple[str, dict[str, JsonValue]]:

@@ -4,8 +4,10 @@ scikit-learn has a few such, which are refused by name. The boosting libraries h
 unknown ones on to compiled code. So of theirs only those that are known to shape the fit are allowed.
 """
 
+import itertools
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sklearn.base import clone
@@ -50,6 +52,7 @@ _SHAPING = {
 }
 SHAPING = {package: {*_SHARED.split(), *names.split()} for package, names in _SHAPING.items()}
 _GRIDS = ("param_grid", "param_distributions")
+MOST_SWAPS = 200
 
 
 def within(value: Any) -> Iterator[Any]:
@@ -79,14 +82,27 @@ def check_grid(search: Any) -> None:
     """A search such as GridSearchCV gives its estimator further parameters as it runs."""
     for grids in filter(None, map(search.get_params(deep=False).get, _GRIDS)):
         for grid in grids if isinstance(grids, list | tuple) else [grids]:
-            for name, values in grid.items():
-                if name.rpartition("__")[2] in _GRIDS:
-                    raise refusal("A grid may not hold another grid.", "params")
-                for value in values:
-                    tried = clone(search.estimator)
-                    tried.set_params(**{name: value})
-                    for each in within(tried):
-                        check_parameters(each)
+            if any(name.rpartition("__")[2] in _GRIDS for name in grid):
+                raise refusal("A grid may not hold another grid.", "params")
+            for tried in variants(search.estimator, grid):
+                for each in within(tried):
+                    check_parameters(each)
+                    check_grid(each)
+
+
+def variants(estimator: Any, grid: Mapping[str, Sequence[Any]]) -> Iterator[Any]:
+    """Copies with each of the grid's values in turn.
+
+    What a name reaches depends on the estimators that the grid swaps in, so each is tried under every choice of those.
+    """
+    swaps = {name: values for name, values in grid.items() if list(within(values))}
+    if math.prod(map(len, swaps.values())) > MOST_SWAPS:
+        raise refusal(f"A grid may have at most {MOST_SWAPS} combinations of estimators.", "params")
+    others = [{name: value} for name, values in grid.items() if name not in swaps for value in values]
+    for parts, other in itertools.product(itertools.product(*swaps.values()), [{}, *others]):
+        tried = clone(estimator)
+        tried.set_params(**clone(dict(zip(swaps, parts, strict=True)) | other, safe=False))
+        yield tried
 
 
 def _is_plain(value: Any) -> bool:

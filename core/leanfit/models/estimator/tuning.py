@@ -53,6 +53,7 @@ def _is_real(estimator: Any, name: str, fraction: float) -> bool:
     return True
 
 
-def tried_values(varied: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    """Each parameter with each value that bounds what a search may give it."""
-    return [(name, value) for kind in varied.values() for name, values in kind.items() for value in values]
+def bounding_values(varied: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """By parameter, the values that bound what a search may give it."""
+    names = dict.fromkeys(name for kind in varied.values() for name in kind)
+    return {name: [value for kind in varied.values() for value in kind.get(name, ())] for name in names}
