@@ -292,3 +292,19 @@ def test_the_command_gives_what_python_does_with_labels_as_text(model, tmp_path,
         expected = model.optimize(maximize="depth", require=["wear<=20"], count=2).assign(oil="'=thick")
         pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(out)), expected)
         assert "use --step" in err
+
+
+def test_a_class_that_a_goal_pulls_against_over_many_columns_comes_as_often_as_said():
+    truths = []
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        table = pd.DataFrame(random.uniform(-1, 1, (100, 12)).round(3)).add_prefix("x")
+        strain, other = random.uniform(0.25, 0.75, 12), random.normal(0, 0.5, 12)
+        part = np.where(table @ strain + random.normal(0, NOISE, 100) > 0, "BAD", "GOOD")
+        trials = table.assign(depth=table @ (strain + other) + random.normal(0, 0.2, 100), part=part)
+        model = fit(trials, ["depth", "part"], model=None)
+        best = model.optimize(maximize="depth", require="part=GOOD", count=1)
+        likely = best[best.chance >= 0.9].reindex(columns=table.columns, fill_value=0.0)
+        truths.extend(norm.cdf(0, likely @ strain, NOISE))
+    assert len(truths) >= 6
+    assert np.mean(truths) >= 0.85

@@ -58,6 +58,13 @@ class Axis:
             return np.log(values / self.low) / (math.log(self.high / self.low) or 1.0)
         return (values - self.low) / (self.high - self.low or 1.0)
 
+    def deviations(self, values: Floats) -> Floats:
+        """How far each is from the typical trial. Many tried values are taken to be spread evenly over their range."""
+        whole = Axis(self.factor, self.factor.low, self.factor.high)
+        tried = whole.position(np.array(self.factor.tried or [self.factor.typical]))
+        gaps: Floats = np.abs(whole.position(values.clip(whole.low, whole.high)) - tried.mean())
+        return gaps / (float(tried.std()) or math.sqrt(1 / 12))
+
     def at(self, positions: Floats) -> Floats:
         if self._by_ratio:
             return self.low * (self.high / self.low) ** positions

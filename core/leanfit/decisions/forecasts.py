@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit, stdtr
@@ -89,26 +89,38 @@ class Bell(Forecast):
         return self.scale.back(self.centre)
 
 
+class OddsLuck(NamedTuple):
+    """By how much log odds may flatter: by a `share` of their size and of 1 more, and by an `amount` (rows,) besides."""
+
+    share: float = 0.0
+    amount: Floats | float = 0.0
+
+    def allowed_for(self, chances: Floats) -> Floats:
+        odds = logit(chances.clip(max=1 - 1e-12))
+        lowered: Floats = expit(odds - self.share * (1 + np.abs(odds)) - self.amount)
+        return lowered.clip(LEAST_CHANCE, chances)
+
+
 @dataclass(frozen=True, eq=False)
 class Shares(Forecast):
     """The chance (rows, labels) of each of the `labels`. `sheet` is what a table shows."""
 
     shares: Floats
     sheet: Sheet
-    luck: float = 0.0
+    luck: OddsLuck
 
     figure_name = "the chance named for {}"
 
     @classmethod
     def of(cls, shares: Floats, labels: Sequence[Label]) -> "Shares":
         each = {f"p_{label}": shares[:, code] for code, label in enumerate(labels)}
-        return cls(shares, {"prediction": Labels(labels, shares.argmax(axis=1)), **each})
+        return cls(shares, {"prediction": Labels(labels, shares.argmax(axis=1)), **each}, OddsLuck())
 
     def columns(self) -> Sheet:
         return self.sheet
 
     def chance(self, limit: Limit) -> Floats:
-        return _less_luck(self._share(limit), self.luck)
+        return self.luck.allowed_for(self._share(limit))
 
     def _share(self, limit: Limit) -> Floats:
         wanted = limit.admits(np.arange(self.shares.shape[1], dtype=np.float64))
@@ -129,7 +141,7 @@ class Lifetime(Forecast):
     risks: Prediction
     timing: Timing
     name: str
-    luck: float
+    luck: OddsLuck
 
     figure_name = "the risk of {}"
 
@@ -137,7 +149,7 @@ class Lifetime(Forecast):
         return {self.risks.heading: self.risks.outputs[:, 0], **self.risks.columns(())}
 
     def chance(self, limit: Limit) -> Floats:
-        return _less_luck(np.maximum(self._by(limit.high) - self._by(limit.low), LEAST_CHANCE), self.luck)
+        return self.luck.allowed_for(np.maximum(self._by(limit.high) - self._by(limit.low), LEAST_CHANCE))
 
     def merit(self, goal: Goal) -> Floats:
         if goal.aim is not None:
@@ -159,10 +171,3 @@ class Lifetime(Forecast):
             raise InputError(
                 f'The trials tell of "{self.name}" only {span}: require a time in that span.', "require"
             ) from None
-
-
-def _less_luck(chances: Floats, luck: float) -> Floats:
-    """Log odds are the less sure the larger they are, so they lose the share `luck` of their size, and of 1 more."""
-    odds = logit(chances.clip(max=1 - 1e-12))
-    lowered: Floats = expit(odds - luck * (1 + np.abs(odds)))
-    return lowered.clip(LEAST_CHANCE, chances)

@@ -11,7 +11,7 @@ from leanfit.data.mixtures import USUAL_TOTALS, Mixture
 from leanfit.decisions.entries import Entry
 from leanfit.decisions.forecasts import Forecast
 from leanfit.decisions.recipes import mixtures_of
-from leanfit.decisions.saved import SavedOutcome, Settings
+from leanfit.decisions.saved import Exposure, SavedOutcome, Settings
 from leanfit.decisions.space import Space
 from leanfit.decisions.wishes import Wishes, entries_of, wishes_of
 from leanfit.errors import InputError
@@ -50,7 +50,12 @@ class Question:
         return dict(zip(self.space.names, x, strict=True))
 
     def forecasts(self, x: Floats, names: Sequence[str]) -> dict[str, Forecast]:
-        return {name: self.outcomes[name].forecast(self.settings(x), self.wishes.risks(name)) for name in names}
+        settings = self.settings(x)
+        numbers = (axis for axis in self.space.axes if axis.is_number and axis.name in self.matter)
+        distance = sum((axis.deviations(settings[axis.name]) for axis in numbers), start=np.zeros(x.shape[1]))
+        return {
+            name: self.outcomes[name].forecast(settings, Exposure(self.wishes.risks(name), distance)) for name in names
+        }
 
     def supported(self, x: Floats) -> Bools:
         """A number that the user has sent beyond the trials is judged as if it stood at their edge."""

@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from leanfit.arrays import Bools, Floats
 from leanfit.data.factors import Factor, resolution_of
 from leanfit.decisions.axes import axis_of
-from leanfit.decisions.forecasts import Bell, Forecast, Lifetime, Shares
+from leanfit.decisions.forecasts import Bell, Forecast, Lifetime, OddsLuck, Shares
 from leanfit.decisions.scales import Logarithm, Scale
 from leanfit.prediction.metadata import NeededColumn
 from leanfit.prediction.novelty import known_range
@@ -22,11 +23,25 @@ from leanfit.tasks.distribution import LEVEL
 LUCK = 0.5
 """The best of many predictions is taken to flatter by so many deviations of the model's own error."""
 ODDS_LUCK = 0.8
+SLOPE_LUCK = 1.5
+"""Over the root of the rows: by how much the slope of log odds along a standardised setting is taken to flatter."""
 USUAL_ROWS = 50
 """Taken for a model that does not remember how many it had."""
 
 Settings = Mapping[str, Floats]
 """(rows,) by column."""
+
+
+class Exposure(NamedTuple):
+    """How far some settings rely on the model's errors being in their favour."""
+
+    sides: tuple[bool, bool] = (False, False)
+    """Whether the outcome would disappoint by being lower than predicted, and by being higher."""
+    distance: Floats | float = 0.0
+    """(rows,): from the typical trial, in deviations, summed over the numbers that are searched."""
+
+
+NO_EXPOSURE = Exposure()
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,43 +96,50 @@ class SavedOutcome:
     def cells(self, settings: Settings) -> Floats:
         return np.array([settings[name] for name in self.needs])
 
-    def forecast(self, settings: Settings, risks: tuple[bool, bool] = (False, False)) -> Forecast:
-        """`risks` are the sides, low and high, on which to allow for luck."""
-        return FORECASTS[self.predictor.model.task.view](self.predictor, self.cells(settings), risks)
+    def forecast(self, settings: Settings, exposure: Exposure = NO_EXPOSURE) -> Forecast:
+        return FORECASTS[self.predictor.model.task.view](self.predictor, self.cells(settings), exposure)
 
     def supported(self, settings: Settings) -> Bools:
         return self.predictor.supported(self.cells(settings))
 
 
-def _quantity(predictor: Predictor, x: Floats, risks: tuple[bool, bool]) -> Forecast:
+def _quantity(predictor: Predictor, x: Floats, exposure: Exposure) -> Forecast:
     if (known := predictor.distribution(x)) is None:
         return Bell(predictor.model.predict(x).outputs[:, 0], np.zeros(x.shape[1]), 1, Scale())
     scale = (Logarithm if known.log else Scale)(known.least)
     spread = known.half_widths / t_quantile(known.freedom, (1 + LEVEL) / 2)
-    below, above = (LUCK * known.deviation * np.sqrt(known.own_share) * risk for risk in risks)
+    below, above = (LUCK * known.deviation * np.sqrt(known.own_share) * side for side in exposure.sides)
     return Bell(scale.forth(known.centre), spread, known.freedom, scale, below, above)
 
 
-def _probabilities(predictor: Predictor, x: Floats, risks: tuple[bool, bool]) -> Forecast:
+def _probabilities(predictor: Predictor, x: Floats, exposure: Exposure) -> Forecast:
+    """Classes say little of each slope, and a search moves every setting the way that its slope errs.
+
+    A setting that only another outcome's model uses counts too: that its slope is 0 here is no better known.
+    """
     prediction, labels = predictor.model.predict(x), predictor.metadata.classes
     point = predictor.model.task.spelt(prediction.point, labels)
-    return Shares(prediction.probabilities, {"prediction": point, **prediction.columns(labels)}, _odds_luck(predictor))
+    luck = OddsLuck(_odds_error(predictor), SLOPE_LUCK * exposure.distance / math.sqrt(_rows(predictor)))
+    return Shares(prediction.probabilities, {"prediction": point, **prediction.columns(labels)}, luck)
 
 
-def _risk(predictor: Predictor, x: Floats, risks: tuple[bool, bool]) -> Forecast:
-    assert predictor.metadata.timing
-    return Lifetime(
-        predictor.model.predict(x), predictor.metadata.timing, predictor.metadata.target, _odds_luck(predictor)
-    )
+def _risk(predictor: Predictor, x: Floats, exposure: Exposure) -> Forecast:
+    metadata = predictor.metadata
+    assert metadata.timing
+    return Lifetime(predictor.model.predict(x), metadata.timing, metadata.target, OddsLuck(_odds_error(predictor)))
 
 
-def _odds_luck(predictor: Predictor) -> float:
+def _odds_error(predictor: Predictor) -> float:
     """A model of chances has no interval. Its relative error is about the root of its unknowns over its rows."""
     unknowns = len(predictor.metadata.columns) + 1
-    return ODDS_LUCK * math.sqrt(unknowns / (unknowns + (predictor.metadata.units or USUAL_ROWS)))
+    return ODDS_LUCK * math.sqrt(unknowns / (unknowns + _rows(predictor)))
 
 
-FORECASTS: dict[str, Callable[[Predictor, Floats, tuple[bool, bool]], Forecast]] = {
+def _rows(predictor: Predictor) -> int:
+    return predictor.metadata.units or USUAL_ROWS
+
+
+FORECASTS: dict[str, Callable[[Predictor, Floats, Exposure], Forecast]] = {
     "quantity": _quantity,
     "probabilities": _probabilities,
     "risk": _risk,
