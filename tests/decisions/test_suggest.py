@@ -15,6 +15,7 @@ from leanfit.decisions.suggesting import suggest
 from leanfit.reading import read_table
 from leanfit.spec.goals import SuggestSpec
 from leanfit_cli.main import run_command
+from tests.lives import lives
 
 pytestmark = pytest.mark.filterwarnings("ignore::leanfit.AdviceWarning", "error::RuntimeWarning")
 
@@ -272,3 +273,18 @@ def test_the_power_scale_is_yeo_and_johnsons_and_can_be_undone():
     assert scale.power < 0.5
     np.testing.assert_allclose(scale.forth(values), (bent - bent.mean()) / bent.std(), atol=1e-6)
     np.testing.assert_allclose(scale.back(scale.forth(values)), values)
+
+
+@pytest.mark.parametrize("keys", [{}, {"drop": "died"}])
+def test_times_that_were_cut_short_are_refused(keys):
+    table = lives(30, 2)
+    table.loc[29, ["days", "died"]] = np.nan
+    with pytest.raises(leanfit.InputError, match=r'"died" seems to say whether each "days".*use "optimize"'):
+        leanfit.suggest(table, maximize="days", **keys)
+
+
+@pytest.mark.parametrize("key", ["keep", "target"])
+def test_a_column_that_only_looks_like_an_event_can_be_given_a_role(key):
+    with pytest.warns(leanfit.AdviceWarning, match="takes every time as complete"):
+        batch = leanfit.suggest(lives(30, 2), maximize="days", count=1, **{key: "died"})
+    assert batch.died.count() == (key == "keep")

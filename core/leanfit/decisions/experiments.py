@@ -1,6 +1,6 @@
 """A table of trials as `suggest` takes it: which columns are set and which measured, and which rows are done."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,6 +22,7 @@ from leanfit.spec.goals import SuggestSpec
 from leanfit.spec.job import NONE
 from leanfit.spec.messages import Message, Remedy
 from leanfit.table import BLANK, Column, Table
+from leanfit.tasks.censoring import find_status, seems_censored
 
 MOST_COLUMNS = 300
 MOST_CLASSES = 20
@@ -41,6 +42,8 @@ class Experiments:
     chief: list[str]
     """Those of them that have more than a requirement; or all, if none has."""
     settings: list[Column]
+    insisted: set[str]
+    """The settings that the user named."""
     unset: dict[str, Column]
     """Columns that look like outcomes or identifiers, though candidates may show them to be settings."""
     done: Bools
@@ -82,8 +85,23 @@ def sort_out(table: Table, spec: SuggestSpec) -> Experiments:
     started = np.logical_or.reduce([~np.isnan(column.values) for column in settings or unset.values()])
     headings = table.numbers or _names(own)
     return Experiments(
-        headings, entries, outcomes, chief or named, settings, unset, done, real & ~done & started, notes
+        headings, entries, outcomes, chief or named, settings, insisted, unset, done, real & ~done & started, notes
     )
+
+
+def check_complete(table: Table, trials: Experiments) -> Iterator[str]:
+    """Stops at times that were cut short. Only warns where the user has given the column that says so a role."""
+    for name, outcome in trials.outcomes.items():
+        known = ~np.isnan(outcome.values)
+        others = (column.holding(column.values[known]) for column in table.columns if column.name != name)
+        if outcome.levels or not (status := find_status(name, outcome.values[known], others)):
+            continue
+        doubt = f'{seems_censored(name, status)} "suggest" takes every time as complete, so it misjudges such trials.'
+        if status.name not in (*trials.insisted, *trials.outcomes):
+            way = f' Run a job with "{status.name}" as its event, and use "optimize". If no time was cut short, name'
+            roles = " that column in ", Remedy("keep"), " as a setting, or in ", Remedy("target"), " as an outcome."
+            raise InputError(Message(doubt, way, *roles), "keep")
+        yield doubt
 
 
 def _names(columns: Sequence[Column]) -> list[str]:

@@ -90,7 +90,7 @@ class Bell(Forecast):
 
 
 class OddsLuck(NamedTuple):
-    """By how much log odds may flatter: by a `share` of their size and of 1 more, and by an `amount` (rows,) besides."""
+    """Log odds may flatter by a `share` of their size and of 1 more, and by an `amount` (rows,) besides."""
 
     share: float = 0.0
     amount: Floats | float = 0.0

@@ -15,7 +15,7 @@ from leanfit.decisions.axes import spelt
 from leanfit.decisions.batches import Batcher, is_among
 from leanfit.decisions.candidates import Candidates, read_candidates, within_limits
 from leanfit.decisions.climbing import SAMPLE
-from leanfit.decisions.experiments import Experiments, note_unset, sort_out
+from leanfit.decisions.experiments import Experiments, check_complete, note_unset, sort_out
 from leanfit.decisions.recipes import mixtures_of
 from leanfit.decisions.space import Space
 from leanfit.decisions.surrogates import Inputs, learn_surrogate
@@ -54,11 +54,13 @@ def suggest(
     pool = None if source is None else read_candidates(source, trials, reading, name)
     if pool and pool.limited:
         return suggest(table, spec.model_copy(update={"keep": (*spec.keep, *pool.limited)}), source, name, own)
+    doubts = list(check_complete(table, trials))
     planner = _Planner(*_with_wishes(trials), spec, np.random.default_rng(spec.seed))
     advice = planner.among(pool) if pool else planner.freely()
     separator = table.read_as.separator or ","
-    written = {"separator": "," if separator == "none" else SEPARATORS.get(separator, separator)}
-    return advice.model_copy(update=written | {"decimal": table.read_as.decimal or "."})
+    separator = "," if separator == "none" else SEPARATORS.get(separator, separator)
+    written = {"separator": separator, "decimal": table.read_as.decimal or "."}
+    return advice.model_copy(update={**written, "warnings": [*doubts, *advice.warnings]})
 
 
 def _with_wishes(trials: Experiments) -> tuple[Experiments, Wishes]:

@@ -1,11 +1,11 @@
 """Times to an event that some rows never reached. Fitted as plain numbers, they teach a model when watching stopped."""
 
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 
 import numpy as np
 
-from leanfit.arrays import Bools
+from leanfit.arrays import Bools, Floats
 from leanfit.errors import InputError
 from leanfit.names import words
 from leanfit.spec.job import JobSpec
@@ -27,31 +27,30 @@ _OTHER_STATUS = re.compile(r"\b(?:marital|smok\w+|employ\w+|performance|er|pr|he
 
 def check_censoring(target: Target, columns: Sequence[Column], dropped: Set[str], spec: JobSpec) -> list[str]:
     """Stops at a column that seems to say whether each time ended in an event, unless the spec has settled it."""
-    if target.y.min() < 0:
+    if not (column := find_status(target.name, target.y, columns)):
         return []
-    is_duration = bool(_DURATION.search(" ".join(words(target.name))))
-    at_limit = target.y == target.y.max()
-    has_limit = at_limit.sum() >= 3 and len(np.unique(target.y)) >= 10
+    doubt = f"{seems_censored(target.name, column)} Regression takes every time as complete, and gives a wrong model"
+    offer = Message(f"{doubt} of such times. To model the time to the event, use ", Remedy("event", column.name), ".")
+    if spec.task == "regression" or column.name in dropped:
+        return [offer]
+    ordinary = f' If "{column.name}" is an ordinary input, or no time was cut short, use '
+    raise InputError(Message(offer, ordinary, Remedy("task", "regression"), "."), "task")
+
+
+def find_status(name: str, y: Floats, columns: Iterable[Column]) -> Column | None:
+    """The first of the columns that seems to say whether each of the times `y` ended in an event."""
+    if y.min() < 0:
+        return None
+    is_duration, at_limit = bool(_DURATION.search(" ".join(words(name)))), y == y.max()
+    has_limit = at_limit.sum() >= 3 and len(np.unique(y)) >= 10
     for column in columns:
-        if not ((is_duration and _names_events(column)) or (has_limit and _marks_limit(column, at_limit))):
-            continue
-        doubt = (
-            f'"{column.name}" seems to say whether each "{target.name}" ended in an event or was cut short (censored). '
-            "Regression takes every time as complete, and gives a wrong model of such times."
-        )
-        offer = Message(f"{doubt} To model the time to the event, use ", Remedy("event", column.name), ".")
-        if spec.task == "regression" or column.name in dropped:
-            return [offer]
-        raise InputError(
-            Message(
-                offer,
-                f' If "{column.name}" is an ordinary input, or no time was cut short, use ',
-                Remedy("task", "regression"),
-                ".",
-            ),
-            "task",
-        )
-    return []
+        if (is_duration and _names_events(column)) or (has_limit and _marks_limit(column, at_limit)):
+            return column
+    return None
+
+
+def seems_censored(name: str, status: Column) -> str:
+    return f'"{status.name}" seems to say whether each "{name}" ended in an event or was cut short (censored).'
 
 
 def _names_events(column: Column) -> bool:
