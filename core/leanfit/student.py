@@ -2,13 +2,6 @@
 
 import math
 from functools import cache
-from typing import TypeVar
-
-import numpy as np
-
-from leanfit.arrays import Floats
-
-Angle = TypeVar("Angle", float, Floats)
 
 
 @cache
@@ -20,23 +13,18 @@ def t_quantile(freedom: int, probability: float) -> float:
     """
     angle = 0.0
     while True:
-        share, area = _cosine_integral(freedom - 1, angle, math.sin(angle), math.cos(angle))
+        share, area = _cosine_integral(freedom - 1, angle)
         step = (2 * probability - 1 - share) * area / math.cos(angle) ** (freedom - 1)
         angle += step
         if step <= 1e-10 * angle:
             return math.sqrt(freedom) * math.tan(angle)
 
 
-def t_below(freedom: int, values: Floats) -> Floats:
-    """The chance of less than each value."""
-    angles = np.arctan(values / math.sqrt(freedom))
-    return np.clip((1 + _cosine_integral(freedom - 1, angles, np.sin(angles), np.cos(angles))[0]) / 2, 0.0, 1.0)
-
-
-def _cosine_integral(power: int, angle: Angle, sine: Angle, cosine: Angle) -> tuple[Angle, float]:
+def _cosine_integral(power: int, angle: float) -> tuple[float, float]:
     """The share of the area under cos ** power, from 0 to pi / 2, that lies below `angle`; and that area."""
+    sine, cosine = math.sin(angle), math.cos(angle)
     share, area = (sine, 1.0) if power % 2 else (2 * angle / math.pi, math.pi / 2)
     for lower in range(2 + power % 2, power + 1, 2):  # by parts
         area *= (lower - 1) / lower
-        share = share + sine * cosine ** (lower - 1) / (lower * area)
+        share += sine * cosine ** (lower - 1) / (lower * area)
     return share, area

@@ -129,16 +129,14 @@ def test_the_distribution_is_students(freedom, log):
     centre, half_widths = np.array([3.0, 8.0]), np.array([0.5, 2.0])
     ours, scale = Distribution(centre, half_widths, np.zeros(2), freedom, log), np.log if log else np.asarray
     theirs = stats.t(freedom, scale(centre), half_widths / stats.t.ppf(0.95, freedom))
-    for probability in (0.01, 0.5, 0.7):
-        np.testing.assert_allclose(scale(ours.quantile(probability)), theirs.ppf(probability), atol=1e-8)
-    np.testing.assert_allclose(ours.below(4.0), theirs.cdf(scale(4.0)))
-    assert [ours.below(end).tolist() for end in (-np.inf, np.inf)] == [[0, 0], [1, 1]]
+    for level in (0.5, 0.9, 0.98):
+        np.testing.assert_allclose(scale(ours.ends(level)), theirs.interval(level), atol=1e-8)
 
 
 def test_a_models_distribution_gives_its_intervals():
     predictor, rows = run_on(composite(), "y", FACTORS).predictor, scattered(20, 1)
     distribution, sheet = predictor.distribution(rows[FACTORS].to_numpy().T), predictor.predict(rows).columns()
-    np.testing.assert_allclose(distribution.below(sheet["high"]), 0.95)
+    np.testing.assert_allclose(distribution.ends(), [sheet["low"], sheet["high"]])
     assert distribution.own_share[distribution.half_widths.argmax()] == distribution.own_share.max() < 1
 
 

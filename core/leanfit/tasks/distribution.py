@@ -6,7 +6,7 @@ import numpy as np
 
 from leanfit.arrays import Floats
 from leanfit.errors import InputError
-from leanfit.student import t_below, t_quantile
+from leanfit.student import t_quantile
 
 LEVEL = 0.9
 """The level at which intervals are calibrated, and their default."""
@@ -44,23 +44,11 @@ class Distribution:
         """That of the normal distribution with the same interval at `LEVEL`."""
         return self.half_widths / 1.645
 
-    def quantile(self, probability: float) -> Floats:
-        return self._shifted(np.sign(probability - 0.5) * self._reach(max(probability, 1 - probability)))
-
     def ends(self, level: float = LEVEL) -> tuple[Floats, Floats]:
-        reach = self._reach((1 + level) / 2)
+        reach = self.half_widths * (
+            t_quantile(self.freedom, (1 + level) / 2) / t_quantile(self.freedom, (1 + LEVEL) / 2)
+        )
         return self._shifted(-reach), self._shifted(reach)
-
-    def below(self, value: float | Floats) -> Floats:
-        """The chance that the outcome is at most this."""
-        gap = gaps(np.asarray(value, np.float64), self.centre, self.log)
-        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            scaled = gap / self.half_widths * t_quantile(self.freedom, (1 + LEVEL) / 2)
-        chances = t_below(self.freedom, np.where((gap == 0) & (self.half_widths == 0), np.inf, scaled))
-        return np.where(np.less_equal(value, 0) if self.log else np.less(value, self.least), 0.0, chances)
-
-    def _reach(self, probability: float) -> Floats:
-        return self.half_widths * (t_quantile(self.freedom, probability) / t_quantile(self.freedom, (1 + LEVEL) / 2))
 
     def _shifted(self, shift: Floats) -> Floats:
         values = self.centre * np.exp(shift.clip(max=MOST_LOG)) if self.log else self.centre + shift
