@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.signal import lfilter, savgol_filter
 from scipy.stats import zscore
@@ -96,6 +97,20 @@ def test_a_blank_wavelength_takes_its_neighbours_value():
     blank = x.copy()
     blank[20] = np.nan
     assert abs(treated(x, ("snv",), new=blank) - treated(x, ("snv",))).max() < 0.5
+
+
+def test_blanks_are_interpolated_within_their_own_row_and_spectrum():
+    x, spectra = np.vstack([spectrum(30), spectrum(40)]), ((0, 30), (30, 70))
+    blank = np.random.default_rng(0).random(x.shape) < 0.4
+    blank[:30, 0] = True
+    mean, deviation = x.mean(axis=1, keepdims=True), x.std(axis=1, keepdims=True)
+    parts = np.split(np.where(blank, np.nan, (x - mean) / deviation), [30])
+    filled = np.vstack([pd.DataFrame(part).interpolate(limit_direction="both").fillna(0) for part in parts])
+    found, expected = (
+        treated(x, ("snv",), new=new, spectra=spectra)
+        for new in (np.where(blank, np.nan, x), filled * deviation + mean)
+    )
+    np.testing.assert_allclose(found, expected, atol=1e-8)
 
 
 def test_flat_spectra_give_finite_inputs():

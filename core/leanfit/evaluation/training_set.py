@@ -90,10 +90,10 @@ class TrainingSet:
         """`alone`, after the steps that are learnt on a candidate's own inputs; and those steps."""
         sample, fitted = self.alone(batch), list[FittedStep]()
         for step in steps:
-            fitted.append(
-                step.fit(sample.x, self.coding.of_inputs(batch.inputs[batch.inputs < len(self.coding.source)]))
-            )
-            sample = sample._replace(x=fitted[-1].apply(sample.x))
+            coding = self.coding.of_inputs(batch.inputs[batch.inputs < len(self.coding.source)])
+            learnt, outputs = step.fit_and_apply(sample.x, coding)
+            fitted.append(learnt)
+            sample = sample._replace(x=outputs)
         return sample, tuple(fitted)
 
     def batch(self, candidates: Candidates) -> Batch:
@@ -182,8 +182,8 @@ def _training_set(problem: Problem, rows: TrainingRows, steps: tuple[Preprocessi
     compact = not steps and is_wide(len(coding.source), *x.shape)
     inputs, fitted = np.empty((0, len(train))) if compact else coding.apply(x), list[FittedStep]()
     for step in steps:
-        fitted.append(step.fit(inputs, coding))
-        inputs = fitted[-1].apply(inputs)
+        learnt, inputs = step.fit_and_apply(inputs, coding)
+        fitted.append(learnt)
     sample = Sample(inputs, target.apply(values), weights / weights.mean(), task.classes)
     cells = (lambda columns: problem.x[columns].take(train, axis=1)) if compact else None
     plain = TrainingSet(task, train, test, coding, target, tuple(fitted), sample, cells)

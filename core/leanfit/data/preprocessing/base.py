@@ -46,6 +46,11 @@ class PreprocessingStep(ABC):
         The last step of a list may add more after them, which every candidate gets besides its own columns.
         """
 
+    def fit_and_apply(self, inputs: Floats, coding: Coding) -> tuple[FittedStep, Floats]:
+        """`fit`, and the outputs for these rows. A step that meets those while it learns may save the work."""
+        fitted = self.fit(inputs, coding)
+        return fitted, fitted.apply(inputs)
+
     def needed(self, masks: Bools) -> Bools:
         """(candidates, columns): those that must be measured to give the columns in `masks`."""
         return masks

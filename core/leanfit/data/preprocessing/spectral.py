@@ -17,6 +17,8 @@ SHORTEST = 3
 """Fewer wavelengths have no shape, and are left as they are."""
 FLAT = 1e-9
 """What varies by less than this share of the spectrum's size is rounding."""
+WINDOW_CELLS = 2**16
+"""A derivative gathers so many cells at a time, which stay in the processor's cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +40,11 @@ class Treatment(FittedStep):
         return SNV in self.operations
 
     def apply(self, inputs: Floats) -> Floats:
+        return self.outputs(inputs, self.treated(inputs))
+
+    def outputs(self, inputs: Floats, treated: Floats) -> Floats:
         outputs = inputs.copy()
-        outputs[self.places[0]] = (self.treated(inputs) - self.after[0, :, None]) * self.after[1, :, None]
+        outputs[self.places[0]] = (treated - self.after[0, :, None]) * self.after[1, :, None]
         return outputs
 
     def treated(self, inputs: Floats) -> Floats:
@@ -72,9 +77,10 @@ class Treatment(FittedStep):
         return weights
 
     def _derived(self, values: Floats, order: int) -> Floats:
-        derived = np.zeros_like(values)
-        for window, share in zip(*_savitzky_golay(self.places, order), strict=True):
-            derived += values[window] * share[:, None]
+        derived, (windows, shares) = np.empty_like(values), _savitzky_golay(self.places, order)
+        step = WINDOW_CELLS // (len(windows) * values.shape[1] + 1) + 1
+        for own in (slice(first, first + step) for first in range(0, len(values), step)):
+            np.einsum("wi,wij->ij", shares[:, own], values[windows[:, own]], out=derived[own])
         return derived
 
 
@@ -86,6 +92,9 @@ class SpectralSteps(PreprocessingStep):
     """Of SPECTRAL, in the order in which they are applied."""
 
     def fit(self, inputs: Floats, coding: Coding) -> Treatment:
+        return self.fit_and_apply(inputs, coding)[0]
+
+    def fit_and_apply(self, inputs: Floats, coding: Coding) -> tuple[Treatment, Floats]:
         own = np.flatnonzero(in_spectra(self.spectra, coding.source))
         columns, (starts, stops) = coding.source[own], np.transpose(self.spectra)
         spectrum = starts.searchsorted(columns, side="right") - 1
@@ -98,7 +107,8 @@ class SpectralSteps(PreprocessingStep):
         mean = values.mean(axis=1) if step.normalises else step.treated(np.zeros((len(inputs), 1)))[:, 0]
         size = max(abs(values).max(initial=0.0), 1e-300)
         deviation = (values / size).std(axis=1)
-        return replace(step, after=np.array([mean, (deviation > FLAT) / np.maximum(deviation, FLAT) / size]))
+        step = replace(step, after=np.array([mean, (deviation > FLAT) / np.maximum(deviation, FLAT) / size]))
+        return step, step.outputs(inputs, values)
 
 
 def window_of(lengths: Ints) -> Ints:
@@ -126,8 +136,7 @@ def _savitzky_golay(places: Ints, order: int) -> tuple[Ints, Floats]:
 
 def _normalised(values: Floats, raw: Floats, spectrum: Ints) -> Floats:
     """The standard normal variate: each row of each spectrum less its mean, over its deviation. Overwrites."""
-    cuts = np.flatnonzero(np.diff(spectrum)) + 1
-    for own, measured in zip(np.split(values, cuts), np.split(raw, cuts), strict=True):
+    for own, measured in zip(_by_spectrum(values, spectrum), _by_spectrum(raw, spectrum), strict=True):
         if len(own) >= SHORTEST:
             own /= np.maximum(abs(measured).max(axis=0), 1e-300)
             own -= own.mean(axis=0)
@@ -138,9 +147,17 @@ def _normalised(values: Floats, raw: Floats, spectrum: Ints) -> Floats:
 
 def _fill_blanks(inputs: Floats, spectrum: Ints) -> None:
     """A blank is coded as exactly 0, the column's mean. That would be a spike, so it takes its neighbours' value."""
-    blank = inputs == 0
-    for row in np.flatnonzero(blank.any(axis=0)):
-        for number in np.unique(spectrum[blank[:, row]]):
-            gaps, known = (np.flatnonzero((spectrum == number) & (blank[:, row] == side)) for side in (True, False))
-            if len(known):
-                inputs[gaps, row] = np.interp(gaps, known, inputs[known, row])
+    for own in _by_spectrum(inputs, spectrum):
+        blank = own == 0
+        if len(rows := np.flatnonzero(blank.any(axis=0) & ~blank.all(axis=0))):
+            # The rows are laid end to end. A gap at either end of one looks no further than its own nearest cell.
+            cells, known = own.T[rows], ~blank.T[rows]
+            row, gap = np.nonzero(~known)
+            first, last = known.argmax(axis=1), len(own) - 1 - known[:, ::-1].argmax(axis=1)
+            places = row * len(own) + gap.clip(first[row], last[row])
+            own[gap, rows[row]] = np.interp(places, np.flatnonzero(known), cells[known])
+
+
+def _by_spectrum(values: Floats, spectrum: Ints) -> list[Floats]:
+    """Views of each spectrum's wavelengths."""
+    return np.split(values, np.flatnonzero(np.diff(spectrum)) + 1)
