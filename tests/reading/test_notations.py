@@ -30,7 +30,7 @@ def read(cells, name="c", marks=",.", target=None, **options):
 
 def read_new(trained, source, **options):
     """As a model does, by way of its file."""
-    kept = NeededColumn.model_validate_json(NeededColumn.of(trained).model_dump_json())
+    kept = NeededColumn.model_validate_json(next(NeededColumn.of_each([trained])).model_dump_json())
     source = source.encode() if isinstance(source, str) else source
     return read_table(source, ReadOptions(**options), like=[kept.template]).column(trained.name)
 

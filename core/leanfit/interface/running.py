@@ -133,7 +133,7 @@ class LeanModel:
 
     def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the files that `leanfit run` writes."""
-        files = self._origin if isinstance(self._origin, dict) else job_files(self._origin)
+        files = self._origin if isinstance(self._origin, dict) else job_files(self._origin, predictor=self.predictor)
         if not files:
             raise InputError("This is one target of a saved job. Save the whole job.")
         write_files(Path(folder).expanduser(), files, overwrite)

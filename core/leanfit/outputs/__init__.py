@@ -21,11 +21,13 @@ FILES = (MODEL_FILE, HELD_OUT_FILE, REPORT_FILE, RESULT_FILE)
 """In the order of writing: a folder that has a result has everything."""
 
 
-def job_files(finished: AnyFinished, terms: Terms = as_keyword) -> dict[str, bytes]:
-    """`terms` are those of the report's reader."""
+def job_files(
+    finished: AnyFinished, terms: Terms = as_keyword, predictor: AnyPredictor | None = None
+) -> dict[str, bytes]:
+    """`terms` are those of the report's reader. Give the job's `predictor` if it has been made already."""
     from leanfit.report.page import report_of  # predicting needs no templates
 
-    predictor = predictor_of(finished)
+    predictor = predictor or predictor_of(finished)
     held_out = held_out_sheet(finished) if isinstance(finished, FinishedJob) else joint_held_out_sheet(finished)
     return {
         MODEL_FILE: dump_model(predictor),

@@ -1,12 +1,20 @@
 """What a model knows of its table: the names, labels and ranges that turn a new file into its numbers."""
 
+from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import PositiveInt, model_validator
 
 from leanfit.data.fences import fences
-from leanfit.prediction.combinations import LEAST_ROWS, Combinations, Subspace, learn_combinations, learn_region
+from leanfit.prediction.combinations import (
+    CHUNK_CELLS,
+    LEAST_ROWS,
+    Combinations,
+    Subspace,
+    learn_combinations,
+    learn_region,
+)
 from leanfit.prediction.doubt import interval_of
 from leanfit.prediction.seen import Seen
 from leanfit.prediction.trials import Trials, remember_trials
@@ -31,10 +39,16 @@ class NeededColumn(Record):
     notation: Notation = Notation()
 
     @classmethod
-    def of(cls, column: Column) -> "NeededColumn":
+    def of_each(cls, columns: Sequence[Column]) -> Iterator["NeededColumn"]:
+        """The columns are of one table."""
+        step = CHUNK_CELLS // len(columns[0].values) + 1 if columns else 1
+        for own in (columns[first : first + step] for first in range(0, len(columns), step)):
+            yield from map(cls._of, own, *fences(np.array([column.values for column in own])))
+
+    @classmethod
+    def _of(cls, column: Column, floor: float, ceiling: float) -> "NeededColumn":
         if column.levels:
             return cls(name=column.name, kind="category", levels=column.levels, notation=column.notation)
-        floor, ceiling = fences(column.values[None])
         tame = column.values[(floor <= column.values) & (column.values <= ceiling)]
         low, high = tame.min(), tame.max()
         kind: Literal["date", "number"] = "date" if column.kind == "date" else "number"
@@ -125,7 +139,7 @@ def metadata_of(finished: FinishedJob) -> ModelMetadata:
         classes=dataset.classes,
         positive=problem.task.positive,
         guess=problem.guess().tolist(),
-        columns=tuple(NeededColumn.of(dataset.columns[column]) for column in model.columns),
+        columns=tuple(NeededColumn.of_each([dataset.columns[column] for column in model.columns])),
         last_number=dataset.last_number,
         width=dataset.width,
         groups=None if spec.groups == NONE else spec.groups,

@@ -42,12 +42,13 @@ def find_shifts(metadata: ModelMetadata, coding: Coding, columns: Sequence[Colum
 
     `units` (rows,) says which rows are related.
     """
-    if len(np.unique(units)) < FEWEST_UNITS:
+    distinct, units = np.unique(units, return_inverse=True)
+    if len(distinct) < FEWEST_UNITS:
         return None
     shifts = []
     for place, (known, column) in enumerate(zip(metadata.columns, columns, strict=True)):
         present = ~np.isnan(column.values)
-        if (count := len(np.unique(units[present]))) < FEWEST_UNITS:
+        if (count := int(np.count_nonzero(np.bincount(units[present])))) < FEWEST_UNITS:
             continue
         test = _Test(count, metadata.units or ASSUMED_UNITS, SIGNIFICANCE / len(columns))
         own = coding.select(np.arange(len(columns)) == place)
@@ -77,7 +78,7 @@ def _of_number(coding: Coding, column: NeededColumn, cells: Floats, test: _Test)
         what: Literal["date", "centre"] = "date" if column.kind == "date" else "centre"
         return Shift(column=column.name, what=what, before=before, now=now, size=mean)
     # A deviation is known less well where the tails are long.
-    kurtosis = float(np.mean(((inputs - mean) / spread) ** 4)) if spread > 1e-6 else 3.0
+    kurtosis = float(np.mean(np.square((inputs - mean) / spread) ** 2)) if spread > 1e-6 else 3.0
     error = np.sqrt((max(kurtosis, 3.0) - 1) / 4 * (1 / test.now + 1 / test.before))
     at_ends = ((cells == column.low) | (cells == column.high)).all()  # of 0 and 1, the mean says it all
     stretch = float(np.log(max(spread, 1e-6)))
