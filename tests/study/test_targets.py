@@ -1,5 +1,8 @@
 """Several targets in one job: what they share, and what must not pass between them."""
 
+from collections import Counter
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +10,8 @@ import pytest
 import leanfit
 from leanfit.data.folds import TrainingRows, locate
 from leanfit.errors import InputError
+from leanfit.evaluation import answering, training_set
+from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.pool import ThreadPool
 from leanfit.interface.running import plan_for, study
 from leanfit.prediction.held_out import joint_held_out_sheet
@@ -167,6 +172,19 @@ def test_a_target_of_noise_takes_no_column_from_one_that_needs_it():
 def test_targets_with_the_same_rows_hold_one_copy_of_the_table():
     first, second = planned(two_outcomes().to_numpy(), ["9", "10"]).plans
     assert first.problem.x is second.problem.x
+
+
+def test_sharing_and_searching_code_and_rank_each_targets_rows_once_and_leave_nothing_cached():
+    used = CACHE.used
+    with (
+        mock.patch.object(training_set, "_training_set", wraps=training_set._training_set) as coded,
+        mock.patch.object(answering, "rank", wraps=answering.rank) as ranked,
+    ):
+        leanfit.run(two_outcomes(), "strong,weak", max_size=3, preprocess="none", **QUICK)
+    targets, sets_of_rows, methods = 2, 1 + 3, 3
+    assert ranked.call_count == targets * sets_of_rows * methods
+    assert max(Counter(call.args for call in coded.call_args_list).values()) <= 2  # two threads may meet
+    assert CACHE.used <= used
 
 
 def test_a_task_holds_only_for_the_targets_that_can_have_it():

@@ -2,8 +2,9 @@
 
 import dataclasses
 import threading
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,6 +29,7 @@ class Cache:
         self.capacity = capacity
         self.used = 0
         self._entries: OrderedDict[tuple[str, Hashable], tuple[Any, int]] = OrderedDict()
+        self._keepers: Counter[str] = Counter()
         self._lock = threading.Lock()
 
     def get(self, digest: str, key: Hashable, make: Callable[[], Value]) -> Value:
@@ -49,8 +51,20 @@ class Cache:
 
     def forget(self, digest: str) -> None:
         with self._lock:
-            for key in [key for key in self._entries if key[0] == digest]:
+            for key in [key for key in self._entries if key[0] == digest and digest not in self._keepers]:
                 self.used -= self._entries.pop(key)[1]
+
+    @contextmanager
+    def keeping(self, digest: str) -> Iterator[None]:
+        """That problem is forgotten at the end, and not before. Its entries still make room for newer ones."""
+        with self._lock:
+            self._keepers[digest] += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._keepers -= Counter([digest])
+            self.forget(digest)
 
 
 CACHE = Cache(512 * 2**20)

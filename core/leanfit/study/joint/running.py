@@ -9,6 +9,7 @@ from functools import partial
 from leanfit.data.folds import TrainingRows
 from leanfit.data.problem import Problem
 from leanfit.errors import JobError
+from leanfit.evaluation.cache import CACHE
 from leanfit.evaluation.evaluator import Evaluator
 from leanfit.joint_result import JointResult
 from leanfit.search.steps import Steps, TimeUp, side_by_side
@@ -16,7 +17,8 @@ from leanfit.spec.messages import Message, message_of
 from leanfit.study.finished import FinishedJob, FinishedTargets
 from leanfit.study.joint.evidence import Evidence
 from leanfit.study.joint.plan import AnyPlan, JointPlan
-from leanfit.study.joint.sharing import Sharing, Wishes
+from leanfit.study.joint.rankings import Rankings, Remembering
+from leanfit.study.joint.sharing import Columns, Sharing, Wishes
 from leanfit.study.plan import Plan
 from leanfit.study.progress import Progress, Tracker
 from leanfit.study.running import run_study
@@ -45,16 +47,18 @@ def run_job(
 
 
 class _OneAtATime:
-    """Keeps the latest evaluator open, so that a job holds no more caches, here or on workers, than one target's."""
+    """Keeps the latest evaluator open, so that a job holds no more on the workers than one target's would."""
 
     def __init__(self, evaluators: Evaluators, stack: ExitStack) -> None:
         self._evaluators, self._stack = evaluators, stack
         self._open: tuple[Problem, Evaluator] | None = None
+        self._rankings: dict[str, Rankings] = {}
 
     def of(self, problem: Problem) -> Evaluator:
         if not self._open or self._open[0] is not problem:
             self._stack.close()
-            self._open = problem, self._stack.enter_context(self._evaluators(problem))
+            evaluator = self._stack.enter_context(self._evaluators(problem))
+            self._open = problem, Remembering(evaluator, problem, self._rankings.setdefault(problem.digest, {}))
         return self._open[1]
 
 
@@ -93,13 +97,23 @@ class _JointStudy:
     def run(self) -> FinishedTargets:
         self._tracker.share = SHARING
         try:
-            plans = self._with_offers()
-            jobs = {plan.spec.target: self._study(plan, turn, len(plans)) for turn, plan in enumerate(plans)}
+            jobs = self._jobs()
             result = self._describe(jobs)
         finally:  # the tracker refers to this study: left in a cycle, a stopped job would keep its table
             del self._tracker, self._report
         folds = {target: scopes[1:] for target, scopes in zip(jobs, self._plan.scopes, strict=True)}
         return FinishedTargets(result, jobs, folds)
+
+    def _jobs(self) -> dict[str, FinishedJob]:
+        """Sharing comes back to each target at every step, so its coded rows are kept until its own study has ended."""
+        with ExitStack() as stack:
+            kept, jobs = {target: stack.enter_context(ExitStack()) for target in self._plans}, {}
+            for target, plan in self._plans.items():
+                kept[target].enter_context(CACHE.keeping(plan.problem.digest))
+            for turn, plan in enumerate(self._with_offers()):
+                with kept[plan.spec.target]:
+                    jobs[plan.spec.target] = self._study(plan, turn, len(kept))
+        return jobs
 
     def _with_offers(self) -> list[Plan]:
         evidence: dict[int, dict[str, Evidence]] = {}
@@ -111,7 +125,8 @@ class _JointStudy:
             own = [each[target] for each in evidence.values() if target in each]
             self._answer(target, [each.rank() for each in own], timed=False)
             self._done = 0.6 * SHARING * turn / len(self._plans)
-        sharings = {scope: Sharing(self._plan.spec, each) for scope, each in evidence.items()}
+        columns = {target: Columns(plan.dataset) for target, plan in self._plans.items()}
+        sharings = {scope: Sharing(self._plan.spec, each, columns) for scope, each in evidence.items()}
         self._in_step(sharing.buy() for sharing in sharings.values())
         offers = {scope: sharing.offers() for scope, sharing in sharings.items()}
         return [

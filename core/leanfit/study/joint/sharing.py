@@ -8,10 +8,12 @@ plays no part.
 import math
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 
 from leanfit.arrays import Bools
+from leanfit.data.problem import Dataset
 from leanfit.data.spectra import in_spectra
 from leanfit.errors import JobError
 from leanfit.search.space import ROUNDING, SubsetSpace
@@ -32,26 +34,35 @@ PRICE, FLOOR = 0.05, 0.1
 """A column must take this share off the sum of a target's loss and FLOOR."""
 
 
-class Claim:
-    """One target's evidence, by the columns' names. Columns that go together come as one set."""
+class Columns:
+    """One target's columns by name, which are the same in every fold."""
 
-    def __init__(self, evidence: Evidence) -> None:
-        dataset = evidence.plan.dataset
-        self.evidence = evidence
+    def __init__(self, dataset: Dataset) -> None:
         self.names = [column.name for column in dataset.columns]
         self.places = {name: place for place, name in enumerate(self.names)}
         self.kept = frozenset(dataset.names(dataset.keep))
-        self._sets: dict[int, list[str]] = {}
-        for name, code in zip(self.names, dataset.together.tolist(), strict=True):
-            self._sets.setdefault(code, []).append(name)
-        self.tried = list(dict.fromkeys(self.whole([column]) for column in evidence.order[:TRIED]))
-        self.wanted = list(dict.fromkeys(self.whole([column]) for column in evidence.order))
+        self.costs = dict(zip(self.names, map(float, dataset.costs), strict=True))
+        members: dict[int, list[str]] = {}
+        for name, code in zip(self.names, codes := dataset.together.tolist(), strict=True):
+            members.setdefault(code, []).append(name)
+        by_code = {code: frozenset(names) for code, names in members.items()}
+        self.sets = [by_code[code] for code in codes]
+        """Each column with those that it goes together with."""
+
+
+class Claim:
+    """One target's evidence, by the columns' names. Columns that go together come as one set."""
+
+    def __init__(self, evidence: Evidence, columns: Columns) -> None:
+        self.evidence = evidence
+        self.names, self.places, self.kept, self._sets = columns.names, columns.places, columns.kept, columns.sets
+        self.tried = list(dict.fromkeys(self._sets[column] for column in evidence.order[:TRIED]))
+        self.wanted = list(dict.fromkeys(self._sets[column] for column in evidence.order))
         self.chance = max(2 * math.log(len(self.names)) - 1, 1.0) / len(evidence.training)
         """About the share of its loss that the luckiest idle column takes off in cross-validation."""
 
     def whole(self, columns: Iterable[int]) -> Names:
-        together = self.evidence.plan.dataset.together
-        return frozenset(name for column in columns for name in self._sets[together[column]])
+        return frozenset().union(*(self._sets[column] for column in columns))
 
     def subset(self, names: Names) -> tuple[int, ...]:
         return tuple(sorted(self.places[name] for name in names if name in self.places))
@@ -93,13 +104,12 @@ class Purchase:
 
 
 class Sharing:
-    def __init__(self, spec: JobSpec, evidence: dict[str, Evidence]) -> None:
-        self._evidence = dict(sorted(evidence.items()))
+    def __init__(self, spec: JobSpec, evidence: dict[str, Evidence], columns: dict[str, Columns]) -> None:
+        self._evidence, self._columns = dict(sorted(evidence.items())), columns
         self._claims: dict[str, Claim] = {}
-        datasets = [each.plan.dataset for each in evidence.values()]
-        self._costs = {
-            c.name: float(cost) for each in datasets for c, cost in zip(each.columns, each.costs, strict=True)
-        }
+        self._costs: dict[str, float] = {}
+        for target in evidence:
+            self._costs |= columns[target].costs
         self._priced, self._cheapest = bool(spec.costs), min(self._costs.values())
         self._least, self._most = spec.size or 0, spec.size or spec.max_size or math.inf
         self._budget = math.inf if spec.budget is None else spec.budget * ROUNDING
@@ -107,8 +117,8 @@ class Sharing:
 
     def buy(self) -> Generator[Wishes]:
         """Call it once the evidence is ranked. `offers` may be called whenever it stops."""
-        self._claims = claims = {target: Claim(each) for target, each in self._evidence.items()}
-        wanted = frozenset().union(*(names for claim in claims.values() for names in (claim.kept, *claim.wanted)))
+        self._claims = claims = {target: Claim(each, self._columns[target]) for target, each in self._evidence.items()}
+        wanted = frozenset(self._costs)
         if self._fits(wanted) and not self._priced and not self._has_rivals():
             return
         # Buying by gain for the money can leave too little for a dear column that is worth more than the cheap ones.
@@ -252,10 +262,12 @@ class Sharing:
                 spent += self._cost(new)
                 panel.update(new)
 
+        lists = [[names for names in claim.wanted if names not in barred[t]] for t, claim in self._claims.items()]
+        if dearest == math.inf and self._fits(every := purchase.names.union(*chain(*lists))):
+            panel, spent, lists = set(every), self._cost(every), []  # there is room for all, so no order is needed
         turns: dict[Names, int] = {}
-        for target, claim in self._claims.items():
-            for turn, names in enumerate(names for names in claim.wanted if names not in barred[target]):
-                turns[names] = min(turn, turns.get(names, turn))
+        for turn, names in chain(*map(enumerate, lists)):
+            turns[names] = min(turn, turns.get(names, turn))
         for names in sorted(turns, key=lambda names: (-purchase.gains.get(names, 0.0), turns[names], sorted(names))):
             if self._cost(names) <= dearest * len(names):
                 add(names)
