@@ -106,9 +106,11 @@ class Client(Connection):
 
     def follow(self, job: Known) -> Iterator[Job]:
         """The job as it stands, again and again until it is done. Raises a JobError if it ends otherwise."""
+        began = time.monotonic()
         while (now := self.job(job)).status in ACTIVE:
             yield now
-            time.sleep(POLL_SECONDS)
+            # A brief job is asked after more often, so that the pause adds little to its time.
+            time.sleep(min((POLL_SECONDS + time.monotonic() - began) / 10, POLL_SECONDS))
         if now.status != "done":
             raise JobError(now.error or f"The job {now.id} was cancelled.")
 
