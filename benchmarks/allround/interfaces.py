@@ -32,21 +32,26 @@ sys.exit(bool(status))"""
 SMALL = Shape(50, 10)
 
 
-def command(arguments: str, family: str | None, shape: Shape) -> Figures:
+def command_cost(arguments: str, folder: str | Path, **variables: str) -> Cost:
+    """Of one `leanfit` process, started in that folder."""
     # An installed package has its bytecode compiled.
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    line = [sys.executable, "-c", STOPWATCH, LEANFIT, *arguments.split()]
+    done = subprocess.run(line, cwd=folder, env=environment | variables, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return Cost(*json.loads(done.stdout))
+
+
+def command(arguments: str, family: str | None, shape: Shape) -> Figures:
     costs: list[Cost] = []
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "table.csv").write_bytes(csv_of(shape))
         if family:
             train = frame_of(replace(shape, rows=TRAINING_ROWS))
             run_plan(plan_for(train, given_columns(family) | {"params": {}}), 1).save(Path(folder, "model"))
-        line = [sys.executable, "-c", STOPWATCH, LEANFIT, *arguments.split()]
         while len(costs) < (2 if costs and costs[0].cpu > LONG else 3):
-            done = subprocess.run(line, cwd=folder, env=environment, capture_output=True, text=True)
-            if done.returncode:
-                raise RuntimeError(done.stderr)
-            costs.append(Cost(*json.loads(done.stdout)))
+            costs.append(command_cost(arguments, folder))
     return Figures(min(costs, key=lambda cost: cost.wall))
 
 
