@@ -95,6 +95,16 @@ def test_a_positive_quantitys_interval_stops_at_zero():
     assert predictor.predict(pd.DataFrame({"a": [-9], "b": -9, "c": 9})).columns()["low"].tolist() == [0]
 
 
+def test_an_interval_passes_zero_where_only_the_untested_first_rows_were_negative():
+    random = np.random.default_rng(0)
+    x = np.append(random.uniform(-5, 5, 15), random.uniform(2, 8, 75))
+    frame = pd.DataFrame({"day": np.arange(90), "x": x, "y": x + random.normal(0, 0.3, 90)})
+    sheet = (
+        run_on(frame, "y", ["day", "x"], time="day").predictor.predict(pd.DataFrame({"day": 90, "x": [-4]})).columns()
+    )
+    assert sheet["low"][0] < -4 < sheet["high"][0] < 0
+
+
 @pytest.mark.parametrize("freedom", [3, 100])
 def test_other_levels_hold_as_often_as_they_say(freedom):
     random = np.random.default_rng(0)

@@ -57,9 +57,8 @@ def interval_of(
     upper end. So unless the user asked for it, the interval takes the scale that does better on the held-out rows.
     """
     scales = dict.fromkeys((model.target.log, problem.log))
-    even = [
-        each for log in scales if (each := problem.task.learn_interval(held_out, log, problem.units, problem.times))
-    ]
+    learnt = (problem.task.learn_interval(held_out, log, problem.units, problem.times) for log in scales)
+    even = [each.model_copy(update={"from_zero": bool(problem.y.min() >= 0)}) for each in learnt if each]
     if not even or not len(x):
         return next(iter(even), None)
     placing = _placing(model, problem, x, remoteness)

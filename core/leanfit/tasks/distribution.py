@@ -10,6 +10,8 @@ from leanfit.student import t_quantile
 
 LEVEL = 0.9
 """The level at which intervals are calibrated, and their default."""
+NORMAL_QUANTILE = 1.645
+"""The half-width at that level, in standard deviations."""
 LEVELS = (0.5, 0.999)
 MOST_LOG = 100.0
 
@@ -42,7 +44,7 @@ class Distribution:
     @property
     def deviation(self) -> Floats:
         """That of the normal distribution with the same interval at `LEVEL`."""
-        return self.half_widths / 1.645
+        return self.half_widths / NORMAL_QUANTILE
 
     def ends(self, level: float = LEVEL) -> tuple[Floats, Floats]:
         reach = self.half_widths * (

@@ -10,13 +10,11 @@ from pydantic import ConfigDict, Field
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.result import Record
 from leanfit.student import t_quantile
-from leanfit.tasks.distribution import LEVEL, Distribution, gaps, percent
+from leanfit.tasks.distribution import LEVEL, NORMAL_QUANTILE, Distribution, gaps, percent
 from leanfit.tasks.held_out import HeldOut
 from leanfit.tasks.prediction import Prediction
 
 PERCENT = round(100 * LEVEL)
-NORMAL_QUANTILE = 1.645
-"""In standard deviations, for PERCENT."""
 FREEDOM = (2, 400)
 """The least and the most degrees of freedom. Beyond the most, Student's quantile hardly changes."""
 MOST_BLANKED_ROWS = 200
@@ -81,7 +79,7 @@ class Interval(Record):
     overlap: Width = 1.0
     """The largest eigenvalue of those errors' correlations: 1 if they are independent."""
     from_zero: bool = False
-    """Whether it is cut off at zero, as no held-out row was negative."""
+    """Whether it is cut off at zero, as no training row was negative."""
     growth: Growth | None = None
     freedom: int = Field(6, ge=1, le=100)
     """Of the Student distribution that is most like the errors. It sets the intervals of other levels."""
@@ -111,8 +109,8 @@ def learn_interval(held_out: HeldOut, log: bool, units: Ints, times: Ints | None
     errors = _errors(held_out, log)
     if not (found := _calibrated(errors, held_out, units, times)):
         return None
-    (width, coverage, rows), from_zero = found, bool(held_out.truth.y.min() >= 0)
-    return Interval(half_width=width, log=log, coverage=coverage, rows=rows, from_zero=from_zero)
+    width, coverage, rows = found
+    return Interval(half_width=width, log=log, coverage=coverage, rows=rows)
 
 
 class Placing(NamedTuple):
