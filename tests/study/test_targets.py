@@ -246,8 +246,8 @@ def test_a_key_can_be_given_to_one_target(own):
         ("strong,quality", {"per_target": {"quality.metric": "mae"}}, 'For "quality": The metric "mae" is not for'),
         ("strong,quality", {"per_target": {"qualty.metric": "mae"}}, 'No target "qualty"'),
         ("strong,quality", {"per_target": {"quality.seed": 1}}, "takes a target and one of its keys"),
-        ("strong,quality", {"keep": "quality"}, '"quality" is a target, so it cannot be in "keep"'),
-        ("strong,quality", {"groups": "quality"}, "cannot be both a target and the groups"),
+        ("strong,quality", {"keep": "quality"}, '"quality" is an outcome, so it cannot be in "keep"'),
+        ("strong,quality", {"groups": "quality"}, "cannot be both an outcome and the groups"),
         ("strong,quality", {"event": "a"}, 'Say which target "event" is for'),
     ],
 )
@@ -262,6 +262,14 @@ def test_one_targets_event_is_no_input_for_another():
     days, y = planned(table, "days,y", per_target={"days.event": "died"}).plans
     assert (days.spec.task, y.spec.task) == ("survival", "regression")
     assert [column.name for column in y.dataset.columns] == list("abcdefgh")
+
+
+def test_an_event_may_serve_two_times_and_be_a_target_too():
+    table, random = inputs()
+    table = table.assign(days=random.exponential(size=60), km=random.exponential(size=60), died=np.arange(60) % 2)
+    plans = planned(table, "days,km,died", per_target={"days.event": "died", "km.event": "died"}).plans
+    assert [plan.spec.task for plan in plans] == ["survival", "survival", "classification"]
+    assert [[column.name for column in plan.dataset.columns] for plan in plans] == [list("abcdefgh")] * 3
 
 
 def test_a_name_with_a_comma_is_one_column():

@@ -1,8 +1,9 @@
 """From a table and a spec to a plan, for one target or several."""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -56,13 +57,12 @@ def plan_targets(table: Table, spec: JobSpec, family: Family | None = None) -> A
     own = keys_by_target(spec, names)
     if len(names) == 1:
         return plan_job(table, spec_for(spec, names[0], own[names[0]]), family)
-    events = {
-        table.column(str(keys["event"]), "per_target").name: name for name, keys in own.items() if "event" in keys
-    }
-    owners = events | {name: name for name in names}
+    outcomes = {name: [name, *_event_of(table, keys)] for name, keys in own.items()}
+    every = list(dict.fromkeys([*(event for _, *events in outcomes.values() for event in events), *names]))
+    foreign = {name: [column for column in every if column not in outcomes[name]] for name in names}
     spec = spec.model_copy(update={"target": TargetList(names)})
-    spelt_out = _without_ranges(table, spec, owners)
-    tables = {name: _table_for(table, name, owners) for name in names}
+    spelt_out = _without_ranges(table, spec, every)
+    tables = {name: _without(table, foreign[name]) for name in names}
 
     built: list[Dataset] = []
 
@@ -84,13 +84,17 @@ def plan_targets(table: Table, spec: JobSpec, family: Family | None = None) -> A
                 keys = {"groups": spec.groups or NONE, "time": spec.time or NONE, "drop": (*suited.drop, *labels)}
                 dataset = build(suited.model_copy(update=keys))
                 dataset = replace(dataset, spec=dataset.spec.model_copy(update={"drop": suited.drop}))
-            dataset = _in_whole_table(shared.imposed_on(dataset, found), table, owners, notes)
+            dataset = _in_whole_table(shared.imposed_on(dataset, found), table, every, foreign[name], notes)
             plans.append(plan_dataset(dataset, family))
         except InputError as error:
             raise about(name, error, error.field) from None
     plans, scopes = _on_shared_folds(plans, shared)
     usable = {column.name for plan in plans for column in plan.dataset.columns}
     return JointPlan(spec, plans, scopes, [name for name in table.by_name if name in usable], len(shared.numbers))
+
+
+def _event_of(table: Table, keys: Mapping[str, Any]) -> list[str]:
+    return [table.column(str(keys["event"]), "per_target").name] if "event" in keys else []
 
 
 def _without_ranges(table: Table, spec: JobSpec, outcomes: Collection[str]) -> JobSpec:
@@ -100,12 +104,12 @@ def _without_ranges(table: Table, spec: JobSpec, outcomes: Collection[str]) -> J
         names = expand_names(entries, table.by_name, key)
         named = [name for name in names if name in outcomes]
         if named and key != "costs" and not any(".." in entry for entry in entries):
-            raise InputError(f'"{named[0]}" is a target, so it cannot be in "{key}".', key)
+            raise InputError(f'"{named[0]}" is an outcome, so it cannot be in "{key}".', key)
         return tuple(name for name in names if name not in outcomes)
 
     for key in ("groups", "time", "weights"):
         if (name := getattr(spec, key)) not in (None, NONE) and table.column(name, key).name in outcomes:
-            raise InputError(f'"{name}" cannot be both a target and the {key}.', key)
+            raise InputError(f'"{name}" cannot be both an outcome and the {key}.', key)
     costs = sorted(((inputs([entry], "costs"), cost) for entry, cost in spec.costs.items()), key=lambda p: -len(p[0]))
     keys = {
         "drop": inputs(spec.drop, "drop"),
@@ -116,9 +120,9 @@ def _without_ranges(table: Table, spec: JobSpec, outcomes: Collection[str]) -> J
     return spec.model_copy(update=keys)
 
 
-def _table_for(table: Table, target: str, owners: dict[str, str]) -> Table:
+def _without(table: Table, outcomes: Collection[str]) -> Table:
     """Dropping the other outcomes would not do: a dropped column may still be taken for groups or for a time."""
-    return replace(table, columns=tuple(c for c in table.columns if owners.get(c.name, target) == target))
+    return replace(table, columns=tuple(c for c in table.columns if c.name not in outcomes))
 
 
 def _with_cells_of(others: Sequence[Dataset], dataset: Dataset) -> Dataset:
@@ -130,10 +134,11 @@ def _with_cells_of(others: Sequence[Dataset], dataset: Dataset) -> Dataset:
     return dataset
 
 
-def _in_whole_table(dataset: Dataset, table: Table, owners: dict[str, str], notes: list[str]) -> Dataset:
-    """Its spec drops the other outcomes, so that it can be run by itself."""
-    others = [name for name, owner in owners.items() if owner != dataset.spec.target]
-    last = next((name for name in reversed(table.numbers) if name not in owners), None)
+def _in_whole_table(
+    dataset: Dataset, table: Table, outcomes: list[str], others: list[str], notes: list[str]
+) -> Dataset:
+    """Its spec drops the `others` among the job's `outcomes`, so that it can be run by itself."""
+    last = next((name for name in reversed(table.numbers) if name not in outcomes), None)
     return replace(
         dataset,
         spec=dataset.spec.model_copy(update={"drop": (*dataset.spec.drop, *others)}),
