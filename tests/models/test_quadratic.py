@@ -7,8 +7,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.preprocessing import PolynomialFeatures
 
 from leanfit.data.coding import learn_coding
-from leanfit.models.family import Sample, load_family
-from tests.models.samples import sample_of, settings_of
+from leanfit.models.family import Batch, Sample, load_family
+from tests.models.samples import folds_of, sample_of, settings_of, task_of
 
 QUADRATIC = load_family("quadratic")
 CUBE = np.array(list(product((-1.0, 1.0), repeat=4))).T
@@ -128,10 +128,11 @@ def test_the_number_of_terms_can_be_limited():
 
 def test_a_row_that_is_left_out_has_no_say_in_the_terms():
     sample = sample_with(CUBE, 3 * CUBE[0] + CUBE[0] * CUBE[1] + noise(16, 0))
-    left_out = QUADRATIC.fit_leaving_out(sample, settings_of(QUADRATIC, 4, 0), 0)[1]
-    for row in range(16):
+    folds, batch = folds_of(16, "loo"), Batch.of_one(4, settings_of(QUADRATIC, 4, 0))
+    crossed = QUADRATIC.cross_predict(task_of(QUADRATIC, sample, folds), batch)
+    for row, left_out in zip(folds.test_rows, crossed.predictions[0], strict=True):
         arrays = fitted(sample.part(np.arange(4), np.delete(np.arange(16), row)))
-        assert left_out[row] == pytest.approx(QUADRATIC.predict(arrays, CUBE[:, [row]])[0])
+        assert left_out == pytest.approx(QUADRATIC.predict(arrays, CUBE[:, [row]])[0])
 
 
 def test_a_factor_that_names_no_input_fails_the_check():

@@ -139,10 +139,6 @@ class Family(ABC):
         """The table's columns that it names, and whether it uses no other."""
         return [], False
 
-    def fit_leaving_out(self, sample: Sample, settings: Floats, seed: int) -> tuple[Arrays, Floats | None]:
-        """`fit`, and each row's prediction (rows, outputs) from the other rows, if that comes cheaply with it."""
-        return self.fit(sample, settings, seed), None
-
     def variance(self, arrays: Arrays, x: Floats) -> Variance | None:
         """For a quantity, at (inputs, rows); None if this fit cannot tell. Held-out rows correct its overall size."""
         return None

@@ -24,15 +24,18 @@ class GaussianProcess(Family):
     ranks_inputs = True
 
     def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
-        return arrays_of(_fit(sample, settings, seed), sample.classes)
-
-    def fit_leaving_out(self, sample: Sample, settings: Floats, seed: int) -> tuple[Arrays, Floats]:
-        process = _fit(sample, settings, seed)
-        arrays = arrays_of(process, sample.classes)
-        return arrays, _outputs(process.left_out_means, arrays)
+        (steps, deviation, centres), (x, y, weights, classes) = settings, sample
+        process = fit_process(
+            x, y, weights, prior_deviation=deviation, steps=int(steps), centres=int(centres), classes=classes, seed=seed
+        )
+        return arrays_of(process, classes)
 
     def predict(self, arrays: Arrays, x: Floats) -> Floats:
-        return _outputs(_posterior(arrays).means(x), arrays)
+        """A quantity as it is. Each class's chance against the rest, scaled so that they add up to 1."""
+        means = _posterior(arrays).means(x)
+        if "root" in arrays:
+            return means
+        return softmax(-np.logaddexp(0, np.hstack([means, -means]) if means.shape[1] == 1 else -means))
 
     def variance(self, arrays: Arrays, x: Floats) -> Variance | None:
         posterior = _posterior(arrays)
@@ -62,13 +65,6 @@ class GaussianProcess(Family):
         return len(shapes) == len(arrays) and shapes == wanted | ({"root": (count, count)} if outputs == 1 else {})
 
 
-def _fit(sample: Sample, settings: Floats, seed: int) -> Process:
-    (steps, deviation, centres), (x, y, weights, classes) = settings, sample
-    return fit_process(
-        x, y, weights, prior_deviation=deviation, steps=int(steps), centres=int(centres), classes=classes, seed=seed
-    )
-
-
 def arrays_of(process: Process, classes: int) -> Arrays:
     arrays = {"parameters": process.parameters, "centres": process.centres, "dual": process.dual}
     return arrays if classes else arrays | {"root": process.root}
@@ -76,13 +72,6 @@ def arrays_of(process: Process, classes: int) -> Arrays:
 
 def _posterior(arrays: Arrays) -> Posterior:
     return Posterior(arrays["parameters"], arrays["centres"], arrays["dual"], arrays.get("root", NO_ROOT))
-
-
-def _outputs(means: Floats, arrays: Arrays) -> Floats:
-    """A quantity as it is. Each class's chance against the rest, scaled so that they add up to 1."""
-    if "root" in arrays:
-        return means
-    return softmax(-np.logaddexp(0, np.hstack([means, -means]) if means.shape[1] == 1 else -means))
 
 
 FAMILY = GaussianProcess()

@@ -14,8 +14,6 @@ from leanfit.stopping import check
 
 MOST_PAIRED, MOST_INPUTS = 16, 60
 """Of more inputs than these, a fit screens for those that may have products, and for those that may be used at all."""
-MOST_BLOCKS = 24
-"""Terms are chosen afresh without each row that is left out, so past this many rows a few are left out at once."""
 
 
 class Quadratic(Family):
@@ -51,18 +49,6 @@ class Quadratic(Family):
     def predict(self, arrays: Arrays, x: Floats) -> Floats:
         values: Floats = arrays["coefficients"] @ terms_at(arrays["factors"], x)
         return values[:, None]
-
-    def fit_leaving_out(self, sample: Sample, settings: Floats, seed: int) -> tuple[Arrays, Floats | None]:
-        arrays, rows = self.fit(sample, settings, seed), len(sample.y)
-        if rows < 2:
-            return arrays, None
-        blocks = min(rows, MOST_BLOCKS)
-        block_of = np.random.default_rng(seed).permutation(rows) % blocks
-        order = np.argsort(block_of, kind="stable")
-        folds = Folds(block_of[None], blocks, False, order, block_of[order].searchsorted(np.arange(blocks + 1)))
-        cv, left_out = CrossValidation(sample, folds, seed, self.prepare(sample, folds)), np.empty((rows, 1))
-        left_out[order] = self.cross_predict(cv, Batch.of_one(len(sample.x), settings)).predictions[0]
-        return arrays, left_out
 
     def variance(self, arrays: Arrays, x: Floats) -> Variance:
         table = terms_at(arrays["factors"], x)
