@@ -1,6 +1,7 @@
 import pytest
 
 from leanfit.report import summary, verdicts
+from leanfit.report.methods import methods_paragraph
 from tests.trials import CAUSES, forming, quick_run, run_on
 
 
@@ -60,6 +61,13 @@ def test_a_blend_is_described_by_the_members_that_it_uses(depth):
     params = {"linear": 1.0, "kernel": 0.0, "trees": 1.0, "boosting": 0.0, "gamma": 0.15}
     blend = depth.model_copy(update={"model": depth.model.model_copy(update={"family": "blend", "params": params})})
     assert "a blend of a linear model (50%), extra trees (50%)." in summary.model_sentence(blend)
+
+
+def test_a_blends_only_member_is_named_in_the_summary_and_the_methods(depth):
+    params = {"linear": 0.0, "process": 1.0}
+    blend = depth.model_copy(update={"model": depth.model.model_copy(update={"family": "blend", "params": params})})
+    for text in (summary.model_sentence(blend), methods_paragraph(blend)):
+        assert " is a Gaussian process (a blend of one)." in text
 
 
 def test_choosing_no_column_does_not_claim_that_none_matters(depth):

@@ -3,7 +3,15 @@
 from leanfit.report.bands import SPECTRAL_STEPS
 from leanfit.report.decision import methods_sentences
 from leanfit.report.preprocessing import added_inputs
-from leanfit.report.summary import counted, follows_recent_rows, is_doubtful, metric_label, range_text, score_text
+from leanfit.report.summary import (
+    counted,
+    follows_recent_rows,
+    is_doubtful,
+    metric_label,
+    model_text,
+    range_text,
+    score_text,
+)
 from leanfit.result import Estimate, Result
 from leanfit.search.base import load_strategy
 from leanfit.spec.job import NONE
@@ -70,7 +78,8 @@ def _validation(result: Result) -> list[str]:
 def _outcome(result: Result) -> list[str]:
     names = f" ({', '.join(result.features)})" if 0 < len(result.features) <= 12 else ""
     names += added_inputs(result, "all the candidates")
-    sentences = [f"The final model, {result.model.family}, uses {counted(len(result.features), 'variable')}{names}."]
+    sentences = [f"The final model uses {counted(len(result.features), 'variable')}{names}."]
+    sentences += [f"It is {model_text(result)}."] if result.features else []
     sentences += [
         f"The chosen wavelengths were first treated by {' and then '.join(SPECTRAL_STEPS[step] for step in steps)}."
         for steps in {tuple(spectrum.steps) for spectrum in result.spectra if spectrum.steps}

@@ -214,9 +214,12 @@ def model_sentence(result: Result) -> str:
         saving = "The saved model holds no training rows."
     if not result.features:
         return f"The model only guesses. {saving}"
-    params = result.model.params
-    described = load_family(name).describe(params) if name in FAMILIES else with_settings(name, params)
-    return " ".join([f"The model is {described}.{cost}", *map(spectrum_sentences, result.spectra), saving])
+    return " ".join([f"The model is {model_text(result)}.{cost}", *map(spectrum_sentences, result.spectra), saving])
+
+
+def model_text(result: Result) -> str:
+    name, params = result.model.family, result.model.params
+    return load_family(name).describe(params) if name in FAMILIES else with_settings(name, params)
 
 
 def interval_sentence(task: Task, interval: Interval | None, outer: str | None = None, level: float = LEVEL) -> str:

@@ -71,7 +71,7 @@ class Blend(Mixture):
         shares = {words: share for key, (words, _) in MEMBERS.items() if isinstance(share := params.get(key), float)}
         ordered = sorted((words for words in shares if shares[words]), key=lambda words: -shares[words])
         if len(ordered) == 1:
-            return ordered[0]
+            return f"{ordered[0]} (a blend of one)"
         return f"a blend of {', '.join(f'{words} ({shares[words] / sum(shares.values()):.0%})' for words in ordered)}"
 
     def fit(self, sample: Sample, settings: Floats, seed: int) -> Arrays:
