@@ -77,8 +77,8 @@ def signed_times(name: str, times: Floats, signs: Floats, rows: Ints) -> Floats:
 
 def _ends_in_events(y: Floats) -> bool:
     """Whether events pile up at the last time, with no row censored then. That is what censored rows do."""
-    last = np.count_nonzero(y == np.abs(y).max())
-    return last >= max(FEWEST_PILED, PILED * np.count_nonzero(y > 0)) and not _is_outlasted(y.max(), y)
+    last, events = int(np.count_nonzero(y == np.abs(y).max())), int(np.count_nonzero(y > 0))
+    return last >= max(FEWEST_PILED, PILED * events) and not _is_outlasted(y.max(), y)
 
 
 def _has_pairs(y: Floats) -> bool:
