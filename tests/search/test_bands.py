@@ -41,6 +41,12 @@ def test_a_limit_holds_for_all_that_must_be_measured():
     assert "idle" in small.features
 
 
+@pytest.mark.parametrize("limit", [{}, {"max_size": 3}, {"max_size": 21}])
+def test_the_model_of_all_columns_is_treated_as_a_spectrum_whatever_the_limit(model, limit):
+    every = leanfit.run(spoilt(90), target="y", workers=1, **limit).result.baselines.all_features
+    assert every.value < 1.3 * model.estimate.value
+
+
 def test_with_preprocess_none_bands_are_chosen_and_left_as_they_are():
     plain = leanfit.run(mixtures(50, 200, scatter=0.1, noise=0.01), target="y", preprocess="none", model="pls")
     assert not plain.predictor.model.preprocessing

@@ -132,14 +132,15 @@ class _Search:
         if log := (yield from log_pays(context, self._family, self._tuner, ranked)):
             ranked = yield from rank(context, log)
         yield from self._sizes(ranked, log)
+        with_baseline = context.spec.outer != NONE and affords_baseline(context.problem)
         if context.problem.spectra:
             from leanfit.search.auto.spectra import Bands
 
             # Sets of bands are many, and cheap to score.
             bands = Bands(context, 3 * self._settings.population, 2 * self._settings.generations)
             self._of_bands = bands.scorers
-            yield from bands.propose(self.proposals)
-        if context.spec.outer != NONE and affords_baseline(context.problem):
+            yield from bands.propose(self.proposals, with_baseline)
+        if with_baseline:
             every, key = np.ones(len(context.problem.x), bool), ProposalKey("all", ALL_COLUMNS)
             # It is only compared with, so the search on all rows has no use for it.
             tuned = (yield from self._tuner.tune(every, log)) if context.rows.path else None

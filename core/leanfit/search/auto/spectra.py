@@ -19,7 +19,7 @@ from leanfit.models.family import Family, load_family
 from leanfit.models.settings import encode_settings
 from leanfit.search.auto.rule import BANDS
 from leanfit.search.auto.sizes import SizeLimit, size_limits
-from leanfit.search.base import Context, Proposal, ProposalKey
+from leanfit.search.base import ALL_COLUMNS, Context, Proposal, ProposalKey
 from leanfit.search.genetic.evolution import EvolutionSettings, evolve
 from leanfit.search.genetic.operators import END
 from leanfit.search.scoring import Scorer
@@ -49,11 +49,21 @@ class Bands:
         self._random = np.random.default_rng(context.seed)
         self.scorers: list[Scorer] = []
 
-    def propose(self, proposals: dict[ProposalKey, Proposal]) -> Steps[None]:
+    def propose(self, proposals: dict[ProposalKey, Proposal], with_baseline: bool) -> Steps[None]:
         """Adds to `proposals` as it goes, the largest size first, so that a time limit leaves what is done."""
-        if not self._inside.any() or not (space := banded(self._context.space, self._context.problem.spectra)):
+        if not self._inside.any():
             return
         treated, plain = yield from self._treatments()
+        if space := banded(self._context.space, self._context.problem.spectra):
+            yield from self._sizes(proposals, space, treated, plain)
+        if with_baseline and not any(
+            key.procedure.startswith(BANDS) and proposals[key].mask.all() for key in proposals
+        ):
+            proposals |= yield from self._offers(treated.with_masks(np.ones_like(treated.masks)), ALL_COLUMNS)
+
+    def _sizes(
+        self, proposals: dict[ProposalKey, Proposal], space: SubsetSpace, treated: Candidates, plain: Candidates
+    ) -> Steps[None]:
         others, helpful = yield from self._other_columns(treated)
         bands = np.unique(space.gene_of[self._inside])
         bands = bands[_evenly(len(bands))]
