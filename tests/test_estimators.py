@@ -66,7 +66,8 @@ def test_scikit_learns_checks_of_names_and_output_pass(check):
 def test_every_spec_key_that_applies_is_a_parameter():
     parameters = {*LeanRegressor().get_params(), *LeanClassifier().get_params()}
     for_files = {"sheet", "header", "encoding", "separator", "skip", "transpose"}
-    assert set(JobSpec.model_fields) - parameters == {"target", "task", "weights", "transform", *for_files}
+    for_y = {"target", "task", "per_target", "event", "horizon"}
+    assert set(JobSpec.model_fields) - parameters == {"weights", "transform", *for_y, *for_files}
     assert parameters - set(JobSpec.model_fields) == {"target_transform", "workers"}
 
 

@@ -54,7 +54,7 @@ def compiling_ahead(plan: AnyPlan, workers: int | None) -> Iterator[None]:
 def rehearse(name: str, classes: int) -> None:
     """Fit the family to a small synthetic sample."""
     family, random = load_family(name), np.random.default_rng(0)
-    y = np.arange(ROWS, dtype=np.float64) % classes if classes else random.normal(size=ROWS)
+    y = np.arange(ROWS, dtype=np.float64) % max(classes, 2)
     settings = family.resolve(encode_settings(family.settings, {})[None], np.array([INPUTS]), classes)[0]
     sample = Sample(random.normal(size=(INPUTS, ROWS)), y, np.ones(ROWS), classes)
     family.predict(family.fit(sample, settings, 0), sample.x)

@@ -133,6 +133,8 @@ def test_a_job_on_a_wide_table_is_started_by_keyboard_alone(rest, page):
                 return
         pytest.fail(f"{selector} is out of reach")
 
+    tab_to("[href='#content']")
+    page.keyboard.press("Enter")
     tab_to("[href='#target']")
     page.keyboard.press("Enter")
     expect(page.locator("#target")).to_be_focused()
