@@ -21,7 +21,7 @@ from leanfit.table import Column
 
 
 @dataclass(frozen=True, eq=False)
-class Candidates:
+class CandidateTrials:
     settings: list[Column]
     """With the candidates' values. Their levels begin with those of the trials."""
     names: list[Column]
@@ -37,7 +37,7 @@ class Candidates:
         return {column.name: column.levels[int(code)] for column, code in cells if code == code}
 
 
-def read_candidates(source: Any, trials: Experiments, reading: ReadOptions, name: str | None = None) -> Candidates:
+def read_candidates(source: Any, trials: Experiments, reading: ReadOptions, name: str | None = None) -> CandidateTrials:
     """A column that the candidates give is a setting, unless they give the outcomes too, as part of a table does."""
     known = {column.name: column for column in (*trials.settings, *trials.unset.values())}
     like = [_template(column) for column in known.values()]
@@ -62,7 +62,7 @@ def read_candidates(source: Any, trials: Experiments, reading: ReadOptions, name
     if given.keys().isdisjoint([*limited, *(column.name for column in settings)]):
         raise InputError(f"The candidates have none of the settings, which are {listing(lacking)}.", "candidates")
     notes = [f"The candidates do not give {listing(lacking)}, so no account is taken of that."] if lacking else []
-    return Candidates(settings, names, table.rows, limited, notes)
+    return CandidateTrials(settings, names, table.rows, limited, notes)
 
 
 def _template(column: Column) -> Column:

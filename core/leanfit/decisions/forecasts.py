@@ -10,7 +10,7 @@ from scipy.special import expit, logit, stdtr
 
 from leanfit.arrays import Floats
 from leanfit.decisions.entries import Limit
-from leanfit.decisions.scales import Scale
+from leanfit.decisions.scales import OutcomeScale
 from leanfit.decisions.wishes import Goal
 from leanfit.errors import InputError
 from leanfit.result import Label
@@ -52,7 +52,7 @@ class Bell(Forecast):
     centre: Floats
     spread: Floats
     freedom: int
-    scale: Scale
+    scale: OutcomeScale
     below: Floats | float = 0.0
     above: Floats | float = 0.0
 

@@ -12,7 +12,7 @@ from leanfit.arrays import Bools, Floats
 from leanfit.data.factors import Factor, resolution_of
 from leanfit.decisions.axes import axis_of
 from leanfit.decisions.forecasts import Bell, Forecast, Lifetime, OddsLuck, Shares
-from leanfit.decisions.scales import Logarithm, Scale
+from leanfit.decisions.scales import Logarithm, OutcomeScale
 from leanfit.prediction.metadata import NeededColumn
 from leanfit.prediction.novelty import known_range
 from leanfit.prediction.predictor import Predictor
@@ -105,8 +105,8 @@ class SavedOutcome:
 
 def _quantity(predictor: Predictor, x: Floats, exposure: Exposure) -> Forecast:
     if (known := predictor.distribution(x)) is None:
-        return Bell(predictor.model.predict(x).outputs[:, 0], np.zeros(x.shape[1]), 1, Scale())
-    scale = (Logarithm if known.log else Scale)(known.least)
+        return Bell(predictor.model.predict(x).outputs[:, 0], np.zeros(x.shape[1]), 1, OutcomeScale())
+    scale = (Logarithm if known.log else OutcomeScale)(known.least)
     spread = known.half_widths / t_quantile(known.freedom, (1 + LEVEL) / 2)
     below, above = (LUCK * known.deviation * np.sqrt(known.own_share) * side for side in exposure.sides)
     return Bell(scale.forth(known.centre), spread, known.freedom, scale, below, above)

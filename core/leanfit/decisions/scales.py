@@ -13,7 +13,7 @@ POWER_PRIOR = 0.5
 
 
 @dataclass(frozen=True)
-class Scale:
+class OutcomeScale:
     """The quantity itself. It is never under `least`."""
 
     least: float = -np.inf
@@ -26,7 +26,7 @@ class Scale:
 
 
 @dataclass(frozen=True)
-class Logarithm(Scale):
+class Logarithm(OutcomeScale):
     def forth(self, values: Floats) -> Floats:
         return np.where(values == -np.inf, values, np.log(np.maximum(values, 1e-300)))
 
@@ -35,7 +35,7 @@ class Logarithm(Scale):
 
 
 @dataclass(frozen=True)
-class Power(Scale):
+class Power(OutcomeScale):
     """Standardised, with its skew taken out (Yeo and Johnson 2000), and standardised again."""
 
     before: tuple[float, float] = (0.0, 1.0)

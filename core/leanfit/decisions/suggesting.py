@@ -13,7 +13,7 @@ from leanfit.decisions.acquisition import Acquisition
 from leanfit.decisions.advice import CANDIDATE, Advice, Row, advice_of, chance_of, percent
 from leanfit.decisions.axes import spelt
 from leanfit.decisions.batches import Batcher, is_among
-from leanfit.decisions.candidates import Candidates, read_candidates, within_limits
+from leanfit.decisions.candidates import CandidateTrials, read_candidates, within_limits
 from leanfit.decisions.climbing import SAMPLE
 from leanfit.decisions.experiments import Experiments, check_complete, note_unset, sort_out
 from leanfit.decisions.recipes import mixtures_of
@@ -96,7 +96,7 @@ class _Planner:
         notes = [Message(listed, Remedy("drop"), "."), *note_unset(self.trials.unset.values())]
         return self._advice(batcher, factors, x, [{}] * x.shape[1], {}, [*notes, *space.notes(self.spec.mixture)])
 
-    def among(self, candidates: Candidates) -> Advice:
+    def among(self, candidates: CandidateTrials) -> Advice:
         x = np.array([column.values for column in candidates.settings])
         factors = list(map(describe_factor, candidates.settings))
         names = [factor.name for factor in factors]

@@ -9,7 +9,7 @@ from leanfit.data.dataset import read_for_job
 from leanfit.errors import InputError, listing
 from leanfit.interface.keywords import job_inputs
 from leanfit.reading.packing import as_file, is_file
-from leanfit.spec.job import JobSpec
+from leanfit.spec.job import OWN_MARK, JobSpec
 from leanfit.table import Column
 
 
@@ -20,7 +20,7 @@ def job_to_send(data: Any, keys: Mapping[str, Any]) -> tuple[bytes, str, JobSpec
     table, spec, family = job_inputs(data, keys)
     if family is not None:
         _refuse_estimator(keys["model"])
-    if "#" in (spec.metric or ""):
+    if OWN_MARK in (spec.metric or ""):
         raise InputError("Your own scorer runs only in this process. Leave out server, or name a metric.", "metric")
     content, name = (data, name) if is_file(data) else as_file(data, spec.transpose, table.columns)
     sent = read_for_job(content, spec).by_name

@@ -11,9 +11,9 @@ from leanfit.arrays import Floats
 from leanfit.data.coding import NUMBER, Coding
 from leanfit.models.rules import Leaf
 
-Factor = tuple[int, int]
+Multiplicand = tuple[int, int]
 """A column, and NUMBER or the level that it indicates."""
-Expansion = dict[tuple[Factor, ...], float]
+Expansion = dict[tuple[Multiplicand, ...], float]
 """The coefficient of each product of factors. The constant, which has none, is first, and products are last."""
 FAR = 100
 """A column whose mean is more than this many deviations from 0 is written as its distance from a round number."""
@@ -48,7 +48,7 @@ def known_levels(coding: Coding, column: int) -> list[int]:
     return [int(level) for level in levels[(columns == column) & (levels >= 0)]]
 
 
-def _factors(coding: Coding, weights: Floats) -> Iterator[tuple[Factor, float]]:
+def _factors(coding: Coding, weights: Floats) -> Iterator[tuple[Multiplicand, float]]:
     """Each number's slope, and each level's difference from the average, which an unknown level gets."""
     slopes = weights / coding.scale
     for column in np.unique(coding.source[weights != 0]).tolist():

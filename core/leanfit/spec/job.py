@@ -24,6 +24,8 @@ from leanfit.spec.validation import validated
 TaskName = Literal["regression", "classification", "survival"]
 SCORER = "scorer:"
 """What the name of a scikit-learn scorer starts with."""
+OWN_MARK = "#"
+"""It is in the name of a scorer that exists only in the process that was given it."""
 
 
 def _metric_name(name: str) -> str:

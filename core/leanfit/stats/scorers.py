@@ -16,13 +16,12 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from leanfit.arrays import Floats, Ints
 from leanfit.errors import InputError, unknown
-from leanfit.spec.job import SCORER
+from leanfit.spec.job import OWN_MARK, SCORER
 from leanfit.stats.metrics import Metric, mean
 from leanfit.tasks.held_out import HeldOutTargets
 from leanfit.tasks.prediction import decide
 
 MOST_RESAMPLES = 200
-TOKEN = "#"
 _OWN: dict[str, "Scorer"] = {}
 
 
@@ -114,13 +113,13 @@ def _no_terms(truth: HeldOutTargets, predictions: Floats) -> Floats:
 
 def _metric(name: str, function: Any) -> Scorer:
     """Without its function it can still be named in a report, but serves no task."""
-    label = name.removeprefix(SCORER).partition(TOKEN)[0]
+    label = name.removeprefix(SCORER).partition(OWN_MARK)[0]
     tasks: Any = ("regression", "classification") if function else ()
     return Scorer(label, _no_terms, mean, tasks, higher_is_better=True, bounds=(-np.inf, np.inf), function=function)
 
 
 def scorer_named(name: str) -> Scorer:
-    if TOKEN in name:
+    if OWN_MARK in name:
         return _OWN.get(name) or _metric(name, None)
     if (own := name.removeprefix(SCORER)) not in _standard().values():
         raise unknown("scorer", own, get_scorer_names(), "metric")
@@ -153,6 +152,6 @@ def with_labels(name: str, labels: Sequence[Any]) -> str:
 
 def _kept(metric: Scorer) -> str:
     same = (name for name, other in list(_OWN.items()) if other == metric)
-    name = next(same, f"{SCORER}{metric.label}{TOKEN}{secrets.token_hex(4)}")
+    name = next(same, f"{SCORER}{metric.label}{OWN_MARK}{secrets.token_hex(4)}")
     _OWN[name] = metric
     return name

@@ -8,7 +8,7 @@ import numpy as np
 from leanfit.arrays import Floats
 from leanfit.data.coding import NUMBER, Scale
 from leanfit.data.problem import Dataset
-from leanfit.models.expansion import Factor, expanded, zeros_of
+from leanfit.models.expansion import Multiplicand, expanded, zeros_of
 from leanfit.models.fitted import FittedModel
 from leanfit.models.rules import Leaf
 from leanfit.result import Term
@@ -30,7 +30,7 @@ def terms_of(dataset: Dataset, model: FittedModel) -> list[Term]:
     own, coded = expanded(leaf, coding, zeros), expanded(leaf, coding, low + halves)
     aliases = _Aliases(dataset)
 
-    def name_of(factor: Factor) -> str:
+    def name_of(factor: Multiplicand) -> str:
         column, at = dataset.columns[model.columns[factor[0]]], coding.source.searchsorted(factor[0])
         if factor[1] != NUMBER:
             return f"({column.name} is {column.levels[factor[1]]})"

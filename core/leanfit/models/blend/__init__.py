@@ -12,8 +12,8 @@ from leanfit.arrays import Arrays, Floats, Ints
 from leanfit.data.fences import MARGIN
 from leanfit.errors import InputError, listing
 from leanfit.models.blend import members, weights
+from leanfit.models.blend.holdout import Holdout
 from leanfit.models.blend.members import Given, Member
-from leanfit.models.blend.trial import Trial
 from leanfit.models.blend.weights import EXACT
 from leanfit.models.family import Family, Learnt, Mixture, Sample, Variance, load_family
 from leanfit.models.settings import Setting
@@ -80,23 +80,23 @@ class Blend(Mixture):
     def learn(
         self, sample: Sample, settings: Floats, seed: int, units: Ints | None, *, tested: bool, simplest: bool
     ) -> Learnt:
-        trial, given = Trial(sample, seed, units), self._named(settings)
+        holdout, given = Holdout(sample, seed, units), self._named(settings)
         weighed = all(np.isnan(given[name]) for name in MEMBERS)
-        shares = dict.fromkeys(_worth_trying(trial, given), 1.0) if weighed else _given_weights(given)
+        shares = dict.fromkeys(_worth_trying(holdout, given), 1.0) if weighed else _given_weights(given)
         if sample.classes and not any(share for name, share in shares.items() if name != "quadratic"):
             raise ValueError("a quadratic cannot predict classes")
         tried = {
-            name: MEMBERS[name][1](trial, given)
+            name: MEMBERS[name][1](holdout, given)
             for name, share in shares.items()
             if share and not (sample.classes and name == "quadratic")
         }
         mean = None
         if weighed or tested:
-            rows, each = trial.tested, {name: member.held_out() for name, member in tried.items()}
+            rows, each = holdout.tested, {name: member.held_out() for name, member in tried.items()}
             each = {name: own for name, own in each.items() if np.isfinite(own[rows]).all()}
-            shares = _learnt_weights(trial, each) if weighed and each else shares
+            shares = _learnt_weights(holdout, each) if weighed and each else shares
             mean = np.average([*each.values()], 0, [shares[name] for name in each]) if each else None
-            if weighed and simplest and mean is not None and (name := _as_good(trial, each, mean)):
+            if weighed and simplest and mean is not None and (name := _as_good(holdout, each, mean)):
                 return Learnt(tried[name].family, tried[name].settings, tried[name].fit(), each[name])
         used = {name: member for name, member in tried.items() if shares.get(name)}
         learnt = given | {name: shares[name] if name in used else 0.0 for name in MEMBERS}
@@ -133,9 +133,9 @@ class Blend(Mixture):
         return bool(checks) and all(checks) and np.shape(arrays.get("sharpness", ())) == (1,)
 
 
-def _worth_trying(trial: Trial, given: Given) -> Iterator[str]:
+def _worth_trying(holdout: Holdout, given: Given) -> Iterator[str]:
     """For classes, kernel ridge does as well as the process in half of the time."""
-    sample = trial.sample
+    sample = holdout.sample
     yield "linear"
     if not sample.classes:
         yield from ("quadratic", "process")[len(sample.x) > MOST_PAIRED :]
@@ -143,7 +143,7 @@ def _worth_trying(trial: Trial, given: Given) -> Iterator[str]:
         yield "kernel"
     if len(sample.y) <= MOST_TREE_ROWS:
         yield "trees"
-    if trial.tall:
+    if holdout.tall:
         yield "boosting"
 
 
@@ -151,19 +151,21 @@ def _given_weights(given: Given) -> dict[str, float]:
     return {name: float(name in USUAL) if np.isnan(given[name]) else given[name] for name in MEMBERS}
 
 
-def _learnt_weights(trial: Trial, held_out: dict[str, Floats]) -> dict[str, float]:
+def _learnt_weights(holdout: Holdout, held_out: dict[str, Floats]) -> dict[str, float]:
     """A few rows' classes say so little that any weights but equal ones do worse."""
-    stacked, rows = np.array([*held_out.values()]), trial.tested
-    if trial.tall:
-        found = weights.by_least_squares((stacked - trial.ideal)[:, rows] * np.sqrt(trial.sample.weights[rows, None]))
+    stacked, rows = np.array([*held_out.values()]), holdout.tested
+    if holdout.tall:
+        found = weights.by_least_squares(
+            (stacked - holdout.ideal)[:, rows] * np.sqrt(holdout.sample.weights[rows, None])
+        )
     else:
-        found = weights.by_error(np.ones(len(stacked)) if trial.sample.classes else trial.errors(stacked))
+        found = weights.by_error(np.ones(len(stacked)) if holdout.sample.classes else holdout.errors(stacked))
     return dict(zip(held_out, found.tolist(), strict=True))
 
 
-def _as_good(trial: Trial, held_out: dict[str, Floats], mean: Floats) -> str | None:
-    rows, classes = trial.tested, trial.sample.classes
-    y, weights, ideal = trial.sample.y[rows], trial.sample.weights[rows], trial.ideal[rows]
+def _as_good(holdout: Holdout, held_out: dict[str, Floats], mean: Floats) -> str | None:
+    rows, classes = holdout.tested, holdout.sample.classes
+    y, weights, ideal = holdout.sample.y[rows], holdout.sample.weights[rows], holdout.ideal[rows]
 
     def errors(outputs: Floats) -> Floats:
         own = learn_calibration(outputs[rows], y, weights).apply(outputs[rows]) if classes else outputs[rows]
@@ -172,7 +174,7 @@ def _as_good(trial: Trial, held_out: dict[str, Floats], mean: Floats) -> str | N
 
     blended = errors(mean)
     least, most = np.array(AS_GOOD[bool(classes)]) * blended.mean() + EXACT
-    for name in WITH_FORMULA[: None if np.abs(trial.sample.x).max(initial=0) <= TAME else 1]:
+    for name in WITH_FORMULA[: None if np.abs(holdout.sample.x).max(initial=0) <= TAME else 1]:
         if name in held_out:
             excess = errors(held_out[name]) - blended
             if excess.mean() <= np.clip(excess.std() / np.sqrt(len(rows)), least, most):

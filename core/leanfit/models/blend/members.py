@@ -7,7 +7,7 @@ from functools import cache, partial
 import numpy as np
 
 from leanfit.arrays import Arrays, Floats
-from leanfit.models.blend.trial import FOLDS, MOST_ROWS, Trial
+from leanfit.models.blend.holdout import FOLDS, MOST_ROWS, Holdout
 from leanfit.models.family import Family, Sample, load_family, settings_grid
 from leanfit.models.settings import encode_settings
 
@@ -32,7 +32,7 @@ class Member:
     settings: Floats
     fit: Callable[[], Arrays]
     held_out: Callable[[], Floats]
-    """(rows, outputs), of which `Trial.tested` are known."""
+    """(rows, outputs), of which `Holdout.tested` are known."""
     tuned: dict[str, float] = field(default_factory=dict)
     """Its settings under the blend's names."""
 
@@ -41,86 +41,93 @@ Given = dict[str, float]
 """The blend's settings; NaN leaves one to be tuned."""
 
 
-def linear(trial: Trial, given: Given) -> Member:
-    power = -1 if trial.sample.classes else 1  # C is the inverse of a penalty
-    family = load_family("logistic" if trial.sample.classes else "ridge")
-    cross = Trial.cross_predict if trial.sample.classes else _ridge_crossed
-    member = _tuned(trial, family, given["penalty"] ** power, cross=cross)
+def linear(holdout: Holdout, given: Given) -> Member:
+    power = -1 if holdout.sample.classes else 1  # C is the inverse of a penalty
+    family = load_family("logistic" if holdout.sample.classes else "ridge")
+    cross = Holdout.cross_predict if holdout.sample.classes else _ridge_crossed
+    member = _tuned(holdout, family, given["penalty"] ** power, cross=cross)
     member.tuned["penalty"] = member.settings[0] ** power
     return member
 
 
-def quadratic(trial: Trial, _: Given) -> Member:
-    return _tuned(trial, load_family("quadratic"))
+def quadratic(holdout: Holdout, _: Given) -> Member:
+    return _tuned(holdout, load_family("quadratic"))
 
 
-def kernel(trial: Trial, given: Given) -> Member:
-    member = _tuned(trial, load_family("kernel-ridge"), given["alpha"], given["gamma"], CENTRES)
+def kernel(holdout: Holdout, given: Given) -> Member:
+    member = _tuned(holdout, load_family("kernel-ridge"), given["alpha"], given["gamma"], CENTRES)
     member.tuned.update(alpha=member.settings[0], gamma=member.settings[1])
     return member
 
 
-def boosting(trial: Trial, _: Given) -> Member:
-    return _refitted(trial, family := load_family("boosting"), encode_settings(family.settings, {}))
+def boosting(holdout: Holdout, _: Given) -> Member:
+    return _refitted(holdout, family := load_family("boosting"), encode_settings(family.settings, {}))
 
 
-def trees(trial: Trial, _: Given) -> Member:
+def trees(holdout: Holdout, _: Given) -> Member:
     from leanfit.models.trees.grower import grow_in_bags
     from leanfit.models.trees.splits import Growth
 
-    sample, bags = trial.sample, min(trial.folds.blocks, FOLDS)
+    sample, bags = holdout.sample, min(holdout.folds.blocks, FOLDS)
     tried = max(min(int((0.7 if sample.classes else 1.0) * len(sample.x)), MOST_TRIED), 1)
     growth = Growth(TREES, tried, 1 + len(sample.y) // 2000, random_cuts=True, bags=bags)
-    grown = cache(lambda: grow_in_bags(sample, growth, trial.folds.block_of[0] % bags - (bags == 1), trial.seed))
+    grown = cache(lambda: grow_in_bags(sample, growth, holdout.folds.block_of[0] % bags - (bags == 1), holdout.seed))
     return Member(load_family("extra-trees"), np.empty(0), lambda: grown()[0], lambda: grown()[1])
 
 
-def process(trial: Trial, _: Given) -> Member:
+def process(holdout: Holdout, _: Given) -> Member:
     from leanfit.models.kernel.gaussian_process import FAMILY, arrays_of
     from leanfit.models.kernel.posterior import Process, fit_process
 
     def fitted(sample: Sample, start: Floats | None = None) -> Process:
         (x, y, weights, classes), steps = sample, STEPS if start is None else 0
         centres = PROCESS_CENTRES if len(y) > EXACT_ROWS else len(y)
-        return fit_process(x, y, weights, steps=steps, start=start, centres=centres, classes=classes, seed=trial.seed)
+        return fit_process(x, y, weights, steps=steps, start=start, centres=centres, classes=classes, seed=holdout.seed)
 
     def arrays(sample: Sample) -> Arrays:
-        return arrays_of(whole() if sample is trial.sample else fitted(sample, taught.parameters), sample.classes)
+        return arrays_of(whole() if sample is holdout.sample else fitted(sample, taught.parameters), sample.classes)
 
     def held_out() -> Floats:
         """Leaving out one row would leave its relatives in."""
-        alone = trial.units is None and not trial.sample.classes and len(trial.sample.y) <= MOST_ROWS
-        return whole().left_out_means if alone else trial.refit(FAMILY, arrays)
+        alone = holdout.units is None and not holdout.sample.classes and len(holdout.sample.y) <= MOST_ROWS
+        return whole().left_out_means if alone else holdout.refit(FAMILY, arrays)
 
-    few = trial.at_most(int(np.clip(len(trial.sample.y) // 4, *TAUGHT)))
+    few = holdout.at_most(int(np.clip(len(holdout.sample.y) // 4, *TAUGHT)))
     taught = fitted(few.sample)
-    whole = cache(lambda: taught if few is trial else fitted(trial.sample, taught.parameters))
-    return Member(FAMILY, np.empty(0), partial(arrays, trial.sample), held_out)
+    whole = cache(lambda: taught if few is holdout else fitted(holdout.sample, taught.parameters))
+    return Member(FAMILY, np.empty(0), partial(arrays, holdout.sample), held_out)
 
 
-def _ridge_crossed(trial: Trial, family: Family, grid: Floats) -> Floats:
+def _ridge_crossed(holdout: Holdout, family: Family, grid: Floats) -> Floats:
     from leanfit.models.linear.ridge import left_out
 
-    return left_out(trial.sample, grid[:, 0])[..., None] if trial.units is None else trial.cross_predict(family, grid)
-
-
-def _tuned(
-    trial: Trial, family: Family, *first: float, cross: Callable[[Trial, Family, Floats], Floats] = Trial.cross_predict
-) -> Member:
-    """The best point of the family's grid. Its `first` settings are held at these values, unless NaN."""
-    fixed = {setting.name: value for setting, value in zip(family.settings, first, strict=False) if not np.isnan(value)}
-    grid, few = settings_grid(family, dict(fixed), len(trial.sample.x), trial.sample.classes), trial
-    if trial.tall:
-        few = trial.at_most(family.tuning_rows)
-    crossed = cache(lambda: cross(few, family, grid))
-    best = int(few.errors(crossed()).argmin()) if len(grid) > 1 else 0
-    if few is not trial:
-        return _refitted(trial, family, grid[best])
-    return Member(
-        family, grid[best], partial(family.fit, trial.sample, grid[best], trial.seed), lambda: crossed()[best]
+    return (
+        left_out(holdout.sample, grid[:, 0])[..., None]
+        if holdout.units is None
+        else holdout.cross_predict(family, grid)
     )
 
 
-def _refitted(trial: Trial, family: Family, settings: Floats) -> Member:
-    fit = partial(family.fit, settings=settings, seed=trial.seed)
-    return Member(family, settings, partial(fit, trial.sample), partial(trial.refit, family, fit))
+def _tuned(
+    holdout: Holdout,
+    family: Family,
+    *first: float,
+    cross: Callable[[Holdout, Family, Floats], Floats] = Holdout.cross_predict,
+) -> Member:
+    """The best point of the family's grid. Its `first` settings are held at these values, unless NaN."""
+    fixed = {setting.name: value for setting, value in zip(family.settings, first, strict=False) if not np.isnan(value)}
+    grid, few = settings_grid(family, dict(fixed), len(holdout.sample.x), holdout.sample.classes), holdout
+    if holdout.tall:
+        few = holdout.at_most(family.tuning_rows)
+    crossed = cache(lambda: cross(few, family, grid))
+    best = int(few.errors(crossed()).argmin()) if len(grid) > 1 else 0
+    if few is not holdout:
+        return _refitted(holdout, family, grid[best])
+    return Member(
+        family, grid[best], partial(family.fit, holdout.sample, grid[best], holdout.seed), lambda: crossed()[best]
+    )
+
+
+def _refitted(holdout: Holdout, family: Family, settings: Floats) -> Member:
+    fit = partial(family.fit, settings=settings, seed=holdout.seed)
+    return Member(family, settings, partial(fit, holdout.sample), partial(holdout.refit, family, fit))

@@ -15,10 +15,10 @@ from leanfit.joint_result import JointResult
 from leanfit.search.steps import Steps, TimeUp, side_by_side
 from leanfit.spec.messages import Message, message_of
 from leanfit.study.finished import FinishedJob, FinishedTargets
-from leanfit.study.joint.evidence import Evidence
 from leanfit.study.joint.plan import AnyPlan, JointPlan
 from leanfit.study.joint.rankings import Rankings, Remembering
-from leanfit.study.joint.sharing import Columns, Sharing, Wishes
+from leanfit.study.joint.screening import Screening
+from leanfit.study.joint.sharing import Columns, Pending, Sharing
 from leanfit.study.plan import Plan
 from leanfit.study.progress import Progress, Tracker
 from leanfit.study.running import run_study
@@ -116,17 +116,17 @@ class _JointStudy:
         return jobs
 
     def _with_offers(self) -> list[Plan]:
-        evidence: dict[int, dict[str, Evidence]] = {}
+        screening: dict[int, dict[str, Screening]] = {}
         for plan, scopes in zip(self._plan.plans, self._plan.scopes, strict=True):
             for place, scope in enumerate(scopes):
                 rows = TrainingRows().within(plan.outer, place - 1) if plan.outer and place else TrainingRows()
-                evidence.setdefault(scope, {})[plan.spec.target] = Evidence(plan, rows)
+                screening.setdefault(scope, {})[plan.spec.target] = Screening(plan, rows)
         for turn, target in enumerate(self._plans, 1):
-            own = [each[target] for each in evidence.values() if target in each]
+            own = [each[target] for each in screening.values() if target in each]
             self._answer(target, [each.rank() for each in own], timed=False)
             self._done = 0.6 * SHARING * turn / len(self._plans)
         columns = {target: Columns(plan.dataset) for target, plan in self._plans.items()}
-        sharings = {scope: Sharing(self._plan.spec, each, columns) for scope, each in evidence.items()}
+        sharings = {scope: Sharing(self._plan.spec, each, columns) for scope, each in screening.items()}
         self._in_step(sharing.buy() for sharing in sharings.values())
         offers = {scope: sharing.offers() for scope, sharing in sharings.items()}
         return [
@@ -134,12 +134,12 @@ class _JointStudy:
             for plan, scopes in zip(self._plan.plans, self._plan.scopes, strict=True)
         ]
 
-    def _in_step(self, buyers: Iterable[Generator[Wishes]]) -> None:
+    def _in_step(self, buyers: Iterable[Generator[Pending]]) -> None:
         """Every fold takes one step, and then each target answers for all of them."""
         buying = list(buyers)
-        while rounds := [wishes for buyer in buying if (wishes := next(buyer, None)) is not None]:
+        while rounds := [pending for buyer in buying if (pending := next(buyer, None)) is not None]:
             for target in self._plans:
-                self._answer(target, [wishes[target] for wishes in rounds if target in wishes])
+                self._answer(target, [pending[target] for pending in rounds if target in pending])
             if self._cut_short:
                 return
             self._done += (SHARING - self._done) / 5

@@ -20,10 +20,10 @@ from leanfit.search.space import ROUNDING, SubsetSpace
 from leanfit.search.steps import Steps
 from leanfit.spec.job import JobSpec
 from leanfit.study.columns import LEAST_CORRELATION
-from leanfit.study.joint.evidence import Evidence
+from leanfit.study.joint.screening import Screening
 
 Names = frozenset[str]
-Wishes = dict[str, Steps[None]]
+Pending = dict[str, Steps[None]]
 """The work that must be done before sharing can go on, by target."""
 TRIED = 12
 """Of each target's most promising columns, how many may be bought for it."""
@@ -51,14 +51,14 @@ class Columns:
 
 
 class Claim:
-    """One target's evidence, by the columns' names. Columns that go together come as one set."""
+    """One target's screening, by the columns' names. Columns that go together come as one set."""
 
-    def __init__(self, evidence: Evidence, columns: Columns) -> None:
-        self.evidence = evidence
+    def __init__(self, screening: Screening, columns: Columns) -> None:
+        self.screening = screening
         self.names, self.places, self.kept, self._sets = columns.names, columns.places, columns.kept, columns.sets
-        self.tried = list(dict.fromkeys(self._sets[column] for column in evidence.order[:TRIED]))
-        self.wanted = list(dict.fromkeys(self._sets[column] for column in evidence.order))
-        self.chance = max(2 * math.log(len(self.names)) - 1, 1.0) / len(evidence.training)
+        self.tried = list(dict.fromkeys(self._sets[column] for column in screening.order[:TRIED]))
+        self.wanted = list(dict.fromkeys(self._sets[column] for column in screening.order))
+        self.chance = max(2 * math.log(len(self.names)) - 1, 1.0) / len(screening.training)
         """About the share of its loss that the luckiest idle column takes off in cross-validation."""
 
     def whole(self, columns: Iterable[int]) -> Names:
@@ -69,7 +69,7 @@ class Claim:
 
     def loss(self, names: Names) -> float:
         """A set that was not scored is no better than guessing."""
-        return min(self.evidence.losses.get(self.subset(names), 1.0), 1.0)
+        return min(self.screening.losses.get(self.subset(names), 1.0), 1.0)
 
     def fair_loss(self, names: Names) -> float:
         """With what chance would have taken off put back."""
@@ -77,10 +77,10 @@ class Claim:
 
     def is_like(self, name: str, others: Names) -> bool:
         """Whether one of the others could stand in for this column. A spectrum's neighbours are needed together."""
-        problem, columns = self.evidence.plan.problem, [self.places[name], *self.subset(others - {name})]
+        problem, columns = self.screening.plan.problem, [self.places[name], *self.subset(others - {name})]
         if problem.spectra and in_spectra(problem.spectra, np.array(columns[:1])).any():
             return False
-        x = problem.x[np.ix_(np.array(columns), self.evidence.training)]
+        x = problem.x[np.ix_(np.array(columns), self.screening.training)]
         known = ~np.isnan(x)
         x = np.where(
             known, x - np.nansum(x, axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1), 0
@@ -104,20 +104,20 @@ class Purchase:
 
 
 class Sharing:
-    def __init__(self, spec: JobSpec, evidence: dict[str, Evidence], columns: dict[str, Columns]) -> None:
-        self._evidence, self._columns = dict(sorted(evidence.items())), columns
+    def __init__(self, spec: JobSpec, screening: dict[str, Screening], columns: dict[str, Columns]) -> None:
+        self._screening, self._columns = dict(sorted(screening.items())), columns
         self._claims: dict[str, Claim] = {}
         self._costs: dict[str, float] = {}
-        for target in evidence:
+        for target in screening:
             self._costs |= columns[target].costs
         self._priced, self._cheapest = bool(spec.costs), min(self._costs.values())
         self._least, self._most = spec.size or 0, spec.size or spec.max_size or math.inf
         self._budget = math.inf if spec.budget is None else spec.budget * ROUNDING
         self._purchases: list[Purchase] = []
 
-    def buy(self) -> Generator[Wishes]:
-        """Call it once the evidence is ranked. `offers` may be called whenever it stops."""
-        self._claims = claims = {target: Claim(each, self._columns[target]) for target, each in self._evidence.items()}
+    def buy(self) -> Generator[Pending]:
+        """Call it once the columns are ranked. `offers` may be called whenever it stops."""
+        self._claims = claims = {target: Claim(each, self._columns[target]) for target, each in self._screening.items()}
         wanted = frozenset(self._costs)
         if self._fits(wanted) and not self._priced and not self._has_rivals():
             return
@@ -128,19 +128,19 @@ class Sharing:
         if not self._fits(wanted):
             yield from self._exchange()
 
-    def _spend(self, purchase: Purchase, thrifty: bool) -> Generator[Wishes]:
+    def _spend(self, purchase: Purchase, thrifty: bool) -> Generator[Pending]:
         for _ in range(MOST_BOUGHT):
             choices = self._choices(purchase)
             yield {
-                target: claim.evidence.score(new)
+                target: claim.screening.score(new)
                 for target, claim in self._claims.items()
                 for subsets in [[claim.subset(purchase.held[target] | each) for each in choices[target]]]
-                if (new := [subset for subset in subsets if subset not in claim.evidence.losses])
+                if (new := [subset for subset in subsets if subset not in claim.screening.losses])
             }
             if not self._buy_best(purchase, choices, thrifty):
                 return
 
-    def _exchange(self) -> Generator[Wishes]:
+    def _exchange(self) -> Generator[Pending]:
         """An early column may have been luck, or a blend of later ones. Each in turn is handed back."""
         first = min(self._purchases, key=self._regret)
         sets = {
@@ -183,7 +183,7 @@ class Sharing:
         offered: Bools = np.isin(np.arange(len(claim.names)), claim.subset(names))
         if not offered.any():
             raise JobError(f'The limits leave no column for "{target}", as those that fit do not vary in its rows.')
-        return claim.evidence.plan.space.within(offered)
+        return claim.screening.plan.space.within(offered)
 
     def _cost(self, names: Names) -> float:
         return math.fsum(self._costs[name] for name in names)
@@ -208,7 +208,7 @@ class Sharing:
         bought, choices = purchase.names, {}
         for target, claim in self._claims.items():
             free = [claim.whole([place]) for place in claim.subset(bought)]
-            sets = dict.fromkeys([*claim.tried, claim.whole(claim.evidence.pair), *free])
+            sets = dict.fromkeys([*claim.tried, claim.whole(claim.screening.pair), *free])
             fresh = (names for names in sets if not names <= purchase.held[target] and self._fits(bought | names))
             choices[target] = [frozenset(), *fresh]
         return choices
@@ -244,7 +244,7 @@ class Sharing:
     def _is_hungry(self, target: str, held: Names) -> bool:
         """Whether these columns give the target no more than luck could. Luck must not go before another's need."""
         claim = self._claims[target]
-        return claim.fair_loss(held) > 1 - max(RARE_LUCK / len(claim.evidence.training), PRICE)
+        return claim.fair_loss(held) > 1 - max(RARE_LUCK / len(claim.screening.training), PRICE)
 
     def _regret(self, purchase: Purchase) -> tuple[int, float]:
         hungry = sum(self._is_hungry(target, held) for target, held in purchase.held.items())
@@ -272,7 +272,7 @@ class Sharing:
             if self._cost(names) <= dearest * len(names):
                 add(names)
         for claim in self._claims.values():
-            for column in claim.evidence.order:
+            for column in claim.screening.order:
                 if len(panel) >= self._least and any(name in claim.places for name in panel):
                     break
                 add(claim.whole([column]))

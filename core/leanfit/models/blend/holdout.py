@@ -20,7 +20,7 @@ MOST_ROWS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Holdout:
     sample: Sample
     seed: int
     units: Ints | None
@@ -53,11 +53,11 @@ class Trial:
         errors: Floats = np.square(held_out - self.ideal).sum(axis=-1) @ self.sample.weights / len(self.ideal)
         return np.where(np.isnan(errors), np.inf, errors)
 
-    def at_most(self, rows: int) -> "Trial":
+    def at_most(self, rows: int) -> "Holdout":
         if len(self.sample.y) <= rows:
             return self
         some = self._some(np.arange(len(self.sample.y)), rows)
-        return Trial(self._part(some), self.seed, None if self.units is None else self.units[some])
+        return Holdout(self._part(some), self.seed, None if self.units is None else self.units[some])
 
     def cross_predict(self, family: Family, grid: Floats) -> Floats:
         """(points, rows, outputs): from every fold, by the family's own kernel."""

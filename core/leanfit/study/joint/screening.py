@@ -22,7 +22,7 @@ SCREENED = 64
 """Trees see only this many columns."""
 
 
-class Evidence:
+class Screening:
     """Sets of columns are tuples of places in the target's own problem. A loss is a share of the guess's."""
 
     def __init__(self, plan: Plan, rows: TrainingRows) -> None:
