@@ -95,6 +95,13 @@ def test_a_stray_word_among_numbers_is_a_fault_that_names_the_cell(stray, number
     assert "missing=" in column.fault
 
 
+def test_occasional_remarks_are_no_input_unless_asked_for():
+    cells = ["", "", "cracked", "", "", "new roll", "", "cracked", "", ""]
+    assert read(cells, "Comments").kind == "text"
+    assert read(cells, "Additive").kind == read(cells, "Comments", categorical=["Comments"]).kind == "category"
+    assert read(cells, "Comments", target="Comments").kind == read(["woody", "citrus"] * 5, "Note").kind == "category"
+
+
 def test_categorical_overrides_the_guess():
     assert read([10, 2, "2.0", 2, 10], categorical=("c",)).levels == (2, 10)
     with pytest.raises(InputError, match='No column "d"'):

@@ -179,6 +179,9 @@ class ColumnReader(ValueReader):
             places += 1
         if BLANK in levels[:1]:
             places[blank] = 0
+        guessed = not (kind or known or name in self.targets)
+        if guessed and _REMARKS.search(name) and counts[blank].sum() > counts[~blank].sum():
+            kind = "text"  # written afterwards, and often about the outcome
         kind = kind or kind_of_labels(name, levels, int(counts[~blank].sum()))
         if kind == "category" and not known:
             self._note_respelling(name, labels, levels, places)
