@@ -22,6 +22,14 @@ def trials(rows):
     return measured(pd.DataFrame(np.random.default_rng(0).uniform(size=(rows, 2)).round(2), columns=NAMES[:2]))
 
 
+def test_a_design_is_still_read_between_its_levels_once_trials_are_pasted_under_it():
+    table = pd.DataFrame([(heat, feed) for heat in (160, 180, 200) for feed in (10, 15, 20)] * 2, columns=NAMES[:2])
+    table.loc[len(table)] = 171, 12
+    batch = leanfit.suggest(table.assign(y=-((table.a - 190) ** 2) / 100 - (table.b - 17) ** 2 / 9), maximize="y")
+    assert 183 <= batch.a[0] <= 197
+    assert "Only the few values" not in " ".join(batch.attrs["notes"])
+
+
 @pytest.mark.parametrize("header", [True, False])
 @pytest.mark.parametrize("goals", ["--maximize y", "--maximize part=GOOD --require y>=0.5"])
 @pytest.mark.parametrize(("separator", "decimal"), [(",", "."), (";", ","), ("\t", ".")])

@@ -12,6 +12,7 @@ from leanfit.table import Column, Kind
 MOST_TRIED = 8
 ROWS_A_VALUE = 3
 """A number with so few values, each in so many rows on average, may have no others: a tool's diameter, say."""
+LEAST_DESIGN = 9
 FINEST = 2
 """Values are told apart down to this many decimal places below the first digit of their range."""
 DECADES = 1.5
@@ -49,7 +50,7 @@ def describe_factor(column: Column) -> Factor:
     logarithmic = len(distinct) > 2 and 0 < low * 10**DECADES < high and middle < math.sqrt(low) * math.sqrt(high) * 2
     if logarithmic:  # but a few large values, far from the rest, are slips
         logarithmic = middle > low and np.diff(np.log(distinct)).max() <= 0.55 * (math.log(high) - math.log(low))
-    few = len(distinct) <= min(MOST_TRIED, len(values) / ROWS_A_VALUE)
+    few = len(distinct) <= min(MOST_TRIED, len(values) / ROWS_A_VALUE) and not _outgrew_a_design(column.values)
     if not logarithmic:
         floor, ceiling = fences(values[None])
         distinct = distinct[(floor <= distinct) & (distinct <= ceiling)]
@@ -65,6 +66,23 @@ def describe_factor(column: Column) -> Factor:
         logarithmic=bool(logarithmic),
         duration=column.notation.duration,
     )
+
+
+def is_design(levels: Floats) -> bool:
+    """Three or five rising levels around a centre are a design, which is meant to be read between them."""
+    return len(levels) in (3, 5) and bool(np.ptp(levels + levels[::-1]) <= 0.02 * np.ptp(levels))
+
+
+def _outgrew_a_design(values: Floats) -> bool:
+    """Whether a design fills the first rows, and trials at other values were added under it."""
+    values = values[~np.isnan(values)]
+    firsts = np.sort(np.unique(values, return_index=True)[1])
+    for count, end in enumerate(firsts.tolist()):
+        levels, added = np.sort(values[firsts[:count]]), values[end:]
+        if end >= max(LEAST_DESIGN, len(values) / 3) and is_design(levels):
+            # In a table that is merely sorted, no later value lies among the first.
+            return bool(((levels[0] <= added) & (added <= levels[-1])).any())
+    return False
 
 
 def resolution_of(values: Floats, span: float) -> float:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from leanfit.arrays import Floats
-from leanfit.data.factors import Factor, resolution_of
+from leanfit.data.factors import Factor, is_design, resolution_of
 from leanfit.decisions.entries import Entry, Limit, joined
 from leanfit.errors import InputError
 from leanfit.result import Label
@@ -187,14 +187,12 @@ def refined(axis: Axis, step: float) -> Axis:
 
 
 def _keeps_to_tried(factor: Factor, ranged: Limit) -> bool:
-    """Three or five levels around a centre are a design, which is meant to be read between them."""
     tried = np.array(factor.tried)
     if not len(tried) or -math.inf < ranged.low < factor.low or factor.high < ranged.high < math.inf:
         return False
     if len(tried) <= 2:
         return ranged == Limit()
-    centred = np.ptp(tried + tried[::-1]) <= 0.02 * np.ptp(tried)
-    return not (centred and len(tried) in (3, 5))
+    return not is_design(tried)
 
 
 def _usual_step(factor: Factor, span: float) -> float:
