@@ -308,3 +308,43 @@ def test_a_class_that_a_goal_pulls_against_over_many_columns_comes_as_often_as_s
         truths.extend(norm.cdf(0, likely @ strain, NOISE))
     assert len(truths) >= 6
     assert np.mean(truths) >= 0.85
+
+
+def test_a_percent_sign_is_refused_where_the_column_counts_percent(model, trials):
+    with pytest.raises(leanfit.InputError, match=r'"depth>=60%".*divided by 100.*such as \d\d'):
+        model.optimize(require="depth>=60%")
+    with pytest.raises(leanfit.InputError, match="no % sign"):
+        model.optimize(maximize="depth", fix="room=20%")
+    with pytest.raises(leanfit.InputError, match="no % sign"):
+        leanfit.suggest(trials.assign(**{"haze (%)": trials.wear / 100}), require="haze (%)<=0.2%")
+
+
+def test_a_requirement_out_of_reach_gets_the_nearest_predictions_and_not_the_least_known():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.uniform(-1, 1, (40, 2)).round(2), columns=["a", "b"])
+    model = fit(table.assign(y=10 - table.a**2 - table.b**2 + random.normal(0, 0.1, 40)), "y", "quadratic")
+    best = model.optimize(require="y>=25")
+    assert np.hypot(best.a[0], best.b[0]) < 0.15
+    assert "the best chance here is under 1%" in said(best)
+
+
+def test_no_column_is_called_free_to_set_where_a_limit_left_out_one_that_matters(trials):
+    notes = said(fit(trials, "depth", drop="wear", max_size=2).optimize(maximize="depth"))
+    assert 'predicts "depth" clearly better' in notes
+    assert "no effect" not in notes
+
+
+def test_a_column_that_the_folds_often_chose_is_not_called_free_to_set():
+    missed = []
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        half = pd.DataFrame(random.uniform(-1, 1, (20, 4)).round(2), columns=["a", "b", "c", "d"])
+        half["y"] = 3 * half.a + 0.5 * (half.b + half.c) + random.normal(0, 0.6, 20)
+        table = pd.concat([half, half.rename(columns={"b": "c", "c": "b"})])  # so that "b" and "c" tie
+        model = fit(table, "y", size=2)
+        notes = said(model.optimize(maximize="y"))
+        (loser,) = {"b", "c"}.difference(model.features)
+        missed.append(model.stability.frequency.get(loser, 0) >= 0.4)
+        assert (f'"{loser}", which may still matter' in notes) == missed[-1]
+        assert not (missed[-1] and f'no effect of "{loser}"' in notes)
+    assert any(missed)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -152,6 +152,14 @@ def _opening(text: str, names: Collection[str], field: str) -> Entry | None:
         if name := find_name(text[: sign.start()].strip(), names):
             return Entry(field, name, _SPELLINGS.get(sign[0], sign[0]), text[sign.end() :].strip())
     return None
+
+
+def check_percentages(entries: Iterable[Entry], usual: Mapping[str, float]) -> None:
+    """`80%` is 0.8, which is wrong for a column whose numbers count percent. `usual` has a value of each number."""
+    for entry in entries:
+        if "%" in entry.text and entry.name in usual and (abs(usual[entry.name]) > 1 or "%" in entry.name):
+            held = f'"{entry.name}" holds numbers such as {usual[entry.name]:.3g}'
+            raise entry.fault(f"would be divided by 100, and {held}: write it as they are, with no % sign")
 
 
 def joined(entries: Sequence[Entry], levels: Sequence[Label] = ()) -> Limit:

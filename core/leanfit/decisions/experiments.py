@@ -9,7 +9,7 @@ from leanfit.arrays import Bools
 from leanfit.data import checks
 from leanfit.data.dataset import FEWEST_ROWS
 from leanfit.data.summary_rows import summary_rows
-from leanfit.decisions.entries import Entry
+from leanfit.decisions.entries import Entry, check_percentages
 from leanfit.decisions.measured import other_outcomes
 from leanfit.decisions.wishes import GOAL_KEYS, LIMIT_KEYS, entries_of
 from leanfit.errors import InputError, LimitError, listing
@@ -53,6 +53,8 @@ class Experiments:
 
 def sort_out(table: Table, spec: SuggestSpec) -> Experiments:
     entries = entries_of(spec, table.by_name)
+    numbers = (column for entry in entries if (column := table.by_name[entry.name]).kind == "number")
+    check_percentages(entries, {column.name: float(np.nanmedian(column.values)) for column in numbers})
     drop, keep, targets = (expand_names(getattr(spec, key), table.by_name, key) for key in ("drop", "keep", "target"))
     listed = [text if text in table.by_name else text.split("=")[0] for text in spec.mixture if text != NONE]
     insisted = {*keep, *expand_names(listed, table.by_name, "mixture")}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from leanfit.arrays import Floats
 from leanfit.decisions import remarks
 from leanfit.decisions.advice import Advice, advice_of, chance_of
 from leanfit.decisions.climbing import SAMPLE, Rank, Search
+from leanfit.decisions.forecasts import Bell
 from leanfit.decisions.question import Question, Verdicts, pose
 from leanfit.decisions.wishes import leanings
 from leanfit.prediction.predictor import Predictor
@@ -21,6 +23,8 @@ APART = 0.15
 """Distinct settings differ in a label, or by this share of some number's range."""
 NEARLY = 0.95
 """Where no setting has the chance that was asked for, this share of the highest will do."""
+HOPELESS = 0.01
+"""Under this, the highest chance is merely where the model knows least, so the nearest predictions are sought."""
 SLIGHT = 0.01
 """Goals conflict if each costs another this share of its range. No setting may then be worse than another for all."""
 SUPPORTED, LOG_CHANCE, MERITS = 0, 1, slice(2, None)
@@ -57,6 +61,8 @@ def optimize(targets: Mapping[str, Predictor], spec: OptimizeSpec, verdicts: Ver
 class _Picker:
     def __init__(self, question: Question, random: np.random.Generator, chance: float) -> None:
         self.question, self.goals = question, len(question.wishes.goals)
+        self.spreads: dict[str, float] = {}
+        """By outcome: one spread for every setting, in place of its own."""
         self.search = Search(question.space, self._assess, random, question.space.sample(random, SAMPLE))
         self.picks: list[tuple[Floats, Floats]] = []
         """Each setting, and its figures."""
@@ -65,7 +71,11 @@ class _Picker:
         self.wanted = self.enough = math.log(chance)
         """Logarithms: of the chance that was asked for, and of the one that a setting must have."""
         if not self._allowed(self.search.figures).any():
-            highest = self.search.best(self._rank(np.empty(0), np.empty((2, 0))), FIRST_ROUNDS)[1][LOG_CHANCE]
+            if (highest := self._highest()) < math.log(min(HOPELESS, chance)):
+                forecasts = question.forecasts(self.search.x, list(question.wishes.required))
+                self.spreads = {name: own.spread.mean() for name, own in forecasts.items() if isinstance(own, Bell)}
+                self.search = Search(question.space, self._assess, random, self.search.x)
+                highest = self._highest()
             self.enough = self.wanted if highest >= self.wanted else highest + math.log(NEARLY)
         self.conflict = False
         self.spans = self._spans()
@@ -88,9 +98,15 @@ class _Picker:
             scores = self.question.outcomes[goal.outcome].forecast(self.question.settings(x)).merit(goal)
         return x[:, np.lexsort((-known[LOG_CHANCE], -scores))]
 
+    def _highest(self) -> float:
+        return float(self.search.best(self._rank(np.empty(0), np.empty((2, 0))), FIRST_ROUNDS)[1][LOG_CHANCE])
+
     def _assess(self, x: Floats) -> Floats:
         wishes = self.question.wishes
         forecasts = self.question.forecasts(x, wishes.outcomes)
+        for name, own in forecasts.items():
+            if name in self.spreads and isinstance(own, Bell):
+                forecasts[name] = replace(own, spread=np.full_like(own.spread, self.spreads[name]), below=0, above=0)
         chances = np.maximum(chance_of(forecasts, wishes.required, x.shape[1]), 1e-300)
         merits = [forecasts[goal.outcome].merit(goal) for goal in wishes.goals]
         return np.array([self.question.supported(x), np.log(chances), *merits])

@@ -8,7 +8,7 @@ import numpy as np
 from leanfit.arrays import Bools, Floats
 from leanfit.data.factors import Factor
 from leanfit.data.mixtures import USUAL_TOTALS, Mixture
-from leanfit.decisions.entries import Entry
+from leanfit.decisions.entries import Entry, check_percentages
 from leanfit.decisions.forecasts import Forecast
 from leanfit.decisions.recipes import mixtures_of
 from leanfit.decisions.saved import Exposure, SavedOutcome, Settings
@@ -86,6 +86,8 @@ def pose(targets: Mapping[str, Predictor], goals: Goals, verdicts: Verdicts, als
         way = "with fewer columns" if remembered else "again"
         known = f" A model {why} knows only the columns that it chose: to name others, run its job {way}."
         raise InputError(Message(message_of(error), known), error.field) from None
+    means = {name: each.metadata.guess[0] for name, each in targets.items() if each.model.task.view == "quantity"}
+    check_percentages(entries, means | {name: each.typical for name, each in factors.items() if each.kind == "number"})
     wishes = wishes_of(entries, {name: outcome.labels for name, outcome in outcomes.items()})
     _check(wishes, outcomes)
     outcomes = {name: each for name, each in outcomes.items() if each.has_signal}

@@ -70,7 +70,7 @@ def on_reach(question: Question, x: Floats, held_back: bool) -> Iterator[str]:
         elif axis.name in question.matter and (side := _edge(question, axis, values[0])):
             edges.append(f'the {side} "{axis.name}"')
     if edges:
-        text = f"The best setting lies at the edge of the trials, with {', '.join(edges)} that was tried. "
+        text = f"The best setting lies at the edge of the trials, with {' and '.join(edges)} tried so far. "
         yield Message(
             text, 'Better ones may lie beyond: "suggest" plans trials there, given a wider ', Remedy("range"), "."
         )
@@ -123,11 +123,24 @@ def on_count(found: int, asked: int) -> Iterator[str]:
 
 
 def idle(question: Question) -> list[str]:
-    """Those that may be set freely: not the parts of a mixture that matters, nor those that follow one that does."""
+    """Those that may be set freely: not the parts of a mixture that matters, nor any that is in doubt."""
     tied = {
         part for mixture in question.mixtures if set(mixture.parts) & set(question.matter) for part in mixture.parts
     }
-    return [name for name in question.factors if name not in {*question.matter, *tied, *_followers(question)}]
+    bound = {*question.matter, *tied, *_followers(question), *_near_misses(question)}
+    return [] if _outdone(question) else [name for name in question.factors if name not in bound]
+
+
+def _outdone(question: Question) -> list[str]:
+    remembered = {name: question.outcomes[name].predictor.metadata.trials for name in question.wishes.outcomes}
+    return [name for name, trials in remembered.items() if trials and trials.outdone]
+
+
+def _near_misses(question: Question) -> list[str]:
+    remembered = (question.outcomes[name].predictor.metadata.trials for name in question.wishes.outcomes)
+    told = {*question.matter, *_followers(question), *(part for each in question.mixtures for part in each.parts)}
+    names = (name for trials in remembered if trials for name in trials.near_misses if name not in told)
+    return list(dict.fromkeys(names))
 
 
 def _followers(question: Question) -> dict[str, str]:
@@ -138,13 +151,23 @@ def _followers(question: Question) -> dict[str, str]:
 
 
 def on_idle(question: Question) -> Iterator[str]:
+    if names := _near_misses(question):
+        yield (
+            f"The model does not use {listing(names)}, which may still matter, having often been chosen on "
+            'parts of the table. A job with such a column in "keep" gives it a value to set.'
+        )
     if names := idle(question):
         yield (
             f"The model found no effect of {listing(names, 20)} on {listing(question.wishes.outcomes)}. "
             "Within what was tried, choose for cost or convenience."
         )
     remembered = (outcome.predictor.metadata.trials for outcome in question.outcomes.values())
-    if not any(trials and trials.whole for trials in remembered):
+    if names := _outdone(question):
+        yield (
+            f"A model of all the columns predicts {listing(names)} clearly better, so some that this one does not use "
+            "matter too. Keep them as in the trials."
+        )
+    elif not any(trials and trials.whole for trials in remembered):
         yield "The model found no effect of any other column. Within what was tried, choose for cost or convenience."
     for mixture in question.mixtures:
         if len(fillers := [part for part in mixture.parts if part not in question.matter]) > 1:

@@ -6,12 +6,14 @@ from pydantic import Field
 
 from leanfit.data.factors import Factor, describe_factor
 from leanfit.data.mixtures import Mixture, find_mixtures
-from leanfit.result import Record, Verdict
+from leanfit.result import Record, Result, Verdict
+from leanfit.stats.metrics import METRICS
 from leanfit.study.finished import FinishedJob
 
 MOST_FACTORS = 100
 """Of a wider table, only the model's own columns are described."""
 ALIKE = 0.8
+OFTEN = 0.4
 
 
 class Trials(Record):
@@ -23,6 +25,10 @@ class Trials(Record):
     mixtures: tuple[Mixture, ...] = ()
     follows: dict[str, str] = Field(default_factory=dict)
     """Columns that were not chosen, each with a chosen one that it moved with."""
+    near_misses: tuple[str, ...] = ()
+    """Columns that were not chosen, though the outer folds often chose them."""
+    outdone: bool = False
+    """Whether a model of all the columns was clearly better, as under a tight `max_size`."""
 
     def about(self, names: Collection[str]) -> "Trials":
         """With no trace of other columns, but for the parts of a mixture, without which no recipe adds up."""
@@ -47,13 +53,22 @@ def remember_trials(finished: FinishedJob) -> Trials:
         for other in chosen.stand_ins
         if abs(other.correlation) >= ALIKE
     }
+    shares = result.stability.frequency if result.stability else {}
     return Trials(
         verdict=result.verdict,
         factors=factors,
         whole=len(columns) == len(everything),
         mixtures=find_mixtures(columns),
         follows=follows,
+        near_misses=[name for name, share in shares.items() if share >= OFTEN and name not in result.features],
+        outdone=_is_outdone(result),
     )
+
+
+def _is_outdone(result: Result) -> bool:
+    own, everything = result.estimate, result.baselines.all_features
+    sign = METRICS[result.metric].sign
+    return bool(own and everything and all(sign * (end - everything.value) > 0 for end in (own.low, own.high)))
 
 
 _UNLABELLED = {"levels": (), "tried": ()}
