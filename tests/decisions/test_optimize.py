@@ -14,6 +14,7 @@ from leanfit.outputs import read_predictor
 from leanfit.spec.goals import OptimizeSpec
 from leanfit_cli.main import run_command
 from tests.lives import hazards, lives
+from tests.spectra import mixtures
 
 pytestmark = pytest.mark.filterwarnings("ignore::leanfit.AdviceWarning", "error::RuntimeWarning")
 RELEASES = Path(__file__).parents[1] / "releases"
@@ -348,3 +349,9 @@ def test_a_column_that_the_folds_often_chose_is_not_called_free_to_set():
         assert (f'"{loser}", which may still matter' in notes) == missed[-1]
         assert not (missed[-1] and f'no effect of "{loser}"' in notes)
     assert any(missed)
+
+
+def test_wavelengths_are_not_passed_off_as_settings(model):
+    with pytest.warns(leanfit.AdviceWarning, match="looks like a spectrum"):
+        fit(mixtures(60, 30), "y", max_size=3).optimize(maximize="y", count=1)
+    assert "spectrum" not in said(model.optimize(maximize="depth", count=1))

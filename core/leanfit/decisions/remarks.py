@@ -31,6 +31,12 @@ def on_trust(question: Question, forecasts: Mapping[str, Forecast]) -> Iterator[
         if (verdict := question.outcomes[name].verdict) != "useful":
             doubt = "It is unclear whether" if verdict else "Nothing here shows that"
             yield f'{doubt} the model predicts "{name}" better than a guess. Take these settings as hints.'
+    remembered = (question.outcomes[name].predictor.metadata.trials for name in question.wishes.outcomes)
+    if measured := list(dict.fromkeys(name for trials in remembered if trials for name in trials.wavelengths)):
+        yield (
+            f"The model uses {listing(measured, 3)} of what looks like a spectrum. If that is measured and not set, "
+            "no real sample need have these values, and their predictions and chances mean little."
+        )
     for name in without_interval(question, forecasts):
         yield f'"{name}" has no interval, so no chance is given: only its prediction is held to the requirement.'
 

@@ -1,11 +1,13 @@
 """What a model remembers of its trials, so that it can advise on settings without them."""
 
 from collections.abc import Collection
+from itertools import compress
 
 from pydantic import Field
 
 from leanfit.data.factors import Factor, describe_factor
 from leanfit.data.mixtures import Mixture, find_mixtures
+from leanfit.data.spectra import in_spectra
 from leanfit.result import Record, Result, Verdict
 from leanfit.stats.metrics import METRICS
 from leanfit.study.finished import FinishedJob
@@ -29,6 +31,8 @@ class Trials(Record):
     """Columns that were not chosen, though the outer folds often chose them."""
     outdone: bool = False
     """Whether a model of all the columns was clearly better, as under a tight `max_size`."""
+    wavelengths: tuple[str, ...] = ()
+    """The chosen columns that are part of a spectrum."""
 
     def about(self, names: Collection[str]) -> "Trials":
         """With no trace of other columns, but for the parts of a mixture, without which no recipe adds up."""
@@ -54,6 +58,7 @@ def remember_trials(finished: FinishedJob) -> Trials:
         if abs(other.correlation) >= ALIKE
     }
     shares = result.stability.frequency if result.stability else {}
+    spectral = in_spectra(finished.dataset.problem.spectra, finished.model.columns)
     return Trials(
         verdict=result.verdict,
         factors=factors,
@@ -62,6 +67,7 @@ def remember_trials(finished: FinishedJob) -> Trials:
         follows=follows,
         near_misses=[name for name, share in shares.items() if share >= OFTEN and name not in result.features],
         outdone=_is_outdone(result),
+        wavelengths=[column.name for column in compress(used, spectral)],
     )
 
 
