@@ -12,7 +12,7 @@ from leanfit.decisions.acquisition import Acquisition
 from leanfit.decisions.climbing import Search
 from leanfit.decisions.space import Space
 from leanfit.decisions.surrogates import Inputs
-from leanfit.decisions.wishes import leanings
+from leanfit.decisions.wishes import goal_weights
 
 ROUNDS = 6
 APART = 0.1
@@ -42,7 +42,7 @@ class Batcher:
         picks, telling = sample[:, :0], self._telling(space)
         complete = self.done[:, ~np.isnan(self.done).any(axis=0)][:, -SHORTLIST:]
         start = np.hstack([sample, space.snap(complete.copy())])
-        for weights in leanings(len(self.acquisition.wishes.goals), count):
+        for weights in goal_weights(len(self.acquisition.wishes.goals), count):
             planned = np.hstack([self.under_way, picks])
             search = Search(space, partial(self._assess, self._to_beat(planned, weights)), self.random, start)
             picks = np.column_stack([picks, search.best(partial(self._rank, space, telling, planned), ROUNDS)[0]])
@@ -83,14 +83,14 @@ class Batcher:
         )
         if np.count_nonzero(fresh := penalties[places] == 0) >= count:
             places = places[fresh]
-        leaning = leanings(len(self.acquisition.wishes.goals), min(count, len(places)))
+        weightings = goal_weights(len(self.acquisition.wishes.goals), min(count, len(places)))
         if len(places) > 2 * SHORTLIST:
-            places = places[self._shortlist(x[:, places], leaning)]
+            places = places[self._shortlist(x[:, places], weightings)]
         # The trials under way are looked at with the candidates, as the first of the picks.
         first = self.under_way.shape[1]
         inputs = self.inputs.of(np.hstack([self.under_way, x[:, places]]))
         outlook, picks = self.acquisition.look(inputs), list(range(first))
-        for weights in leaning:
+        for weights in weightings:
             levels = self.acquisition.to_beat(
                 inputs[:, picks], outlook.latents[:, picks], outlook.chance[picks], weights
             )
@@ -100,10 +100,10 @@ class Batcher:
             picks.append(int(scores.argmax()))
         return places[[pick - first for pick in picks[first:]]]
 
-    def _shortlist(self, x: Floats, leaning: Floats) -> Ints:
+    def _shortlist(self, x: Floats, weightings: Floats) -> Ints:
         kept = [self.random.choice(x.shape[1], SHORTLIST, replace=False)]
-        if leaning.size:
-            bars = [self._to_beat(self.under_way, weights) for weights in np.unique(leaning[:3], axis=0)]
+        if weightings.size:
+            bars = [self._to_beat(self.under_way, weights) for weights in np.unique(weightings[:3], axis=0)]
             outlooks = (
                 self.acquisition.look(self.inputs.of(x[:, at : at + CHUNK])) for at in range(0, len(x.T), CHUNK)
             )

@@ -16,19 +16,19 @@ MOST_KEPT = 20_000
 
 Assess = Callable[[Floats], Floats]
 """From settings (axes, rows) to what is known of them, (figures, rows). This is the costly part."""
-Rank = Callable[[Floats, Floats], Floats]
+Ranker = Callable[[Floats, Floats], Floats]
 """From settings and their figures to scores (rows,): higher is better, and minus infinity is barred."""
 
 
 class Search:
-    """It keeps what it has assessed, so that a search by another `Rank` begins where the earlier ones ended."""
+    """It keeps what it has assessed, so that a search by another `Ranker` begins where the earlier ones ended."""
 
     def __init__(self, space: Space, assess: Assess, random: np.random.Generator, start: Floats) -> None:
         self.space, self.assess, self.random = space, assess, random
         self.x, self.figures = start, assess(start)
         self._started = start.shape[1]
 
-    def best(self, rank: Rank, rounds: int) -> tuple[Floats, Floats, float]:
+    def best(self, rank: Ranker, rounds: int) -> tuple[Floats, Floats, float]:
         """The best setting (axes,) that was found, its figures and its score."""
         scores = rank(self.x, self.figures)
         leaders = _leaders(self.x, scores)

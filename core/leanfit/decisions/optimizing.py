@@ -9,10 +9,10 @@ import numpy as np
 from leanfit.arrays import Floats
 from leanfit.decisions import remarks
 from leanfit.decisions.advice import Advice, advice_of, chance_of
-from leanfit.decisions.climbing import SAMPLE, Rank, Search
+from leanfit.decisions.climbing import SAMPLE, Ranker, Search
 from leanfit.decisions.forecasts import Bell
 from leanfit.decisions.question import Question, Verdicts, pose
-from leanfit.decisions.wishes import leanings
+from leanfit.decisions.wishes import goal_weights
 from leanfit.prediction.predictor import Predictor
 from leanfit.spec.goals import OptimizeSpec
 from leanfit.tasks.prediction import Labels
@@ -82,7 +82,7 @@ class _Picker:
 
     def pick(self, count: int) -> Floats:
         """(axes, up to `count`), best first. Once one has the support and the chance asked for, all must."""
-        for weights in leanings(self.goals, count):
+        for weights in goal_weights(self.goals, count):
             rank = self._rank(weights, self.spans)
             setting, figures, score = self.search.best(rank, LATER_ROUNDS if self.picks else FIRST_ROUNDS)
             if not self.picks:
@@ -92,7 +92,7 @@ class _Picker:
             self.picks.append((setting, figures))
         x, known = (np.array(each).T for each in zip(*self.picks, strict=True))
         self.picks = []
-        scores = self._rank(leanings(self.goals, 1)[0], self.spans)(x, known)
+        scores = self._rank(goal_weights(self.goals, 1)[0], self.spans)(x, known)
         if self.goals == 1 and self._allowed(known).all():  # in their predictions' order, with no allowance for luck
             (goal,) = self.question.wishes.goals
             scores = self.question.outcomes[goal.outcome].forecast(self.question.settings(x)).merit(goal)
@@ -129,7 +129,7 @@ class _Picker:
             spans = np.array([ends.max(axis=0), np.maximum(np.ptp(ends, axis=0), SLIGHT * spans[1])])
         return spans
 
-    def _rank(self, weights: Floats, spans: Floats) -> Rank:
+    def _rank(self, weights: Floats, spans: Floats) -> Ranker:
         """Supported settings come first, then likely ones, and then the goals decide; with no weights, the chance.
 
         Several goals are joined by the worst weighted shortfall, which reaches every point of their trade-off.
@@ -152,7 +152,7 @@ class _Picker:
 
         return rank
 
-    def _promises_more(self, rank: Rank, best: float) -> bool:
+    def _promises_more(self, rank: Ranker, best: float) -> bool:
         figures = self.search.figures.copy()
         figures[SUPPORTED] = 1.0
         return bool(rank(self.search.x, figures).max() > best + 1e-4)

@@ -54,7 +54,8 @@ class Question:
         numbers = (axis for axis in self.space.axes if axis.is_number and axis.name in self.matter)
         distance = sum((axis.deviations(settings[axis.name]) for axis in numbers), start=np.zeros(x.shape[1]))
         return {
-            name: self.outcomes[name].forecast(settings, Exposure(self.wishes.risks(name), distance)) for name in names
+            name: self.outcomes[name].forecast(settings, Exposure(self.wishes.feared_sides(name), distance))
+            for name in names
         }
 
     def supported(self, x: Floats) -> Bools:

@@ -37,7 +37,7 @@ class Wishes:
     def outcomes(self) -> list[str]:
         return list(dict.fromkeys([*(goal.outcome for goal in self.goals), *self.required]))
 
-    def risks(self, outcome: str) -> tuple[bool, bool]:
+    def feared_sides(self, outcome: str) -> tuple[bool, bool]:
         """Whether it would disappoint by being lower than predicted, and by being higher."""
         limit = self.required.get(outcome, Limit())
         signs = [goal.sign for goal in self.goals if goal.outcome == outcome and goal.aim is None]
@@ -91,7 +91,7 @@ def _higher(entry: Entry, levels: Sequence[Label]) -> Limit:
     return Limit(among=frozenset([keys.index(max(keys))]))
 
 
-def leanings(goals: int, count: int) -> Floats:
+def goal_weights(goals: int, count: int) -> Floats:
     """(count, goals): weights that lean evenly to the goals first, then to each alone, and then between those."""
     if goals < 2:
         return np.ones((count, goals))
