@@ -69,13 +69,15 @@ def test_the_lasso_ranks_columns_as_least_angle_regression_takes_them_up():
 @pytest.mark.parametrize(
     "message",
     [
-        msgpack.ExtType(3, msgpack.packb(["os.system", "true"])),
-        msgpack.ExtType(2, b"os.system"),
-        msgpack.ExtType(1, msgpack.packb(["|O", [1], b"12345678"])),
+        {b"os.system": ["true"]},
+        {b"family": "os.system"},
+        {b"array": ["|O", [1], b"12345678"]},
+        {b"array": ["<f8", [2], b"12345678"]},
+        msgpack.ExtType(3, b"true"),
     ],
 )
 def test_a_message_cannot_name_code_or_hold_objects(message):
-    with pytest.raises(ValueError, match=r"os\.system|numbers"):
+    with pytest.raises(ValueError, match=r"os\.system|numbers|too small|max_ext_len"):
         decode(msgpack.packb(message))
 
 
