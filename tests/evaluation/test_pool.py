@@ -83,7 +83,7 @@ def test_a_job_that_ends_leaves_the_slot_of_its_endless_network_to_the_next(pool
 def test_a_withdrawn_fit_gives_no_answer_and_the_rest_of_its_batch_is_answered(pool, deaf):
     stuck = Stuck(deaf)
     with pool.evaluator(PROBLEM) as job:
-        job._foreign, job._backlog._cost = True, {("Score", "constant", None): 1e-4}  # so that all go in one batch
+        job._foreign, job._backlog._kinds["Score", "constant", None].cost = True, 1e-4  # so that all go in one batch
         for ticket, request in enumerate([QUICK, request_of(stuck), QUICK]):
             job.submit(ticket, request)
         assert job.collect(0) == []
@@ -98,7 +98,8 @@ def test_a_withdrawn_fit_gives_no_answer_and_the_rest_of_its_batch_is_answered(p
 def test_a_fit_that_was_expected_to_be_brief_does_not_keep_the_jobs_own_thread(pool):
     stuck = Stuck()
     with pool.evaluator(PROBLEM) as job:
-        job._backlog._cost, job._backlog._columns = ({("Score", "constant", None): value} for value in (1e-4, 4))
+        kind = job._backlog._kinds["Score", "constant", None]
+        kind.cost, kind.columns = 1e-4, 4
         job.submit(0, request_of(stuck))
         assert job.collect(0) == []
         stuck.let_go.set()

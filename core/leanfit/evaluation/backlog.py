@@ -1,5 +1,6 @@
 """Cuts a job's requests into batches of about equal measured cost, and puts their answers together again."""
 
+from collections import defaultdict
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,9 +25,22 @@ class Part:
 
 
 @dataclass
+class _Kind:
+    """Requests that cost about the same for each candidate."""
+
+    cost: float | None = None
+    """A candidate's seconds in the last part that was answered."""
+    columns: float = 0.0
+    """Of a candidate in that part's request, on average."""
+    waiting: int = 0
+    whole: int = 0
+    """The candidates that are not taken yet, and those of all unanswered requests."""
+
+
+@dataclass
 class _Entry:
     request: Request
-    kind: Hashable
+    kind: _Kind
     size: int
     columns: float
     """Of a candidate, on average."""
@@ -35,8 +49,7 @@ class _Entry:
     answers: dict[int, Answer] = field(default_factory=dict)
 
 
-def _kind(request: Request) -> Hashable:
-    """Requests of one kind cost about the same for each candidate."""
+def _kind_of(request: Request) -> Hashable:
     what = request.method if isinstance(request, Rank) else request.candidates.family.name
     return type(request).__name__, what, request.rows.most
 
@@ -60,8 +73,7 @@ class Backlog:
     def __init__(self) -> None:
         self._entries: dict[int, _Entry] = {}
         self._waiting: dict[int, _Entry] = {}
-        self._cost: dict[Hashable, float] = {}
-        self._columns: dict[Hashable, float] = {}
+        self._kinds: defaultdict[Hashable, _Kind] = defaultdict(_Kind)
 
     def __bool__(self) -> bool:
         """Whether anything is left to take."""
@@ -69,27 +81,30 @@ class Backlog:
 
     def add(self, ticket: int, request: Request) -> None:
         size, masks = size_of(request), request.mask if isinstance(request, Rank) else request.candidates.masks
-        entry = _Entry(request, _kind(request), size, int(np.count_nonzero(masks)) / size)
+        entry = _Entry(request, self._kinds[_kind_of(request)], size, int(np.count_nonzero(masks)) / size)
+        entry.kind.waiting += size
+        entry.kind.whole += size
         self._entries[ticket] = self._waiting[ticket] = entry
 
     def is_brief(self) -> bool:
         """Whether what waits is known to be too little to share. A cost says nothing of far more columns."""
         return self._seconds_waiting(BATCH_SECONDS, 1) < 2 * SHORTEST_BATCH and all(
-            entry.columns <= 2 * self._columns[entry.kind] for entry in self._waiting.values()
+            entry.columns <= 2 * entry.kind.columns for entry in self._waiting.values()
         )
 
     def work(self) -> tuple[float, float]:
         """The seconds of work that wait, and those of all unanswered requests."""
         waiting = whole = 0.0
-        for entry in self._entries.values():
-            cost = self._cost.get(entry.kind, BATCH_SECONDS)
-            waiting += (entry.size - entry.taken) * cost
-            whole += entry.size * cost
+        for kind in self._kinds.values():
+            waiting += kind.waiting * (kind.cost or BATCH_SECONDS)
+            whole += kind.whole * (kind.cost or BATCH_SECONDS)
         return waiting, whole
 
     def withdraw(self, tickets: Collection[int]) -> None:
         for ticket in tickets:
-            self._entries.pop(ticket, None)
+            if entry := self._entries.pop(ticket, None):
+                entry.kind.waiting -= entry.size - entry.taken
+                entry.kind.whole -= entry.size
             self._waiting.pop(ticket, None)
 
     def take(self, takers: int = 1, shortest: float = SHORTEST_BATCH, longest: float = BATCH_SECONDS) -> list[Part]:
@@ -101,11 +116,12 @@ class Backlog:
         batch: list[Part] = []
         while self._waiting:
             ticket, entry = next(iter(self._waiting.items()))
-            cost = self._cost.get(entry.kind, longest)
+            cost = entry.kind.cost or longest
             count = min(entry.size - entry.taken, round(seconds / cost))
             if not count and batch:
                 break
             start, entry.taken = entry.taken, entry.taken + max(count, 1)
+            entry.kind.waiting -= entry.taken - start
             batch.append(Part(ticket, start, part_of(entry.request, start, entry.taken)))
             if entry.taken < entry.size:
                 break
@@ -119,12 +135,13 @@ class Backlog:
         if entry is None or part.start in entry.answers:
             return None
         count = size_of(part.request)
-        self._cost[entry.kind], self._columns[entry.kind] = max(seconds / count, 1e-7), entry.columns
+        entry.kind.cost, entry.kind.columns = max(seconds / count, 1e-7), entry.columns
         entry.answers[part.start] = answer
         entry.answered += count
         if entry.answered < entry.size:
             return None
         del self._entries[part.ticket]
+        entry.kind.whole -= entry.size
         whole: Answer = _in_c_order(join([entry.answers[start] for start in sorted(entry.answers)]))
         return whole
 
@@ -132,7 +149,7 @@ class Backlog:
         """Counted only until there is a whole batch for each taker."""
         seconds = 0.0
         for entry in self._waiting.values():
-            seconds += (entry.size - entry.taken) * self._cost.get(entry.kind, longest)
+            seconds += (entry.size - entry.taken) * (entry.kind.cost or longest)
             if seconds >= longest * takers:
                 break
         return seconds
