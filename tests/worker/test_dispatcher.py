@@ -388,7 +388,7 @@ def test_a_withdrawn_batch_is_stopped_and_gives_no_answer_while_its_job_goes_on(
     worker.answer = withdraw_meanwhile
     worker.slot.run(*running)
     assert len(stopped) == 1
-    assert [reply.outcome for reply in broker.replies(dispatcher.session, 0)] == [Outcome.MISSING]
+    assert [reply.outcome for reply in broker.exchange(dispatcher.session, [], 0)] == [Outcome.MISSING]
 
     worker.answer = answer
     [(ticket, answered)] = drain(dispatcher, worker)

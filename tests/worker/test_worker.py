@@ -85,7 +85,7 @@ def test_a_stopped_worker_hands_back_a_fit_of_an_hour(start, broker, number):
     assert worker.popen.wait(60) == 0
     assert "Traceback" not in worker.log
     assert broker.workers() == {}
-    assert [reply.outcome for reply in broker.replies(dispatcher.session, 0)] == ["returned"]
+    assert [reply.outcome for reply in broker.exchange(dispatcher.session, [], 0)] == ["returned"]
 
 
 @pytest.mark.parametrize("deaf", [False, True], ids=["a network", "a fit that ignores the stop"])

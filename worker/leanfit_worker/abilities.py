@@ -3,10 +3,10 @@
 Versions must be equal, or a result would depend on which worker answered.
 """
 
-from collections.abc import Collection, Iterator
-from functools import cache
+from collections.abc import Collection
+from functools import lru_cache
 
-from leanfit.evaluation.requests import Fit, Rank, Request, Score
+from leanfit.evaluation.requests import Rank, Request, Score
 from leanfit.spec.job import SCORER
 from leanfit.spec.packages import VARIABLE, listed_packages, with_version
 from leanfit.spec.registry import FAMILIES, METRICS, Registry
@@ -20,21 +20,19 @@ def abilities() -> tuple[str, ...]:
     return tuple(sorted(filter(None, [*map(with_version, listed_packages()), *plug_ins])))
 
 
-def needs_of(request: Request) -> set[str]:
-    return set(filter(None, _needs(request)))
-
-
-def _needs(request: Request) -> Iterator[str | None]:
+def needs_of(request: Request) -> frozenset[str]:
     if isinstance(request, Rank):
-        return
-    yield _plug_in("model", request.candidates.family.name)
-    yield from map(with_version, request.candidates.family.packages)
-    metrics = (request.metric,) if isinstance(request, Score) else request.metrics if isinstance(request, Fit) else ()
-    for name in metrics:
-        yield with_version("sklearn") if name.startswith(SCORER) else _plug_in("metric", name)
+        return frozenset()
+    family = request.candidates.family
+    return _needs(family.name, family.packages, (request.metric,) if isinstance(request, Score) else request.metrics)
 
 
-@cache
+@lru_cache
+def _needs(model: str, packages: tuple[str, ...], metrics: tuple[str, ...]) -> frozenset[str]:
+    scoring = [with_version("sklearn") if name.startswith(SCORER) else _plug_in("metric", name) for name in metrics]
+    return frozenset(filter(None, [_plug_in("model", model), *map(with_version, packages), *scoring]))
+
+
 def _plug_in(key: str, name: str) -> str | None:
     registry: Registry = _PLUG_INS[key]
     entries = registry.get(name, [])

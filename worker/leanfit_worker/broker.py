@@ -6,7 +6,7 @@ A *session* is one run of one job by one coordinator. Its batches are named `SES
 import base64
 import hashlib
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -73,6 +73,10 @@ class Reply(NamedTuple):
 
 
 class Batch(NamedTuple):
+    name: str
+    queue: str
+    digest: str
+    """Of its table."""
     parts: bytes
     avoid: tuple[str, ...]
     """The workers that have failed on these parts, and are to leave them to the others."""
@@ -175,11 +179,6 @@ class Broker:
         problem: Problem | None = decode(b"".join(chunks)) if chunks else None
         return problem
 
-    def send(self, digest: str, batches: Mapping[str, Batch], queue: str = QUEUE) -> None:
-        self._client.lpush(queue, *(_task_message(name, digest, batch) for name, batch in batches.items()))
-        if queue != QUEUE:  # its kind of worker may never come again
-            self._client.expire(queue, START_KEEP_SECONDS)
-
     def queued(self, queue: str = QUEUE) -> dict[str, bytes]:
         """The messages that no worker has taken yet, by batch."""
         return {json.loads(message)["headers"]["id"]: message for message in self._client.lrange(queue, 0, -1)}
@@ -211,14 +210,20 @@ class Broker:
             steps.delete(_start_key(reply.batch))
         steps.execute()
 
-    def replies(self, session: str, timeout: float) -> list[Reply]:
-        """All that are there, after waiting at most `timeout` seconds for the first."""
-        key = _replies_key(session)
+    def exchange(self, session: str, batches: Sequence[Batch], timeout: float) -> list[Reply]:
+        """Send the batches, and take all replies, after waiting at most `timeout` seconds for the first.
+
+        It is one round trip, as those are much of what a batch costs the coordinator.
+        """
+        key, steps = _replies_key(session), self._client.pipeline(transaction=False)
+        for queue in {batch.queue for batch in batches}:
+            steps.lpush(queue, *(_task_message(batch) for batch in batches if batch.queue == queue))
+            if queue != QUEUE:  # its kind of worker may never come again
+                steps.expire(queue, START_KEEP_SECONDS)
         if timeout:  # to BLPOP, 0 means for ever
-            steps = self._client.pipeline(transaction=False).blpop(key, max(timeout, 0.01))
-            first, rest = steps.lpop(key, MOST_REPLIES).execute()
-        else:
-            first, rest = None, self._client.lpop(key, MOST_REPLIES)
+            steps.blpop(key, max(timeout, 0.01))
+        *before, rest = steps.lpop(key, MOST_REPLIES).execute()
+        first = before[-1] if timeout else None
         return [Reply(*decode(packed)) for packed in (*(first or ())[1:], *(rest or ()))]
 
     def end_session(self, session: str, digest: str) -> None:
@@ -241,17 +246,17 @@ def _replies_key(session: str) -> str:
     return f"leanfit:replies:{session}"
 
 
-def _task_message(name: str, digest: str, batch: Batch) -> str:
+def _task_message(batch: Batch) -> str:
     """A call of TASK in version 2 of Celery's message protocol.
 
     Celery's own client would need a round trip for each batch, and a second connection with its own retries.
     """
     return json.dumps(
         {
-            "body": base64.b64encode(encode(((digest, *batch), {}, {}))).decode(),
+            "body": base64.b64encode(encode(((batch.digest, batch.parts, batch.avoid), {}, {}))).decode(),
             "content-type": "application/x-msgpack",
             "content-encoding": "binary",
-            "headers": {"lang": "py", "task": TASK, "id": name},
-            "properties": {"body_encoding": "base64", "delivery_tag": name, "delivery_info": {}},
+            "headers": {"lang": "py", "task": TASK, "id": batch.name},
+            "properties": {"body_encoding": "base64", "delivery_tag": batch.name, "delivery_info": {}},
         }
     )

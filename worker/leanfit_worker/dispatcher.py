@@ -131,8 +131,7 @@ class Dispatcher:
         try:
             if began - self._checked >= HEARTBEAT_SECONDS:
                 self._check_in()
-            self._send()
-            replies = self._broker.replies(self.session, min(timeout, HEARTBEAT_SECONDS))
+            replies = self._broker.exchange(self.session, self._next_batches(), min(timeout, HEARTBEAT_SECONDS))
         except RedisError as error:
             self._wait(NO_BROKER, f" ({error})")
             self._window, self._checked, replies = 0, -math.inf, []
@@ -151,19 +150,18 @@ class Dispatcher:
             self._broker.end_session(self.session, self._problem.digest)
             self._broker.recall(self._flights.keys(), self._queues)
 
-    def _send(self) -> None:
-        batches: dict[str, dict[str, Batch]] = {}
+    def _next_batches(self) -> list[Batch]:
+        batches = []
         for flight in itertools.islice(self._departures(), max(self._window - len(self._flights), 0)):
             batch = f"{self.session}:{next(self._numbers)}"
             flight.queue = self._queue_for(flight)
             self._flights[batch] = flight
             parts = encode([(part.ticket, part.start, part.request) for part in flight.parts])
             avoid = tuple(flight.failed) if self._workers - flight.failed else ()
-            batches.setdefault(flight.queue, {})[batch] = Batch(parts, avoid)
+            batches.append(Batch(batch, flight.queue, self._problem.digest, parts, avoid))
+            self._queues.add(flight.queue)
         self._in_flight = len(self._flights)  # at its fullest, before replies make room again
-        self._queues.update(batches)
-        for queue, own in batches.items():
-            self._broker.send(self._problem.digest, own, queue)
+        return batches
 
     def _queue_for(self, flight: _Flight) -> str:
         """The one with the fewest of this job's batches for each slot, among those where it has not failed on all."""
