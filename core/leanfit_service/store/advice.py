@@ -9,7 +9,7 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, delete, exc, func, insert, select, update
+from sqlalchemy import delete, exc, exists, func, insert, select, update
 
 from leanfit.errors import InputError, JobError, LimitError
 from leanfit.release import VERSION
@@ -71,6 +71,8 @@ class Consultation:
 _SUBJECTS = ("job", "model", "version", "dataset", "candidates")
 _WHOLE = select(advice.c.id, advice.c.owner, advice.c.status, advice.c.inquiry, advice.c.answer)
 _WAITING = advice.c.status.in_(ACTIVE)
+_FREE = _WAITING & (func.coalesce(advice.c.lease_expires, 0.0) < Now())
+_ANY_FREE = select(exists().where(_FREE))
 _RUNNING = advice.c.status == "running"
 """One that was deleted and asked anew is queued. Its name may stand for another model, so it begins again."""
 
@@ -141,12 +143,11 @@ def read_published(database: Database, inquiry: Inquiry) -> bytes:
 
 def claim(database: Database, held: Collection[str], busy_owners: Collection[str]) -> Consultation | None:
     """The oldest that is queued or whose lease has run out, but for those `held` and those of the `busy_owners`."""
-    free: ColumnElement[bool] = _WAITING & (func.coalesce(advice.c.lease_expires, 0.0) < Now())
-    free &= advice.c.id.not_in(held) & advice.c.owner.not_in(busy_owners)
-    oldest = _WHOLE.where(free).order_by(advice.c.asked).limit(1)
     with database.read() as connection:
-        if connection.scalar(oldest) is None:
+        if not connection.scalar(_ANY_FREE):
             return None
+    free = _FREE & advice.c.id.not_in(held) & advice.c.owner.not_in(busy_owners)
+    oldest = _WHOLE.where(free).order_by(advice.c.asked).limit(1)
     with database.write() as connection:
         fatal = update(advice).where(free, advice.c.claims >= MOST_CLAIMS)
         connection.execute(fatal.values(status="failed", answer=_stored(JobError(GAVE_UP))))

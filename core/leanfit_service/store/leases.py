@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
 from leanfit.result import Individual
 from leanfit.study.progress import Progress
@@ -20,6 +20,9 @@ LEASE_SECONDS = 5.0
 MOST_CLAIMS = 5
 """Claims in a row that end with no answer logged, after which the job is taken to be what kills its coordinator."""
 
+_ABANDONED = (jobs.c.status == "running") & (jobs.c.lease_expires < Now())
+_FREE = (jobs.c.status == "queued") | _ABANDONED
+_ANY_FREE = select(exists().where(_FREE))
 _HELD = jobs.alias("held")
 _RUNNING = (
     select(_HELD.c.owner, func.count().label("jobs"))
@@ -53,8 +56,10 @@ def claim(
     It is the oldest of those whose owners have the fewest running. With `untried`, only a job that has never run;
     with `below`, only one whose owner has fewer running than that.
     """
-    abandoned = (jobs.c.status == "running") & (jobs.c.lease_expires < Now())
-    free = ((jobs.c.status == "queued") | abandoned) & jobs.c.id.not_in(held)
+    with database.read() as connection:  # mostly there is none, and building a query costs more than running it
+        if not connection.scalar(_ANY_FREE):
+            return None
+    free = _FREE & jobs.c.id.not_in(held)
     if untried:
         free &= jobs.c.started.is_(None)
     running = func.coalesce(_RUNNING.c.jobs, 0)
@@ -64,7 +69,7 @@ def claim(
         if connection.scalar(oldest) is None:
             return None
     error = f"The job's coordinator stopped {MOST_CLAIMS} times while running it. It may need more memory."
-    give_up = update(jobs).where(free, abandoned, jobs.c.claims >= MOST_CLAIMS)
+    give_up = update(jobs).where(free, _ABANDONED, jobs.c.claims >= MOST_CLAIMS)
     take = update(jobs).where(jobs.c.number == oldest.with_for_update(skip_locked=True, of=jobs).scalar_subquery())
     take = take.values(status="running", started=func.coalesce(jobs.c.started, Now()), claims=jobs.c.claims + 1)
     token = secrets.token_hex(16)
