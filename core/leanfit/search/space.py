@@ -31,7 +31,8 @@ class SubsetSpace:
     def masks(self, individuals: Ints) -> Bools:
         on = np.zeros((len(individuals), self.genes + 1), bool)  # END lands in the spare last place
         on[np.arange(len(individuals))[:, None], individuals] = True
-        return self.masks_of(on[:, :-1])
+        on[:, -1] = False
+        return on.take(self.gene_of, axis=1)
 
     def masks_of(self, on: Bools) -> Bools:
         """From masks of genes."""
