@@ -35,6 +35,8 @@ COMMANDS = {
     "migrate": ("migrate", "Create or upgrade the service's database."),
 }
 """Each command's module, which has a function or a Typer named `command`, and its line in the help."""
+SERVICES = {"serve", "coordinator", "worker"}
+"""They stay, so their garbage must be collected as it comes: each SQL statement that is built leaves a cycle."""
 
 BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
@@ -44,8 +46,9 @@ def main() -> None:
     for variable in BLAS_THREADS:
         os.environ.setdefault(variable, "1")  # jobs bring their own threads, and idle BLAS threads spin
     os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "64MiB")  # or Arrow maps 1 GB, which `ulimit -v` counts
-    # Importing makes some hundred thousand objects that never die, and each collection would walk them all.
-    gc.set_threshold(200_000)
+    if SERVICES.isdisjoint(sys.argv[1:2]):
+        # Importing makes some hundred thousand objects that never die, and each collection would walk them all.
+        gc.set_threshold(200_000)
     prepare_streams()
     status = run_command(sys.argv[1:])
     gc.freeze()

@@ -134,3 +134,10 @@ def test_a_users_token_in_the_environment_never_becomes_the_services_own(service
     for command in (["serve", "--port", "0", "--no-coordinator"], ["token"]):
         refused = leanfit(*command, status=2)
         assert (refused.out, 'the token of the user "lab"' in refused.err) == ("", True)
+
+
+@pytest.mark.parametrize(("command", "as_usual"), [("serve", True), ("coordinator", True), ("run", False)])
+def test_only_a_command_that_soon_ends_puts_off_collecting_its_garbage(command, as_usual):
+    watch = "usual = gc.get_threshold(); main.run_command = lambda _: print(gc.get_threshold() == usual)"
+    code = f"import gc; from leanfit_cli import main; {watch}; main.main()"
+    assert subprocess.check_output([sys.executable, "-c", code, command], text=True) == f"{as_usual}\n"
