@@ -1,6 +1,7 @@
 import io
 import json
 import threading
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -10,31 +11,38 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
+from leanfit.errors import InputError
 from leanfit.models.fitted import FittedModel
 from leanfit.prediction.model_file import load_model
 from leanfit_api.service import Service
 from leanfit_migrations import open_database
 from leanfit_service.settings import Settings
-from leanfit_service.store import parsed
+from leanfit_service.store import advice, parsed, users
+from leanfit_worker.adviser import work_out
 from leanfit_worker.backend import open_backend
 from leanfit_worker.coordinator import Coordinator
+from tests.api.team import done_job
+from tests.api.test_access import ROUTES
 from tests.problems import planted, result_of
 from tests.servers import wait_until
-from tests.services import SPEC, TABLE, TOKEN, ended, serving, submit, upload
+from tests.services import SPEC, TABLE, TOKEN, client_of, ended, serving, submit, upload
 
 NEW = planted(30, 6, lambda x: 2 * x[:, 1] - x[:, 4], seed=1).round(4)
 FILE = {"file": ("new.csv", NEW.to_csv(index=False).encode())}
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
-def done(request, tmp_path_factory):
-    """A client, and a job that a real coordinator has finished."""
+def kept(request, tmp_path_factory):
     url = request.getfixturevalue("postgres_server").new_database() if request.param == "postgresql" else None
-    with (
-        open_database(Settings(home=tmp_path_factory.mktemp("home"), database_url=url)) as database,
-        serving(Service(database, TOKEN)) as client,
-    ):
-        with open_backend(None) as backend, Coordinator(database, backend):
+    with open_database(Settings(home=tmp_path_factory.mktemp("home"), database_url=url)) as database:
+        yield database
+
+
+@pytest.fixture(scope="module")
+def done(kept):
+    """A client, and a job that a real coordinator has finished."""
+    with serving(Service(kept, TOKEN)) as client:
+        with open_backend(None) as backend, Coordinator(kept, backend):
             job = ended(client, submit(client).json()["id"])
         assert (job["status"], job["progress"]["fraction"]) == ("done", 1.0), job
         yield client, job
@@ -112,35 +120,48 @@ def test_the_openapi_document_has_examples_and_names_no_other_host(done):
     assert [done[0].get(path).status_code for path in ("/docs", "/redoc")] == [404, 404]
 
 
-def test_schemathesis_finds_no_server_error(done):
-    client, job = done
-    schema = schemathesis.openapi.from_dict(client.get("/openapi.json").json())
+def test_schemathesis_finds_no_server_error(done, kept):
+    """As a user, whose every request is checked against the store, and as the admin where only an admin may ask."""
+    admin = done[0]
+    schema = schemathesis.openapi.from_dict(admin.get("/openapi.json").json())
     operations = [operation.ok() for operation in schema.get_all_operations()]
-    assert len(operations) >= 20
-    client.put("/v1/models/fuzzed", json={"job": job["id"]}).raise_for_status()
-    for operation in operations:
-        cases = st.one_of([operation.as_strategy(generation_mode=mode) for mode in GenerationMode])
-        _fuzz(client, job, cases, 30 if operation.label == "POST /v1/jobs" else 8)
+    assert {operation.label for operation in operations} == {
+        route for route in ROUTES if route.split()[1].startswith(("/v1", "/metrics", "/healthz", "/readyz"))
+    }
+    users.add_user(kept, "spare")
+    with client_of(admin.base_url, users.add_user(kept, "fuzzer")) as user:
+        job = user.get(f"/v1/jobs/{done_job(user, kept)}").json()
+        user.put("/v1/models/fuzzed", json={"job": job["id"]}).raise_for_status()
+        asked = user.post(f"/v1/jobs/{job['id']}/optimize?wait=0", json={"maximize": "y"}).json()["id"]
+        real = {"jobs": job["id"], "datasets": job["dataset"], "models": "fuzzed", "advice": asked, "users": "spare"}
+        for operation in operations:
+            cases = st.one_of([operation.as_strategy(generation_mode=mode) for mode in GenerationMode])
+            client = admin if operation.path.startswith(("/v1/users", "/metrics")) else user
+            _fuzz(client, kept, real, cases, 30 if operation.label == "POST /v1/jobs" else 8)
 
 
-def _fuzz(client, job, cases, count):
+def _fuzz(client, database, real, cases, count):
     @settings(max_examples=count, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
     @given(cases, st.booleans())
     def send(case, on_real_ids):
         # Made-up ids would stop every request at 404.
         if on_real_ids and case.method != "DELETE":
-            if "/models/{name}" in case.path:
-                case.path_parameters = {"name": "fuzzed"}
-            elif "{id}" in case.path:
-                case.path_parameters = {"id": job["id" if "jobs" in case.path else "dataset"]}
+            if case.path_parameters:
+                case.path_parameters = dict.fromkeys(case.path_parameters, real[case.path.split("/")[2]])
             elif isinstance(case.body, dict) and isinstance(case.body.get("spec"), dict):
-                case.body = {"dataset": job["dataset"], "spec": case.body["spec"] | {"target": "y"}}
-        if case.path.endswith(("/optimize", "/suggest")):
+                case.body |= {"dataset": real["datasets"], "spec": case.body["spec"] | {"target": "y"}}
+        asks = case.path.endswith(("/optimize", "/suggest"))
+        if asks and on_real_ids and isinstance(case.body, dict):
+            case.body = case.body | {"maximize": "y"}
+        if asks or "/advice/" in case.path:
             case.query = {"wait": 0}
-            if on_real_ids and isinstance(case.body, dict):
-                case.body = case.body | {"maximize": "y"}
-        response = case.call(base_url=str(client.base_url), headers={"Authorization": f"Bearer {TOKEN}"})
+        response = case.call(base_url=str(client.base_url), headers={"Authorization": client.headers["Authorization"]})
         case.validate_response(response, checks=[schemathesis.checks.not_a_server_error])
+        if asks and response.status_code == 202:
+            with suppress(InputError):  # with a coordinator, any other would be a 500
+                work_out(database, advice.get_advice(database, response.json()["id"]).inquiry)
+            if response.json()["id"] != real["advice"]:
+                advice.delete_advice(database, response.json()["id"])
 
     send()
 
