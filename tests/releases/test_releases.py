@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -25,13 +26,23 @@ FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/table.csv
 MODELS = [model for folder in FOLDERS for model in sorted(folder.glob("*.leanfit"))]
 
 
+def assert_holds(now, then, where):
+    """A later release may add keys."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_holds(now[key], value, f"{where}: {key}")
+    elif isinstance(then, list):
+        for item, value in zip(now, then, strict=True):
+            assert_holds(item, value, where)
+    else:
+        assert now == (pytest.approx(then, rel=1e-5, abs=1e-7) if isinstance(then, float) else then), where
+
+
 @pytest.mark.parametrize("model", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_saved_model_predicts_as_it_did(model):
     expected = json.loads((model.parent / "predictions.json").read_text())[model.name]
     records = read_predictor(model).predict(model.parent / "table.csv").records()
-    for now, then in zip(records[: len(expected)], expected, strict=True):
-        for key, value in then.items():
-            assert now[key] == (value if isinstance(value, str) else pytest.approx(value, rel=1e-5, abs=1e-7))
+    assert_holds(records[: len(expected)], expected, model.name)
 
 
 def copy_at_its_revision(stored, database):
@@ -54,14 +65,20 @@ def folder(request):
     return request.param
 
 
-@pytest.fixture
-def upgraded(folder, database_url, tmp_path):
-    (tmp_path / "stored.db").write_bytes(gzip.decompress((folder / "leanfit.db.gz").read_bytes()))
+@contextmanager
+def opened(path, database_url, tmp_path):
+    (tmp_path / "stored.db").write_bytes(gzip.decompress(path.read_bytes()))
     with Database(f"sqlite:///{tmp_path}/stored.db") as stored, Database(database_url) as other:
         database = stored if other.is_sqlite else other
         if database is other:
             copy_at_its_revision(stored, other)
         leanfit_migrations.migrate(database)
+        yield database
+
+
+@pytest.fixture
+def upgraded(folder, database_url, tmp_path):
+    with opened(folder / "leanfit.db.gz", database_url, tmp_path) as database:
         yield database
 
 
@@ -115,3 +132,18 @@ def test_a_stored_idempotency_key_and_session_stay_the_admins(database_url, tmp_
         [queued] = jobs.list_jobs(database, ADMIN, status="queued").items
         assert jobs.add_job(database, queued.dataset, parse_spec(queued.spec), "key").id == queued.id
         assert sign_in.user_of_session(database, "secret") == ADMIN
+
+
+@pytest.mark.parametrize("folder", FOLDERS[2:], ids=lambda path: path.name)
+def test_a_teams_users_are_told_what_they_were_and_their_queued_advice_is_answered(folder, database_url, tmp_path):
+    team = json.loads(gzip.decompress((folder / "team.json.gz").read_bytes()))
+    signed = {name: {"Authorization": f"Bearer {token}"} for name, token in team["tokens"].items()}
+    with opened(folder / "team.db.gz", database_url, tmp_path) as database, serving(Service(database, TOKEN)) as client:
+        for name, method, path, body, status, then in team["told"]:
+            reply = client.request(method, f"/v1/{path}", json=body, headers=signed[name])
+            assert_holds(
+                [reply.status_code, reply.json() if reply.is_success else None], [status, then], f"{name}: {path}"
+            )
+        with Coordinator(database, None):
+            for name, advice in team["queued"].items():
+                assert client.get(f"/v1/advice/{advice}?wait=60", headers=signed[name]).json()["rows"]
