@@ -82,6 +82,12 @@ def test_each_target_has_its_formula(model):
     assert model.formula().targets == {name: each.formula() for name, each in model.targets.items()}
 
 
+def test_targets_that_lack_a_formula_for_one_reason_are_told_so_once():
+    model = leanfit.run(trials(40, 0), ["depth", "quality"], model="knn", outer="none", workers=1)
+    with pytest.raises(InputError, match=r'^For "depth", "quality": The model "knn" has no short formula[^:]*$'):
+        model.formula()
+
+
 def test_what_belongs_to_one_target_says_where_it_is(model):
     with pytest.raises(AttributeError, match=r"targets\['quality'\].estimate"):
         _ = model.estimate

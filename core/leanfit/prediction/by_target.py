@@ -58,12 +58,13 @@ def formulas_of(predictor: AnyPredictor) -> Formula | JointFormula:
     """`formula_of` for each target that has one."""
     if isinstance(predictor, Predictor):
         return formula_of(predictor)
-    formulas, notes = {}, []
+    formulas, refused = {}, dict[str, list[str]]()
     for target, each in predictor.targets.items():
         try:
             formulas[target] = formula_of(each)
         except InputError as error:
-            notes.append(Message(f'For "{target}": ', message_of(error)))
+            refused.setdefault(message_of(error), []).append(target)
+    notes = [Message(f"For {listing(targets)}: ", reason) for reason, targets in refused.items()]
     if not formulas:
         raise InputError(Message(notes[0], *(Message(" ", note) for note in notes[1:])), "model")
     return JointFormula(targets=formulas, notes=notes)
