@@ -85,6 +85,28 @@ def test_it_climbs_to_the_top_of_an_independent_posterior(classes):
     assert loss(found) < best.fun + 0.1 < loss(centre) - 1
 
 
+@pytest.mark.parametrize("outputs", [3, 20])
+def test_the_evidence_of_several_quantities_is_at_the_top_of_the_sum_of_scikit_learns(outputs):
+    from scipy.optimize import minimize
+
+    x, y = table(40)
+    targets = y + 0.3 * np.random.default_rng(1).normal(size=(outputs, 40))
+    rows, (prior, centre) = evidence.Rows(x, targets, np.ones(40), False), posterior.prior_for(3, False)
+    spread = np.diag([prior.apart**2] * 3 + list(prior.deviations[1:] ** 2))
+    spread[:3, :3] += prior.deviations[0] ** 2
+
+    def likelihood(parameters):
+        return reference(x, targets.T, parameters).log_marginal_likelihood_value_
+
+    def loss(parameters):
+        return (parameters - centre) @ np.linalg.solve(spread, parameters - centre) / 2 - likelihood(parameters)
+
+    for steps in (0, 3, 50):
+        found = evidence.learn(rows, prior, centre, steps).parameters
+        assert FAMILY.evidence(x, targets, np.ones(40), settings(steps=steps)) == pytest.approx(likelihood(found))
+    assert loss(found) < minimize(loss, found, method="L-BFGS-B").fun + 0.1 < loss(centre) - 1
+
+
 @pytest.mark.parametrize("centres", [300, 12])
 def test_left_out_means_are_those_of_refits_without_the_row(centres):
     x, y = table(40)

@@ -2,7 +2,7 @@
 
 The formulas are those of Rasmussen and Williams (2006), chapters 3 and 5. Each class against the rest has a logistic
 likelihood, and all share the parameters. Laplace's approximation turns a class into a quantity with a noise of its own
-in each row, so that one set of equations serves both.
+in each row, so that one set of equations serves both. Of a symmetric matrix, only the upper triangle is computed.
 """
 
 import math
@@ -16,7 +16,7 @@ from leanfit.native.cholesky import back_substitute, cholesky, divide_left
 from leanfit.native.compiling import kernel, subroutine
 from leanfit.native.memory import borrow, few, padded, zeros
 from leanfit.native.polling import stopped
-from leanfit.native.products import FULL, LOWER_RIGHT, TILE_COLUMNS, axpy, dot, multiply
+from leanfit.native.products import FULL, LOWER_RIGHT, TILE_COLUMNS, UPPER, axpy, dot, multiply
 from leanfit.native.simd import LANES, fma, load, spread, store, total
 from leanfit.stopping import check
 
@@ -30,6 +30,8 @@ MOST_HALVINGS = 6
 MOST_NEWTON_STEPS, SETTLED, LONGEST_NEWTON_STEP = 40, 1e-3, 4.0
 """The last two are in log odds."""
 LEAST_CURVATURE = 1e-9
+MIRRORED = np.repeat([0.0, 1.0, 2.0], [LANES - 1, 1, LANES])
+"""For how many cells of a symmetric matrix a cell stands: left of the diagonal, on it, and right of it."""
 
 
 class Prior(NamedTuple):
@@ -67,6 +69,7 @@ class _Room(NamedTuple):
     inverse: Floats
     pull: Floats
     """Twice the log likelihood's derivative by each cell of the covariance."""
+    targets: Floats
     dual: Floats
     latent: Floats
     """The log odds at which the likelihood is expanded. The next parameters start from them."""
@@ -74,26 +77,39 @@ class _Room(NamedTuple):
     lines: Floats
     points: Floats
     products: Floats
+    mirrored: Floats
 
 
 def learn(rows: Rows, prior: Prior, start: Floats, steps: int) -> Solution:
-    (inputs, count), outputs, width = rows.x.shape, len(rows.targets), padded(rows.x.shape[1])
-    squares, by_output, by_input = zeros(7, count, width), zeros(3, outputs, width), zeros(2, inputs, width)
-    room = _Room._make((*squares[3:], *by_output, zeros(4, width), *by_input))
+    parameters, value, room = _climbed(rows, prior, start, steps, solved=True)
+    dual, root, left_out = (array[:, : len(rows.weights)].T.copy() for array in (room.dual, room.root, room.left_out))
+    return Solution(parameters, value, dual, root, left_out)
+
+
+def log_likelihood(rows: Rows, prior: Prior, start: Floats, steps: int) -> float:
+    """That of `learn`, without the last inverse, which only the solution needs."""
+    return _climbed(rows, prior, start, steps, solved=False)[1]
+
+
+def _climbed(rows: Rows, prior: Prior, start: Floats, steps: int, solved: bool) -> tuple[Floats, float, _Room]:
+    (inputs, count), outputs = rows.x.shape, len(rows.targets)
+    width = padded(count + outputs - 1)
+    squares, by_output, by_input = zeros(7, count, width), zeros(4, outputs, width), zeros(2, inputs, width)
+    room = _Room._make((*squares[3:], *by_output, zeros(4, width), *by_input, MIRRORED))
     parameters, work = start.copy(), np.zeros((4 + 2 * MEMORY, len(start)))
-    value = _climb(rows, rows.x.T.copy(), prior, parameters, steps, Pairs(*squares[:3]), room, work)
+    value = _climb(rows, rows.x.T.copy(), prior, parameters, steps, solved, Pairs(*squares[:3]), room, work)
     check()
     if not math.isfinite(value):
         raise np.linalg.LinAlgError("the covariance of these rows cannot be inverted")
-    dual, root, left_out = (array[:, :count].T.copy() for array in (room.dual, room.root, room.left_out))
-    return Solution(parameters, value, dual, root, left_out)
+    return parameters, value, room
 
 
 @kernel
 def _climb(
-    rows: Rows, across: Floats, prior: Prior, best: Floats, steps: int, pairs: Pairs, room: _Room, work: Floats
-) -> float:
-    """Move `best` uphill, and return its log likelihood. `room` is left with its solution."""
+    rows: Rows, across: Floats, prior: Prior, best: Floats, steps: int, solved: bool, pairs: Pairs, room: _Room,
+    work: Floats,
+) -> float:  # fmt: skip
+    """Move `best` uphill, and return its log likelihood. If `solved`, the room is left with its solution."""
     size, shares = len(best), room.lines[3]
     trial, gradient, last, direction = work[0], work[1], work[2], work[3]
     moves, changes = work[4 : 4 + MEMORY], work[4 + MEMORY :]
@@ -101,10 +117,12 @@ def _climb(
     while True:
         for i in few(size):
             trial[i] = best[i] + length * direction[i]
-        likelihood = _log_likelihood(rows, trial, pairs, room)
+        goes_on = taken + 1 < steps
+        likelihood = _log_likelihood(rows, trial, pairs, room, goes_on or solved)
         if stopped() or (length == 0.0 and (taken >= 0 or steps == 0 or not math.isfinite(likelihood))):
             return likelihood
-        _differentiate(rows, across, trial, pairs, room, gradient)
+        if goes_on:
+            _differentiate(rows, across, trial, pairs, room, gradient)
         reached = likelihood + _log_prior(prior, trial, gradient)
         if not reached - height > 1e-4 * length * dot(direction, last):
             halvings += 1
@@ -162,32 +180,36 @@ def _log_prior(prior: Prior, parameters: Floats, gradient: Floats) -> float:
 
 
 @subroutine
-def _log_likelihood(rows: Rows, parameters: Floats, pairs: Pairs, room: _Room) -> float:
-    """It leaves the solution and `pull` in the room. Minus infinity if there is none."""
-    inputs, count = rows.x.shape
+def _log_likelihood(rows: Rows, parameters: Floats, pairs: Pairs, room: _Room, inverts: bool) -> float:
+    """Minus infinity if there is no solution. If it `inverts`, it leaves the solution and `pull` in the room."""
+    (inputs, count), signal, linear = rows.x.shape, math.exp(parameters[-3]), math.exp(parameters[-2])
     for i in few(inputs):
         stretch = STRETCH * math.exp(-parameters[i])
         for row in few(count):
             room.points[i, row] = stretch * rows.x[i, row]
-    fill(pairs, room.points, room.points, count, count, math.exp(parameters[-3]), math.exp(parameters[-2]))
-    value = 0.0
-    for output in few(len(rows.targets)):
-        value += _solve(rows, output, math.exp(parameters[-1]) + LEAST_NOISE, pairs, room)
+    fill(pairs, room.points, room.points, count, count, signal, linear, UPPER)
+    value, together = 0.0, 1 if rows.logistic else len(rows.targets)  # quantities have one noise, and so one factor
+    for first in few(len(rows.targets) // together):
+        value += _solve(rows, first, together, math.exp(parameters[-1]) + LEAST_NOISE, pairs, room)
         if not math.isfinite(value):
             return -np.inf
-        _invert(room, count)
-        _add_pull(rows, output, room)
+        if inverts:
+            _invert(room, count)
+            for output in few(first, first + together):
+                _add_pull(rows, output, room)
     return value
 
 
 @subroutine
-def _solve(rows: Rows, output: int, noise: float, pairs: Pairs, room: _Room) -> float:
-    """One output's log likelihood. The first two of the room's lines are left with each row's noise and target."""
+def _solve(rows: Rows, first: int, outputs: int, noise: float, pairs: Pairs, room: _Room) -> float:
+    """The log likelihood of so many outputs from the `first` on. The room's first line is left with the noises."""
     count, covariance, cells = len(rows.weights), borrow(pairs).covariance, borrow(room)
-    noises, targets, dual, latent = cells.lines[0], cells.lines[1], cells.dual[output], cells.latent[output]
+    noises, targets, dual, latent = cells.lines[0], cells.targets[first], cells.dual[first], cells.latent[first]
     for _ in few(MOST_NEWTON_STEPS):
         for row in few(count):
-            noises[row], targets[row] = noise / rows.weights[row], rows.targets[output, row]
+            noises[row] = noise / rows.weights[row]
+            for output in few(first, first + outputs):
+                cells.targets[output][row] = rows.targets[output, row]
             if rows.logistic:
                 chance = 1 / (1 + math.exp(-latent[row]))
                 curvature = max(chance * (1 - chance), LEAST_CURVATURE)
@@ -196,28 +218,33 @@ def _solve(rows: Rows, output: int, noise: float, pairs: Pairs, room: _Room) -> 
             for vector in few(row // LANES, (count + LANES - 1) // LANES):
                 store(cells.factor[row], vector * LANES, load(covariance[row], vector * LANES))
             cells.factor[row][row] += noises[row]
-            cells.factor[row][count] = targets[row]
-        if not cholesky(room.factor, count, count + 1):
+            for place in few(outputs):
+                cells.factor[row][count + place] = cells.targets[first + place][row]
+        if not cholesky(room.factor, count, count + outputs):
             return -np.inf
-        for row in few(count):
-            dual[row] = cells.factor[row][count]
-        back_substitute(room.factor, count, room.dual[output])
+        for place in few(outputs):
+            for row in few(count):
+                cells.dual[first + place][row] = cells.factor[row][count + place]
+            back_substitute(room.factor, count, room.dual[first + place])
         longest = 0.0
         for row in few(count if rows.logistic else 0):
             longest = max(longest, abs(targets[row] - noises[row] * dual[row] - latent[row]))
         share = min(1.0, LONGEST_NEWTON_STEP / longest)
-        for row in few(count):
+        for row in few(count if rows.logistic else 0):
             latent[row] += share * (targets[row] - noises[row] * dual[row] - latent[row])
         if longest < SETTLED:
             break
     value = 0.0
     for row in few(count):
         if rows.logistic:
-            miss = latent[row] * (1 - 2 * rows.targets[output, row])
+            miss = latent[row] * (1 - 2 * rows.targets[first, row])
             value -= rows.weights[row] * (max(miss, 0.0) + math.log1p(math.exp(-abs(miss))))
             value -= (dual[row] * latent[row] + math.log(cells.factor[row][row] ** 2 / noises[row])) / 2
         else:
-            value -= (dual[row] * targets[row] + math.log(2 * math.pi * cells.factor[row][row] ** 2)) / 2
+            fit = 0.0
+            for output in few(first, first + outputs):
+                fit += cells.dual[output][row] * cells.targets[output][row]
+            value -= (fit + outputs * math.log(2 * math.pi * cells.factor[row][row] ** 2)) / 2
     return value
 
 
@@ -232,24 +259,24 @@ def _invert(room: _Room, count: int) -> None:
     for strip in few((count + TILE_COLUMNS - 1) // TILE_COLUMNS):
         columns = range(strip * TILE_COLUMNS, min((strip + 1) * TILE_COLUMNS, count))
         multiply(room.inverse, 0.0, 1.0, room.root, room.root, range(columns.stop), columns, range(count), LOWER_RIGHT)
-    for row in few(count):
-        for column in few(row & -TILE_COLUMNS):
-            cells.inverse[row][column] = cells.inverse[column][row]
 
 
 @subroutine
 def _add_pull(rows: Rows, output: int, room: _Room) -> None:
     """For classes the mode moves with the covariance, and the curvature with it: `moved` carries that."""
     count, cells = len(rows.weights), borrow(room)
-    noises, targets, moved, dual = cells.lines[0], cells.lines[1], cells.lines[2], cells.dual[output]
+    noises, skews, moved, dual = cells.lines[0], cells.lines[1], cells.lines[2], cells.dual[output]
     for row in few(count):
-        cells.left_out[output][row] = targets[row] - dual[row] / cells.inverse[row][row]
+        cells.left_out[output][row] = cells.targets[output][row] - dual[row] / cells.inverse[row][row]
         moved[row] = 0.0
     for row in few(count if rows.logistic else 0):
         variance = noises[row] * (1 - noises[row] * cells.inverse[row][row])
-        axpy(room.lines[2, :count], variance * math.tanh(cells.latent[output][row] / 2) / 2, room.inverse[row])
+        skews[row] = variance * math.tanh(cells.latent[output][row] / 2) / 2
+    for row in few(count if rows.logistic else 0):
+        moved[row] += dot(room.lines[1, row:count], room.inverse[row, row:])
+        axpy(room.lines[2, row + 1 : count], skews[row], room.inverse[row, row + 1 :])
     for row in few(count):
-        for vector in few((count + LANES - 1) // LANES):
+        for vector in few(row // LANES, (count + LANES - 1) // LANES):
             at = vector * LANES
             pull = load(cells.pull[row], at) if output else spread(0.0)
             pull = fma(dual[row] + moved[row], load(dual, at), pull - load(cells.inverse[row], at))
@@ -262,17 +289,23 @@ def _differentiate(rows: Rows, across: Floats, parameters: Floats, pairs: Pairs,
     (inputs, count), linear, cells, given = rows.x.shape, math.exp(parameters[-2]), borrow(room), borrow(pairs)
     by_signal, by_linear, by_noise, sums = spread(0.0), spread(0.0), 0.0, cells.lines[2]
     for row in few(count):
+        sums[row] = 0.0
+    for row in few(count):
         by_noise += cells.pull[row][row] / rows.weights[row]
+        for vector in few(row // LANES):
+            store(cells.inverse[row], vector * LANES, 0.0)
         line = spread(0.0)
-        for vector in few((count + LANES - 1) // LANES):
+        for vector in few(row // LANES, (count + LANES - 1) // LANES):
             at = vector * LANES
-            pull, curved = load(cells.pull[row], at), load(given.curved[row], at)
+            pull = load(cells.pull[row], at) * load(cells.mirrored, LANES - 1 + min(at - row, 1))
+            curved, bent = load(given.curved[row], at), pull * load(given.slopes[row], at)
             by_signal = fma(pull, curved, by_signal)
             by_linear = fma(pull, load(given.covariance[row], at) - curved - OFFSET, by_linear)
-            bent = pull * load(given.slopes[row], at)
             line = line + bent
+            store(sums, at, fma(bent, 0.5, load(sums, at)))
             store(cells.inverse[row], at, fma(pull, linear, bent))
-        sums[row] = total(line)
+        cells.lines[1][row] = total(line) / 2
+    axpy(room.lines[2, :count], 1.0, room.lines[1])
     multiply(room.products, 0.0, 1.0, across, room.inverse, range(inputs), range(count), range(count), FULL)
     for i in few(inputs):
         stretch, line = STRETCH * math.exp(-parameters[i]), spread(0.0)

@@ -5,7 +5,7 @@ from pydantic import JsonValue
 
 from leanfit.arrays import Arrays, Floats
 from leanfit.models.family import Family, Sample, Variance
-from leanfit.models.kernel.evidence import Rows, learn
+from leanfit.models.kernel.evidence import Rows, log_likelihood
 from leanfit.models.kernel.posterior import CENTRES, PRIOR_DEVIATION, STEPS, Posterior, Process, fit_process, prior_for
 from leanfit.models.settings import Setting
 from leanfit.tasks.softmax import softmax
@@ -44,7 +44,7 @@ class GaussianProcess(Family):
     def evidence(self, x: Floats, targets: Floats, weights: Floats, settings: Floats) -> float:
         prior, start = prior_for(len(x), False, settings[1])
         rows = Rows(np.ascontiguousarray(x), targets, weights, False)
-        return learn(rows, prior, start, int(settings[0])).log_likelihood
+        return log_likelihood(rows, prior, start, int(settings[0]))
 
     def describe(self, params: dict[str, JsonValue]) -> str:
         return "a Gaussian process"

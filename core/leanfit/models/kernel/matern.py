@@ -12,7 +12,7 @@ import numpy as np
 from leanfit.arrays import Floats
 from leanfit.native.compiling import kernel
 from leanfit.native.memory import borrow, few, workspace
-from leanfit.native.products import FULL, multiply, squared_distances
+from leanfit.native.products import FULL, UPPER, multiply, squared_distances
 from leanfit.native.simd import LANES, exp, load, root, store
 from leanfit.stopping import check
 
@@ -36,14 +36,16 @@ class Pairs(NamedTuple):
 
 
 @kernel
-def fill(pairs: Pairs, left: Floats, right: Floats, rows: int, columns: int, signal: float, linear: float) -> None:
-    """For the points `left[:, :rows]` and `right[:, :columns]`."""
+def fill(
+    pairs: Pairs, left: Floats, right: Floats, rows: int, columns: int, signal: float, linear: float, shape: np.int64
+) -> None:
+    """For the points `left[:, :rows]` and `right[:, :columns]`. The `shape` is FULL or UPPER."""
     inputs = range(len(left))
-    multiply(pairs.covariance, 0.0, linear, left, right, range(rows), range(columns), inputs, FULL)
-    squared_distances(pairs.slopes, left, right, range(rows), range(columns), inputs, FULL)
+    multiply(pairs.covariance, 0.0, linear, left, right, range(rows), range(columns), inputs, shape)
+    squared_distances(pairs.slopes, left, right, range(rows), range(columns), inputs, shape)
     covariance, curved, slopes = borrow(pairs)
     for row in few(rows):
-        for vector in few((columns + LANES - 1) // LANES):
+        for vector in few(row // LANES if shape == UPPER else 0, (columns + LANES - 1) // LANES):
             at = vector * LANES
             squares = load(slopes[row], at)
             distances = root(squares)
@@ -93,7 +95,7 @@ class Covariance(NamedTuple):
         covariance, spare = (workspace(left.shape[1], min(rows, CHUNK)) for _ in range(2))
         for first in range(0, rows, CHUNK):
             right = self.points(x[:, first : first + CHUNK])
-            fill(Pairs(covariance, spare, spare), left, right, left.shape[1], right.shape[1], signal, linear)
+            fill(Pairs(covariance, spare, spare), left, right, left.shape[1], right.shape[1], signal, linear, FULL)
             check()
             yield slice(first, first + right.shape[1]), covariance
 
