@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from leanfit.arrays import Floats
+from leanfit.stopping import check
 from leanfit.tasks.softmax import softmax
 
 FLOOR = 1e-3
 """Added before the logarithm, so that a vote of zero is unlikely and not impossible."""
-TEMPERATURE_PRIOR, BIAS_PRIOR = 2.0, 10.0
-"""The pull of the temperature towards 1, and of the biases towards 0. A bias moves decisions, so it needs more rows."""
 
 
 @dataclass(frozen=True)
@@ -50,26 +49,10 @@ class Calibration:
 
 def learn_calibration(probabilities: Floats, y: Floats, weights: Floats) -> Calibration:
     """Fit to held-out `probabilities` (rows, classes) by damped Newton steps on the penalised log loss."""
+    from leanfit.tasks.calibration_solver import minimise  # Numba is slow to import, and reading a table needs none
+
     classes = probabilities.shape[1]
-    logs = np.log(probabilities + FLOOR)
-    actual = y[:, None] == np.arange(classes)
-    start = np.concatenate([[1.0], np.zeros(classes)])
-    point, prior = start.copy(), np.array([TEMPERATURE_PRIOR] + [BIAS_PRIOR] * classes)
-    for _ in range(25):
-        fitted = Calibration(point[0], point[1:]).apply(probabilities)
-        weighted = fitted * weights[:, None]
-        centred = logs - (fitted * logs).sum(axis=1, keepdims=True)
-        residual = weighted - actual * weights[:, None]
-        gradient = np.concatenate([[(residual * logs).sum()], residual.sum(axis=0)]) + prior * (point - start)
-        hessian = np.diag(prior)
-        hessian[0, 0] += (weighted * centred**2).sum()
-        hessian[0, 1:] = hessian[1:, 0] = (weighted * centred).sum(axis=0)
-        hessian[1:, 1:] += np.diag(weighted.sum(axis=0)) - weighted.T @ fitted
-        step = np.linalg.solve(hessian, gradient)
-        longest = np.abs(step).max()
-        point -= step / (1 + longest) if longest > 0.25 else step
-        # Held-out probabilities of noise are often slightly reversed; a model is flattened, never turned round.
-        point[0] = max(point[0], 0.0)
-        if longest < 1e-2:
-            break
+    logs, point = np.log(probabilities + FLOOR, order="C"), np.empty(1 + classes)
+    minimise(logs, y.astype(np.int64), weights.astype(np.float64), point, np.empty((2 + classes, 2 + classes)))
+    check()
     return Calibration(float(point[0]), point[1:])
