@@ -18,6 +18,7 @@ from typing import Any
 import numba
 import numpy as np
 import platformdirs
+from llvmlite import binding
 from numba.core import compiler, serialize
 from numba.core.caching import NullCache
 from numba.core.runtime import rtsys
@@ -64,6 +65,17 @@ def _constant(value: object) -> str:
     return repr(value) if isinstance(value, int | float | str | np.generic) else ""
 
 
+def _for_calling(compiled: Any) -> tuple[Any, ...]:
+    """What Numba would save, less two parts that are slow to load and that a call from Python does not need.
+
+    One is the intermediate code, of which only the functions' names are kept: other kernels link a twin instead. The
+    other is the callees' Python environments, which would import the parts of Numba's compiler that define them.
+    """
+    (name, kind, (machine_code, _)), *description, _environments = compiled._reduce()
+    names = "".join(f'@"{function.name}" = global i8 0\n' for function in compiled.library.get_defined_functions())
+    return (name, kind, (machine_code, binding.parse_assembly(names).as_bitcode())), *description, ()
+
+
 class KernelCache(NullCache):  # type: ignore[misc]
     """Loads machine code without first importing all of Numba's compiler. No kernel may therefore hash a string."""
 
@@ -91,7 +103,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
         with suppress(OSError):  # with no folder to write to, each process compiles for itself
             FOLDER.mkdir(parents=True, exist_ok=True)
             try:
-                draft.write_bytes(serialize.dumps(compiled._reduce()))
+                draft.write_bytes(serialize.dumps(_for_calling(compiled)))
                 draft.replace(self._path(signature, compiled.codegen))
             finally:
                 draft.unlink(missing_ok=True)
