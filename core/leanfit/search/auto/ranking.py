@@ -45,7 +45,7 @@ def rank(context: Context, log: bool) -> Steps[Ranked]:
     problem, merit = context.problem, -np.log1p(lasso)
     wide = len(problem.y) < 2 * EVEN_ROWS and len(problem.x) > SHORTLIST
     rare = wide and problem.task.is_lopsided(problem.y, problem.weights)
-    if not rare:
+    if not rare and problem.task.nonlinear_family != problem.task.linear_family:  # or no model can use their curves
         trees = yield from _by_trees(context, _places(-np.minimum(2 * lasso, correlation)), log)
         merit -= max((len(problem.y) / EVEN_ROWS) ** 2, 0.99) * np.log1p(trees)
     order, pair = (context.space.order(each) for each in (merit, np.where(interaction < 2, 1.0, merit)))
