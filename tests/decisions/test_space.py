@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from leanfit.data.factors import describe_factor
-from leanfit.data.mixtures import Mixture, find_mixtures
+from leanfit.data.mixtures import MixtureConstraint, find_mixtures
 from leanfit.decisions.entries import Entry, parse_entries
 from leanfit.decisions.space import Space
 from leanfit.decisions.wishes import entries_of
@@ -59,7 +59,7 @@ def test_every_mixture_keeps_its_total_its_limits_and_its_steps(seed):
     random = np.random.default_rng(seed)
     names, most = list("abcdef"[: random.integers(3, 7)]), random.integers(20, 50)
     cells = dict(zip(names, (100 * random.dirichlet(np.ones(len(names)), 30)).round(1).T, strict=True))
-    x = drawn(cells, [Mixture(parts=names, total=100)], range={"a": (5, most), "b": (0, 90)}, step="a=2.5")
+    x = drawn(cells, [MixtureConstraint(parts=names, total=100)], range={"a": (5, most), "b": (0, 90)}, step="a=2.5")
     np.testing.assert_allclose(x.sum(axis=0), 100)
     assert set(x[0]) == set(np.arange(5, most + 0.1, 2.5))
     assert np.array_equal(x, x.round(1))

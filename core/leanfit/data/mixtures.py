@@ -16,23 +16,23 @@ USUAL_TOTALS = (1.0, 100.0)
 FEWEST_ROWS, MOST_ROWS = 5, 500
 
 
-class Mixture(Record):
+class MixtureConstraint(Record):
     parts: tuple[str, ...]
     total: float
 
 
-def find_mixtures(columns: Sequence[Column]) -> tuple[Mixture, ...]:
+def find_mixtures(columns: Sequence[Column]) -> tuple[MixtureConstraint, ...]:
     """Neighbouring columns are found from five rows. Others need more complete rows than there are columns."""
     numbers = [c for c in columns if c.kind == "number" and 0 <= np.fmin.reduce(c.values) <= np.fmax.reduce(c.values)]
     if len(numbers) < 2:
         return ()
     x = np.stack([column.values[:: len(column.values) // MOST_ROWS + 1] for column in numbers])
-    found: list[Mixture] = []
+    found: list[MixtureConstraint] = []
     free = np.ones(len(x), bool)
     for parts in (*_runs(x), *_scattered(x)):
         if free[parts].all() and (total := total_of(x[parts])):
             free[parts] = False
-            found.append(Mixture(parts=[numbers[part].name for part in parts], total=total))
+            found.append(MixtureConstraint(parts=[numbers[part].name for part in parts], total=total))
     return tuple(found)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats, Ints
 from leanfit.data.factors import Factor
-from leanfit.data.mixtures import ROUNDING, Mixture
+from leanfit.data.mixtures import ROUNDING, MixtureConstraint
 from leanfit.decisions.axes import limit_of, origin_of, step_of
 from leanfit.decisions.entries import Entry
 from leanfit.decisions.experiments import Experiments
@@ -78,7 +78,9 @@ def _repeats(own: Column, column: Column) -> bool:
     return column.kind == "category" and kind_of_labels(own.name, column.levels, filled) == "category"
 
 
-def within_limits(x: Floats, factors: Sequence[Factor], entries: Sequence[Entry], mixtures: Sequence[Mixture]) -> Bools:
+def within_limits(
+    x: Floats, factors: Sequence[Factor], entries: Sequence[Entry], mixtures: Sequence[MixtureConstraint]
+) -> Bools:
     """(rows,): the candidates that keep to what the user asked, of which there must be one."""
     allowed = np.ones(x.shape[1], bool)
     for factor, values in zip(factors, x, strict=True):

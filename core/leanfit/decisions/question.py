@@ -7,7 +7,7 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats
 from leanfit.data.factors import Factor
-from leanfit.data.mixtures import USUAL_TOTALS, Mixture
+from leanfit.data.mixtures import USUAL_TOTALS, MixtureConstraint
 from leanfit.decisions.entries import Entry, check_percentages
 from leanfit.decisions.forecasts import Forecast
 from leanfit.decisions.recipes import mixtures_of
@@ -39,7 +39,7 @@ class Question:
     """Every column that the model knows of."""
     entries: list[Entry]
     """Those on settings."""
-    mixtures: list[Mixture]
+    mixtures: list[MixtureConstraint]
     matter: list[str]
     """The columns on which the goals and requirements depend."""
     space: Space

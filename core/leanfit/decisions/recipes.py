@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leanfit.arrays import Bools, Floats
-from leanfit.data.mixtures import Mixture
+from leanfit.data.mixtures import MixtureConstraint
 from leanfit.decisions.axes import Axis, refined
 from leanfit.decisions.entries import Entry
 from leanfit.errors import InputError, listing
@@ -21,13 +21,13 @@ _HAIR = 1e-9
 def mixtures_of(
     texts: Sequence[str],
     names: Collection[str],
-    found: Sequence[Mixture],
+    found: Sequence[MixtureConstraint],
     total_of: Callable[[list[str]], float | None],
-) -> list[Mixture]:
+) -> list[MixtureConstraint]:
     """Those that the user named, and those `found` in the trials that share no part with them."""
     if list(texts) == [NONE]:
         return []
-    named: list[Mixture] = []
+    named: list[MixtureConstraint] = []
     taken: set[str] = set()
     for text in texts:
         listed, equals, last = text.rpartition("=")
@@ -44,7 +44,7 @@ def mixtures_of(
             way = Remedy("mixture", f"{','.join(parts)}=TOTAL")
             text = f"The trials show no constant sum of {listing(parts)}: name every part, or give the sum with "
             raise InputError(Message(text, way, "."), "mixture")
-        named.append(Mixture(parts=parts, total=total))
+        named.append(MixtureConstraint(parts=parts, total=total))
         taken.update(parts)
     return named + [mixture for mixture in found if taken.isdisjoint(mixture.parts)]
 
@@ -70,7 +70,7 @@ class Recipe:
     total: float
 
     @classmethod
-    def of(cls, mixture: Mixture, axes: Sequence[Axis]) -> "Recipe":
+    def of(cls, mixture: MixtureConstraint, axes: Sequence[Axis]) -> "Recipe":
         places = [place for place, axis in enumerate(axes) if axis.name in mixture.parts]
         places.sort(key=lambda place: -(axes[place].step or math.inf))
         recipe = cls(places, [axes[place] for place in places], mixture.total)

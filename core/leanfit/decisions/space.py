@@ -7,7 +7,7 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats
 from leanfit.data.factors import Factor
-from leanfit.data.mixtures import Mixture
+from leanfit.data.mixtures import MixtureConstraint
 from leanfit.decisions.axes import Axis, axis_of
 from leanfit.decisions.entries import Entry
 from leanfit.decisions.recipes import Recipe, sharing_a_step
@@ -26,7 +26,7 @@ class Space:
         cls,
         factors: Sequence[Factor],
         entries: Sequence[Entry],
-        mixtures: Sequence[Mixture],
+        mixtures: Sequence[MixtureConstraint],
         held: Collection[str] = (),
     ) -> "Space":
         """The columns `held` stay as near to their typical values as they may, unless they are parts of a mixture."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from leanfit.arrays import Floats
 from leanfit.data.factors import Factor, describe_factor
-from leanfit.data.mixtures import Mixture, find_mixtures, total_of
+from leanfit.data.mixtures import MixtureConstraint, find_mixtures, total_of
 from leanfit.decisions.acquisition import Acquisition
 from leanfit.decisions.advice import CANDIDATE, Advice, Row, advice_of, chance_of, percent
 from leanfit.decisions.axes import spelt
@@ -119,7 +119,7 @@ class _Planner:
     def _known(self) -> dict[str, Column]:
         return {column.name: column for column in self.trials.settings} | self.trials.unset
 
-    def _mixtures(self, columns: Sequence[Column], found: Sequence[Mixture]) -> list[Mixture]:
+    def _mixtures(self, columns: Sequence[Column], found: Sequence[MixtureConstraint]) -> list[MixtureConstraint]:
         cells = {column.name: column.values for column in columns}
         return mixtures_of(self.spec.mixture, cells, found, lambda parts: total_of(np.array([cells[p] for p in parts])))
 

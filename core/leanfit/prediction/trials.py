@@ -6,7 +6,7 @@ from itertools import compress
 from pydantic import Field
 
 from leanfit.data.factors import Factor, describe_factor
-from leanfit.data.mixtures import Mixture, find_mixtures
+from leanfit.data.mixtures import MixtureConstraint, find_mixtures
 from leanfit.data.spectra import in_spectra
 from leanfit.result import Record, Result, Verdict
 from leanfit.stats.metrics import METRICS
@@ -24,7 +24,7 @@ class Trials(Record):
     """In the table's order. A category that the model does not use has no labels here."""
     whole: bool = True
     """Whether those are all the usable columns."""
-    mixtures: tuple[Mixture, ...] = ()
+    mixtures: tuple[MixtureConstraint, ...] = ()
     follows: dict[str, str] = Field(default_factory=dict)
     """Columns that were not chosen, each with a chosen one that it moved with."""
     near_misses: tuple[str, ...] = ()
