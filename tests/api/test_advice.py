@@ -43,7 +43,7 @@ def test_the_service_answers_as_the_library_does(api, database, monkeypatch):
         for model in (job, "named"):
             pd.testing.assert_frame_equal(client.optimize(model, **GOALS), best)
         sheet = api.post(f"/v1/jobs/{job}/optimize", json=GOALS, headers={"Accept": "text/csv"})
-        pd.testing.assert_frame_equal(pd.read_csv(io.BytesIO(sheet.content)), best, check_dtype=False)
+        pd.testing.assert_frame_equal(pd.read_csv(io.BytesIO(sheet.content)), best, check_dtype=False, rtol=0.005)
         assert len(json.loads(sheet.headers["Leanfit-Notes"])) == len(best.attrs["notes"])
 
         trials = leanfit.suggest(TABLE[:20], candidates=UNTRIED, **GOALS)

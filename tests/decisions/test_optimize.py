@@ -291,7 +291,7 @@ def test_the_command_gives_what_python_does_with_labels_as_text(model, tmp_path,
         )
         out, err = capsys.readouterr()
         expected = model.optimize(maximize="depth", require=["wear<=20"], count=2).assign(oil="'=thick")
-        pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(out)), expected)
+        pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(out)), expected, rtol=0.005)
         assert "use --step" in err
 
 

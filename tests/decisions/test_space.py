@@ -52,6 +52,8 @@ def test_a_number_over_decades_is_spread_by_ratios():
     assert (x.min(), x.max()) == (0.001, 10)
     assert 0.3 < np.mean(x < 0.1) < 0.7
     assert all(float(f"{value:.3g}") == value for value in x)
+    (x,) = drawn({"x": [0.00123456, 0.01, 0.1, 1, 7.31557, 0.03]})
+    assert (x.min(), x.max()) == (0.00124, 7.31)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -227,7 +227,7 @@ def test_the_output_can_be_pasted_under_the_file(tmp_path, capsys, separator, de
     out = capsys.readouterr().out
     batch = pd.read_csv(io.StringIO(out), sep=separator, decimal=decimal)
     expected = leanfit.suggest(table, maximize="y", fix={"oil": "a;b, c"})
-    pd.testing.assert_frame_equal(batch, expected)
+    pd.testing.assert_frame_equal(batch, expected, rtol=0.005)
     assert run_command([*command, "--bare"]) == 0
     as_text = file.read_text() + capsys.readouterr().out
     from_a_spreadsheet = file.read_text().replace("\n", separator * 3 + "\n") + out.split("\n", 1)[1]

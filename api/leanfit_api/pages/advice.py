@@ -106,7 +106,7 @@ def download_advice(service: TheService, id: str, kind: Literal["xlsx", "csv"] =
     name = f"{PurePosixPath(source).stem:.60}-{title.lower().replace(' ', '-')}-{id[:6]}.{kind}"
     if kind == "csv":
         return streamed_file(service, name, [given.csv()])
-    lines = [list(given.rows[0]), *(list(row.values()) for row in given.rows)]
+    lines = [list(given.rows[0]), *(list(row.values()) for row in given.rounded_rows())]
     notes = [["Notes"], *([_in_our_terms(note)] for note in (*given.warnings, *given.notes))]
     sheets: dict[str, list[Any]] = {title: lines, "Notes": notes}
     book = workbook_of({key: [[(cell, None) for cell in line] for line in own] for key, own in sheets.items()})

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from leanfit.arrays import Floats
+from leanfit.decisions.digits import rounded_chance, rounded_outcome
 from leanfit.decisions.entries import Limit
 from leanfit.decisions.forecasts import Forecast
 from leanfit.prediction.joint import heading
@@ -40,12 +41,23 @@ class Advice(Record):
     decimal: str = "."
     """As the table of trials has them."""
 
+    def rounded_rows(self) -> list[Row]:
+        """For a sheet. The settings stay as they were judged."""
+        rows = [dict(row) for row in self.rows]
+        for row in rows:
+            for names in self.outcomes.values():
+                shown = rounded_outcome({part: row[name] for part, name in names.items()})
+                row |= {names[part]: cell for part, cell in shown.items()}
+            if self.chance and isinstance(chance := row[self.chance], float):
+                row[self.chance] = rounded_chance(chance)
+        return rows
+
     def csv(self, bare: bool = False) -> bytes:
         """UTF-8, which a spreadsheet opens without running any of it. If `bare`, with no header and no predictions."""
         names, first = list(self.rows[0]), next(name for parts in self.outcomes.values() for name in parts.values())
         names = names[: names.index(first)] if bare else names
         lines: list[Sequence[Label | None]] = [names] * (not bare)
-        lines += [[row[name] for name in names] for row in self.rows]
+        lines += [[row[name] for name in names] for row in self.rounded_rows()]
         return b"".join(self.separator.encode().join(map(self._cell, line)) + b"\n" for line in lines)
 
     def _cell(self, value: Label | None) -> bytes:

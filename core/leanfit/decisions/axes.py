@@ -82,7 +82,7 @@ class Axis:
             return self.choices[np.searchsorted((self.choices[1:] + self.choices[:-1]) / 2, values)]
         values = values.clip(self.low, self.high)
         if self._by_ratio:
-            unit = 10.0 ** (np.floor(np.log10(values)) - 2)
+            unit = _third_digit(values)
             values = (np.rint(values / unit) * unit).clip(self.low, self.high)
         snapped = self.low + np.rint((values - self.low) / self.step) * self.step
         return np.round(snapped, 11 - math.floor(math.log10(max(-self.low, self.high, self.step)))) + 0.0
@@ -163,7 +163,8 @@ def axis_of(factor: Factor, entries: Sequence[Entry], is_part: bool = False) -> 
         if len(tried := tried[(low <= tried) & (tried <= high)]):
             return Axis.among(factor, tried, as_tried=factor.high - factor.low > factor.resolution * (len(tried) - 1))
     origin = 0.0 if step is None else origin_of(entries)
-    if axis := stepped(factor, limit, (low, high), step or _usual_step(factor, high - low), origin):
+    span = _to_three_digits(low, high) if factor.logarithmic and low > 0 and not (step or is_part) else (low, high)
+    if axis := stepped(factor, limit, span, step or _usual_step(factor, high - low), origin):
         return axis
     if step is None:
         return Axis.among(factor, [(low + high) / 2])
@@ -184,6 +185,19 @@ def stepped(factor: Factor, limit: Limit, span: tuple[float, float], step: float
 def refined(axis: Axis, step: float) -> Axis:
     """With a finer step, of which its own is a multiple."""
     return replace(axis, step=min(axis.step, step))
+
+
+def _third_digit(values: Floats) -> Floats:
+    """What 1 is worth in that place of each."""
+    units: Floats = 10.0 ** (np.floor(np.log10(values)) - 2)
+    return units
+
+
+def _to_three_digits(low: float, high: float) -> tuple[float, float]:
+    """Inwards, if that leaves a span. The best setting is often at an end."""
+    fine, coarse = _third_digit(np.array([low, high])).tolist()
+    first, last = math.ceil(low / fine - _HAIR) * fine, math.floor(high / coarse + _HAIR) * coarse
+    return (first, last) if first < last else (low, high)
 
 
 def _keeps_to_tried(factor: Factor, ranged: Limit) -> bool:

@@ -32,9 +32,12 @@ class CandidateTrials:
     """Columns with a requirement that were taken for outcomes, and that the candidates show to be settings."""
     notes: list[str]
 
-    def identifiers(self, place: int) -> dict[str, Label]:
-        cells = ((column, column.values[place]) for column in self.names)
-        return {column.name: column.levels[int(code)] for column, code in cells if code == code}
+    def copied(self, place: int) -> dict[str, Label]:
+        """The cells that are written as they came: identifiers, and fractions with all their digits."""
+        codes = ((column, column.values[place]) for column in self.names)
+        cells: dict[str, Label] = {column.name: column.levels[int(code)] for column, code in codes if code == code}
+        numbers = {column.name: float(column.values[place]) for column in self.settings if not column.notation.duration}
+        return cells | {name: value for name, value in numbers.items() if value % 1 > 0}
 
 
 def read_candidates(source: Any, trials: Experiments, reading: ReadOptions, name: str | None = None) -> CandidateTrials:

@@ -110,7 +110,7 @@ class _Planner:
         notes = [*note_unset([c for c in self.trials.unset.values() if c.name not in names and c.kind != "id"])]
         if len(picks) < (self.spec.count or COUNT):
             notes.append(f"Within the limits, the candidates hold only {counted(len(picks), 'different trial')}.")
-        copied = [candidates.identifiers(pick) for pick in picks.tolist()]
+        copied = [candidates.copied(pick) for pick in picks.tolist()]
         rows = candidates.rows[picks]
         advice = self._advice(batcher, factors, x[:, picks], copied, {CANDIDATE: rows}, [*candidates.notes, *notes])
         return advice.model_copy(update={"candidates": (rows - 1).tolist()})
@@ -145,9 +145,9 @@ class _Planner:
         inputs = batcher.inputs.of(x)
         lead: list[Row] = [
             dict.fromkeys(self.trials.headings)
-            | dict(names)
             | {f.name: _written(f, value) for f, value in zip(factors, setting, strict=True)}
-            for setting, names in zip(x.T.tolist(), copied, strict=True)
+            | dict(cells)
+            for setting, cells in zip(x.T.tolist(), copied, strict=True)
         ]
         forecasts = {name: each.forecast(each.look(inputs)) for name, each in batcher.acquisition.surrogates.items()}
         chances = chance_of(forecasts, self.wishes.required, x.shape[1]) if self.wishes.required else None

@@ -18,8 +18,13 @@ def to_within(value: float, error: float | None) -> str:
     """With the digits that an error of this size can change: 1,013.25 where the error is 0.3."""
     if not error or not value or not math.isfinite(value):
         return number(value)
-    power = min(math.floor(math.log10(error)) - 1, math.floor(math.log10(abs(value))) - 2)
-    return to_power(value, max(power, math.floor(math.log10(abs(value))) - 8), abs(value))
+    return to_power(value, power_within(value, error), abs(value))
+
+
+def power_within(value: float, error: float) -> int:
+    """The power of ten of the last such digit, of three to nine. Neither number may be 0."""
+    first = math.floor(math.log10(abs(value)))
+    return max(min(math.floor(math.log10(error)) - 1, first - 2), first - 8)
 
 
 def to_power(value: float, power: int, largest: float) -> str:
