@@ -46,3 +46,17 @@ def test_a_factor_of_a_design_is_never_asked_about_but_a_measurement_is():
     assert leanfit.run(runs, target="y", workers=1).warnings == []
     [warning] = leanfit.run(runs.assign(B=runs.B + 0.02 * random.normal(size=32)), target="y", workers=1).warnings
     assert '"B"' in warning
+
+
+@pytest.mark.parametrize(("kind", "asked"), [("recipe", False), ("complement", True), ("labels", True)])
+def test_a_part_of_a_recipe_is_not_asked_about_but_other_columns_with_a_fixed_sum_are(kind, asked):
+    random = np.random.default_rng(0)
+    a, b = random.uniform(20, 45, 60).round(1), random.uniform(1, 4, 60).round(1)
+    labels = pd.get_dummies(random.choice(list("abc"), 60), dtype=int)
+    table = pd.DataFrame(
+        {"recipe": {"a": a, "b": b, "c": 100 - a - b}, "complement": {"a": a, "b": 100 - a}}.get(kind, labels)
+    )
+    table["y"] = table.a / table.a.std() + random.normal(0, 0.1, 60)
+    table["heat"] = random.uniform(size=60)
+    warnings = leanfit.run(table, target="y", model="ridge", workers=1).warnings
+    assert any("known before the outcome" in warning for warning in warnings) == asked

@@ -14,6 +14,8 @@ CANCELLING = 0.1
 """The sum must also vary by less than this share of what the second most varied part does."""
 USUAL_TOTALS = (1.0, 100.0)
 FEWEST_ROWS, MOST_ROWS = 5, 500
+MOST_COLUMNS = 100
+"""The search takes their square, and a wider table is seldom one of recipes."""
 
 
 class MixtureConstraint(Record):
@@ -34,6 +36,16 @@ def find_mixtures(columns: Sequence[Column]) -> tuple[MixtureConstraint, ...]:
             free[parts] = False
             found.append(MixtureConstraint(parts=[numbers[part].name for part in parts], total=total))
     return tuple(found)
+
+
+def is_ingredient(name: str, columns: Sequence[Column]) -> bool:
+    """Whether it is a part of a recipe.
+
+    Two parts may be one measurement and its complement, and parts that are all 0 or 1 are the labels of a category.
+    """
+    mixtures = find_mixtures(columns) if len(columns) <= MOST_COLUMNS else ()
+    parts = next((mixture.parts for mixture in mixtures if name in mixture.parts), ())
+    return len(parts) > 2 and any(len(np.unique(c.values[c.values > 0])) > 1 for c in columns if c.name in parts)
 
 
 def total_of(parts: Floats) -> float | None:

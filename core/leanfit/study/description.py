@@ -11,6 +11,7 @@ import numpy as np
 
 from leanfit.arrays import Bools, Floats
 from leanfit.data.folds import TrainingRows
+from leanfit.data.mixtures import is_ingredient
 from leanfit.data.preprocessing.base import PreprocessingStep
 from leanfit.data.problem import Problem
 from leanfit.errors import listing
@@ -270,7 +271,8 @@ def _warnings(plan: Plan, raw: RawResults) -> list[str]:
     target, dominant = plan.spec.target, raw.examination.dominant
     suspects, kept = plan.dataset.suspects, plan.dataset.names(plan.dataset.keep)
     doubts = dict.fromkeys(suspects.disguises, f'looks like "{target}" in other units')
-    if dominant and dominant not in (*suspects.designed, *suspects.terms):
+    explained = dominant in (*suspects.designed, *suspects.terms)
+    if dominant and not explained and not is_ingredient(dominant, plan.dataset.columns):
         doubts.setdefault(dominant, f'alone gives most of what the model knows about "{target}"')
     warnings: list[str] = [
         Message(f'"{name}" {doubt}. Is it known before the outcome? If not, run again with ', Remedy("drop", name))
