@@ -11,6 +11,7 @@ import leanfit
 from leanfit.decisions.optimizing import optimize
 from leanfit.decisions.window import operating_window
 from leanfit.outputs import read_predictor
+from leanfit.prediction.joint import without_unchosen
 from leanfit.spec.goals import OptimizeSpec
 from leanfit_cli.main import run_command
 from tests.lives import hazards, lives
@@ -348,6 +349,8 @@ def test_a_column_that_the_folds_often_chose_is_not_called_free_to_set():
         missed.append(model.stability.frequency.get(loser, 0) >= 0.4)
         assert (f'"{loser}", which may still matter' in notes) == missed[-1]
         assert not (missed[-1] and f'no effect of "{loser}"' in notes)
+        to_others = optimize(without_unchosen(model.predictor).targets, OptimizeSpec(maximize="y"))
+        assert f'"{loser}"' not in " ".join(to_others.notes)
     assert any(missed)
 
 

@@ -40,7 +40,10 @@ class Trials(Record):
         kept = {*names, *(part for mixture in mixtures for part in mixture.parts)}
         factors = tuple(factor for factor in self.factors if factor.name in kept)
         follows = {name: leader for name, leader in self.follows.items() if name in kept}
-        return self.model_copy(update={"factors": factors, "mixtures": mixtures, "follows": follows})
+        near_misses = tuple(name for name in self.near_misses if name in kept)
+        return self.model_copy(
+            update={"factors": factors, "mixtures": mixtures, "follows": follows, "near_misses": near_misses}
+        )
 
 
 def remember_trials(finished: FinishedJob) -> Trials:
