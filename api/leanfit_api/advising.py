@@ -24,6 +24,7 @@ from leanfit_api.pages.listing import outcome_of
 from leanfit_api.service import Service
 from leanfit_service.store import advice, datasets
 from leanfit_service.store.advice import Consultation, Inquiry
+from leanfit_service.store.corrections import as_corrected
 from leanfit_service.store.errors import NotFoundError
 from leanfit_service.store.records import StoredDataset
 
@@ -31,7 +32,8 @@ MOST_CELLS = 5_000_000
 """In the trials, and in the candidates."""
 POLL_SECONDS = 0.05
 
-Candidates = str | list[dict[str, Label | None]] | None
+Rows = list[dict[str, Label | None]]
+Candidates = str | Rows | None
 _CANDIDATES: TypeAdapter[Candidates] = TypeAdapter(Candidates)
 
 
@@ -58,13 +60,20 @@ def _best_settings(service: Service, model: AnyPredictor, job_id: str, keys: Map
 def next_trials(
     service: Service, dataset_id: str, keys: Mapping[str, Any], reading: ReadOptions | None = None
 ) -> Inquiry:
-    """`reading`, or else the data set's options, stand in for the reading keys that `keys` lack."""
+    """`reading`, or else the data set's options, stand in for the reading keys that `keys` lack.
+
+    The pages give `reading`, and their candidates are read as they were corrected there.
+    """
     dataset, keys = service.dataset(dataset_id), _given(keys)
     candidates = _checked_candidates(service, keys.pop("candidates", None))
     spec = validated(SuggestSpec, (reading or dataset.options).model_dump(exclude_defaults=True) | keys)
     sort_out(table_of(service, dataset, spec.reading), spec)
     inquiry = Inquiry(spec.model_dump(mode="json", exclude_defaults=True), dataset=dataset_id)
-    return replace(inquiry, candidates=candidates) if isinstance(candidates, str) else replace(inquiry, rows=candidates)
+    if not isinstance(candidates, StoredDataset):
+        return replace(inquiry, rows=candidates)
+    [pool] = as_corrected(service.database, [candidates]) if reading else [candidates]
+    own = pool.options.model_dump(mode="json", exclude_defaults=True)
+    return replace(inquiry, candidates=pool.id, candidates_reading=own)
 
 
 def table_of(service: Service, dataset: StoredDataset, options: ReadOptions) -> Table:
@@ -88,17 +97,19 @@ def _given(keys: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value is not None}
 
 
-def _checked_candidates(service: Service, given: Any) -> Candidates:
+def _checked_candidates(service: Service, given: Any) -> StoredDataset | Rows | None:
     try:
         candidates = _CANDIDATES.validate_python(given)
     except ValidationError:
         candidates = []
     if isinstance(candidates, str):
         try:
-            _check_cells(service.dataset(candidates), "candidates")
+            dataset = service.dataset(candidates)
         except NotFoundError as error:
             raise NotFoundError(str(error), "candidates") from None
-    elif candidates is not None:
+        _check_cells(dataset, "candidates")
+        return dataset
+    if candidates is not None:
         if not any(candidates):
             raise InputError('"candidates" must be the id of a data set, or rows as in [{"feed": 600}].', "candidates")
         check_shape(len(candidates), len(set().union(*candidates)))

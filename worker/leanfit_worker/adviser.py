@@ -108,11 +108,7 @@ def _candidates(database: Database, inquiry: Inquiry) -> tuple[Any, str | None, 
     """Their source, its name, and its own reading keys."""
     if inquiry.candidates:
         dataset = datasets.get_dataset(database, inquiry.candidates)
-        return (
-            datasets.read_content(database, dataset.id),
-            dataset.name,
-            dataset.options.model_dump(exclude_defaults=True),
-        )
+        return datasets.read_content(database, dataset.id), dataset.name, inquiry.candidates_reading
     if inquiry.rows:
         import pandas as pd
 

@@ -43,6 +43,8 @@ class Inquiry:
     dataset: str | None = None
     candidates: str | None = None
     """A data set."""
+    candidates_reading: dict[str, Any] = field(default_factory=dict)
+    """Its own reading keys."""
     rows: list[dict[str, Any]] | None = None
     """Candidates that came with the question."""
     verdicts: dict[str, Any] = field(default_factory=dict)

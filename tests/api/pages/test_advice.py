@@ -169,3 +169,21 @@ def test_the_form_stands_for_the_keys_that_its_words_say():
         with pytest.raises(InputError, match=sentence) as refusal:
             keys(*fields)
         assert refusal.value.field == depth.key
+
+
+def test_candidates_are_read_as_their_user_corrected_them(visitor, service, rest):
+    trials, book = upload(rest, SAVED).json()["id"], io.BytesIO()
+    with pd.ExcelWriter(book) as writer:
+        for name, speed in {"old": 0.111, "new": 0.777}.items():
+            TABLE.iloc[:9, :4].assign(speed=speed).to_excel(writer, sheet_name=name, index=False)
+    pool = upload(rest, book.getvalue(), name="pool.xlsx").json()["id"]
+    form = {"chosen": "yes", "outcome": "depth", f"{Line('depth').key}-goal": "maximize", "candidates": pool}
+
+    def speeds():
+        asked = visitor.post(f"/datasets/{trials}/suggest", data=form)
+        return {row["speed"] for row in rest.get(f"/v1{asked.url.path}").json()["rows"]}
+
+    with Coordinator(service.database, service.backend):
+        assert speeds() == {0.111}
+        visitor.post(f"/datasets/{pool}", data={"sheet": "new", "read": "yes"})
+        assert speeds() == {0.777}
