@@ -95,3 +95,8 @@ def test_flags_keywords_and_json_give_the_same_goals():
     flags = Goals(maximize=["y"], range=["a=1..2", "b=..3", "c=u,v"], mixture=["p,q"])
     assert Goals(maximize="y", range={"a": (1, 2), "b": (None, 3), "c": ["u", "v"]}, mixture=["p", "q"]) == flags
     assert Goals.model_validate_json(flags.model_dump_json()) == flags
+
+
+def test_a_label_with_a_comma_can_stand_in_a_list():
+    [entry] = entries_of(Goals(range={"tool": ["steel, coated", "brass"]}), ["tool"])
+    assert entry.limit(["brass", "coated", "steel", "steel, coated"]).among == {0, 3}

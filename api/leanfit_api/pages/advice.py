@@ -131,8 +131,7 @@ def _subject(service: Service, job_id: str | None, dataset_id: str | None) -> Su
 def _form_like(service: Service, advice_id: str) -> GoalForm:
     """The goals and limits that gave some best settings."""
     advice.require_advice(service.database, service.user, advice_id)
-    fields = advice.get_advice(service.database, advice_id).inquiry.form
-    return GoalForm([(name, value) for name, value in fields if name != "count" and value != "free"])
+    return GoalForm(advice.get_advice(service.database, advice_id).inquiry.form).for_trials()
 
 
 async def _send(service: Service, request: Request, subject_of: SubjectOf) -> Response:

@@ -68,6 +68,11 @@ class GoalForm:
         others = [each for each in self.fields if each[0] != name]
         return replace(self, fields=[*others, *((name, value) for value in values)])
 
+    def for_trials(self) -> Self:
+        """Without the count, and with each free column left to the guess at whether it is a setting at all."""
+        kept = [(name, value) for name, value in self.fields if not (name.endswith("-use") and value == "free")]
+        return replace(self, fields=kept).having("count", [])
+
     def use_of(self, line: Line) -> str:
         return self.text(f"{line.key}-use") or line.usual
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -87,7 +87,7 @@ class Entry(NamedTuple):
         spelt = {text_of(level): place for place, level in enumerate(levels)}
         alike = {label_key(level): place for place, level in enumerate(levels)}
         places = set()
-        for text in [self.text] if label_key(self.text) in alike else map(str.strip, self.text.split(",")):
+        for text in [self.text] if label_key(self.text) in alike else _labels_in(self.text, spelt):
             if (place := spelt.get(text, alike.get(label_key(text)))) is None:
                 raise unknown(f'"{self.name}" called', text, spelt, self.field)
             places.add(place)
@@ -109,6 +109,16 @@ class Entry(NamedTuple):
         if limit.is_empty:
             raise self.fault(f'runs backwards: write "{self.name}={last}..{first}"')
         return limit
+
+
+def _labels_in(text: str, labels: Collection[str]) -> Iterator[str]:
+    """Split at its commas, but for those within one of the `labels`."""
+    pieces, longest = text.split(","), 1 + max(label.count(",") for label in labels)
+    while pieces:
+        counts = range(longest, 1, -1)
+        count = next((count for count in counts if ",".join(pieces[:count]).strip() in labels), 1)
+        yield ",".join(pieces[:count]).strip()
+        del pieces[:count]
 
 
 def parse_entries(texts: Iterable[str], names: Collection[str], field: str) -> list[Entry]:

@@ -187,3 +187,8 @@ def test_candidates_are_read_as_their_user_corrected_them(visitor, service, rest
         assert speeds() == {0.111}
         visitor.post(f"/datasets/{pool}", data={"sheet": "new", "read": "yes"})
         assert speeds() == {0.777}
+
+
+def test_a_class_that_is_called_free_stays_required_for_the_next_trials():
+    form = GoalForm([("cracks-be", "free"), ("feed-use", "free"), ("tool-use", "fix"), ("count", "9")])
+    assert form.for_trials().fields == [("cracks-be", "free"), ("tool-use", "fix")]
