@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from leanfit.spec.goals import OptimizeSpec
 from leanfit.spec.messages import Message
 from leanfit.spec.validation import validated
-from leanfit_cli.predict import Saved, write_csv
+from leanfit_cli.predict import Model, Server, write_csv
 from leanfit_cli.spec_flags import spec_flags
 from leanfit_cli.terminal import tell
 
@@ -14,17 +14,24 @@ if TYPE_CHECKING:
 
 
 @spec_flags(OptimizeSpec)
-def command(saved: Saved, keys: dict[str, Any]) -> None:
+def command(saved: Model, keys: dict[str, Any], server: Server = None) -> None:
     """Write CSV to stdout, best first: a few distinct settings, each outcome's prediction with its 90% interval, and
     the chance of meeting every requirement. The settings stay within the trials, unless --range or --fix goes beyond.
 
     Quote an entry that has < or > in it, as in --require "roughness<=3.2". Each flag may be given several times.
     """
+    spec = validated(OptimizeSpec, keys)
+    if server:
+        from leanfit_service.client import Client
+
+        with Client(server) as client:
+            show(client.best_settings(str(saved), spec))
+        return
+
     from leanfit.decisions.optimizing import optimize
     from leanfit.decisions.question import verdicts_of
     from leanfit.outputs import RESULT_FILE, open_files, read_files, read_predictor
 
-    spec = validated(OptimizeSpec, keys)
     if (saved / RESULT_FILE).is_file():
         result, predictor = open_files(read_files(saved), saved)
         show(optimize(predictor.targets, spec, verdicts_of(result)))

@@ -26,6 +26,7 @@ Model = Annotated[
         metavar="MODEL", help="A job's folder or model file. With --server, a published name or a job's id."
     ),
 ]
+Server = Annotated[str | None, typer.Option(metavar="URL", help="Ask this leanfit service.")]
 Horizon = Annotated[float | None, typer.Option(metavar="TIME", help="The time by which to give the event's chance.")]
 reading_flags = spec_flags(ReadOptions, without=("categorical", "numeric"))
 
@@ -38,7 +39,7 @@ def command(
     carry: Annotated[list[str] | None, typer.Option(metavar="COL", help="Columns to copy into the output.")] = None,
     horizon: Horizon = None,
     level: Annotated[float | None, typer.Option(help="Of the intervals, such as 0.95.", show_default="0.9")] = None,
-    server: Annotated[str | None, typer.Option(metavar="URL", help="Ask this leanfit service.")] = None,
+    server: Server = None,
 ) -> None:
     """Write CSV to stdout: row, prediction, an interval or each class's probability, and the columns in which
     the row is outside what the model has seen.

@@ -85,6 +85,20 @@ def test_a_published_model_predicts_through_the_command_as_its_file_does(service
     assert (tmp_path / "again.csv").read_bytes() == CSV
 
 
+def test_the_commands_give_the_same_advice_with_a_server_as_without(service, leanfit):
+    leanfit("models", "publish", "depth", done_job(service.lab, service.database))
+    leanfit("models", "download", "depth")
+    TABLE[:20].to_csv("done.csv", index=False, sep=";", decimal=",")
+    TABLE[20:].drop(columns="y").to_csv("untried.csv", index=False)
+    goals, there = ("--maximize", "y", "--count", 2), ("--server", service.url)
+    with Coordinator(service.database, None):
+        best = leanfit("optimize", "depth", *goals, *there)
+        assert (best, "--range" in best.err) == (leanfit("optimize", "depth.leanfit", *goals), True)
+        for more in (["--bare"], ["--candidates", "untried.csv"]):
+            command = "suggest", "done.csv", *goals, *more
+            assert leanfit(*command, *there) == leanfit(*command)
+
+
 @pytest.mark.parametrize("source", ["frame", "array", "path"])
 def test_a_job_from_python_has_the_result_and_the_predictions_that_it_has_locally(service, source):
     frame = TABLE.assign(lot=pd.Categorical([3, 1, 2] * 20), noted=[1.5, "n/a", 2] * 20).set_axis(range(5, 65))

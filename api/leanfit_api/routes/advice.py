@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 from leanfit.decisions.advice import Advice
 from leanfit.errors import InputError
 from leanfit.spec.goals import OptimizeSpec, SuggestSpec
+from leanfit.spec.messages import Part, parts_of
 from leanfit_api import advising
 from leanfit_api.permissions import only_reads
 from leanfit_api.problems import problem
@@ -30,6 +31,7 @@ class Trials(SuggestSpec):
 class Answered(Advice):
     id: str
     status: Literal["done"] = "done"
+    parts: dict[str, list[tuple[Part, ...]]] = Field(description="The warnings and notes, as texts and remedies.")
 
 
 class Waiting(BaseModel):
@@ -105,7 +107,8 @@ async def _answer(service: Service, request: Request, advice_id: str, wait: floa
         if "text/csv" in request.headers.get("accept", ""):
             response = CsvResponse(given.csv(), headers=notes_header([*given.warnings, *given.notes]))
         else:
-            response = reply(Answered(id=now.id, **dict(given)))
+            parts = {"warnings": list(map(parts_of, given.warnings)), "notes": list(map(parts_of, given.notes))}
+            response = reply(Answered(id=now.id, parts=parts, **dict(given)))
     response.headers["Location"] = f"{router.prefix}/advice/{now.id}"
     if now.inquiry.version:
         response.headers["Leanfit-Model-Version"] = str(now.inquiry.version)

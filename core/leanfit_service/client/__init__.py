@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 
     from leanfit.decisions.advice import Advice
     from leanfit.interface.running import LeanModel
+    from leanfit.spec.goals import OptimizeSpec, SuggestSpec
 
 
 class Client(Connection):
@@ -210,8 +211,11 @@ class Client(Connection):
         from leanfit.interface.deciding import as_frame, spec_of
         from leanfit.spec.goals import OptimizeSpec
 
-        keys = spec_of(OptimizeSpec, goals).model_dump(mode="json", exclude_unset=True)
-        return as_frame(self._advice(f"{predictor_path(model)}/optimize", keys))
+        return as_frame(self.best_settings(model, spec_of(OptimizeSpec, goals)))
+
+    def best_settings(self, model: Known, spec: "OptimizeSpec") -> "Advice":
+        """What `leanfit optimize` shows."""
+        return self._advice(f"{predictor_path(model)}/optimize", spec.model_dump(mode="json", exclude_unset=True))
 
     def suggest(self, data: Any, *, candidates: Any = None, **goals: Any) -> "pd.DataFrame":
         """What `leanfit.suggest` gives. `data` and `candidates` are data sets, or tables, which are uploaded first."""
@@ -220,13 +224,16 @@ class Client(Connection):
         from leanfit.interface.deciding import as_frame, spec_of
         from leanfit.spec.goals import SuggestSpec
 
-        spec = spec_of(SuggestSpec, goals)
+        advice = self.next_trials(data, spec_of(SuggestSpec, goals), candidates)
+        places = advice.candidates
+        return as_frame(advice, candidates.index[places or []] if isinstance(candidates, pd.DataFrame) else places)
+
+    def next_trials(self, data: Any, spec: "SuggestSpec", candidates: Any = None) -> "Advice":
+        """What `leanfit suggest` shows."""
         trials = self._stored(data, **spec.reading.model_dump(exclude_defaults=True))
         pool = None if candidates is None else self._stored(candidates)
         keys = spec.model_dump(mode="json", exclude_unset=True) | {"candidates": pool}
-        advice = self._advice(f"{dataset_path(trials)}/suggest", keys)
-        places = advice.candidates
-        return as_frame(advice, candidates.index[places or []] if isinstance(candidates, pd.DataFrame) else places)
+        return self._advice(f"{dataset_path(trials)}/suggest", keys)
 
     def me(self) -> User:
         return self.record(User, "GET", "/v1/me")
@@ -258,7 +265,8 @@ class Client(Connection):
         response = self.send("POST", path, json=keys)
         while response.status_code == 202:
             response = self.send("GET", f"/v1/advice/{response.json()['id']}")
-        return Advice.model_validate_json(response.content)
+        answer = response.json()
+        return Advice.model_validate(answer | answer["parts"])
 
     def _ask(
         self, model: Known, route: str, data: Any, reading: Mapping[str, Any], accept: str = "*/*", **query: Any
