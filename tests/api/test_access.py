@@ -12,7 +12,7 @@ from leanfit_api.app import create_app
 from leanfit_api.service import Service
 from leanfit_migrations import open_database
 from leanfit_service.settings import Settings
-from leanfit_service.store.advice import finish
+from leanfit_service.store.advice import claim, finish
 from leanfit_service.store.sign_in import new_sign_in_code
 from tests.api.team import done_job, joined, stranger_to
 from tests.services import CSV, SPEC, TOKEN, serving, upload
@@ -154,7 +154,8 @@ def things_of(team):
         team.owner.patch(f"/v1/jobs/{job}", json={"name": f"secret-{number}"}).raise_for_status()
         team.owner.put(f"/v1/models/owner{number}", json={"job": job}).raise_for_status()
         advice = team.owner.post(f"/v1/jobs/{job}/optimize", **GOALS).json()["id"]
-        finish(team.database, advice, ADVICE.model_dump_json().encode())
+        while claimed := claim(team.database, [], []):
+            finish(team.database, claimed.id, ADVICE.model_dump_json().encode())
         team.things = {
             "advice": advice,
             "name": f"owner{number}",
