@@ -44,7 +44,7 @@ def stored_target(target: str) -> Any:
 
 
 def dotted(per_target: Any) -> Any:
-    """`{"quality": {"metric": "auc"}}` as `{"quality.metric": "auc"}`."""
+    """`{"quality": {"metric": "roc_auc"}}` as `{"quality.metric": "roc_auc"}`."""
     if not isinstance(per_target, Mapping):
         return per_target
     flat: dict[str, Any] = {}

@@ -47,6 +47,8 @@ class Task(ABC):
     """Those that a summary quotes beside guessing's figure, whichever is the job's."""
     column_price: ClassVar[float]
     """Loss times size to this power is minimised."""
+    least_reach: ClassVar[int] = 8
+    """`auto` tries sizes up to this many columns, even if the smaller ones show no gain."""
     column_evidence: ClassVar[float] = 3.5
     """A column pays if it adds this much to the log evidence."""
     hedge: ClassVar[float] = 0.0

@@ -24,6 +24,7 @@ class Classification(Task):
     usual_metric, error_metric, squared_metric = "accuracy", "error", "brier"
     ranking_metrics = ("roc_auc",)  # with a rare class, the Brier score is slow to show signal
     column_price = 0.06  # twice the columns must cut the loss by 4.1%
+    least_reach = 24  # a class says little, so many weak columns can show a gain where a few show none
     hedge = 0.05  # no class is ever ruled out
     tested_loss = "the probabilities that it gives"
     tails, bootstrap, link, view = "logarithms", "percentile", "softmax", "probabilities"

@@ -165,7 +165,7 @@ class _Search:
         judge = self._judge(log)
         steps = size_limits(context.space, spec, self._breeder.pool, len(problem.y))
         # On many rows the outer folds can show a small gain to be sure, and then take it.
-        reach = Reach(problem.task.column_price * min(MOST_ROWS / len(problem.y), 1.0))
+        reach = Reach(problem.task.column_price * min(MOST_ROWS / len(problem.y), 1.0), problem.task.least_reach)
         most_worth, shown = -np.inf, np.inf
         for done, limit in enumerate(steps, 1):
             mask = yield from self._breeder.columns(limit)

@@ -16,8 +16,8 @@ USUAL_MOST = 48
 ROWS_A_COLUMN = 10
 """The sizes go past USUAL_MOST only as far as there are this many rows for each column."""
 MOST_BUDGETS = 16
-REACH, LEAST_REACH = 3, 8
-"""The sizes end at this many times the best so far, but not before so many columns."""
+REACH = 3
+"""The sizes end at this many times the best so far."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +34,8 @@ class Reach:
 
     price: float
     """Loss times size to this power is least at the best size."""
+    least: int
+    """The sizes do not end before this one."""
     best: float = 0.0
     lowest: float = np.inf
 
@@ -42,7 +44,7 @@ class Reach:
         priced = loss * (size + 1) ** self.price
         if priced < self.lowest or favoured:
             self.lowest, self.best = min(priced, self.lowest), size
-        return size >= max(REACH * self.best, LEAST_REACH)
+        return size >= max(REACH * self.best, self.least)
 
 
 def size_limits(space: SubsetSpace, spec: JobSpec, pool: Ints, rows: int) -> list[SizeLimit]:
