@@ -87,7 +87,7 @@ def pose(targets: Mapping[str, Predictor], goals: Goals, verdicts: Verdicts, als
         way = "with fewer columns" if remembered else "again"
         known = f" A model {why} knows only the columns that it chose: to name others, run its job {way}."
         raise InputError(Message(message_of(error), known), error.field) from None
-    means = {name: each.metadata.guess[0] for name, each in targets.items() if each.model.task.view == "quantity"}
+    means = {name: each.metadata.guess[0] for name, each in targets.items() if each.model.task.has_units}
     check_percentages(entries, means | {name: each.typical for name, each in factors.items() if each.kind == "number"})
     wishes = wishes_of(entries, {name: outcome.labels for name, outcome in outcomes.items()})
     _check(wishes, outcomes)

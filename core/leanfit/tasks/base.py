@@ -30,6 +30,8 @@ class Task(ABC):
     name: ClassVar[TaskName]
     column_kind: ClassVar[Literal["number", "category"]]
     """How the target is read from a new table."""
+    has_units: ClassVar[bool] = False
+    """Whether a prediction is in the target's own units, and not a chance."""
     linear_family: ClassVar[str]
     nonlinear_family: ClassVar[str]
     guess_family: ClassVar[str] = "constant"
@@ -48,7 +50,7 @@ class Task(ABC):
     column_price: ClassVar[float]
     """Loss times size to this power is minimised."""
     least_reach: ClassVar[int] = 8
-    """`auto` tries sizes up to this many columns, even if the smaller ones show no gain."""
+    """Sizes are tried up to this many columns, even if the smaller ones show no gain."""
     column_evidence: ClassVar[float] = 3.5
     """A column pays if it adds this much to the log evidence."""
     hedge: ClassVar[float] = 0.0

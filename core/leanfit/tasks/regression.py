@@ -23,6 +23,7 @@ FEW_ROWS = 5
 
 class Regression(Task):
     name, column_kind = "regression", "number"
+    has_units = True
     linear_family, nonlinear_family = "ridge", "network"
     usual_metric, error_metric, squared_metric = "rmse", "mse", "mse"
     column_price = 0.16  # twice the columns must cut the loss by 10.5%
