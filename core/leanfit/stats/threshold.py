@@ -12,6 +12,8 @@ SPARE_CASES = 0.4
 DRIFT = 0.5
 """The other rate varies from one fit to the next, by this much of the variance of a share of as many rows as there
 are cases. benchmarks/marker_study.py checks the intervals that follow."""
+MOST_REPEATS = 2.0
+"""A large batch of unlike rows is worth far more than one row."""
 FEWEST_MISSES = 5
 """With room for fewer, new rows may well be missed twice as often as was allowed."""
 
@@ -23,6 +25,17 @@ def cases_needed(level: float) -> int:
 def other_rate_widening(cases: float, others: float) -> float:
     """However many other rows were tested, the model that ships rests on the few cases."""
     return math.sqrt(1 + DRIFT * others / max(cases, 1.0))
+
+
+def repeats_widening(called: Floats, weights: Floats, classes: Ints, units: Ints) -> float:
+    """Repeated rows measure a fold's rates better, but do not bring the model that ships any nearer to the folds'.
+
+    So a rate's variance is raised to what it would be if each unit's rows agreed, though not past MOST_REPEATS times.
+    """
+    errors = called - (np.bincount(classes, weights * called) / np.bincount(classes, weights))[classes]
+    agreeing = np.bincount(units, weights) @ np.bincount(units, weights * errors**2)
+    found = np.square(np.bincount(units, weights * errors)).sum()
+    return math.sqrt(min(agreeing / found, MOST_REPEATS)) if found else 1.0
 
 
 def decision_weights(threshold: float, positive: int) -> Floats:

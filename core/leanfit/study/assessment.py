@@ -55,7 +55,8 @@ class Assessment:
     """From `with_kept_alone`."""
     threshold: Threshold | None = None
     threshold_widening: float = 1.0
-    """Both from `with_threshold`."""
+    repeats_widening: float = 1.0
+    """These three are from `with_threshold`."""
 
 
 def assess(plan: Plan, whole: Repeats, folds: Sequence[Repeats]) -> Steps[Assessment]:

@@ -9,7 +9,14 @@ from leanfit.models.fitted import FittedModel
 from leanfit.result import Estimate, Threshold
 from leanfit.stats.estimates import Blocks, estimate
 from leanfit.stats.metrics import METRICS
-from leanfit.stats.threshold import Cases, cases_needed, cut_between, decision_weights, other_rate_widening
+from leanfit.stats.threshold import (
+    Cases,
+    cases_needed,
+    cut_between,
+    decision_weights,
+    other_rate_widening,
+    repeats_widening,
+)
 from leanfit.study.assessment import Assessment
 from leanfit.study.plan import Plan
 from leanfit.tasks.held_out import HeldOutTargets
@@ -39,11 +46,15 @@ def with_threshold(plan: Plan, assessment: Assessment) -> Assessment:
 
     by_fold = [decision_weights(threshold(own), positive) for own in np.split(units, truth.starts[1:-1])]
     truth = replace(truth, fold_class_weights=np.array(by_fold))
+    called = (shipped.predictions[:, positive] > threshold(units[:0])).astype(np.float64)
+    classes = truth.y.astype(np.int64)
+    repeated = np.unique((units * truth.repetitions + truth.repetition) * 2 + classes, return_inverse=True)[1]
     return replace(
         assessment,
         blocks=replace(assessment.blocks, truth=truth),
         held_out=replace(assessment.held_out, truth=truth),
         threshold_widening=other_rate_widening(cases.count, others.count),
+        repeats_widening=repeats_widening(called, truth.weights, classes, repeated),
         threshold=Threshold(
             value=threshold(units[:0]),
             rate=rate,
@@ -55,11 +66,12 @@ def with_threshold(plan: Plan, assessment: Assessment) -> Assessment:
 
 
 def blocks_for(metric: str, assessment: Assessment) -> Blocks:
-    """Widened for a metric that follows the rate which the threshold does not hold steady."""
+    """Widened for repeated rows, and again for a metric that follows the rate which the threshold leaves free."""
     blocks, threshold = assessment.blocks, assessment.threshold
-    if not threshold or not METRICS[metric].judges_decisions or metric in (threshold.rate, "ppv", "npv"):
+    if not threshold or not METRICS[metric].judges_decisions:
         return blocks
-    return replace(blocks, widening=blocks.widening * assessment.threshold_widening)
+    free = 1.0 if metric in (threshold.rate, "ppv", "npv") else assessment.threshold_widening
+    return replace(blocks, widening=blocks.widening * free * assessment.repeats_widening)
 
 
 def deciding(model: FittedModel, assessment: Assessment | None) -> FittedModel:
