@@ -59,7 +59,7 @@ def strategy(name: str, shape: Shape) -> Figures:
         (ours, candidates), peer = job(shape, strategy=name, **keys), None
     if name == "rfe-pca" and shape.columns <= 100 and shape.kind == "numeric":
         x, y = frame_of(shape).drop(columns=TARGET).to_numpy(), frame_of(shape)[TARGET].to_numpy()
-        peer = measure(lambda: RFECV(peers.estimator_of(model, shape.classes, shape.rows)).fit(x, y))
+        peer = measure(lambda: RFECV(peers.estimator_of(model, shape.classes, shape.rows, x.shape[1])).fit(x, y))
     elif name not in ("auto", "rfe-pca"):
         scores = [each[:2] for each in seen if each[0] is seen[-1][0] and isinstance(each[1], Score)]
         peer = peers.score(*scores[len(scores) // 2])[0].times(candidates)
