@@ -269,3 +269,18 @@ def test_the_report_and_the_score_command_say_it_all(study, tmp_path, capsys):
         assert part in said
     run_command(["score", str(study[1]), str(tmp_path / "other.csv"), "--json"])
     assert json.loads(capsys.readouterr().out)["threshold"]["value"] == study[0].threshold.value
+
+
+@pytest.mark.parametrize(("visits", "least", "most"), [(1, 1.0, 1.0), (3, 1.05, 1.42)])
+def test_only_repeated_rows_widen_the_rates_intervals(visits, least, most, monkeypatch):
+    table = TABLE.iloc[:150].assign(subject=range(150)).loc[np.repeat(range(150), visits)].reset_index(drop=True)
+    table["crp"] *= np.exp(np.random.default_rng(0).normal(size=len(table)))
+
+    def width():
+        keys = QUICK | {"groups": "subject", "size": 1, "keep": ["crp"], "sensitivity": 0.9}
+        score = leanfit.run(table, "status", **keys).scores["specificity"]
+        return score.high - score.low
+
+    widened = width()
+    monkeypatch.setattr("leanfit.study.decision.repeats_widening", lambda *_: 1.0)
+    assert least <= round(widened / width(), 6) <= most
